@@ -1,5 +1,7 @@
 """Errors whose message is written for whoever will read it: a person, or the model."""
 
+from enum import Enum, auto
+
 
 class Refused(Exception):
     """A request that cannot be met as it stands. Nothing was changed."""
@@ -13,9 +15,35 @@ class Superseded(StorageError):
     """Another worker has taken this work over, or its thread was erased. Nothing was written."""
 
 
-class ModelFailed(Exception):
-    """The model gave no answer, and trying again at once will not help."""
+class Blame(Enum):
+    """What a model's failure is put down to."""
 
-    def __init__(self, sentence: str, *, blames_content: bool = False) -> None:
+    SETUP = auto()  # the key, the account or a setting
+    CHANCE = auto()  # it may pass
+    TOOLS = auto()  # a tool's schema
+    FORM = auto()  # something in the messages, such as an image
+    POLICY = auto()  # what the messages say
+
+
+class ModelFailed(Exception):
+    """The model gave no answer, and trying again at once will not help.
+
+    The provider's own `words` can quote the prompt or the key, so only `doctor` shows them.
+    """
+
+    def __init__(self, sentence: str, blame: Blame = Blame.SETUP, words: str = "", status: int | None = None) -> None:
         super().__init__(sentence)
-        self.blames_content = blames_content
+        self.blame = blame
+        self.words = words
+        self.status = status
+
+    @property
+    def blames_content(self) -> bool:
+        return self.blame in (Blame.FORM, Blame.POLICY)
+
+
+class Overflow(Exception):
+    """The prompt did not fit. `window` is the model's size, if the provider named it."""
+
+    def __init__(self, window: int | None) -> None:
+        self.window = window

@@ -8,12 +8,7 @@ from agent.storage.transcript import Entry
 
 
 @dataclass(frozen=True)
-class TextAdded:
-    text: str
-
-
-@dataclass(frozen=True)
-class TextReset:
+class TextChanged:
     """The answer so far is exactly this. A model call that was cut short leaves no trace."""
 
     text: str
@@ -41,7 +36,7 @@ class Noticed:
     text: str
 
 
-Event = TextAdded | TextReset | ToolChanged | PlanChanged | Noticed
+Event = TextChanged | ToolChanged | PlanChanged | Noticed
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from agent.files.text import size_label
 SECONDS = 30.0
 MOST_BYTES = 20 << 20
 REDIRECTS = 5
+_HEADER_BYTES, _HEADERS = 256 << 10, 500  # large sites send policies and cookies beyond aiohttp's limits
 
 _EMBEDS_IPV4 = [ipaddress.ip_network(network) for network in ("64:ff9b::/96", "::ffff:0:0/96", "::/96")]
 
@@ -76,7 +77,14 @@ async def _get(url: URL, trusted: bool, resolver: AbstractResolver | None, cooki
     connector = aiohttp.TCPConnector(resolver=resolver, socket_factory=guarded_socket)
     try:
         async with (
-            aiohttp.ClientSession(connector=connector, cookie_jar=cookies, headers={"User-Agent": "Threadpad"}) as http,
+            aiohttp.ClientSession(
+                connector=connector,
+                cookie_jar=cookies,
+                headers={"User-Agent": "Threadpad"},
+                max_line_size=_HEADER_BYTES,
+                max_field_size=_HEADER_BYTES,
+                max_headers=_HEADERS,
+            ) as http,
             http.get(url, allow_redirects=False) as response,
         ):
             if 300 <= response.status < 400 and "Location" in response.headers:

@@ -1,8 +1,8 @@
 """The agent's graph. The middleware's order reads here."""
 
-import json
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextvars import Context
+from dataclasses import dataclass
 from typing import Any
 
 from langchain.agents import create_agent
@@ -16,9 +16,9 @@ from langsmith.utils import tracing_is_enabled
 from agent import prompts
 from agent.calls import ModelCalls
 from agent.config import AgentConfig
-from agent.context.budget import tokens
+from agent.context.budget import schema_tokens, tokens
 from agent.context.window import Window
-from agent.models import Model
+from agent.model.client import Model
 from agent.state import Graph, Run, ThreadState
 from agent.tools import files, history, web
 from agent.tools.approval import Approval
@@ -28,6 +28,8 @@ from agent.tools.schedule import schedule
 from agent.tools.subagent import task_tool
 from agent.tools.todos import write_todos
 
+MOST_TOOLS = 128  # in one request to OpenAI, and to several others
+LEAST_WINDOW = 1000  # tokens
 _FILE_TOOLS = {tool.name for tool in files.TOOLS}
 
 
@@ -40,18 +42,37 @@ async def _inline_unless_tracing(
     return context.run(work, *args, **kwargs)
 
 
+@dataclass(frozen=True)
+class Built:
+    graph: Graph
+    system: str
+    schemas: list[dict[str, Any]]
+
+
+def fixed_tokens(system: str, schemas: Iterable[dict[str, Any]]) -> float:
+    """What every call spends before its first message."""
+    return tokens(system + prompts.LAST_STEP) + sum(map(schema_tokens, schemas)) + 50
+
+
+def _fit(mcp: McpTools, system: str, own: Sequence[BaseTool], budget: int) -> None:
+    """Where the team's tools leave no room to talk, they are cut down to half of the budget."""
+    fixed = fixed_tokens(system, map(convert_to_openai_tool, own))
+    wanted = sum(schema_tokens(convert_to_openai_tool(tool)) for tool in mcp.tools)
+    room = wanted + 1 if fixed + wanted + LEAST_WINDOW <= budget else budget / 2 - fixed
+    mcp.keep_within(MOST_TOOLS - len(own), room)
+
+
 def build_graph(
-    config: AgentConfig, model: Model, saver: BaseCheckpointSaver[str], mcp: McpTools
-) -> tuple[Graph, float]:
-    """The graph, and the tokens that every call spends before its first message."""
+    config: AgentConfig, model: Model, saver: BaseCheckpointSaver[str], mcp: McpTools, budget: int
+) -> Built:
     set_runtime_overrides(aio_to_thread=_inline_unless_tracing)
     team = prompts.TEAM_INSTRUCTIONS.format(instructions=config.instructions) if config.instructions else ""
 
-    def build(system: str, tools: Sequence[BaseTool]) -> tuple[Graph, float]:
-        schemas = [convert_to_openai_tool(tool) for tool in tools]
+    def build(system: str, tools: Sequence[BaseTool]) -> Built:
+        schemas = {tool.name: convert_to_openai_tool(tool) for tool in tools}
         middleware: list[AgentMiddleware[Any, Run]] = [
             Window(),
-            ModelCalls(schemas),
+            ModelCalls(schemas, mcp),
             ToolCalls(ordered=_FILE_TOOLS, paged={*_FILE_TOOLS, "search_history", "write_todos"}),
             *([Approval(mcp.need_approval)] if any(tool.name in mcp.need_approval for tool in tools) else []),
         ]
@@ -64,11 +85,12 @@ def build_graph(
             context_schema=Run,
             checkpointer=saver,
         )
-        compact = json.dumps(schemas, ensure_ascii=False, separators=(",", ":"))
-        return graph, tokens(system + team + compact + prompts.LAST_STEP) + 60
+        return Built(graph, system + team, list(schemas.values()))
 
     common = [*files.TOOLS, history.search_history, web.web_search, web.fetch_url]
+    own = [*common, write_todos, task_tool(lambda: subagent.graph), schedule]
+    _fit(mcp, prompts.SYSTEM + team, own, budget)
     # A subagent cannot start another, speak to people, or wait for them.
     quiet = [tool for tool in (*common, *mcp.tools) if tool.name not in {"share_file", *mcp.need_approval}]
-    subagent, _ = build(prompts.SUBAGENT, quiet)
-    return build(prompts.SYSTEM, [*common, write_todos, task_tool(subagent), schedule, *mcp.tools])
+    subagent: Built = build(prompts.SUBAGENT, quiet)
+    return build(prompts.SYSTEM, [*own, *mcp.tools])

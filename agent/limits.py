@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from langchain_core.messages import AIMessage, AnyMessage, BaseMessage
 
 from agent.config import AgentConfig
-from agent.context.budget import message_tokens, window_tokens
+from agent.context.budget import tokens, window_tokens
 from agent.context.steps import steps_of, turn_of
 from agent.errors import ModelFailed
-from agent.models import Model
+from agent.model.client import Model
+from agent.model.stream import Heard
 from agent.storage.usage import Spent, Usage
 
 MOST_REPEATS = 4
@@ -34,12 +36,13 @@ class Meter:
             return None
         return f"You have used your {cap:,} tokens for today. After midnight UTC, say “continue” and I will carry on."
 
-    async def count(self, answer: AIMessage, estimate: float) -> None:
-        if reported := answer.usage_metadata:
+    async def count(self, heard: Heard, estimate: float) -> None:
+        """`estimate` is the prompt's size, for a server that does not report it, and for a response that broke off."""
+        if reported := heard.usage:
             cached = reported.get("input_token_details", {}).get("cache_read") or 0
             spent = Spent(1, reported["input_tokens"], cached, reported["output_tokens"])
         else:
-            spent = Spent(1, int(estimate), 0, int(message_tokens(answer)))
+            spent = Spent(1, int(estimate), 0, int(tokens(heard.output)) + 1)
         await self.usage.add(self.thread, self.turn, self.person, spent)
 
     async def ask(self, model: Model, messages: list[BaseMessage]) -> str:
@@ -47,9 +50,8 @@ class Meter:
         if refusal := await self.daily_refusal():
             raise ModelFailed(refusal)
         self.calls += 1
-        answer = await model.ask(messages)
-        await self.count(answer, window_tokens(messages))
-        return answer.text
+        bill = partial(self.count, estimate=window_tokens(messages))
+        return (await model.answer(lambda: model.chat.ainvoke(messages), bill, tries=2)).heard.text
 
 
 def is_repeating(messages: Sequence[AnyMessage], turn: int) -> bool:

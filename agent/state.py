@@ -12,7 +12,7 @@ from agent.config import AgentConfig
 from agent.context.budget import Budget
 from agent.events import Turn
 from agent.limits import Meter
-from agent.models import Model
+from agent.model.client import Model
 from agent.storage.stores import Stores
 
 T = TypeVar("T")

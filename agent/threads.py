@@ -15,15 +15,16 @@ from agent.context.catchup import catch_up
 from agent.context.deletions import without_deleted
 from agent.context.steps import flat, steps_of, turn_of, update_between
 from agent.context.window import is_half_full, tidied
-from agent.errors import ModelFailed, Refused
-from agent.events import Decision, Outcome, Plan, PlanChanged, Proposal, TextReset, Turn
-from agent.graph import build_graph
+from agent.errors import ModelFailed, Overflow, Refused
+from agent.events import Decision, Outcome, Plan, PlanChanged, Proposal, TextChanged, Turn
+from agent.graph import LEAST_WINDOW, Built, build_graph, fixed_tokens
 from agent.limits import Meter
-from agent.models import Model, Overflow
+from agent.model import probe
+from agent.model.client import Model
 from agent.state import Graph, Run, ThreadState, at
 from agent.storage.stores import Stores
 from agent.storage.transcript import Entry, Kind
-from agent.tools.mcp import open_servers
+from agent.tools.mcp import McpTools, open_servers
 
 
 @dataclass(frozen=True)
@@ -40,11 +41,15 @@ def _plan(state: ThreadState) -> Plan:
 @dataclass(frozen=True)
 class Agent:
     config: AgentConfig
-    servers_down: Sequence[str]
+    mcp: McpTools
     _stores: Stores
     _model: Model
     _budget: Budget
-    _graph: Graph
+    _built: Built
+
+    @property
+    def _graph(self) -> Graph:
+        return self._built.graph
 
     @classmethod
     @asynccontextmanager
@@ -52,13 +57,18 @@ class Agent:
         async with Model(config.model) as model, open_servers(config.mcp_servers, prompts.TOOLS) as mcp:
             budget = Budget(config.context_tokens, model, stores.facts)
             await budget.load()
-            graph, budget.fixed = build_graph(config, model, await stores.database.saver(), mcp)
-            if config.context_tokens < budget.fixed + 1000:
+            built = build_graph(config, model, await stores.database.saver(), mcp, budget.limit)
+            budget.fixed = fixed_tokens(built.system, built.schemas)
+            if config.context_tokens < budget.fixed + LEAST_WINDOW:
                 raise Refused(
                     f"THREADPAD_CONTEXT_TOKENS is {config.context_tokens}, but the instructions and tools alone take "
-                    f"about {budget.fixed:.0f}. Raise it, or cut down THREADPAD_INSTRUCTIONS or THREADPAD_MCP_CONFIG."
+                    f"about {budget.fixed:.0f}. Raise it, or cut down THREADPAD_INSTRUCTIONS."
                 )
-            yield cls(config, mcp.down, stores, model, budget, graph)
+            yield cls(config, mcp, stores, model, budget, built)
+
+    async def try_a_tool_round(self) -> str:
+        """Returns what it found, or raises Refused with the provider's own words."""
+        return await probe.tool_round(self._model, self._built.system, self._built.schemas)
 
     def _run(self, turn: Turn) -> Run:
         meter = Meter(self._stores.usage, self.config, turn.thread, turn.id, turn.asker)
@@ -89,7 +99,7 @@ class Agent:
             saved = await self._graph.aget_state(at(turn.thread))
             state = cast(ThreadState, saved.values)
             if begun := state.get("turn") == turn.id:
-                turn.emit(TextReset(state.get("said", "")))
+                turn.emit(TextChanged(state.get("said", "")))
             if state.get("planned") == turn.id:
                 turn.emit(PlanChanged(_plan(state)))
             if decision and (ids := {item.id for item in saved.interrupts} & set(decision.ids)):
@@ -107,10 +117,9 @@ class Agent:
     async def set_aside(self, turn: Turn, *, gently: bool = False) -> None:
         """Take a turn's messages out of the window, so that they cannot break the next turn too.
 
-        `gently` spares what was not said to the agent, unless the turn before was set aside as well.
+        `gently` spares what was not said to the agent.
         """
         state = await self._state(turn.thread)
-        gently = gently and not any(message.text == prompts.SET_ASIDE for message in state["messages"][-1:])
         unseen = await self._stores.transcript.after(turn.thread, state.get("cursor", 0))
         kept = flat(
             step

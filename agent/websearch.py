@@ -48,7 +48,11 @@ async def search(config: SearchConfig, query: str) -> list[Found]:
             async with request as response:
                 if response.status != 200:
                     raise Refused(f"The search failed: {_trouble(config, response.status)}.")
-                return [_found(item) for item in (await response.json(content_type=None))["results"]]
+                answer = await response.json(content_type=None)
+        if not answer["results"] and (blocked := answer.get("unresponsive_engines")):
+            engines = ", ".join(f"{name} ({reason})" for name, reason, *_ in blocked)
+            raise Refused(f"The search failed: SearXNG got no answer from {storable(engines)[:300]}.")
+        return [_found(item) for item in answer["results"]]
     except (aiohttp.ClientError, TimeoutError) as error:
         raise Refused("The search failed: the search service cannot be reached.") from error
     except (ValueError, LookupError, TypeError, AttributeError) as error:

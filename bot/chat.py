@@ -31,6 +31,23 @@ class SetupError(Exception):
     """Something that the operator must put right. The message says what, and how."""
 
 
+class Caution(Exception):
+    """A check found that one feature will not work, and all else will. The message says how to mend it."""
+
+
+Check = Callable[[], Awaitable[str]]  # returns what it found, or raises
+RunCheck = Callable[[str, Check], Awaitable[bool]]  # prints a check's name and outcome, and returns whether it passed
+
+
+@dataclass(frozen=True)
+class Quote:
+    """Another message, which this one forwards, links to or answers."""
+
+    author: str
+    link: str
+    text: str
+
+
 @dataclass(frozen=True)
 class Attachment:
     name: str
@@ -64,10 +81,11 @@ class Message:
     deleted: bool = False  # all that it says is that the message with this id is gone
     placeholder: str = ""  # what the platform shows until the reply comes; only the adapter knows what this means
     attachments: tuple[Attachment, ...] = ()
+    quotes: tuple[Quote, ...] = ()
 
     def standing_in(self, message_id: str, text: str) -> "Message":
         """A message that we write now, in this speaker's name."""
-        fresh = replace(self, id=message_id, text=text, sent_at=time.time(), edited_at=0, attachments=())
+        fresh = replace(self, id=message_id, text=text, sent_at=time.time(), edited_at=0, attachments=(), quotes=())
         return replace(fresh, mentions_bot=True, mentions_other=False, unseen=True, placeholder="")
 
     @classmethod
@@ -80,7 +98,9 @@ class Message:
     @classmethod
     def from_json(cls, text: str) -> "Message":
         fields = json.loads(text)
-        return cls(**{**fields, "attachments": tuple(Attachment(**item) for item in fields["attachments"])})
+        fields["attachments"] = tuple(Attachment(**item) for item in fields["attachments"])
+        fields["quotes"] = tuple(Quote(**item) for item in fields.get("quotes", ()))
+        return cls(**fields)
 
 
 @dataclass(frozen=True)
@@ -112,6 +132,7 @@ class Draft:
     buttons: tuple[Button, ...] = ()
     choices: tuple[Button, ...] = ()
     failed: bool = False
+    waits: bool = False  # for a decision on a call
 
 
 @dataclass(frozen=True)
@@ -137,7 +158,7 @@ class Reply(Protocol):
         """Show that work has started. May fail without harm."""
 
     async def show(self, draft: Draft) -> None:
-        """Show progress. May fail without harm."""
+        """Show progress. May fail without harm. While nothing changes, it is still called now and then."""
 
     async def finish(self, draft: Draft) -> Posted:
         """Leave exactly `draft` in the thread. It can be called again after any failure or crash."""
@@ -150,6 +171,12 @@ class Row:
 
 
 @dataclass(frozen=True)
+class Download:
+    name: str
+    data: bytes
+
+
+@dataclass(frozen=True)
 class Screen:
     """One view of the file browser, for one person. All of its text is plain."""
 
@@ -159,6 +186,7 @@ class Screen:
     rows: tuple[Row, ...] = ()
     buttons: tuple[Button, ...] = ()
     threads: tuple[Button, ...] = ()
+    download: Download | None = None  # to be sent to the viewer, and to nobody else
 
 
 @dataclass(frozen=True)
@@ -179,6 +207,9 @@ class Host(Protocol):
 
     async def receive(self, message: Message) -> None:
         """Returns once the message is stored. Acknowledge it only then."""
+
+    def missed(self) -> None:
+        """An event could not be passed on, so the platform's history must be read for it."""
 
     async def has_joined(self, thread: str) -> bool: ...
 

@@ -106,13 +106,20 @@ def init() -> None:
 
 
 @app.command()
-def doctor() -> None:
+def doctor(
+    live: Annotated[
+        str | None,
+        typer.Option(
+            metavar="CHANNEL", help="Also post, stream and upload in this Slack or Discord channel, and clear up."
+        ),
+    ] = None,
+) -> None:
     """Check the set-up, and say how to mend what fails."""
     import asyncio
 
     from bot import doctor
 
-    raise typer.Exit(0 if asyncio.run(doctor.doctor(_settings())) else 1)
+    raise typer.Exit(0 if asyncio.run(doctor.doctor(_settings(), live)) else 1)
 
 
 @app.command()

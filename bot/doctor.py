@@ -1,20 +1,26 @@
 """`threadpad doctor`: try each part of the set-up for real, and say how to mend what fails."""
 
-from collections.abc import Awaitable, Callable, Iterator
+import tempfile
+from collections.abc import Iterator
+from contextlib import AsyncExitStack
 from functools import partial
+from pathlib import Path
 
-from agent import probe, websearch
+from agent import websearch
 from agent.errors import Refused, StorageError
+from agent.model import probe
 from agent.storage.stores import open_stores
+from agent.threads import Agent
 from bot.access import MEMBERS
 from bot.adapters.discord import checks as discord
+from bot.adapters.discord import live as discord_live
+from bot.adapters.discord.api import point_at
 from bot.adapters.slack import checks as slack
+from bot.adapters.slack import live as slack_live
 from bot.app import check_platforms, open_agent
-from bot.chat import SetupError
+from bot.chat import Caution, Check, Rejected, SetupError, Unavailable
 from bot.logs import redact
 from bot.settings import NO_MODEL, Settings, disk_warning
-
-Check = Callable[[], Awaitable[str]]
 
 
 async def _database(settings: Settings) -> str:
@@ -27,15 +33,31 @@ async def _database(settings: Settings) -> str:
     return stores.database.label + (f". Warning: {warning}" if (warning := disk_warning(settings)) else "")
 
 
-async def _agent(settings: Settings) -> str:
-    async with open_stores(settings.database) as stores, open_agent(settings, stores) as agent:
-        if agent is None:
+class _AgentChecks:
+    """They share one agent, as `serve` would open it, since its MCP servers may be slow to start."""
+
+    def __init__(self, settings: Settings, stack: AsyncExitStack) -> None:
+        self._settings = settings
+        self._stack = stack
+        self._agent: Agent | None = None
+
+    async def opens(self) -> str:
+        # On a database of its own, so that the model is tried even where the real one fails.
+        scratch = Path(self._stack.enter_context(tempfile.TemporaryDirectory()), "doctor.db")
+        stores = await self._stack.enter_async_context(open_stores(scratch))
+        self._agent = await self._stack.enter_async_context(open_agent(self._settings, stores))
+        if self._agent is None:
             raise SetupError(NO_MODEL)
-        if agent.servers_down:
-            raise SetupError(
-                f"These MCP servers are down: {', '.join(agent.servers_down)}. Check THREADPAD_MCP_CONFIG."
-            )
-    return "the instructions and tools fit the budget"
+        if down := self._agent.mcp.down:
+            raise SetupError(f"These MCP servers are down: {', '.join(down)}. Check THREADPAD_MCP_CONFIG.")
+        if omissions := self._agent.mcp.omissions():
+            raise Caution("; ".join(omissions))
+        return "the instructions and tools fit the budget"
+
+    async def calls_tools(self) -> str:
+        if self._agent is None:
+            raise SetupError("It cannot be tried until the agent starts.")
+        return await self._agent.try_a_tool_round()
 
 
 async def _search(settings: Settings) -> str:
@@ -54,38 +76,73 @@ async def _platforms(settings: Settings) -> str:
     return "the tokens are complete"
 
 
-def _checks(settings: Settings) -> Iterator[tuple[str, Check]]:
+def _checks(settings: Settings, agent: _AgentChecks) -> Iterator[tuple[str, Check]]:
     yield "Database", partial(_database, settings)
-    yield "Agent", partial(_agent, settings)
+    yield "Agent", agent.opens
     if settings.has_model:
         yield "Model", partial(probe.model_is_offered, settings.model)
-        yield "Tool call", partial(probe.model_calls_tools, settings.model)
+        yield "Tool call", agent.calls_tools
     yield "Search", partial(_search, settings)
     yield "Chat platforms", partial(_platforms, settings)
     if settings.slack_bot_token:
         yield "Slack bot token", partial(slack.bot_token, settings.slack_api_url, settings.slack_bot_token)
         yield "Slack scopes", partial(slack.scopes, settings.slack_api_url, settings.slack_bot_token)
-    if settings.slack_app_token:
-        yield "Slack app token", partial(slack.app_token, settings.slack_api_url, settings.slack_app_token)
-    if settings.discord_bot_token:
-        for name, check in (
-            ("token", discord.bot_token),
-            ("intent", discord.intent),
-            ("permissions", discord.permissions),
-            *([("privacy", discord.privacy)] if settings.access == MEMBERS else []),
-        ):
-            yield f"Discord {name}", partial(check, settings.discord_api_url, settings.discord_bot_token)
+    if settings.slack_bot_token and settings.slack_app_token:
+        tokens = (settings.slack_bot_token, settings.slack_app_token)
+        yield "Slack app token", partial(slack.app_token, settings.slack_api_url, *tokens)
+    if token := settings.discord_bot_token:
+        point_at(settings.discord_api_url, settings.discord_gateway_url)
+        yield "Discord token", partial(discord.bot_token, token)
+        yield "Discord intent", partial(discord.intent, token)
+        yield "Discord permissions", partial(discord.permissions, token)
+        if settings.access == MEMBERS:
+            yield "Discord privacy", partial(discord.privacy, token)
 
 
-async def passes(name: str, check: Check, secrets: list[str]) -> bool:
-    try:
-        mark, text = "ok  ", await check()
-    except (SetupError, Refused, StorageError) as error:
-        mark, text = "FAIL", str(error)
-    print(redact(f"{mark}  {name}: {text}", secrets), flush=True)
-    return mark != "FAIL"
+class Report:
+    """Prints each check as it ends."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._secrets = settings.secrets
+        self.failed = False
+
+    async def run(self, name: str, check: Check) -> bool:
+        try:
+            mark, text = "ok  ", await check()
+        except Caution as caution:
+            mark, text = "warn", str(caution)
+        except (SetupError, Refused, StorageError, Rejected, Unavailable) as error:
+            mark, text = "FAIL", str(error)
+            self.failed = True
+        print(redact(f"{mark}  {name}: {text}", self._secrets), flush=True)
+        return mark != "FAIL"
 
 
-async def doctor(settings: Settings) -> bool:
-    results = [await passes(name, check, settings.secrets) for name, check in _checks(settings)]
-    return all(results)
+async def try_live(settings: Settings, channel: str, report: Report) -> None:
+    """`channel` is an id, a link or a name. With both platforms set up, a name is Slack's."""
+
+    async def run(name: str, check: Check) -> bool:
+        return await report.run(f"Live {name}", check)
+
+    channel = channel.strip()
+    is_discords = channel.isdecimal() or "/channels/" in channel
+    if settings.discord_bot_token and (is_discords or not settings.slack_bot_token):
+        point_at(settings.discord_api_url, settings.discord_gateway_url)
+        await discord_live.try_live(settings.discord_bot_token, channel, run)
+    elif settings.slack_bot_token and not is_discords:
+        await slack_live.try_live(
+            settings.slack_api_url, settings.slack_bot_token, settings.slack_app_token, channel, run
+        )
+    else:
+        needed = "DISCORD_BOT_TOKEN" if is_discords else "SLACK_BOT_TOKEN or DISCORD_BOT_TOKEN"
+        raise SetupError(f"--live needs {needed}. `threadpad init` asks for it.")
+
+
+async def doctor(settings: Settings, channel: str | None) -> bool:
+    report = Report(settings)
+    async with AsyncExitStack() as stack:
+        for name, check in _checks(settings, _AgentChecks(settings, stack)):
+            await report.run(name, check)
+    if channel is not None:
+        await try_live(settings, channel, report)
+    return not report.failed

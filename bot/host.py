@@ -75,6 +75,9 @@ class PlatformHost:
     async def read_back(self, thread: str) -> bool:
         return await self._gaps.read_back(thread)
 
+    def missed(self) -> None:
+        self._gaps.dropped()
+
     async def has_joined(self, thread: str) -> bool:
         return await find_thread(self._database, thread) is not None
 

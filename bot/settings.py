@@ -149,6 +149,7 @@ class Settings(BaseModel):
             base_url=self.openai_base_url,
             api_key=self.openai_api_key,
             timeout=self.threadpad_model_timeout,
+            api_is_a_guess=self.threadpad_model_api is None,
         )
 
     def agent(self) -> AgentConfig:
@@ -198,7 +199,11 @@ def raw_values() -> dict[str, str | None]:
 
 
 def load() -> Settings:
-    return parse(raw_values())
+    values = raw_values()
+    for name in ("HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY"):  # libraries look for these in the environment alone
+        if value := values.get(name):
+            os.environ[name] = value
+    return parse(values)
 
 
 def save(values: Mapping[str, str]) -> None:

@@ -8,10 +8,11 @@ import typer
 
 from bot import settings
 from bot.adapters.discord import checks as discord
+from bot.adapters.discord.api import point_at
 from bot.adapters.slack import checks as slack
 from bot.adapters.slack.manifest import creation_link
 from bot.chat import SetupError
-from bot.doctor import passes
+from bot.doctor import Report, try_live
 from bot.settings import Settings
 
 
@@ -34,7 +35,7 @@ def _with(values: dict[str, str]) -> Settings | None:
 
 
 def ask_for_model() -> None:
-    from agent import probe
+    from agent.model import probe
 
     print("Threadpad needs a model: an OpenAI API key, or the address of a server such as Ollama")
     print("(http://localhost:11434/v1). What you type stays hidden. Enter skips this.")
@@ -59,7 +60,7 @@ def _ask_for_token(name: str, question: str, check: Callable[[Settings, str], Aw
     while token := _ask(question, secret=True):
         if (candidate := _with({name: token})) is None:
             continue
-        if asyncio.run(passes(name, lambda: check(candidate, token), candidate.secrets)):
+        if asyncio.run(Report(candidate).run(name, lambda: check(candidate, token))):
             settings.save({name: token})
             return True
     return False
@@ -75,21 +76,26 @@ def _ask_for_slack() -> None:
         _ask_for_token(
             "SLACK_APP_TOKEN",
             "App-level token with connections:write (xapp-…, under Basic Information)",
-            lambda given, token: slack.app_token(given.slack_api_url, token),
+            lambda given, token: slack.app_token(given.slack_api_url, given.slack_bot_token or "", token),
         )
 
 
 def _ask_for_discord() -> None:
     async def check(given: Settings, token: str) -> str:
-        name, link = (
-            await discord.bot_token(given.discord_api_url, token),
-            await discord.invite_link(given.discord_api_url, token),
-        )
+        point_at(given.discord_api_url, given.discord_gateway_url)
+        name, link = await discord.bot_token(token), await discord.invite_link(token)
         return f"{name}. Add it to your server with this link:\n\n{link}"
 
     print("\nDiscord (Enter skips it). Create an application at https://discord.com/developers/applications,")
     print("and under Bot, switch on Message Content Intent and reset the token.")
     _ask_for_token("DISCORD_BOT_TOKEN", "Bot token", check)
+
+
+def _offer_a_live_check(given: Settings) -> None:
+    print("\nLast, try it for real (Enter skips this; `threadpad doctor --live CHANNEL` does it later).")
+    print("Invite the bot to a channel. It will post a thread there, and delete it again.")
+    if channel := _ask("The channel's name, id or link"):
+        asyncio.run(try_live(given, channel, Report(given)))
 
 
 def init() -> None:
@@ -99,7 +105,8 @@ def init() -> None:
         ask_for_model()
     _ask_for_slack()
     _ask_for_discord()
-    if settings.load().has_platform:
+    if (given := settings.load()).has_platform:
+        _offer_a_live_check(given)
         print("\nRun `threadpad`, invite the bot to a channel, and mention it.")
     else:
         print("\nRun `threadpad` to chat in this terminal.")

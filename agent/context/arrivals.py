@@ -1,23 +1,26 @@
 """New entries of the transcript, as the model sees them."""
 
 import hashlib
+import re
 
 from langchain_core.messages import HumanMessage
 
 from agent import prompts
-from agent.context.budget import IMAGE_TOKENS, Room, tokens
+from agent.context.budget import Room, tokens
 from agent.context.deletions import without_deleted
 from agent.context.offload import offload
-from agent.context.steps import Step, entry_id, turn_of
+from agent.context.steps import Step, entry_id, revised, turn_of
 from agent.files import paths
 from agent.files.store import DOCUMENT, IMAGE, OPAQUE
 from agent.files.text import head, size_label
 from agent.state import Run
 from agent.storage.transcript import Entry, Kind
 
+_BRACKETED = re.compile(r"\[(.*), (\w+ \d{4}-\d\d-\d\d \d\d:\d\d [^,\]]+)(?:, ([a-z ]+))?\]\n")
+
 
 async def take_in(run: Run, steps: list[Step], entries: list[Entry], room: Room) -> list[Step]:
-    steps = list(without_deleted(steps, entries))
+    steps = [_retagged(step) for step in without_deleted(steps, entries)]
     # Replies and tool results are in the window already. Earlier history is recorded late, hence the sort.
     heard = [entry for entry in entries if entry.kind not in (Kind.REPLY, Kind.TOOL) and not entry.deletes]
     fresh = {entry.number for entry in heard}
@@ -27,6 +30,14 @@ async def take_in(run: Run, steps: list[Step], entries: list[Entry], room: Room)
         elif entry.amends not in fresh:
             await _amend(run, steps, entry.amends, room, asks=entry.kind == Kind.REQUEST)
     return steps
+
+
+def _retagged(step: Step) -> Step:
+    """A window that an earlier release saved names each speaker in brackets, which models imitate."""
+    first = step[0]
+    if isinstance(first, HumanMessage) and (old := _BRACKETED.match(str(first.content))):
+        return [revised(first, prompts.spoken(old[1], old[2], first.text[old.end() :], old[3] or ""))]
+    return step
 
 
 async def _amend(run: Run, steps: list[Step], number: int, room: Room, *, asks: bool) -> None:
@@ -46,10 +57,10 @@ async def _message(run: Run, entry: Entry, room: Room, turn: int | None) -> Huma
         path = paths.pasted_path(entry.number)
         cause = f"{entry_id(entry.number)}:{hashlib.sha256(text.encode()).hexdigest()[:16]}"
         text = await offload(run, path, text, room, cause=cause, searchable=False)  # the entry is indexed
-    mark = {Kind.ASIDE: ", not to you", Kind.NOTE: ", done without you"}.get(entry.kind, "")
+    mark = {Kind.ASIDE: "not to you", Kind.NOTE: "done without you"}.get(entry.kind, "")
     attached, images = await _attachments(run, entry, room)
     return HumanMessage(
-        "\n".join([f"[{entry.heading}{mark}]", text, *attached]),
+        prompts.spoken(entry.speaker, entry.when, "\n".join([text, *attached]), mark),
         id=entry_id(entry.number),
         response_metadata={"turn": turn, "request": entry.kind == Kind.REQUEST, "images": images}
         | ({"starter": True} if entry.message_id == run.turn.author.message_id else {}),
@@ -66,7 +77,7 @@ async def _attachments(run: Run, entry: Entry, room: Room) -> tuple[list[str], l
             continue
         lines.append(f"[Attached: {version.path}, {size_label(version.size)}, version {version.number}]")
         if version.form == IMAGE:
-            if (len(images) + 1) * IMAGE_TOKENS <= max(room.page, min(IMAGE_TOKENS, room.window / 2)):
+            if len(images) < room.images:
                 images.append(version.id)
         elif version.form == OPAQUE:
             lines.append(f"[{await run.stores.files.text(version)}]")

@@ -12,7 +12,8 @@ from dataclasses import dataclass
 
 from langchain_core.messages import AIMessage, BaseMessage
 
-from agent.models import Model
+from agent.model.answer import REASONING
+from agent.model.client import Model
 from agent.storage.facts import Facts
 
 IMAGE_TOKENS = 1200
@@ -38,6 +39,10 @@ def tokens(text: str) -> float:
     return (lower + light) * 0.27 + (upper + digits + mixed) * 0.6 + marks * 0.9 + wide * 0.73
 
 
+def schema_tokens(schema: object) -> float:
+    return tokens(json.dumps(schema, ensure_ascii=False, separators=(",", ":"))) + 1
+
+
 def fitting(rows: Sequence[str], room: float) -> list[str]:
     """The first rows, as many as fit, and at least one."""
     kept: list[str] = []
@@ -60,6 +65,8 @@ def _measured(message: BaseMessage) -> float:
     if isinstance(message, AIMessage):
         for call in message.tool_calls:
             total += 25 + tokens(call["name"] + json.dumps(call["args"], ensure_ascii=False))
+        if kept := message.response_metadata.get(REASONING):
+            total += len(json.dumps([kept["message"], kept["calls"]], ensure_ascii=False).encode()) / 3.5
         if isinstance(message.content, list):
             total += sum(len(b.get("encrypted_content") or "") for b in message.content if isinstance(b, dict)) / 4
     return total
@@ -88,6 +95,11 @@ class Room:
     @property
     def page(self) -> float:
         return min(self.window / 3, 24_000)
+
+    @property
+    def images(self) -> int:
+        """In one message or result."""
+        return int(max(self.page, min(IMAGE_TOKENS, self.window / 2)) // IMAGE_TOKENS)
 
     @property
     def preview(self) -> float:

@@ -11,7 +11,7 @@ from agent.context.compaction import batches
 from agent.context.offload import preview
 from agent.files.text import head, storable
 from agent.limits import Meter
-from agent.models import Model
+from agent.model.client import Model
 from agent.storage.transcript import Entry
 
 MOST_CALLS = 8
@@ -19,7 +19,10 @@ MOST_CALLS = 8
 
 async def catch_up(model: Model, meter: Meter, entries: Sequence[Entry], room: Room) -> str:
     """Raises ModelFailed or Overflow."""
-    told = [f"[#{entry.number}] {entry.heading}\n{preview(entry.text, room.preview)}" for entry in entries]
+    told = [
+        f"[#{entry.number}] {prompts.spoken(entry.speaker, entry.when, preview(entry.text, room.preview))}"
+        for entry in entries
+    ]
     parts = batches(told, room.total - room.brief - tokens(prompts.CATCH_UP) - 100)
     notes = ""
     for part in parts[-MOST_CALLS:]:

@@ -13,11 +13,11 @@ from agent import prompts
 from agent.context.budget import Room, tokens, window_tokens
 from agent.context.offload import preview
 from agent.context.steps import Step, turn_of
-from agent.errors import ModelFailed
+from agent.errors import ModelFailed, Overflow
 from agent.files import paths
 from agent.files.store import Content
 from agent.files.text import head, storable
-from agent.models import Overflow
+from agent.model.answer import text_of
 from agent.state import Run, Todo
 
 log = logging.getLogger(__name__)
@@ -60,7 +60,7 @@ def _told(step: Step, room: Room) -> str:
     first = step[0]
     if not isinstance(first, AIMessage):
         return preview(first.text, room.inline)
-    lines = [f"[Assistant]\n{preview(first.text, room.inline / 2)}"] if first.text else []
+    lines = [f"[Assistant]\n{preview(text_of(first), room.inline / 2)}"] if first.text else []
     for call, result in zip(first.tool_calls, step[1:], strict=True):
         arguments = preview(json.dumps(call["args"], ensure_ascii=False), 100)
         lines.append(f"[Assistant called {call['name']} {arguments}] {preview(result.text, 100)}")

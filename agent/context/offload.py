@@ -1,18 +1,20 @@
 """Large text goes to a file, and text that a file already holds shrinks to a pointer."""
 
-import json
+import re
 from dataclasses import replace
-from typing import Any
 
 from langchain_core.messages import AIMessage, AnyMessage, ToolCall
 
 from agent.context.budget import Room, tokens
-from agent.context.steps import Step, revised
+from agent.context.steps import Step, revised, with_calls
+from agent.errors import Refused
 from agent.files.store import Content
 from agent.files.text import head, read_call, size_label
 from agent.state import Run
 
 _KEPT_CHARS = 300  # anything this short costs less than fetching it again
+# What stands for text that left the window. The second kind is in windows that format 1 saved.
+_PLACEHOLDER = re.compile(r"^ *\[(No longer shown\. |\d+ characters, no longer shown: read ).*\]\s*$", re.MULTILINE)
 
 
 def preview(text: str, room: float) -> str:
@@ -70,36 +72,23 @@ def shrunk(step: Step) -> Step:
         return [revised(first, first.content, shrunk=True, images=[])]
     if not isinstance(first, AIMessage) or not first.tool_calls:
         return step
-    calls = [
-        # A refused write left no file to point to.
-        call if getattr(result, "status", "") == "error" else ToolCall(**{**call, "args": _shrunk_arguments(call)})
-        for call, result in zip(first.tool_calls, step[1:], strict=True)
-    ]
+    calls, results = [], []
+    for call, result in zip(first.tool_calls, shrunk_results(step)[1:], strict=True):
+        bodies = [] if getattr(result, "status", "") == "error" else _bodies(call)  # a refused write left no file
+        calls.append(ToolCall(**{**call, "args": {k: v for k, v in call["args"].items() if k not in bodies}}))
+        note = f"\n[No longer shown. You gave {' and '.join(bodies)} in full, and the file has the text.]"
+        results.append(revised(result, result.text + note) if bodies else result)
     first = with_calls(first, calls)
-    return [revised(first, first.content, shrunk=True), *shrunk_results(step)[1:]]
+    return [revised(first, first.content, shrunk=True), *results]
 
 
-def _shrunk_arguments(call: ToolCall) -> dict[str, Any]:
+def _bodies(call: ToolCall) -> list[str]:
+    """They are left out and not replaced, since a model copies its old calls, and would save the replacement."""
     if call["name"] not in ("write_file", "edit_file"):
-        return call["args"]
-    path = call["args"].get("file_path")
-    return {
-        name: f"[{len(value)} characters, no longer shown: read {path}]"
-        if isinstance(value, str) and len(value) > _KEPT_CHARS
-        else value
-        for name, value in call["args"].items()
-    }
+        return []
+    return [name for name, value in call["args"].items() if isinstance(value, str) and len(value) > _KEPT_CHARS]
 
 
-def with_calls(message: AIMessage, calls: list[ToolCall]) -> AIMessage:
-    """The Responses API holds a call's arguments a second time, in a block, and that is what is sent."""
-    content = message.content
-    if isinstance(content, list):
-        arguments = {call["id"]: json.dumps(call["args"], ensure_ascii=False) for call in calls}
-        content = [
-            {**block, "arguments": arguments[block["call_id"]]}
-            if isinstance(block, dict) and block.get("type") == "function_call" and block.get("call_id") in arguments
-            else block
-            for block in content
-        ]
-    return revised(message, content).model_copy(update={"tool_calls": calls})
+def refuse_a_placeholder(text: str) -> None:
+    if _PLACEHOLDER.search(text):
+        raise Refused("That is a note on text that you no longer see, so nothing was written. Read the file first.")

@@ -47,6 +47,8 @@ class Window(AgentMiddleware[ThreadState, Run]):
         else:
             response = await handler(request.override(messages=window))
             window = cast(list[AnyMessage], add_messages(cast(Any, window), cast(Any, response.result)))
+            if not any(message.id == compaction.BRIEF_ID for message in window) and state.get("brief"):
+                update["brief"] = ""  # the model would not answer until it was dropped
         changes = [*update_between(state["messages"], window)]
         return ExtendedModelResponse(ModelResponse(changes), Command(update=update))
 

@@ -48,9 +48,9 @@ class Entry:
         return self.message_id.startswith(_DELETED)
 
     @property
-    def heading(self) -> str:
+    def when(self) -> str:
         local = datetime.fromtimestamp(self.sent_at, zone_named(self.zone))
-        return f"{self.speaker}, {local:%a %Y-%m-%d %H:%M} {local.tzinfo}"
+        return f"{local:%a %Y-%m-%d %H:%M} {local.tzinfo}"
 
 
 def zone_named(name: str) -> tzinfo:
@@ -82,12 +82,13 @@ class Transcript:
             number = await self._append(tx, thread, entry)
         else:
             old = _entry(known[0])
-            if (old.text, old.kind) == (entry.text, entry.kind):
+            attached = old.attached + entry.attached[len(old.attached) :]  # a linked message brings its files late
+            if (old.text, old.kind, old.attached) == (entry.text, entry.kind, attached):
                 return
             number = old.number
             await tx.rows(
-                "UPDATE messages SET text = ?, kind = ? WHERE thread = ? AND number = ?",
-                *(entry.text, entry.kind.value, thread, number),
+                "UPDATE messages SET text = ?, kind = ?, attached = ? WHERE thread = ? AND number = ?",
+                *(entry.text, entry.kind.value, json.dumps(attached), thread, number),
             )
             if entry.kind in (Kind.REQUEST, Kind.ASIDE):
                 kind = entry.kind if entry.kind != old.kind else Kind.NOTE

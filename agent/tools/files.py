@@ -5,6 +5,7 @@ import time
 
 from agent import prompts
 from agent.context.budget import fitting, tokens
+from agent.context.offload import refuse_a_placeholder
 from agent.errors import Refused
 from agent.files import grep as patterns
 from agent.files import paths
@@ -71,6 +72,7 @@ async def _save(call: Call, path: str, content: Content | None, action: str, bas
 @tool
 async def write_file(runtime: Call, file_path: str, content: str) -> Result:
     path = paths.normalize(file_path)
+    refuse_a_placeholder(content)
     seen = runtime.state.get("files", {}).get(path, 0)
     if seen and (current := await runtime.context.stores.files.latest(runtime.context.turn.thread, path)):
         _require_text(current)
@@ -93,6 +95,7 @@ async def edit_file(
         runtime.context.turn.thread,
         paths.normalize(file_path),
     )
+    refuse_a_placeholder(new_string)
     if (version := await store.caused_by(thread, cause(runtime))) is None:
         current = await store.require(thread, path)
         _require_text(current)

@@ -41,12 +41,9 @@ async def history_lines(run: Run, path: str) -> list[str]:
         raise Refused(f"{path} was not found. Use a path that search_history gave, or {paths.history_path(1)}.")
     lines = []
     for entry in entries:
-        lines.append(f"[{paths.history_path(entry.number)}: {entry.heading}] {entry.link}".rstrip())
-        if entry.number != number and len(entry.text) > _NEIGHBOUR_CHARS:
-            lines += [
-                *lines_of(entry.text[:_NEIGHBOUR_CHARS]),
-                "[… read this message's own path for the rest]",
-            ]
-        else:
-            lines += lines_of(entry.text)
+        text = entry.text
+        if entry.number != number and len(text) > _NEIGHBOUR_CHARS:
+            text = text[:_NEIGHBOUR_CHARS] + "\n[… read this message's own path for the rest]"
+        place = f"{paths.history_path(entry.number)} {entry.link}".rstrip()
+        lines += lines_of(prompts.spoken(entry.speaker, entry.when, text, place))
     return lines

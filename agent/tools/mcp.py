@@ -1,29 +1,34 @@
-"""The team's own tools, from MCP servers. A server that is down is reported, and the bot runs without it."""
+"""The team's own tools, from MCP servers. A server or a tool that cannot be used is reported, and left out."""
 
 import asyncio
+import base64
 import json
 import logging
-import os
+import mimetypes
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from langchain_core.tools import BaseTool
+from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from agent import prompts
 from agent.config import McpServer
+from agent.context.budget import schema_tokens
 from agent.errors import Refused
+from agent.tools.schemas import acceptable
 
 if TYPE_CHECKING:
-    from fastmcp import Client
+    from mcp.types import CallToolResult, Tool
+
+    from agent.tools.mcp_session import Session
 
 log = logging.getLogger(__name__)
 
-START_SECONDS = 30
-CALL_SECONDS = 300
+Files = list[tuple[str, bytes]]  # each one's suffix and bytes
 
 
 @dataclass
@@ -31,93 +36,129 @@ class McpTools:
     tools: list[BaseTool] = field(default_factory=list)
     need_approval: set[str] = field(default_factory=set)
     down: list[str] = field(default_factory=list)
+    left_out: dict[str, str] = field(default_factory=dict)  # why, by the tool's name
 
+    def leave_out(self, name: str, reason: str) -> None:
+        log.warning("The MCP tool %s is left out: %s.", name, reason)
+        self.left_out[name] = reason
 
-def _client(server: McpServer) -> "Client[Any]":
-    try:
-        from fastmcp import Client
-        from fastmcp.client.transports import SSETransport, StdioTransport, StreamableHttpTransport
-    except ImportError:
-        raise Refused("THREADPAD_MCP_CONFIG needs the mcp extra: pip install '.[mcp]' in the clone.") from None
-    if server.url:
-        over_http = SSETransport if server.sse else StreamableHttpTransport
-        return Client(over_http(server.url, headers=dict(server.headers)), timeout=CALL_SECONDS)
-    # The SDK adds only a few plain variables, such as PATH and HOME, to `env`. A server's log may quote its own.
-    process = StdioTransport(server.command, list(server.args), dict(server.env), server.cwd, log_file=Path(os.devnull))
-    return Client(process, timeout=CALL_SECONDS)
+    def omissions(self) -> list[str]:
+        """A line for each reason."""
+        lines = []
+        for reason in dict.fromkeys(self.left_out.values()):
+            names = [name for name, its in self.left_out.items() if its == reason]
+            more = f" and {len(names) - 10} more" if len(names) > 10 else ""
+            lines.append(f"MCP tools left out: {', '.join(names[:10])}{more} ({reason})")
+        return lines
 
-
-async def _close(client: "Client[Any]") -> None:
-    with suppress(Exception):
-        await client.close()  # type: ignore[no-untyped-call]
-
-
-async def _offered(server: McpServer, client: "Client[Any]") -> list[Any] | None:
-    try:
-        async with asyncio.timeout(START_SECONDS), client:
-            return list(await client.list_tools())
-    except Exception as error:
-        log.warning("The MCP server %s is down (%s), so its tools are left out.", server.name, type(error).__name__)
-        return None
+    def keep_within(self, most: int, room: float) -> None:
+        """Trusted tools come first, since somebody chose them."""
+        for tool in sorted(self.tools, key=lambda tool: tool.name in self.need_approval):
+            size = schema_tokens(convert_to_openai_tool(tool))
+            if most == 0:
+                self.leave_out(tool.name, "a model takes only so many tools")
+            elif size > room:
+                self.leave_out(tool.name, "THREADPAD_CONTEXT_TOKENS, or the model's window, has no room for it")
+            else:
+                most, room = most - 1, room - size
+        self.tools = [tool for tool in self.tools if tool.name not in self.left_out]
 
 
 class _Forwarded(BaseTool):
     """StructuredTool would keep an argument named `config` for itself, and a call must run as it was approved."""
 
-    send: Callable[[dict[str, Any]], Awaitable[str]]
+    send: Callable[[dict[str, Any]], Awaitable[tuple[str, Files]]]
 
     def _run(self, /, **arguments: Any) -> str:
-        raise NotImplementedError("The agent is asynchronous.")
+        raise TypeError("The agent is asynchronous.")
 
-    async def _arun(self, /, **arguments: Any) -> str:
+    async def _arun(self, /, **arguments: Any) -> tuple[str, Files]:
         return await self.send(arguments)
 
 
-def _tool(name: str, server: McpServer, client: "Client[Any]", offered: Any) -> BaseTool:
-    from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError
+def _parsed(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text
 
-    async def send(arguments: dict[str, Any]) -> str:
-        try:
-            async with client:
-                answer = await client.call_tool(offered.name, arguments, raise_on_error=False)
-        except Exception as error:
-            # fastmcp reports a lost session as a plain MCPError, with these words.
-            is_dead = isinstance(error, ConnectionClosedError) or str(error) == "Connection closed"
-            if isinstance(error, MCPError) and not (is_dead or isinstance(error, RequestTimeoutError)):
-                return f"Error:\n{prompts.material(str(error))}"
-            # Other threads' calls share the client, so it is closed only if dead or unused. The next call reopens it.
-            if is_dead or not client.is_connected():
-                await _close(client)
-            raise Refused(
-                f"The server {server.name} gave no answer ({type(error).__name__}). The call may or may not have run."
-            ) from None
-        parts = [getattr(getattr(p, "resource", p), "text", None) or f"[{p.type}, not shown]" for p in answer.content]
-        text = prompts.material("\n".join(parts) or json.dumps(answer.structured_content, ensure_ascii=False))
-        return f"Error:\n{text}" if answer.is_error else text
 
-    schema = {"type": "object", "properties": {}, **offered.input_schema}
-    return _Forwarded(name=name, description=offered.description or name, args_schema=schema, send=send)
+def _repeats(structured: Any, texts: list[str]) -> bool:
+    """Servers are asked to give a structured result as text too, and some wrap a plain one as {"result": …}."""
+    values = [*map(_parsed, texts), *texts, texts, list(map(_parsed, texts))]
+    return bool(texts) and any(structured in (value, {"result": value}) for value in values)
+
+
+def _read(answer: "CallToolResult") -> tuple[str, Files]:
+    texts: list[str] = []
+    files: Files = []
+    for part in answer.content:
+        held: Any = getattr(part, "resource", part)
+        if part.type == "resource_link":
+            texts.append(f"[{held.title or held.name}]({held.uri}) {held.description or ''}".rstrip())
+        elif hasattr(held, "text"):
+            texts.append(f"{held.uri}:\n{held.text}" if part.type == "resource" else held.text)
+        else:
+            data = base64.b64decode(held.blob if part.type == "resource" else held.data)
+            files.append((mimetypes.guess_extension(held.mime_type or "") or ".bin", data))
+    if answer.structured_content is not None and not _repeats(answer.structured_content, texts):
+        texts.append(json.dumps(answer.structured_content, ensure_ascii=False))
+    text = prompts.material("\n".join(texts)) if texts else "The call gave no text."
+    return f"Error:\n{text}" if answer.is_error else text, files
+
+
+def _tool(name: str, session: "Session", offered: "Tool") -> BaseTool:
+    async def send(arguments: dict[str, Any]) -> tuple[str, Files]:
+        return _read(await session.call(offered.name, arguments))
+
+    return _Forwarded(
+        name=name,
+        description=offered.description or name,
+        args_schema=acceptable(offered.input_schema),
+        response_format="content_and_artifact",
+        send=send,
+    )
+
+
+async def _offered(session: "Session") -> list["Tool"] | None:
+    try:
+        return await session.tools()
+    except Exception as error:
+        name = session.server.name
+        log.warning("The MCP server %s is down (%s), so its tools are left out.", name, type(error).__name__)
+        return None
+
+
+def _free_name(server: str, tool: str, taken: Collection[str]) -> str:
+    spellings = (tool, f"{server}_{tool}", f"mcp{len(taken)}_{tool}")
+    names = (re.sub(r"[^\w-]", "_", spelling, flags=re.ASCII)[:64] for spelling in spellings)
+    return next(name for name in names if name not in taken)
+
+
+def _new_session(server: McpServer) -> "Session":
+    if not find_spec("fastmcp"):
+        raise Refused("THREADPAD_MCP_CONFIG needs the mcp extra: pip install '.[mcp]' in the clone.")
+    from agent.tools.mcp_session import Session
+
+    return Session(server)
 
 
 @asynccontextmanager
 async def open_servers(servers: Sequence[McpServer], taken: Collection[str]) -> AsyncIterator[McpTools]:
     found, names = McpTools(), set(taken)
     async with AsyncExitStack() as stack:
-        clients = [_client(server) for server in servers]
-        for client in clients:
-            stack.push_async_callback(_close, client)
-        for server, client, offers in zip(
-            servers, clients, await asyncio.gather(*map(_offered, servers, clients)), strict=True
-        ):
+        sessions = [_new_session(server) for server in servers]
+        for session in sessions:
+            stack.push_async_callback(session.close)
+        for session, offers in zip(sessions, await asyncio.gather(*map(_offered, sessions)), strict=True):
             if offers is None:
-                found.down.append(server.name)
+                found.down.append(session.server.name)
             for offered in offers or ():
-                spellings = (offered.name, f"{server.name}_{offered.name}", f"mcp{len(names)}_{offered.name}")
-                name = next(
-                    n for n in (re.sub(r"[^\w-]", "_", s, flags=re.ASCII)[:64] for s in spellings) if n not in names
-                )
-                names.add(name)
-                found.tools.append(_tool(name, server, client, offered))
-                if not server.trusts(offered.name):
+                names.add(name := _free_name(session.server.name, offered.name, names))
+                try:
+                    found.tools.append(_tool(name, session, offered))
+                except (LookupError, ValueError, TypeError, AttributeError, RecursionError):
+                    found.leave_out(name, "its schema cannot be read")
+                if not session.server.trusts(offered.name):
                     found.need_approval.add(name)
         yield found

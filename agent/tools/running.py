@@ -16,9 +16,11 @@ from langgraph.types import Command
 from agent.context.budget import tokens
 from agent.context.offload import offload
 from agent.context.steps import revised
+from agent.documents.extract import extract
 from agent.errors import Refused, StorageError
 from agent.events import ToolChanged
 from agent.files import paths
+from agent.files.store import IMAGE
 from agent.files.text import storable
 from agent.state import Run, ThreadState, file_reducer
 from agent.storage.transcript import Entry, Kind
@@ -49,6 +51,25 @@ _LABELS = {
 def label(call: ToolCall) -> str:
     text = re.sub(r"\{(\w+)\}", lambda m: str(call["args"].get(m[1], "")), _LABELS.get(call["name"], ""))
     return " ".join((text or f"Running {call['name']}").split())[:120]
+
+
+def _result_path(call: Call, tool: str, ending: str) -> str:
+    tag = hashlib.sha256(cause(call).encode()).hexdigest()[:8]
+    return f"{paths.CONTEXT}{re.sub(r'[^A-Za-z0-9_-]', '_', tool)[:60]}-{tag}{ending}"
+
+
+async def _with_files_saved(call: Call, tool: str, message: ToolMessage) -> ToolMessage:
+    """The images and documents in a result become files, which read like attachments."""
+    turn, lines, images = call.context.turn, [str(message.text)], []
+    for number, (suffix, data) in enumerate(message.artifact, 1):
+        path = _result_path(call, tool, f"-{number}{suffix}")
+        content, author = await extract(path, data), replace(turn.author, turn=None)
+        files = call.context.stores.files
+        version = await files.save(turn.thread, path, content, author, cause=f"{cause(call)}:{number}", action="saved")
+        lines.append(f"[It gave a file, which is saved in {path}.]")
+        if version.form == IMAGE:
+            images.append(version.id)
+    return revised(message.model_copy(update={"artifact": None}), "\n".join(lines), images=images[: room(call).images])
 
 
 class ToolCalls(AgentMiddleware[ThreadState, Run]):
@@ -112,12 +133,13 @@ class ToolCalls(AgentMiddleware[ThreadState, Run]):
     async def _kept(self, request: ToolCallRequest, message: ToolMessage) -> ToolMessage:
         """Put a result where it can be found again, and return what stays in the window."""
         runtime, name = cast(Call, request.runtime), request.tool_call["name"]
+        if message.artifact:
+            message = await _with_files_saved(runtime, name, message)
         run, text = runtime.context, storable(message.text)
         if message.status != "error" and (name in self._paged or message.response_metadata.get("path")):
             return revised(message, text)
         if tokens(text) > room(runtime).inline:
-            tag = hashlib.sha256(cause(runtime).encode()).hexdigest()[:8]
-            path = f"{paths.CONTEXT}{re.sub(r'[^A-Za-z0-9_-]', '_', name)[:60]}-{tag}.txt"
+            path = _result_path(runtime, name, ".txt")
             return revised(message, await offload(run, path, text, room(runtime), cause=cause(runtime)), path=path)
         if message.status == "error":
             return revised(message, text)

@@ -6,6 +6,7 @@ after a crash like a turn does, and nothing in its state, its `files` map includ
 
 import asyncio
 import contextvars
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -16,12 +17,13 @@ from langchain_core.tools import BaseTool
 from agent.context.budget import tokens
 from agent.errors import ModelFailed, Refused
 from agent.events import Event, ToolChanged
+from agent.model.answer import text_of
 from agent.state import Graph, at
 from agent.storage.database import TASK_MARK
 from agent.tools.base import Call, Result, cause, result, room, tool
 
 
-def task_tool(graph: Graph) -> BaseTool:
+def task_tool(graph: Callable[[], Graph]) -> BaseTool:
     @tool
     async def task(runtime: Call, description: str) -> Result:
         if not description.strip() or tokens(description) > room(runtime).inline:
@@ -30,10 +32,10 @@ def task_tool(graph: Graph) -> BaseTool:
         context.run(var_child_runnable_config.set, None)  # or LangGraph would nest it in the parent's checkpoint
         try:
             async with runtime.context.subagents:
-                end = await asyncio.create_task(_delegate(graph, runtime, description), context=context)
+                end = await asyncio.create_task(_delegate(graph(), runtime, description), context=context)
         except ModelFailed as failure:
             raise Refused(f"The subagent failed, and what it saved is kept. {failure}") from None
-        return result(runtime, end["messages"][-1].text)
+        return result(runtime, text_of(end["messages"][-1]))
 
     return task
 

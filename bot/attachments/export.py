@@ -63,7 +63,7 @@ async def export(stores: Stores, thread: str, folder: Path) -> int:
         await asyncio.to_thread(_write, folder / "files" / name, await stores.files.data(version))
     parts = [f"# {thread}"]
     for entry in await stores.transcript.since(thread, -1):
-        parts += [f"## {entry.heading}", entry.link, entry.text]
+        parts += [f"## {entry.speaker}, {entry.when}", entry.link, entry.text]
         for item in entry.attached:
             attached = await stores.files.by_id(item) if isinstance(item, int) else None
             parts.append(f"Attached: {attached.path}, version {attached.number}" if attached else str(item))

@@ -13,10 +13,9 @@ from agent.files.text import size_label, storable
 from agent.storage.stores import Stores
 from agent.storage.transcript import zone_named
 from bot.access import Access
-from bot.chat import Adapter, Button, Message, Rejected, Row, Screen, Unavailable, Viewer
+from bot.chat import Adapter, Button, Download, Message, Rejected, Row, Screen, Unavailable, Viewer
 from bot.commands import workspace
 from bot.replies import markdown
-from bot.replies.answer import send_file
 from bot.turns.threads import Thread, Threads
 
 FILES_A_PAGE = 20
@@ -126,7 +125,7 @@ class Browser:
     async def _on_version(self, visit: _Visit, verb: str, version: Version, page: int) -> Screen:
         if verb == "history":
             return await self._history(visit, version, page)
-        note = ""
+        note, download = "", None
         if verb == "restore" and version.exists:
             latest = await self._files.require(version.thread, version.path, deleted_too=True)
             note = "The file already has this content."
@@ -135,9 +134,9 @@ class Browser:
                 note, cause = f"Restored from v{version.number}.", f"button:{version.id}:{latest.id}"
                 version = await workspace.change(self._stores, latest, version, author, cause)
         elif verb == "get" and version.exists:
-            note = await send_file(self._adapter, self._files, visit.person, version.id) or "Sent to the thread."
+            download = Download(version.path.rsplit("/", 1)[-1], await self._files.data(version))
         screen = await self._text(visit, "diff" if verb == "diff" else "open", version, page)
-        return replace(screen, text=f"{note}\n{screen.text}".strip())
+        return replace(screen, text=f"{note}\n{screen.text}".strip(), download=download)
 
     async def _text(self, visit: _Visit, verb: str, version: Version, page: int) -> Screen:
         if verb == "diff":

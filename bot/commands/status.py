@@ -35,7 +35,8 @@ async def status(call: Call) -> Answer:
         now = await call.agent.status(call.thread)
         share = now.window_tokens / now.budget_tokens
         facts.append(f"Context: {share:.0%} full (about {now.window_tokens:,} of {now.budget_tokens:,} tokens)")
-        facts += [f"The MCP server {plain(name)} was down at start-up" for name in call.agent.servers_down]
+        facts += [f"The MCP server {plain(name)} was down at start-up" for name in call.agent.mcp.down]
+        facts += map(plain, call.agent.mcp.omissions())
         sections["**Plan**"] = [plain(item.line) for item in checklist(now.plan)]
     sections[f"**Follow-ups** ({call.spelled('cancel ID')} drops one)"] = [
         f"#{item.number} · {call.when(item.due_at)} · {plain(' '.join(item.note.split()))}"

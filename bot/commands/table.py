@@ -41,6 +41,7 @@ COMMANDS = {
 }
 
 _COMMAND = re.compile(r"\s*([!/])([a-zA-Z]+)(?:\s+(.*))?", re.DOTALL)
+_CODE = re.compile(r"(`{1,3})([^`]+)\1")
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,8 @@ def in_terminal(message: Message) -> bool:
 
 
 def parse(message: Message) -> Request | None:
-    match = _COMMAND.fullmatch(message.text)
+    in_backticks = _CODE.fullmatch(message.text.strip())  # as it is when copied from the help
+    match = _COMMAND.fullmatch(in_backticks[2] if in_backticks else message.text)
     if not match or (match[1] == "/" and not (message.mentions_bot or message.direct)):
         return None
     command = COMMANDS.get(match[2].lower())

@@ -84,6 +84,7 @@ async def deliver(
         buttons=answer.buttons,
         choices=answer.choices,
         failed=answer.failed or any(notices.values()),
+        waits=bool(answer.calls),
     )
     try:
         posted = await persist(lambda: reply.finish(draft))

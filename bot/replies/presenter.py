@@ -5,10 +5,12 @@ import contextlib
 import logging
 
 from agent.errors import StorageError
-from agent.events import Event, Noticed, Plan, PlanChanged, TextAdded, TextReset, ToolChanged
+from agent.events import Event, Noticed, Plan, PlanChanged, TextChanged, ToolChanged
 from bot.chat import Activity, Draft, Rejected, Reply, Unavailable
 
 log = logging.getLogger(__name__)
+
+REFRESH_SECONDS = 10.0  # a platform's streams and statuses expire, even while a tool runs in silence
 
 
 def checklist(plan: Plan) -> tuple[Activity, ...]:
@@ -30,9 +32,7 @@ class Presenter:
 
     def on(self, event: Event) -> None:
         match event:
-            case TextAdded(text):
-                self.text += text
-            case TextReset(text):
+            case TextChanged(text):
                 if text == self.text:
                     return
                 self.text = text
@@ -76,7 +76,9 @@ class Presenter:
                 if draft != Draft() or self._changed.is_set():
                     with contextlib.suppress(TimeoutError):
                         await asyncio.wait_for(self._closing.wait(), self._reply.interval)
-                await self._changed.wait()
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(REFRESH_SECONDS):
+                        await self._changed.wait()
         except (Rejected, StorageError) as error:
             log.info("Progress cannot be shown: %s", error)
         except Exception:

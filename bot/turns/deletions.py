@@ -33,7 +33,7 @@ async def delete(tx: Transaction, stores: Stores, thread: Thread, deletion: Mess
 async def _withdraw(tx: Transaction, thread: str, turn: int) -> int | None:
     """If the message started the open turn, that turn loses its text, and ends unless it has other requests."""
     for row in await tx.rows("SELECT message, answer FROM turns WHERE id = ?", turn):
-        wordless = replace(Message.from_json(row["message"]), text="", attachments=())
+        wordless = replace(Message.from_json(row["message"]), text="", attachments=(), quotes=())
         await tx.rows("UPDATE turns SET message = ? WHERE id = ?", wordless.to_json(), turn)
         others = await tx.rows("SELECT 1 FROM inbox WHERE thread = ? AND turn = ? AND addressed = 1", thread, turn)
         if not others and row["answer"] is None:

@@ -5,6 +5,7 @@ import weakref
 from collections.abc import Sequence
 from dataclasses import replace
 
+from agent import prompts
 from agent.storage.stores import Stores
 from agent.storage.transcript import Entry, Kind
 from bot.attachments.receive import Received, Receiver
@@ -87,11 +88,12 @@ class Recorder:
 
 
 def _entry(message: Message, kind: Kind, received: Sequence[Received]) -> Entry:
+    quotes = [prompts.quotation(quote.author, quote.link, quote.text) for quote in message.quotes]
     return Entry(
         message_id=message.id,
         kind=kind,
         speaker=message.speaker,
-        text=message.text,
+        text="\n\n".join(filter(None, [message.text, *quotes])),
         sent_at=message.sent_at,
         speaker_id="" if message.follow_up else message.speaker_id,
         zone=message.zone,

@@ -1,5 +1,6 @@
 """The threads that the bot has joined."""
 
+import re
 from dataclasses import dataclass
 
 from agent.files.text import storable
@@ -24,7 +25,7 @@ class Thread:
 
 
 def title_of(request: str) -> str:
-    return storable(" ".join(request[:400].split())[:100])
+    return storable(" ".join(re.sub("</?material>", "", request[:400]).split())[:100])
 
 
 async def find_thread(reader: Reader, key: str) -> Thread | None:

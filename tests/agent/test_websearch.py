@@ -29,3 +29,14 @@ async def test_failures_name_their_cause():
                 await websearch.search(SearchConfig(tavily_url=tavily.url), "x")
     with pytest.raises(Refused, match="cannot be reached"):
         await websearch.search(SearchConfig(searxng_url=f"http://127.0.0.1:{free_port()}"), "x")
+
+
+async def test_searxng_with_all_engines_blocked_is_an_error():
+    async with FakeSearch() as searxng:
+        config, searxng.unresponsive = SearchConfig(searxng_url=searxng.url), [["google", "CAPTCHA"]]
+        assert len(await websearch.search(config, "x")) == 1
+        searxng.results = []
+        with pytest.raises(Refused, match=r"google \(CAPTCHA\)"):
+            await websearch.search(config, "x")
+        searxng.unresponsive = []
+        assert await websearch.search(config, "x") == []

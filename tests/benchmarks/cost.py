@@ -51,7 +51,7 @@ class Workload:
     def answer(self, request):
         last = request.items[-1]
         if last.role == "user":
-            self.turn, self._step = int(re.search(r"turn (\d+)$", last.text)[1]), 0
+            self.turn, self._step = int(re.search(r"turn (\d+)$", request.asked)[1]), 0
         self._measure(request)
         assert not last.text.startswith("Error"), last.text
         path, self._step = f"/notes-{self.turn}.md", self._step + 1

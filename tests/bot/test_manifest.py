@@ -22,9 +22,11 @@ def test_the_manifest_passes_slacks_schema(url):
 
 def test_the_scopes_cover_each_method_in_the_source():
     source = "".join(path.read_text() for path in (ROOT / "bot/adapters/slack").glob("*.py"))
-    methods = set(
-        re.findall(r'"((?:agents|apps|auth|chat|conversations|files|reactions|users|views)\.[\w.]+)"', source)
+    named = re.findall(
+        r"(?:client|_slack)\.((?:agents|apps|auth|chat|conversations|files|reactions|users|views)_\w+)", source
     )
+    methods = {name.replace("_", ".") for name in named}
+    assert "api_call" not in source
     assert len(methods) > 15
     assert {scope for method in methods for scope in slack_rules.SCOPES[method].split()} <= set(SCOPES)
 

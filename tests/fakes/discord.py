@@ -52,6 +52,7 @@ class FakeDiscord(Server):
         self.approves_content = self.is_public = True
         self.down = False
         self.lose = deque()  # (method, end of the path): apply it, then hang up
+        self.fail = deque()  # ends of paths, each answered once as by a proxy that limits its rate
         self.remembers_nonces = True
         self.requests = []
         self.violations = []
@@ -113,7 +114,13 @@ class FakeDiscord(Server):
         path, files = "/" + http.match_info["path"], []
         if self.down:
             return hang_up(http)
-        if http.headers.get("Authorization") != f"Bot {TOKEN}" and not path.startswith(("/interactions", "/webhooks")):
+        is_a_bots = not path.startswith(("/interactions", "/webhooks"))
+        if is_a_bots and not http.headers.get("User-Agent", "").startswith("DiscordBot ("):  # as its reference demands
+            return web.Response(status=403, text="error code: 1010")
+        if self.fail and path.endswith(self.fail[0]):
+            self.fail.popleft()
+            return web.Response(status=429, text="error code: 1015")
+        if is_a_bots and http.headers.get("Authorization") != f"Bot {TOKEN}":
             return self._json({"code": 0, "message": "401: Unauthorized"}, 401)
         if http.content_type.startswith("multipart"):
             form = await http.post()
@@ -143,9 +150,6 @@ class FakeDiscord(Server):
             self._nonces[nonce] = answer
         if path == "/oauth2/applications/@me":
             answer = {**answer, "flags": (1 << 19) * self.approves_content, "bot_public": self.is_public}
-        if path == "/users/@me/guilds":  # Discord states them here, and simcord does not
-            granted = self.backend.compute_permissions(self.guild.id, self.backend.bot_user.id, None)
-            answer = [{**guild, "permissions": str(granted)} for guild in answer]
         if self.lose and self.lose[0][0] == http.method and path.endswith(self.lose[0][1]):
             self.lose.popleft()
             return hang_up(http)

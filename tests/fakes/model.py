@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from aiohttp import web
 
 from tests.fakes.serving import Server, hang_up
+from tests.fakes.slack_rules import nodes
 
 
 @dataclass
@@ -23,6 +24,12 @@ class Say:
     cut: str | None = None  # "abort" drops the connection halfway, "end" ends the stream there
     chunk: int = 400
     too_long: bool = False
+    filtered: bool = False
+    commentary: str = ""  # a message of its own before `text`, on the Responses API
+    refusal: str = ""
+    error: dict | None = None  # ends the stream, after HTTP 200
+    error_event: str = "response.failed"  # or "error", or "nested": the Responses API has three shapes
+    keep_alive: int = 0  # comments, a fifth of a second apart, before the first event
 
 
 @dataclass
@@ -58,11 +65,21 @@ class Item:
     images: list = field(default_factory=list)
 
 
+_NEXT_SPEAKER = re.compile(r"\n\n(?=<chat_message )|(?<=</chat_message>)\n\n")  # in a message that joins several
+
+
 def _parts(content):
     if not isinstance(content, list):
         return content or "", []
     urls = [part["image_url"] for part in content if "image_url" in part]
     return "".join(part.get("text", "") for part in content), [u["url"] if isinstance(u, dict) else u for u in urls]
+
+
+def _schema_fault(schema):
+    if schema.get("type") != "object" or {"anyOf", "oneOf", "allOf", "enum", "not"} & set(schema):
+        return "schema must have type 'object' and not have 'oneOf'/'anyOf'/'allOf'/'enum'/'not' at the top level"
+    if any(node.get("type") == "array" and "items" not in node for node in nodes(schema)):
+        return "array schema missing items"
 
 
 class Request:
@@ -79,6 +96,8 @@ class Request:
                 self.items.append(Item("reasoning", "", item.get("encrypted_content", "")))
             else:
                 text, images = _parts(item.get("content"))
+                *earlier, text = _NEXT_SPEAKER.split(text) if item["role"] == "user" else [text]
+                self.items += [Item("user", said) for said in earlier]
                 self.items.append(Item(item["role"], text, item.get("tool_call_id", ""), images=images))
                 for made in item.get("tool_calls") or ():
                     self.items.append(Item("call", made["function"]["arguments"], made["id"], made["function"]["name"]))
@@ -91,9 +110,13 @@ class Request:
         return "\n".join(item.text for item in self.items)
 
     @property
+    def said(self):
+        """What people said, without the tags that name them."""
+        return [re.sub(r"<chat_message .*>\n|\n</chat_message>", "", text) for text in self.texts("user")]
+
+    @property
     def asked(self):
-        """The last thing that a person said, without its heading."""
-        return self.texts("user")[-1].partition("\n")[2]
+        return self.said[-1]
 
     @property
     def results(self):
@@ -131,9 +154,24 @@ class Request:
                 waiting.remove(item.id)
             elif waiting and item.role != "reasoning":
                 break
+        if len(self.tools) > 128:
+            return "Invalid 'tools': array too long. Expected an array with maximum length 128."
+        for tool in (tool.get("function", tool) for tool in self.body.get("tools", ())):
+            if problem := _schema_fault(tool["parameters"]):
+                return f"Invalid schema for function '{tool['name']}': {problem}."
         if "input" in self.body and self.body.get("store") is not False:
             return "store must be false"
         return f"no result for the calls {waiting}" if waiting else None
+
+
+class Provider:
+    """How one kind of server departs from OpenAI's Chat Completions. See `providers`."""
+
+    def refusal(self, request):
+        return None
+
+    def deltas(self, deltas):
+        return deltas
 
 
 def echo(request):
@@ -150,6 +188,9 @@ class FakeModel(Server):
         self.violations = []
         self.listing = [{"id": "gpt-6.1-terra", "object": "model"}]
         self.key = None
+        self.provider = Provider()
+        self.refused = []  # by the provider
+        self.billed = 0  # tokens that were reported as received
         self.reports_usage = True
         self._ids = itertools.count(1)
         self._reasoned = {}
@@ -188,6 +229,9 @@ class FakeModel(Server):
         if fault := request.fault(self._reasoned):
             self.violations.append(fault)
             return web.json_response({"error": {"message": fault}}, status=400)
+        if refusal := self.provider.refusal(request):
+            self.refused.append(request)
+            return web.json_response({"error": refusal.error}, status=refusal.status)
         (self.requests if request.tools else self.summaries).append(request)
         step = self.summarizer if not request.tools else self.script.pop(0) if self.script else self.brain
         step = step(request) if callable(step) else step
@@ -201,6 +245,9 @@ class FakeModel(Server):
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
         with contextlib.suppress(ConnectionError):
             await response.prepare(http)
+            for _ in range(step.keep_alive):
+                await response.write(b": OPENROUTER PROCESSING\n\n")
+                await asyncio.sleep(0.2)
             half = max(len(events) // 2, 2)
             await response.write("".join(events[:half]).encode())
             if step.wait and step.midway:
@@ -218,7 +265,8 @@ class FakeModel(Server):
         ]
 
     def _usage(self, step, request):
-        return (request.tokens if self.reports_usage else len(request.raw) // 5), count_tokens(step.text) + 1
+        self.billed += (made := count_tokens(step.text) + 1)
+        return (request.tokens if self.reports_usage else len(request.raw) // 5), made
 
     @staticmethod
     def _pieces(text, size):
@@ -230,15 +278,20 @@ class FakeModel(Server):
             chunk = {"id": "chatcmpl-1", "object": "chat.completion.chunk", "created": 1, "model": "fake"}
             return f"data: {json.dumps({**chunk, 'choices': choices, **more})}\n\n"
 
-        yield event({"role": "assistant", "content": ""})
-        for piece in self._pieces(step.text, step.chunk):
-            yield event({"content": piece})
+        deltas = [{"role": "assistant", "content": ""}]
+        deltas += [{"content": piece} for piece in self._pieces(step.text, step.chunk)]
+        deltas += [{"refusal": piece} for piece in self._pieces(step.refusal, step.chunk)]
         for index, (call_id, name, arguments) in enumerate(self._calls(step)):
             function = {"name": name, "arguments": ""}
-            yield event({"tool_calls": [{"index": index, "id": call_id, "type": "function", "function": function}]})
+            deltas.append({"tool_calls": [{"index": index, "id": call_id, "type": "function", "function": function}]})
             for piece in self._pieces(arguments, max(step.chunk, len(arguments) // 4)):
-                yield event({"tool_calls": [{"index": index, "function": {"arguments": piece}}]})
-        yield event({}, "length" if step.too_long else "tool_calls" if step.calls else "stop")
+                deltas.append({"tool_calls": [{"index": index, "function": {"arguments": piece}}]})
+        yield from map(event, self.provider.deltas(deltas))
+        if step.error:
+            yield f"data: {json.dumps({'error': step.error})}\n\n"
+            return
+        finish = "length" if step.too_long else "tool_calls" if step.calls else "stop"
+        yield event({}, "content_filter" if step.filtered else finish)
         if request.body.get("stream_options", {}).get("include_usage"):
             sent, made = self._usage(step, request)
             usage = {"prompt_tokens": sent, "completion_tokens": made, "total_tokens": sent + made}
@@ -261,14 +314,25 @@ class FakeModel(Server):
             thought = {**thought, "encrypted_content": f"sealed-{serial}"}
         output.append(thought)
         yield event("output_item.done", output_index=0, item=thought)
-        if step.text:
-            item = {"type": "message", "id": f"msg_{serial}", "role": "assistant", "status": "completed", "content": []}
+        for phase, text in (("commentary", step.commentary), ("final_answer", step.text or step.refusal)):
+            if not text:
+                continue
+            item = {"type": "message", "id": f"msg_{serial}_{phase}", "role": "assistant", "phase": phase}
+            item |= {"status": "completed", "content": []}
             at = {"output_index": len(output), "item_id": item["id"], "content_index": 0, "logprobs": []}
+            kind, name = ("refusal", "refusal") if text == step.refusal else ("output_text", "text")
             yield event("output_item.added", output_index=len(output), item=item)
-            for piece in self._pieces(step.text, step.chunk):
-                yield event("output_text.delta", delta=piece, **at)
-            yield event("output_text.done", text=step.text, **at)
-            output.append({**item, "content": [{"type": "output_text", "text": step.text, "annotations": []}]})
+            for piece in self._pieces(text, step.chunk):
+                yield event(f"{kind}.delta", delta=piece, **at)
+            yield event(f"{kind}.done", **{name: text}, **at)
+            output.append({**item, "content": [{"type": kind, name: text, "annotations": []}]})
+        if step.error and step.error_event == "response.failed":
+            yield event("failed", response={**response, "status": "failed", "error": step.error})
+        elif step.error:
+            fields = {"error": step.error} if step.error_event == "nested" else step.error
+            yield f"event: error\ndata: {json.dumps({**fields, 'type': 'error', 'sequence_number': next(numbers)})}\n\n"
+        if step.error:
+            return
         for call_id, name, arguments in self._calls(step):
             self._reasoned[call_id] = f"sealed-{serial}"
             item = {"type": "function_call", "id": f"fc_{call_id}", "call_id": call_id, "name": name, "arguments": ""}
@@ -283,5 +347,7 @@ class FakeModel(Server):
             "input_tokens_details": {"cached_tokens": sent // 2},
             "output_tokens_details": {"reasoning_tokens": 0},
         }
-        ending = "incomplete" if step.too_long else "completed"
+        ending = "incomplete" if step.too_long or step.filtered else "completed"
+        if ending == "incomplete":
+            response["incomplete_details"] = {"reason": "content_filter" if step.filtered else "max_output_tokens"}
         yield event(ending, response={**response, "status": ending, "output": output, "usage": usage})

@@ -81,6 +81,7 @@ class Thread:
         return (
             self.slack.status.get((self.channel, self.ts)) == "processing"
             or "in_progress" in tasks
+            or any("broken" in post for post in self.posts)
             or not all(map(is_finished, self.posts))
         )
 
@@ -119,7 +120,7 @@ class Person:
         }
         slack.members[channel] |= {self.id, BOT}
 
-    def writes(self, text, thread=None, channel="C1", files=(), ts=None, **more):
+    def writes(self, text, thread=None, channel="C1", files=(), ts=None, more=(), **fields):
         """Post without any event reaching the bot."""
         channel = thread.channel if thread else channel
         self.slack.members[channel] |= {self.id} if thread else {self.id, BOT}
@@ -136,7 +137,7 @@ class Person:
                 "subtype": "file_share",
                 "files": [f if isinstance(f, dict) else self.slack.add_file(*f) for f in files],
             }
-        self.slack.messages[channel].append(message := {**message, **more})
+        self.slack.messages[channel].append(message := {**message, **dict(more), **fields})
         self.last = message
         return thread or Thread(self.slack, channel, message["ts"])
 

@@ -15,6 +15,7 @@ class FakeSearch(Server):
     def __init__(self):
         self.results = [MCP]
         self.status = 200
+        self.unresponsive = []
         self.wait = None
         self.queries = []
         self.headers = None
@@ -33,4 +34,6 @@ class FakeSearch(Server):
             self.queries.append((await http.json())["query"])
         if self.wait:
             await self.wait.wait()
-        return web.json_response({"results": self.results}, status=self.status)
+        return web.json_response(
+            {"results": self.results, "unresponsive_engines": self.unresponsive}, status=self.status
+        )

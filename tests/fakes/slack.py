@@ -22,17 +22,23 @@ BOT_TOKEN, APP_TOKEN, SECRET = "xoxb-test-0123456789", "xapp-test-0123456789", "
 
 
 class No(Exception):
-    """A Web API error code."""
+    """A Web API error code, and any other fields of the answer."""
+
+    def __init__(self, code, **more):
+        self.answer = {"ok": False, "error": code, **more}
 
 
 class FakeSlack(Server):
     def __init__(self):
         self.scopes = set(manifest()["oauth_config"]["scopes"]["bot"])
-        self.users = {BOT: {"name": "threadpad", "team_id": TEAM}}
+        self.users = {BOT: {"name": "threadpad", "team_id": TEAM, "is_bot": True}}
         self.members = defaultdict(set)
         self.messages = defaultdict(list)
         self.files = {}
+        self.channels = {"C1": {"name": "general"}}
         self.status = {}
+        self.titles = {}  # of sessions
+        self.stream_seconds = 300
         self.views = []
         self.responses = []  # to a response_url
         self.ephemerals = []
@@ -147,6 +153,13 @@ class FakeSlack(Server):
             events.append({**event, "type": "app_mention"})
         return None not in await asyncio.gather(*map(self.event, events))
 
+    async def adds_to(self, channel, message, **fields):
+        """A preview or a transcript. It is no edit, so the message has no `edited`."""
+        event = {"type": "message", "subtype": "message_changed", "channel": channel, "ts": self.next_ts()}
+        event["previous_message"] = dict(message)
+        message.update(fields)
+        assert await self.event({**event, "message": message}) is not None
+
     # Files
 
     def add_file(self, name, data, **more):
@@ -164,7 +177,8 @@ class FakeSlack(Server):
         return web.Response(body=file["data"], content_type=file.get("mimetype", "application/octet-stream"))
 
     async def _upload(self, http):
-        self.files[http.match_info["id"]]["data"] = await http.read()
+        data = await http.read()
+        self.files[http.match_info["id"]].update(data=data, size=len(data))
         return web.Response(text="OK")
 
     async def _respond(self, http):
@@ -189,8 +203,9 @@ class FakeSlack(Server):
             given = await http.json() if http.content_type == "application/json" else dict(await http.post())
         except ConnectionError:
             return web.Response()
+        if http.content_type == "application/json" and not method.startswith(rules.READS_JSON):
+            given = {}
         given |= http.query
-        token = given.pop("token", None) or http.headers.get("Authorization", "").removeprefix("Bearer ")
         self.calls.append((method, given))
         fault = self.faults[method].popleft() if self.faults[method] else self.refuse.get(method)
         fault = fault or (self.trouble and self.trouble(method))
@@ -204,22 +219,39 @@ class FakeSlack(Server):
         if isinstance(fault, int):
             return web.Response(status=fault, text="<html>Server error</html>", content_type="text/html")
         try:
-            if token != (APP_TOKEN if method == "apps.connections.open" else BOT_TOKEN):
-                raise No("invalid_auth")
-            if not set(rules.SCOPES[method].split()) <= self.scopes:
-                raise No("missing_scope")
+            self._authorize(method, http, given)
             if fault and fault != "lost":
                 raise No(fault)
-            if broken := list(rules.faults(method, given)):
+            if broken := [*rules.argument_faults(method, given), *rules.faults(method, given)]:
                 self.violations += [f"{method}: {rule}" for rule in broken]
                 raise No("invalid_arguments")
             self.pings += rules.pings(given)
             answer = {"ok": True, **(getattr(self, method.replace(".", "_"))(given) or {})}
         except No as error:
-            answer = {"ok": False, "error": str(error)}
+            answer = error.answer
         if fault == "lost":
             return hang_up(http)
         return web.json_response(answer, headers={"x-oauth-scopes": ",".join(self.scopes)})
+
+    def _authorize(self, method, http, given):
+        if method not in rules.METHODS:
+            self.violations.append(f"{method} is unknown")
+            raise No("unknown_method")
+        token = http.headers.get("Authorization", "").removeprefix("Bearer ")
+        opens_a_socket = method == "apps.connections.open"
+        if "token" in given:  # a form may hold it, except for this one method
+            if opens_a_socket or "token" in http.query or http.content_type == "application/json":
+                raise No("invalid_auth")
+            token = given.pop("token")
+        if token not in (APP_TOKEN, BOT_TOKEN):
+            raise No("invalid_auth" if token else "not_authed")
+        if token != (APP_TOKEN if opens_a_socket else BOT_TOKEN):
+            raise No("not_allowed_token_type")
+        needed = rules.SCOPES[method].split()
+        if len(needed) == 4 and "channel" in given:  # only the scope for that kind of channel
+            needed = [needed["CGD".index(given["channel"][0])]]
+        if lacking := [scope for scope in needed if scope not in self.scopes]:
+            raise No("missing_scope", needed=",".join(lacking), provided=",".join(self.scopes))
 
     def _paged(self, field, items, given):
         start = int(given.get("cursor") or 0)
@@ -227,7 +259,8 @@ class FakeSlack(Server):
         return {field: items[start:end], "response_metadata": {"next_cursor": str(end) if end < len(items) else ""}}
 
     def _history(self, messages, given):
-        hidden = {"streaming", "tasks", "streamed"} | (set() if given.get("include_all_metadata") else {"metadata"})
+        hidden = {"streaming", "tasks", "streamed", "card", "broken"}
+        hidden |= set() if given.get("include_all_metadata") in ("1", "true") else {"metadata"}
         return self._paged("messages", [{k: v for k, v in m.items() if k not in hidden} for m in messages], given)
 
     def _channel(self, channel):
@@ -241,14 +274,18 @@ class FakeSlack(Server):
         raise No("message_not_found")
 
     def _post(self, channel, thread_ts, **fields):
-        if not any(message["ts"] == thread_ts for message in self._channel(channel)):
+        if thread_ts not in (None, *(message["ts"] for message in self._channel(channel))):
             raise No("cannot_reply_to_message")
-        message = {"type": "message", "user": BOT, "bot_id": BOT_ID, "ts": self.next_ts(), "thread_ts": thread_ts}
+        message = {"type": "message", "user": BOT, "bot_id": BOT_ID, "ts": self.next_ts()}
+        message |= {"thread_ts": thread_ts} if thread_ts else {}
         self.messages[channel].append(message := {**message, "text": "", **fields})
         return message
 
     def _stream(self, given):
-        if not (message := self._message(given["channel"], given["ts"])).get("streaming"):
+        message = self._message(given["channel"], given["ts"])
+        if message.get("streaming") and time.time() - float(message["ts"]) > self.stream_seconds:
+            message.update(streaming=False, broken="it expired")
+        if not message.get("streaming"):
             raise No("message_not_in_streaming_state")
         return self._take_chunks(message, given)
 
@@ -258,6 +295,10 @@ class FakeSlack(Server):
                 message["streamed"] += chunk["text"]
             elif chunk["type"] == "task_update":
                 message["tasks"][chunk["id"]] = (chunk["title"], chunk["status"])
+            else:
+                message["card"] = chunk["title"]
+        if message["tasks"] and "card" not in message:
+            self.violations.append("a card has no title, so Slack calls it Thinking")
         if len(message["streamed"]) > 12_000:
             self.violations.append("a stream lost text")
         self.pings += rules.pings(message["streamed"])  # one may be split over two chunks
@@ -271,11 +312,18 @@ class FakeSlack(Server):
         return {"url": self.url.replace("http", "ws") + "/socket?ticket=secret-ticket"}
 
     def agents_sessions_setStatus(self, given):
-        self.status[given["channel_id"], given["thread_ts"]] = given["status"]
+        self._set_status(given["channel_id"], given["thread_ts"], given["status"], given.get("title"))
+
+    def _set_status(self, channel, ts, status, title=None):
+        self.status[channel, ts] = status
+        self.titles.setdefault((channel, ts), title)  # it counts only when the session is made
 
     def chat_postMessage(self, given):
         fields = {name: given[name] for name in ("text", "blocks", "metadata") if name in given}
-        return {"ts": self._post(given["channel"], given["thread_ts"], **fields)["ts"]}
+        message = self._post(given["channel"], given.get("thread_ts"), **fields)
+        if "thread_ts" not in message:  # Slack sends every post back as an event; only `doctor` waits for one
+            self._echo = asyncio.ensure_future(self.event({**message, "channel": given["channel"]}))
+        return {"ts": message["ts"]}
 
     def chat_postEphemeral(self, given):
         self.ephemerals.append(given)
@@ -285,6 +333,7 @@ class FakeSlack(Server):
             raise No("streaming_state_conflict")
         message.update({name: given[name] for name in ("text", "blocks", "metadata") if name in given})
         message.update(streamed="", tasks={})
+        message.pop("broken", None)
 
     def chat_delete(self, given):
         self.messages[given["channel"]].remove(self._message(given["channel"], given["ts"]))
@@ -294,12 +343,26 @@ class FakeSlack(Server):
         return {"ts": self._take_chunks(message, given)["ts"]}
 
     def chat_appendStream(self, given):
-        self._stream(given)
+        statuses = {status for _, status in self._stream(given)["tasks"].values()}
+        if statuses and "in_progress" not in statuses:
+            self.violations.append("a live card reads as finished")
 
     def chat_stopStream(self, given):
-        self._stream(given).update(
-            {name: given[name] for name in ("blocks", "metadata") if name in given}, streaming=False
-        )
+        message = self._stream(given)
+        message.update({name: given[name] for name in ("blocks", "metadata") if name in given}, streaming=False)
+        if any(status in rules.OPEN for _, status in message["tasks"].values()):
+            message["broken"] = "it stopped with a task open"  # Slack draws it as an error
+        self._set_status(given["channel"], message["thread_ts"], given.get("session_status", "active"))
+
+    def conversations_info(self, given):
+        channel = given["channel"]
+        if channel not in self.channels or (channel[0] == "G" and BOT not in self.members[channel]):
+            raise No("channel_not_found")
+        return {"channel": {"id": channel, "is_private": channel[0] == "G", **self.channels[channel]}}
+
+    def conversations_open(self, given):
+        self.members[channel := f"D{given['users']}"] |= {BOT, given["users"]}
+        return {"channel": {"id": channel}}
 
     def conversations_replies(self, given):
         self._channel(given["channel"])
@@ -319,7 +382,11 @@ class FakeSlack(Server):
         return self._paged("members", sorted(self.members[given["channel"]]), given)
 
     def users_conversations(self, given):
-        return self._paged("channels", [{"id": c} for c, members in self.members.items() if BOT in members], given)
+        return self._paged(
+            "channels",
+            [{"id": c, **self.channels.get(c, {})} for c, members in self.members.items() if BOT in members],
+            given,
+        )
 
     def users_info(self, given):
         if given["user"] not in self.users:
@@ -341,8 +408,12 @@ class FakeSlack(Server):
         return {"file_id": file["id"], "upload_url": f"{self.url}/upload/{file['id']}"}
 
     def files_completeUploadExternal(self, given):
-        files = [{"id": file["id"], "name": self.files[file["id"]]["name"]} for file in json.loads(given["files"])]
-        self._post(given["channel_id"], given["thread_ts"], files=files)
+        files = [self.files_info({"file": file["id"]})["file"] for file in json.loads(given["files"])]
+        self._post(given["channel_id"], given.get("thread_ts"), files=files)
+        return {"files": [{"id": file["id"], "title": file["name"]} for file in files]}
+
+    def files_delete(self, given):
+        del self.files[given["file"]]
 
     def views_open(self, given):
         self.views.append({**given["view"], "id": f"V{next(self._ids)}"})

@@ -1,34 +1,60 @@
-"""What Slack demands of a call: scopes, rates and sizes."""
+"""What Slack demands of a call: arguments, scopes, rates and sizes. The facts are from its method reference."""
 
 import json
 import re
 
 HISTORY = "channels:history groups:history im:history mpim:history"
 READ = "channels:read groups:read im:read mpim:read"
-SCOPES = {
-    "agents.sessions.setStatus": "chat:write assistant:write",
-    "apps.connections.open": "",
-    "auth.test": "",
-    "chat.appendStream": "chat:write",
-    "chat.delete": "chat:write",
-    "chat.postEphemeral": "chat:write",
-    "chat.postMessage": "chat:write",
-    "chat.startStream": "chat:write",
-    "chat.stopStream": "chat:write",
-    "chat.update": "chat:write",
-    "conversations.history": HISTORY,
-    "conversations.members": READ,
-    "conversations.replies": HISTORY,
-    "files.completeUploadExternal": "files:write",
-    "files.getUploadURLExternal": "files:write",
-    "files.info": "files:read",
-    "reactions.add": "reactions:write",
-    "reactions.remove": "reactions:write",
-    "users.conversations": READ,
-    "users.info": "users:read",
-    "views.open": "",
-    "views.update": "",
+_PAGE = "cursor limit"
+_RANGE = f"{_PAGE} include_all_metadata inclusive latest oldest"
+_CONTENT = "as_user attachments blocks link_names markdown_text metadata parse text"
+_LOOK = "icon_emoji icon_url username"
+
+# Each method's scopes, the arguments that it needs, and those that it may have.
+METHODS = {
+    "agents.sessions.setStatus": (
+        "chat:write assistant:write",
+        "channel_id status",
+        f"thread_ts title initiator_user_id {_LOOK}",
+    ),
+    "apps.connections.open": ("", "", ""),
+    "auth.test": ("", "", ""),
+    "chat.appendStream": ("chat:write", "channel ts", "chunks markdown_text"),
+    "chat.delete": ("chat:write", "channel ts", "as_user"),
+    "chat.postEphemeral": ("chat:write", "channel user", f"{_CONTENT} {_LOOK} thread_ts"),
+    "chat.postMessage": (
+        "chat:write",
+        "channel",
+        f"{_CONTENT} {_LOOK} mrkdwn reply_broadcast thread_ts unfurl_links unfurl_media",
+    ),
+    "chat.startStream": (
+        "chat:write",
+        "channel",
+        f"chunks markdown_text thread_ts recipient_user_id recipient_team_id task_display_mode {_LOOK}",
+    ),
+    "chat.stopStream": ("chat:write", "channel ts", "chunks markdown_text blocks metadata session_status"),
+    "chat.update": ("chat:write", "channel ts", f"{_CONTENT} reply_broadcast file_ids"),
+    "conversations.history": (HISTORY, "channel", _RANGE),
+    "conversations.info": (READ, "channel", "include_locale include_num_members"),
+    "conversations.members": (READ, "channel", _PAGE),
+    "conversations.open": ("im:write", "", "channel users return_im prevent_creation"),
+    "conversations.replies": (HISTORY, "channel ts", _RANGE),
+    "files.completeUploadExternal": ("files:write", "files", "channel_id thread_ts channels initial_comment blocks"),
+    "files.delete": ("files:write", "file", ""),
+    "files.getUploadURLExternal": ("files:write", "filename length", "snippet_type alt_txt"),
+    "files.info": ("files:read", "file", _PAGE),
+    "reactions.add": ("reactions:write", "channel name timestamp", ""),
+    "reactions.remove": ("reactions:write", "name", "channel timestamp file file_comment"),
+    "users.conversations": (READ, "", f"{_PAGE} exclude_archived exclude_muted team_id types user"),
+    "users.info": ("users:read", "user", "include_locale"),
+    "views.open": ("", "view", "trigger_id interactivity_pointer"),
+    "views.update": ("", "view", "view_id external_id hash"),
 }
+SCOPES = {method: scopes for method, (scopes, _, _) in METHODS.items()}
+READS_JSON = ("agents.", "apps.", "auth.", "chat.", "conversations.open", "reactions.", "views.")
+STATUSES = ("active", "processing", "suspended", "closed")
+OPEN = ("pending", "in_progress")  # of a task
+_CHUNKS = {"markdown_text": {"text"}, "plan_update": {"title"}, "task_update": {"id", "title", "status"}}
 A_MINUTE = {
     "chat.postMessage": 60,  # in each channel
     "chat.update": 50,
@@ -72,6 +98,16 @@ def block_faults(blocks, *, modal=False):
                 yield "action ids"
 
 
+def argument_faults(method, given):
+    needed, optional = (set(names.split()) for names in METHODS[method][1:])
+    yield from (f"no {name}" for name in needed - set(given))
+    yield from (f"it has no argument {name}" for name in set(given) - needed - optional)
+    if given.get("status", given.get("session_status", "active")) not in STATUSES:
+        yield "unknown status"
+    if len(given.get("title", "")) > 200:
+        yield "title too long"
+
+
 def faults(method, given):
     yield from block_faults(given.get("blocks") or [])
     if "markdown_text" in given and {"text", "blocks", "chunks"} & set(given):
@@ -86,6 +122,10 @@ def faults(method, given):
     for chunk in given.get("chunks") or ():
         if chunk["type"] != "markdown_text" and max(map(len, chunk.values())) > 256:
             yield "task field too long"
+        if not all(chunk.get(name) for name in _CHUNKS[chunk["type"]]):
+            yield "a chunk lacks a field"
+        if chunk.get("status", "complete") not in (*OPEN, "complete", "error"):
+            yield "unknown task status"
     if view := given.get("view"):
         yield from block_faults(view["blocks"], modal=True)
         if len(view["title"]["text"]) > 24:

@@ -99,8 +99,9 @@ async def test_history_diff_restore_and_download_are_buttons(world):
     assert "v2 · written for Alice" in history.text
     assert "Restored from v1" in (await history.click("Restore")).text
     again = await history.click("Restore")
-    assert "already" in again.text and "Sent to the thread" in (await again.click("Download")).text
-    assert thread.uploads == [("plan.md", b"first\n")]
+    assert "already" in again.text and "Sent to you" in (await again.click("Download")).text
+    (sent,) = world.slack.messages["DUBOB"]
+    assert thread.uploads == [] and world.slack.files[sent["files"][0]["id"]]["data"] == b"first\n"
     assert "v3 · restored from v1 by Bob" in await world.alice.asks("!history plan.md", thread)
 
     await world.alice.asks("!rm plan.md", thread)

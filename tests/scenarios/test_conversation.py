@@ -92,7 +92,10 @@ async def test_the_model_is_told_who_spoke_and_when_and_how_to_work(idle):
     world = await idle.start(THREADPAD_INSTRUCTIONS=str(idle.folder / "team.md"))
     await Person(world.slack, "Jiwoo", zone="Asia/Seoul").starts("is 1 &lt; 2? see <http://notes.md|notes.md>")
     (system,), (asked,) = world.model.last.texts("system"), world.model.last.texts("user")
-    assert re.fullmatch(r"\[Jiwoo, \w+ \d{4}-\d\d-\d\d \d\d:\d\d Asia/Seoul\]\nis 1 < 2\? see notes.md", asked)
+    assert re.fullmatch(
+        r'<chat_message from="Jiwoo" time="\w+ [\d-]{10} \d\d:\d\d Asia/Seoul">\nis 1 < 2\? see notes.md\n</\w+>',
+        asked,
+    )
     assert all(word in system for word in ("Orient", "Save", "Read your files", "language of the person"))
     assert system.endswith("Call the product Żubr.")
 
@@ -105,7 +108,7 @@ async def test_after_a_second_person_speaks_it_answers_only_mentions_and_remembe
     await world.settled()
     assert len(thread.replies) == 2
     assert await (await world.bob.mentions("sum up", thread)).answer() == "You said: sum up"
-    assert re.search(r"\[Bob, .*not to you\]\nthe budget is 40k\n\[Alice, .*\nthanks Bob", world.model.last.text)
+    assert re.search(r'"Bob" .*not to you">\nthe budget is 40k\n.*\n+.*"Alice" .*\nthanks Bob', world.model.last.text)
 
 
 async def test_addressing_someone_else_ends_the_following(world):
@@ -129,14 +132,14 @@ async def test_follow_overrides_in_both_directions(world):
 async def test_bots_and_outsiders_never_start_a_turn(world):
     guest = Person(world.slack, "Guest", team="T2")
     await guest.mentions("hello")
-    await world.bob.mentions("I am an app", bot_id="B9")
+    await Person(world.slack, "App", is_bot=True).mentions("I am an app", bot_id="B9")
     assert world.sql("SELECT * FROM threads") == []
 
     thread = await world.alice.starts()
     alert = [{"type": "section", "text": {"type": "mrkdwn", "text": "disk is full"}}]
-    await world.bob.says("", thread, bot_id="B9", username="Pager", blocks=alert)
+    await world.bob.says("", thread, bot_id="B9", user="UAPP", username="Pager", blocks=alert)
     assert await world.alice.asks("a bot is not a second person", thread)
-    assert re.search(r"\[Pager, .*\ndisk is full", world.model.last.text)
+    assert re.search(r'"Pager" .*\ndisk is full', world.model.last.text)
     await guest.mentions("answer me", thread)
     await guest.says("!files", thread)
     await world.settled()

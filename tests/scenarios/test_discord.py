@@ -69,7 +69,8 @@ async def test_following_and_a_reply_to_the_bot(discord):
     await answers(discord, thread, 2)
     await discord.bob.send(thread, "an aside")
     await discord.bob.send(thread, "a reply", reply_to=discord.posts(thread)[0])
-    assert (await answers(discord, thread, 3))[1:] == ["You said: no mention needed", "You said: a reply"]
+    replies = [reply.partition("\n\nQuoting")[0] for reply in await answers(discord, thread, 3)]
+    assert replies[1:] == ["You said: no mention needed", "You said: a reply"]
     assert "an aside" in discord.world.model.last.text
 
 
@@ -154,16 +155,18 @@ async def test_slash_commands_autocomplete_and_the_browser(discord):
         await until(lambda: words in listing.content, what=lambda: listing.content)
 
     async def press(label, words):
-        await alice.click(listing, label=label)
+        result = await alice.click(listing, label=label)
         await until(lambda: words in listing.content, what=lambda: listing.content)
+        return result
 
     await pick("my plan.md", "two")
     await press("Diff", "-one\n+two")
     await press("History", "v1 · written for Alice")
     await pick("v1", "```\none")
     await press("Restore", "Restored from v1")
-    await press("Download", "Sent to the thread")
-    assert discord.uploads(thread) == [("my plan.md", b"one\n")] and len(discord.world.model.requests) == 3
+    (sent,) = (await press("Download", "Sent to you alone")).followups
+    assert sent.ephemeral and discord.backend.cdn.get(sent.attachments[0].url) == b"one\n"
+    assert discord.uploads(thread) == [] and len(discord.world.model.requests) == 3
     await shown(await discord.bob.click(discord.posts(thread)[0], label="Files"), "my plan.md")
 
 
@@ -348,3 +351,60 @@ async def test_two_processes_both_hear_everything_and_answer_once(discord):
     await discord.world.settled()
     assert len(discord.world.model.requests) == 3 and "Traceback" not in discord.world.log
     assert sum("Idle." in reply for reply in discord.replies(thread)) == 2
+
+
+async def test_a_reply_brings_the_message_that_it_answers(discord):
+    report = await discord.bob.send(discord.general, "sales fell", attachments=[("q3.csv", b"a,b\n1,2\n")])
+    thread = await discord.thread_of(await discord.alice.send(discord.general, f"{discord.bot} why?", reply_to=report))
+    await answers(discord, thread, 1)
+    asked = discord.world.model.last.asked
+    assert asked.startswith(f"why?\n\nQuoting Bob {report.jump_url}\n<material>\nsales fell") and "1,2" in asked
+    await discord.alice.send(thread, "!history uploads/q3.csv", reply_to=discord.posts(thread)[0])
+    assert "has 1 version" in (await answers(discord, thread, 2))[1]
+
+
+@pytest.mark.parametrize("forwarded", [False, True])
+async def test_an_alerts_fields_and_components_are_read(discord, forwarded):
+    monitor = discord.guild.add_member(discord.env.create_user("Monitor"))
+    discord.backend.users[monitor.id].bot = True
+    embed = {"type": "rich", "title": "Disk full", "fields": [{"name": "Host", "value": "db-7"}]}
+    button = {"type": 2, "style": 2, "label": "Mute", "custom_id": "mute"}
+    section = {"type": 9, "components": [{"type": 10, "content": "since 09:00"}], "accessory": button}
+    container = {"type": 17, "components": [{"type": 10, "content": "Latency is up"}, section]}
+    thread = await started(discord)
+    place = discord.general if forwarded else thread
+    for parts in ({"embeds": [embed]}, {"components": [container], "flags": 1 << 15}):
+        alert = discord.backend.create_message(place.id, monitor.id, **parts)
+        if forwarded:
+            source = {"type": 1, "channel_id": str(place.id), "message_id": str(alert.id)}
+            discord.backend.create_message(thread.id, discord.bob.id, reference=source)
+    await discord.alice.send(thread, f"{discord.bot} what broke?")
+    await answers(discord, thread, 2)
+    seen = discord.world.model.last.text
+    assert "Disk full\nHost: db-7" in seen and "Latency is up\nsince 09:00" in seen and "Mute" not in seen
+
+
+async def test_a_failed_look_up_drops_no_message(discord):
+    thread = await started(discord)
+    discord.fail.append(f"/members/{discord.bob.id}")  # whether the sender of a DM shares a server
+    direct = await discord.bob.send_dm("my first DM")
+    await until(
+        lambda: [m for m in discord.backend.messages[direct.channel.id].values() if "You said: my" in m.content]
+    )
+    assert not discord.fail and discord.world.sql("SELECT gaps FROM threads WHERE key = ?", f"discord:{thread.id}") == [
+        (1,)
+    ]
+
+
+@pytest.mark.only_on("sqlite")
+async def test_doctor_live_tries_each_step_and_clears_up(offline):
+    world, offline.is_public = offline.world, False
+    world.model.will(call("ls"))
+    ran = await world.cli("doctor", "--live", offline.general.id)
+    steps = ["connect", "channel", "post", "thread", "stream", "edit", "react", "upload", "download", "read back"]
+    assert ran.status == 0 and re.findall(r"ok    Live (.*?):", ran.out) == [*steps, "clear up"]
+    assert offline.posts(offline.general) == [] and offline.general.threads == []
+    for role in offline.backend.guilds[offline.guild.id].roles.values():
+        role.permissions &= ~dpy.Permissions(add_reactions=True, administrator=True).value
+    ran = await world.cli("doctor", "--live", "#general", SLACK_BOT_TOKEN="", SLACK_APP_TOKEN="")
+    assert "FAIL  Live react: Discord answered Missing Permissions" in ran.out and "ok    Live clear up" in ran.out

@@ -118,7 +118,7 @@ async def test_live_traffic_does_not_wait_for_the_scan(world):
     await world.start()
     assert (await world.bob.starts("live")).replies == ["You said: live"]
     assert await world.alice.asks("and now", old) == "You said: and now"
-    assert world.model.last.texts("user")[-2].endswith("missed")
+    assert world.model.last.said[-2].endswith("missed")
 
 
 async def test_a_scan_that_was_interrupted_is_made_again(world):

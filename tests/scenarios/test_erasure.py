@@ -76,7 +76,7 @@ async def test_neither_history_nor_a_late_event_brings_it_back(world):
     await world.restart()
     await (await world.bob.mentions("what was said here?", thread)).answer()
     await world.caught_up()
-    assert world.model.last.texts("user")[0].endswith("what was said here?") and len(thread.replies) == 3
+    assert world.model.last.said[0].endswith("what was said here?") and len(thread.replies) == 3
     assert not world.tables_holding(MARKER)
     assert (await world.alice.asks("!forget confirm", thread)).startswith("Only the person")  # it is now Bob's
 

@@ -28,7 +28,7 @@ async def test_an_edit_updates_the_record_and_the_window_without_a_run(world):
     assert len(world.model.requests) == 1
     assert "Alice" not in await world.alice.asks("!search banana", thread)
     await world.alice.asks("so?", thread)
-    assert [text.partition("\n")[2] for text in world.model.last.texts("user")] == ["the code is cherry", "so?"]
+    assert world.model.last.said == ["the code is cherry", "so?"]
 
 
 async def test_an_edit_that_adds_the_first_mention_counts_once(world):
@@ -58,7 +58,7 @@ async def test_messages_during_a_turn_are_marked_and_steer_its_next_step(world):
     assert await thread.answer() == "You said: in French"
     await world.settled()
     assert [item.role for item in world.model.last.items[-3:]] == ["tool", "user", "user"]
-    assert world.model.last.items[-2].text.endswith("only sea otters")
+    assert world.model.last.said[-2] == "only sea otters"
     assert len(thread.replies) == 1 and not any("reaction" in message for message in thread.messages)
 
 
@@ -130,7 +130,7 @@ async def test_a_stop_covers_what_waited_and_the_model_is_told(world):
     await world.settled()
     assert len(world.model.requests) == 1
     await world.alice.asks("thanks", thread)
-    said = [text.partition("\n")[2][:14] for text in world.model.last.texts("user")]
+    said = [text[:14] for text in world.model.last.said]
     assert said == ["rewrite all th", "no wait", "People stopped", "thanks"]
 
 

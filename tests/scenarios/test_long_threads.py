@@ -58,7 +58,7 @@ async def test_a_60_call_turn_on_8000_tokens_keeps_its_request(small, filler):
     world.model.will("Audited.")
     thread = await world.alice.starts(request)
     assert thread.replies == ["Audited."] and len(world.model.requests) == 61 and world.model.summaries
-    assert all(any(text.endswith(request) for text in sent.texts("user")) for sent in world.model.requests)
+    assert all(request in sent.said for sent in world.model.requests)
     assert largest(world) <= 8000
 
 
@@ -122,7 +122,7 @@ async def test_compaction_comes_after_the_reply_and_its_text_reaches_nobody(smal
     await world.settled()
     await world.alice.says("next", thread)
     await world.settled()
-    assert "Decisions" in world.model.summaries[0].text and "[Alice, " in world.model.summaries[0].text
+    assert "Decisions" in world.model.summaries[0].text and 'from="Alice"' in world.model.summaries[0].text
     assert "PRIVATE BRIEF" in world.model.last.texts("user")[0] and "PRIVATE" not in "".join(thread.replies)
     assert largest(world) < 5000
 
@@ -209,7 +209,7 @@ async def test_catchup_tells_what_changed_since_they_last_spoke(world):
     decided = world.alice.last["ts"].replace(".", "")
 
     def summary(request):
-        number = re.search(r"\[#(\d+)\] Alice", request.text)[1]
+        number = re.search(r'\[#(\d+)\] <chat_message from="Alice"', request.text)[1]
         return Say(f"**Decisions**\n- Ship on Friday [#{number}]\n**Open questions**\n- None [#999]")
 
     world.model.summarizer = summary

@@ -49,7 +49,10 @@ async def test_the_plan_is_one_live_checklist_that_lasts(world, streams):
     await until(lambda: thread.posts and checklist() == ["in_progress", "pending"])
     working.set()
     await thread.answer()
-    assert checklist() == ["complete", "pending"] and len(thread.posts) == 1
+    if streams:  # Slack draws a task that is left open as an error
+        assert thread.posts[0]["tasks"]["todo:1"] == ("Not done yet: Write", "complete")
+        assert thread.posts[0]["card"] == "Partly done"
+    assert checklist() == ["complete", "complete" if streams else "pending"] and len(thread.posts) == 1
     await world.restart()
     assert "**Plan**\n- ✓ Read\n- ⏳ Write" in await world.alice.asks("!status", thread)
 

@@ -121,6 +121,7 @@ async def test_approval_waits_over_a_restart_for_the_asker_and_runs_once(idle):
     world = await configure(idle).start(THREADPAD_MODEL_API="responses")
     both = Say("Shipping.", [("deploy", {"version": "1.2"}), *write("a.md", "x").calls, ("deploy", {"version": "1.3"})])
     thread, question = await proposed(world, both)
+    assert world.slack.status["C1", thread.ts] == "suspended"
     assert question.startswith("Shipping.") and '`deploy` with:\n```json\n{\n  "version": "1.2"\n}' in question
     await world.restart()
     await press(world.bob, thread, "Approve")

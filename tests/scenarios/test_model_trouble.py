@@ -2,8 +2,14 @@
 
 import asyncio
 
+import httpx2
+import openai
 import pytest
 
+from agent.config import ModelConfig
+from agent.errors import Blame
+from agent.model import failures
+from tests.fakes import documents
 from tests.fakes.model import Fail, Say, call, read
 from tests.fakes.serving import until
 
@@ -111,10 +117,138 @@ async def test_a_rejected_request_spares_what_others_said_unless_that_is_the_cau
 
     world.model.brain = lambda request: Fail(400) if "forbidden" in request.text else Say("Fine.")
     await world.bob.says("forbidden words", thread)
-    replies = [await (await world.alice.mentions("again", thread)).answer() for _ in range(3)]
-    assert "rejected" in replies[1] and replies[2] == "Fine."
+    first, second, third = [await (await world.alice.mentions("again", thread)).answer() for _ in range(3)]
+    assert (
+        "rejected" in first and second.startswith("Fine.\n\nThe model refused something earlier") and third == "Fine."
+    )
+    assert "launch in May" in world.model.last.text
 
 
 async def test_an_answer_that_hit_the_length_limit_says_so(either_api):
     either_api.model.will(Say("1. first, 2. sec", too_long=True))
     assert "length limit" in (await either_api.alice.starts()).replies[0]
+
+
+FLAGGED = {
+    "code": "invalid_prompt",
+    "message": "Invalid prompt: your prompt was flagged as violating our usage policy.",
+}
+MODERATED = {"code": 403, "message": "This model requires moderation.", "metadata": {"reasons": ["violence"]}}
+
+
+@pytest.mark.parametrize(
+    ("api", "refusal"),
+    [
+        ("responses", Say(error=FLAGGED)),
+        ("responses", Say(error=FLAGGED, error_event="error")),
+        ("responses", Say(error=FLAGGED, error_event="nested")),
+        ("chat", Fail(403, MODERATED)),
+        ("chat", Say(error=MODERATED)),
+        ("chat", Fail(400, {"code": "content_filter", "message": "The response was filtered."})),
+    ],
+)
+async def test_a_flagged_request_is_named_and_sent_only_once(idle, api, refusal):
+    world = await idle.start(THREADPAD_MODEL_API=api)
+    world.model.brain = lambda request: refusal if "forbidden" in request.text else Say("Fine.")
+    thread = await world.alice.starts("an earlier matter")
+    assert "content policy" in await world.alice.asks("forbidden words", thread)
+    assert await world.alice.asks("other words", thread) == "Fine." and "earlier matter" in world.model.last.text
+    assert len(world.model.requests) == 3
+
+
+@pytest.mark.parametrize("later_turns", [0, 2])
+async def test_something_old_that_is_now_flagged_does_not_end_the_thread(world, later_turns):
+    thread = await world.alice.starts("the door code")
+    await world.alice.asks("forbidden words", thread)
+    for _ in range(later_turns):
+        await world.alice.asks("small talk", thread)
+    world.model.brain = lambda request: Fail(403, MODERATED) if "forbidden" in request.text else Say("Fine.")
+    assert "content policy" in await world.alice.asks("first", thread)
+    assert (await world.alice.asks("second", thread)).startswith("Fine.\n\nThe model refused something earlier")
+    assert await world.alice.asks("third", thread) == "Fine."
+    assert ("door code" in world.model.last.text) == (later_turns == 0)
+    assert "door code" in await world.alice.asks("!search door", thread)
+
+
+async def test_two_flagged_requests_in_a_row_cost_the_thread_nothing_else(world):
+    world.model.brain = lambda request: Fail(403, MODERATED) if "forbidden" in request.text else Say("Fine.")
+    thread = await world.alice.starts("the door code")
+    for _ in range(2):
+        assert "content policy" in await world.alice.asks("forbidden words", thread)
+    assert await world.alice.asks("other words", thread) == "Fine." and "door code" in world.model.last.text
+
+
+async def test_a_404_for_an_image_is_not_a_missing_model(world):
+    no_images = Fail(404, {"code": 404, "message": "No endpoints found that support image input"})
+    world.model.brain = lambda request: no_images if request.images else Say("Fine.")
+    thread = await world.alice.starts("look", files=[("a.jpg", documents.picture(form="JPEG"))])
+    assert thread.replies == ["Fine."] and "does not take images" in world.model.last.asked
+    assert await world.alice.asks("next", thread) == "Fine." and len(world.model.requests) == 3
+
+
+async def test_a_call_that_was_written_wrongly_never_costs_the_request(world):
+    wrong = {
+        "code": "tool_use_failed",
+        "message": "Failed to call a function.",
+        "failed_generation": "prompt is too long",
+    }
+    world.model.will(Fail(400, wrong), Say(error=wrong), "Done.", *[Fail(400, wrong)] * 4)
+    thread = await world.alice.starts("first")
+    assert thread.replies == ["Done."] and "tool calls wrongly" in await world.alice.asks("second", thread)
+    await world.alice.asks("third", thread)
+    assert "second" in world.model.last.text
+
+
+@pytest.mark.only_on("sqlite")
+async def test_a_rate_limit_in_the_stream_is_waited_out_for_as_long_as_the_server_asks(idle):
+    world = await idle.start(THREADPAD_MODEL_API="responses")
+
+    def limited(wait):
+        return Say(error={"code": "rate_limit_exceeded", "message": f"Rate limit reached. Please try again in {wait}."})
+
+    world.model.will(limited("1.5s"), *[limited("20ms")] * 4, "Done.", limited("2h30m"))
+    thread = await world.alice.starts()
+    assert thread.replies == ["Done."] and world.model.requests[1].at - world.model.requests[0].at >= 1.5
+    assert "rate-limited; nothing is lost, so please ask again in 150 minutes" in await world.alice.asks("more", thread)
+
+
+def error_of(status, body, headers=None):
+    response = httpx2.Response(status, headers=headers, request=httpx2.Request("POST", "http://127.0.0.1"))
+    return openai.APIStatusError("failed", response=response, body=body)
+
+
+@pytest.mark.parametrize(
+    ("status", "message", "blame", "words"),
+    [
+        (400, "API key not valid. Please pass a valid API key.", Blame.SETUP, "OPENAI_API_KEY"),
+        (400, "Your credit balance is too low to access the API.", Blame.SETUP, "quota"),
+        (403, "Country, region, or territory not supported", Blame.SETUP, "denies me access"),
+        (400, "acme/image-talk is not a valid model ID", Blame.SETUP, "THREADPAD_MODEL"),
+        (404, "No endpoints found that support tool use.", Blame.TOOLS, "doctor"),
+        (400, "Content Exists Risk", Blame.POLICY, "content policy"),
+        (500, "image input is not supported - hint: you may need to provide the mmproj", Blame.FORM, "image"),
+        (429, "You exceeded your current quota. Please retry in 34.5s.", Blame.CHANCE, "rate-limited"),
+        (529, "Overloaded", Blame.CHANCE, "keeps failing"),
+    ],
+)
+def test_a_failure_is_sorted_by_what_it_means(status, message, blame, words):
+    meaning = failures.meaning_of(
+        error_of(status, [{"error": {"message": message}}]), ModelConfig("acme/image-talk", "chat")
+    )
+    assert meaning.blame == blame and words in str(meaning)
+
+
+@pytest.mark.parametrize(
+    ("body", "headers", "seconds"),
+    [
+        ({}, {"Retry-After": "120"}, 120),
+        ({}, {"retry-after-ms": "250", "Retry-After": "1"}, 0.25),
+        ({}, {"Retry-After": "Wed, 21 Oct 2015 07:28:00 GMT"}, 0),
+        ({"message": "Please try again in 1m2.5s. Need more?"}, {}, 62.5),
+        ({"message": "Please retry after 6 seconds."}, {}, 6),
+        ({"details": [{"retryDelay": "34s"}]}, {}, 34),
+        ({"message": "Please try again later."}, {}, None),
+    ],
+)
+def test_the_wait_that_a_server_asks_for_is_read(body, headers, seconds):
+    assert failures.asked_wait(error_of(429, body, headers)) == seconds

@@ -39,6 +39,9 @@ class Site(Server):
             raise web.HTTPFound("/members", headers={"Set-Cookie": "seen=1"})
         if name == "members":
             return web.Response(body="выдра".encode("koi8-r"), content_type="text/plain", charset="koi8-r")
+        if name == "headers":
+            cookies = [("Set-Cookie", f"c{number}=1") for number in range(200)]
+            return web.Response(text="the page", headers=[("Content-Security-Policy", "a" * 40_000), *cookies])
         if name == "paper":
             return web.Response(body=documents.pdf("a finding"), content_type="application/pdf")
         return web.Response(
@@ -116,3 +119,7 @@ def test_which_addresses_are_public():
     private = "10.0.0.1 172.16.0.1 192.168.0.1 169.254.1.1 100.64.0.1 0.0.0.0 224.0.0.1 ::1 fe80::1%lo fd00::1"
     assert not any(map(fetch.is_public, [*private.split(), "64:ff9b::a00:1", "2002:a00:1::"]))
     assert all(map(fetch.is_public, ["93.184.216.34", "2606:2800:220:1::1", "64:ff9b::5db8:d822"]))
+
+
+async def test_a_page_with_long_and_many_headers_is_fetched(site):
+    assert (await fetch.fetch(f"{site.url}/headers", {"127.0.0.1"})).data == b"the page"

@@ -70,7 +70,7 @@ async def test_a_message_that_a_worker_never_passed_on_keeps_its_place(idle):
     world.alice.writes("first", thread)
     await world.alice.says("second", thread)
     await until(lambda: world.model.last.asked == "second")
-    assert [text.partition("\n")[2] for text in world.model.last.texts("user")] == ["work", "first", "second"]
+    assert world.model.last.said == ["work", "first", "second"]
 
 
 @on_postgres
@@ -96,7 +96,7 @@ async def test_the_order_holds_after_a_pause_in_a_read_and_after_a_catch_up(idle
     world.alice.writes("first", thread)
     await world.alice.says("second", thread)
     await until(lambda: world.model.last.asked == "second")
-    assert [text.partition("\n")[2] for text in world.model.last.texts("user")] == ["work", "first", "second"]
+    assert world.model.last.said == ["work", "first", "second"]
 
 
 @on_postgres
@@ -156,7 +156,7 @@ async def test_a_post_that_a_pause_caught_on_its_way_out_is_not_sent(idle, monke
         client = api.SlackApi(BOT_TOKEN, idle.env["SLACK_API_URL"], http)
         post = partial(
             client.call,
-            "chat.postMessage",
+            client.client.chat_postMessage,
             channel="C1",
             thread_ts=thread.ts,
             text="late",

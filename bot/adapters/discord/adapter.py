@@ -1,7 +1,6 @@
 """Discord, as the core sees it."""
 
 import contextlib
-import io
 import time
 from collections.abc import AsyncIterator
 from dataclasses import replace
@@ -9,12 +8,10 @@ from typing import Any
 
 import discord
 
-from bot.adapters.discord.api import UNKNOWN_CHANNEL, DiscordSaysNo, id_of, snowflake, sorted_errors
+from bot.adapters.discord.api import UNKNOWN_CHANNEL, DiscordSaysNo, as_file, id_of, snowflake, sorted_errors
 from bot.adapters.discord.reply import DiscordReply
 from bot.adapters.discord.servers import Servers
 from bot.chat import Attachment, Memo, Message, Rejected, Reply, Unavailable
-
-UPLOAD_BYTES = 10 << 20
 
 
 class DiscordAdapter:
@@ -97,13 +94,11 @@ class DiscordAdapter:
             return await self._servers.client.http.get_from_cdn(attachment.source)
 
     async def upload(self, asked: Message, name: str, data: bytes) -> None:
-        if len(data) > UPLOAD_BYTES:
-            raise Rejected(f"Discord takes files of up to {UPLOAD_BYTES >> 20} MB")
         place = id_of(asked.thread) if await self._servers.has_a_thread(asked) else int(asked.channel)
         channel = self._servers.client.get_partial_messageable(place)
         try:
             with sorted_errors():
-                await channel.send(file=discord.File(io.BytesIO(data), name))
+                await channel.send(file=as_file(name, data))
         except Unavailable as error:  # another try could post it twice
             raise Rejected(f"{error}, so it may still appear") from None
 

@@ -1,7 +1,9 @@
 """Discord's endpoints and failures, and the keys of its threads."""
 
 import contextlib
+import io
 from collections.abc import Iterator
+from typing import Any
 
 import aiohttp
 import discord
@@ -10,7 +12,10 @@ import discord.http
 from yarl import URL
 
 from bot.chat import Rejected, Unavailable
+from bot.proxy import proxy_for
 
+READY_SECONDS = 1.0  # of quiet after the last server's data, before we take them all to have come
+UPLOAD_BYTES = 10 << 20
 UNKNOWN_CHANNEL, UNKNOWN_MESSAGE, HAS_A_THREAD = 10003, 10008, 160004
 
 PERMISSIONS = {
@@ -49,12 +54,33 @@ def point_at(api_url: str, gateway_url: str) -> None:
     discord.gateway.DiscordWebSocket.DEFAULT_GATEWAY = URL(gateway_url)
 
 
+def client_options() -> dict[str, Any]:
+    """The same for `serve` and for `doctor`. One proxy serves the API, the gateway and attachments."""
+    discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False
+    return {
+        "allowed_mentions": discord.AllowedMentions.none(),
+        "max_messages": None,
+        "guild_ready_timeout": READY_SECONDS,
+        "proxy": proxy_for(discord.http.Route.BASE),
+    }
+
+
+def intents(*, reads_all: bool) -> discord.Intents:
+    return discord.Intents(guilds=True, messages=True, message_content=reads_all)
+
+
 def key(channel_id: int) -> str:
     return f"discord:{channel_id}"
 
 
 def id_of(thread: str) -> int:
     return int(thread.removeprefix("discord:"))
+
+
+def as_file(name: str, data: bytes) -> discord.File:
+    if len(data) > UPLOAD_BYTES:
+        raise Rejected(f"Discord takes files of up to {UPLOAD_BYTES >> 20} MB")
+    return discord.File(io.BytesIO(data), name)
 
 
 def snowflake(moment: float) -> discord.Object:

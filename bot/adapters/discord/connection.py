@@ -1,6 +1,7 @@
 """Discord, put together. discord.py resumes a dropped gateway by itself; a fresh session is a gap."""
 
 import asyncio
+import contextlib
 import logging
 from collections.abc import Callable
 
@@ -9,12 +10,12 @@ import discord
 from aiohttp import web
 
 from bot.adapters.discord.adapter import DiscordAdapter
-from bot.adapters.discord.api import key, point_at
+from bot.adapters.discord.api import client_options, intents, key, point_at
 from bot.adapters.discord.interactions import Interactions
 from bot.adapters.discord.servers import Servers
-from bot.chat import Adapter, Host, Message, SetupError
+from bot.chat import Adapter, Host, Message, Rejected, SetupError, Unavailable
 from bot.logs import describe
-from bot.retry import backoff
+from bot.retry import backoff, persist
 
 log = logging.getLogger(__name__)
 
@@ -23,18 +24,11 @@ NO_INTENT = (
     "Switch on Message Content Intent under Bot in the developer portal."
 )
 BAD_TOKEN = "DISCORD_BOT_TOKEN: Discord refused it. Reset the token under Bot in the developer portal."
-READY_SECONDS = 1.0  # of quiet after the last server's data, before we take them all to have come
 
 
 class _Client(discord.Client):
     def __init__(self, *, reads_all: bool) -> None:
-        discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False
-        super().__init__(
-            intents=discord.Intents(guilds=True, messages=True, message_content=reads_all),
-            allowed_mentions=discord.AllowedMentions.none(),
-            max_messages=None,
-            guild_ready_timeout=READY_SECONDS,
-        )
+        super().__init__(intents=intents(reads_all=reads_all), **client_options())
         self.servers = Servers(self)
         self.adapter = DiscordAdapter(self.servers)
         self._listening = asyncio.Event()  # clear while a gap has yet to be noted
@@ -78,8 +72,17 @@ class _Client(discord.Client):
             return
         async with self._in_order:
             await self._listening.wait()
-            if message := await self.servers.message(said):
-                await self._host.receive(message)
+            try:
+                return await self._pass_on(said)
+            except (Rejected, Unavailable) as error:
+                log.warning("A message cannot be read just now: %s", error)
+                self._host.missed()  # so its thread is read back, in order, before a later message is answered
+        with contextlib.suppress(Rejected):  # no history shows a first DM, so it is also tried until it is through
+            await persist(lambda: self._pass_on(said))
+
+    async def _pass_on(self, said: discord.Message) -> None:
+        if message := await self.servers.message(said):
+            await self._host.receive(message)
 
     async def on_raw_message_edit(self, event: discord.RawMessageUpdateEvent) -> None:
         if event.message.edited_at:  # a link preview is an update too

@@ -4,15 +4,16 @@ import contextlib
 import inspect
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, Literal
 
 import discord
 from discord import app_commands
 
 from bot.adapters.discord import views
-from bot.adapters.discord.api import key
+from bot.adapters.discord.api import as_file, key, sorted_errors
 from bot.adapters.discord.servers import Servers, is_a_thread, scope
-from bot.chat import DECISIONS, Host, Message, Viewer
+from bot.chat import DECISIONS, Host, Message, Rejected, Unavailable, Viewer
 from bot.commands.table import COMMANDS, Command, help_text
 
 _NUMBERS = {"VERSION", "A", "B", "PAGE", "ID"}
@@ -129,7 +130,18 @@ class Interactions:
     async def _browse(self, interaction: discord.Interaction, viewer: Viewer, action: str) -> None:
         in_place = interaction.message is not None and interaction.message.flags.ephemeral
         await interaction.response.defer(ephemeral=True, thinking=not in_place)
-        content, view = views.drawn(await self._host.browse(viewer, action))
+        screen = await self._host.browse(viewer, action)
+        if screen.download:
+            try:
+                with sorted_errors():
+                    await interaction.followup.send(
+                        file=as_file(screen.download.name, screen.download.data), ephemeral=True
+                    )
+                outcome = "Sent to you alone, below."
+            except (Rejected, Unavailable) as error:
+                outcome = f"It could not be sent to you: {error}."
+            screen = replace(screen, text=f"{outcome}\n{screen.text}")
+        content, view = views.drawn(screen)
         await interaction.edit_original_response(content=content, view=view)
 
     async def on_click(self, interaction: discord.Interaction) -> None:

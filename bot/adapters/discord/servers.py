@@ -7,8 +7,9 @@ from typing import Any
 
 import discord
 
+from bot.adapters.discord import content
 from bot.adapters.discord.api import DiscordSaysNo, id_of, key, sorted_errors
-from bot.chat import Attachment, Message
+from bot.chat import Message
 
 _SPOKEN = (discord.MessageType.default, discord.MessageType.reply, discord.MessageType.chat_input_command)
 _REMEMBER_SECONDS = 600
@@ -73,10 +74,8 @@ class Servers:
         """None for what nobody said, and for what we may not read without the message-content intent."""
         me, channel = self.client.user, said.channel
         assert me is not None
-        more = [part for embed in said.embeds if said.author.bot for part in (embed.title, embed.description) if part]
-        more += [forwarded.content for forwarded in said.message_snapshots]
-        files = [*said.attachments, *(file for forwarded in said.message_snapshots for file in forwarded.attachments)]
-        if said.type not in _SPOKEN or not (said.content or more or files):
+        text, quotes, files = content.words(said), content.forwards(said), content.attachments(said)
+        if said.type not in _SPOKEN or not (text or quotes or files):
             return None
         if isinstance(channel, discord.PartialMessageable):
             channel = await self.channel(channel.id)
@@ -84,10 +83,13 @@ class Servers:
         role = said.guild.self_role if said.guild else None
         ours = {me.id, role.id if role else me.id}
         mentioned = {*said.raw_mentions, *said.raw_role_mentions}
-        if isinstance(answered := said.reference and said.reference.resolved, discord.Message):
+        if said.author.id != me.id and (answered := await self._answered_by(said)):
             mentioned |= {answered.author.id} - {said.author.id}
+            quotes.append(content.quote_of(answered))
+            if not is_a_thread(channel):  # a thread has its own messages' files already
+                files += content.attachments(answered)
         direct = isinstance(channel, discord.DMChannel)
-        text = re.sub(rf"^\s*<@[!&]?({'|'.join(map(str, ours))})>[\s,:]*", "", said.content) or said.content
+        text = re.sub(rf"^\s*<@[!&]?({'|'.join(map(str, ours))})>[\s,:]*", "", text) or text
         return Message(
             thread=key(channel.id if is_a_thread(channel) else said.id),  # a thread takes its first message's id
             channel=scope(channel),
@@ -95,7 +97,7 @@ class Servers:
             id=str(said.id),
             speaker_id=str(said.author.id),
             speaker=said.author.display_name,
-            text="\n".join(filter(None, [_with_names(text, said), *more])),
+            text=content.with_names(text, said),
             sent_at=said.created_at.timestamp(),
             link=said.jump_url,
             mentions_bot=bool(mentioned & ours),
@@ -107,12 +109,16 @@ class Servers:
             from_self=said.author.id == me.id,
             outsider=direct and not said.author.bot and not await self.shares_a_server(said.author.id),
             edited_at=said.edited_at.timestamp() if said.edited_at else 0,
-            attachments=tuple(Attachment(file.filename, file.url, file.size) for file in files),
+            attachments=tuple(files),
+            quotes=tuple(quote for quote in quotes if quote.text),
         )
 
-
-def _with_names(text: str, said: discord.Message) -> str:
-    names = {user.id: f"@{user.display_name}" for user in said.mentions}
-    names |= {role.id: f"@{role.name}" for role in said.role_mentions}
-    names |= {channel.id: f"#{channel.name}" for channel in said.channel_mentions}
-    return re.sub(r"<(?:@[!&]?|#)(\d+)>", lambda match: names.get(int(match[1]), match[0]), text)
+    async def _answered_by(self, said: discord.Message) -> discord.Message | None:
+        """Discord does not promise to send it along."""
+        reference = said.reference
+        if said.type != discord.MessageType.reply or reference is None or reference.message_id is None:
+            return None
+        if reference.resolved is None:
+            with contextlib.suppress(DiscordSaysNo), sorted_errors():
+                return await said.channel.fetch_message(reference.message_id)
+        return reference.resolved if isinstance(reference.resolved, discord.Message) else None

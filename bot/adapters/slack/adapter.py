@@ -6,12 +6,13 @@ import weakref
 from collections.abc import AsyncIterator
 from typing import Any
 
-from bot.adapters.slack import files, history
+from bot.adapters.slack import content, files, history
 from bot.adapters.slack.api import SlackApi, SlackSaysNo
 from bot.adapters.slack.reply import SlackReply
 from bot.adapters.slack.workspace import Workspace, place
 from bot.chat import Attachment, Memo, Message, Reply, Unavailable
 
+PREVIEW_SECONDS = 2.5
 _TRIES = 4
 
 
@@ -38,6 +39,9 @@ class SlackAdapter:
         return SlackReply(self._api, self._workspace, message, memo, self._refused)
 
     async def describe(self, message: Message) -> Message:
+        if content.awaits_a_preview(message):
+            # Slack adds a linked message in an edit of its own. The recorder sees that, and reads this one again.
+            await asyncio.sleep(min(message.sent_at + PREVIEW_SECONDS - time.time(), PREVIEW_SECONDS))
         return await self._workspace.describe(message)
 
     async def _messages(self, channel: str, events: list[dict[str, Any]]) -> list[Message]:
@@ -45,28 +49,13 @@ class SlackAdapter:
         return sorted(filter(None, messages), key=lambda message: message.sent_at)
 
     async def history(self, thread: str, after: float, *, urgent: bool) -> list[Message]:
-        events = await history.replies(self._api, thread, after, urgent=urgent, tries=_TRIES)
+        events = await history.replies(self._api, *place(thread), after, urgent=urgent, tries=_TRIES)
         return await self._messages(place(thread)[0], events)
 
     async def missed(self, after: float) -> AsyncIterator[Message]:
-        kinds = "public_channel,private_channel,mpim,im"
-        for channel in await history.paged(
-            self._api,
-            "users.conversations",
-            "channels",
-            urgent=False,
-            tries=_TRIES,
-            types=kinds,
-            exclude_archived="true",
-        ):
+        for channel in await history.channels(self._api, tries=_TRIES):
             try:
-                events = await history.paged(
-                    *(self._api, "conversations.history", "messages"),
-                    urgent=False,
-                    tries=_TRIES,
-                    channel=channel["id"],
-                    oldest=history.oldest(after),
-                )
+                events = await history.posts(self._api, channel["id"], after, tries=_TRIES)
                 answered = {event["ts"] for event in events if event.get("reply_count")}
                 for message in await self._messages(channel["id"], events):
                     # A channel's history leaves out replies, and a mention may be among them.
@@ -78,23 +67,17 @@ class SlackAdapter:
 
     async def mark(self, thread: str, message_id: str, *, waiting: bool) -> None:
         async with self._marking.setdefault(message_id, asyncio.Lock()):  # never remove before it is added
-            method = "reactions.add" if waiting else "reactions.remove"
+            method = self._api.client.reactions_add if waiting else self._api.client.reactions_remove
             await self._api.call(method, channel=place(thread)[0], timestamp=message_id, name="eyes")
 
     async def download(self, attachment: Attachment, most: int) -> bytes:
         return await files.download(self._api, attachment, most)
 
     async def upload(self, asked: Message, name: str, data: bytes) -> None:
-        await files.upload(self._api, asked.thread, name, data)
+        await files.upload(self._api, *place(asked.thread), name, data)
 
     async def can_see(self, user: str, channel: str) -> bool:
-        try:
-            members = await history.paged(
-                self._api, "conversations.members", "members", urgent=True, tries=1, channel=channel
-            )
-        except SlackSaysNo:
-            return False
-        return user in members
+        return await self._workspace.is_member(user, channel)
 
     async def is_admin(self, message: Message) -> bool:
         if (person := await self._workspace.look_up(message.speaker_id)) is None:  # a remembered one may be stale
@@ -105,5 +88,9 @@ class SlackAdapter:
         channel, ts = place(message.thread)
         thread_ts = None if ts == message.id else ts  # in a thread that has no replies, nobody would see it
         await self._api.call(
-            "chat.postEphemeral", channel=channel, thread_ts=thread_ts, user=message.speaker_id, text=text
+            self._api.client.chat_postEphemeral,
+            channel=channel,
+            thread_ts=thread_ts,
+            user=message.speaker_id,
+            text=text,
         )

@@ -38,7 +38,7 @@ class Slack:
     async def run(self, host_for: Callable[[Adapter], Host]) -> None:
         """Listen until cancelled. Replies can still go out after that, until `close`."""
         try:
-            workspace = Workspace(self._api, await persist(lambda: self._api.call("auth.test")))
+            workspace = Workspace(self._api, await persist(lambda: self._api.call(self._api.client.auth_test)))
         except SlackSaysNo as refusal:
             raise SetupError(f"SLACK_BOT_TOKEN: {refusal}. Copy the Bot User OAuth Token again.") from None
         adapter = SlackAdapter(self._api, workspace)

@@ -1,14 +1,15 @@
 """Downloads and uploads. The bot's token goes to Slack's own hosts and nowhere else."""
 
-import json
+import re
 
 import aiohttp
 from yarl import URL
 
 from bot.adapters.slack.api import SlackApi, SlackSaysNo
-from bot.adapters.slack.workspace import place
-from bot.chat import Attachment, Rejected, Unavailable
+from bot.chat import Attachment, Download, Rejected, Unavailable
+from bot.proxy import proxy_for
 
+_WHOLE_PAGE = re.compile(rb"\s*<(!doctype|html)", re.IGNORECASE)
 _TIMEOUT = aiohttp.ClientTimeout(total=300, sock_read=60)
 _REDIRECTS = 5
 
@@ -23,7 +24,7 @@ def is_slacks(url: URL, api: URL) -> bool:
 async def download(api: SlackApi, attachment: Attachment, most: int) -> bytes:
     source, base = attachment.source, URL(api.client.base_url)
     if "://" not in source:
-        file = (await api.call("files.info", file=source))["file"]
+        file = (await api.call(api.client.files_info, file=source))["file"]
         source = file.get("url_private_download") or file.get("url_private") or ""
         attachment = Attachment(file.get("name") or attachment.name, source, file.get("size") or 0)
     url = URL(source)
@@ -32,7 +33,9 @@ async def download(api: SlackApi, attachment: Attachment, most: int) -> bytes:
     try:
         for _ in range(_REDIRECTS):
             headers = {"Authorization": f"Bearer {api.client.token}"} if is_slacks(url, base) else {}
-            async with api.http.get(url, headers=headers, allow_redirects=False, timeout=_TIMEOUT) as response:
+            async with api.http.get(
+                url, headers=headers, allow_redirects=False, timeout=_TIMEOUT, proxy=proxy_for(str(url))
+            ) as response:
                 if "Location" not in response.headers:
                     return await _body(response, attachment, most)
                 url = url.join(URL(response.headers["Location"]))
@@ -50,27 +53,40 @@ async def _body(response: aiohttp.ClientResponse, attachment: Attachment, most: 
         data += chunk
         if len(data) > most:
             return bytes(data)
-    is_the_page = attachment.name.lower().endswith((".html", ".htm")) and attachment.size in (0, len(data))
-    if response.content_type == "text/html" and not is_the_page:
+    # A canvas is a part of a page, whatever size Slack states for it.
+    is_the_file = attachment.size == len(data) or not _WHOLE_PAGE.match(data) or b"quip-canvas" in data
+    if response.content_type == "text/html" and not is_the_file:
         raise Rejected("Slack sent a login page in its place, so the app probably lacks the files:read scope")
     return bytes(data)
 
 
-async def upload(api: SlackApi, thread: str, name: str, data: bytes) -> None:
+async def upload(api: SlackApi, channel: str, ts: str | None, name: str, data: bytes) -> str:
+    """Returns the file's id. The SDK's `files_upload_v2` would not tell which of its three steps failed."""
     if not data:
         raise Rejected("Slack takes no empty files")
-    channel, ts = place(thread)
-    slot = await api.call("files.getUploadURLExternal", filename=name, length=len(data))
+    slot = await api.call(api.client.files_getUploadURLExternal, filename=name, length=len(data))
     try:
-        async with api.http.post(slot["upload_url"], data=data, timeout=_TIMEOUT) as response:
+        url = slot["upload_url"]
+        async with api.http.post(url, data=data, timeout=_TIMEOUT, proxy=proxy_for(url)) as response:
             if response.status != 200:
                 raise Unavailable(f"Slack answered HTTP {response.status}")
     except (aiohttp.ClientError, OSError) as error:
         raise Unavailable("the connection to Slack failed") from error
     try:
-        files = json.dumps([{"id": slot["file_id"], "title": name}])
-        await api.call("files.completeUploadExternal", files=files, channel_id=channel, thread_ts=ts)
+        files = [{"id": slot["file_id"], "title": name}]
+        await api.call(api.client.files_completeUploadExternal, files=files, channel_id=channel, thread_ts=ts)
     except Unavailable as error:
         if error.unsure:  # another try could post it twice
             raise SlackSaysNo("with no confirmation, so it may still appear") from error
         raise
+    return str(slot["file_id"])
+
+
+async def send_privately(api: SlackApi, user: str, download: Download) -> str:
+    """Returns a line on how it went."""
+    try:
+        direct = (await api.call(api.client.conversations_open, users=user))["channel"]["id"]
+        await upload(api, direct, None, download.name, download.data)
+    except (Rejected, Unavailable) as error:
+        return f"It could not be sent to you: {error}. !get posts a file in its thread, for all to see."
+    return "Sent to you in a direct message."

@@ -12,12 +12,13 @@ from slack_bolt.async_app import AsyncAck, AsyncApp
 from slack_bolt.authorization import AuthorizeResult
 from slack_bolt.error import BoltUnhandledRequestError
 
-from bot.adapters.slack import blocks
+from bot.adapters.slack import blocks, content, files
 from bot.adapters.slack.api import SlackApi
 from bot.adapters.slack.manifest import SHORTCUT
 from bot.adapters.slack.workspace import Workspace
-from bot.chat import DECISIONS, Host, Message, Screen, Viewer
+from bot.chat import DECISIONS, Host, Message, Screen, Unavailable, Viewer
 from bot.logs import describe
+from bot.proxy import proxy_for
 
 log = logging.getLogger(__name__)
 
@@ -80,13 +81,21 @@ class Listeners:
                 Message.deletion(self._workspace.key(channel, gone.get("thread_ts") or ts), ts)
             )
         if event.get("subtype") == "message_changed":
-            if "edited" not in event["message"]:
-                return  # a link preview, or a new reply count
-            event = {"channel_type": event.get("channel_type"), **event["message"]}
+            changed = {"channel_type": event.get("channel_type"), **event["message"]}
+            if content.has_gained(event.get("previous_message") or {}, changed):
+                changed["edited"] = {"ts": event["ts"]}
+            if "edited" not in changed:
+                return  # a page's preview, or a new reply count
+            event = changed
         if self._workspace.is_own(event):
             return
         shared = bool(body.get("is_ext_shared_channel"))
-        if message := await self._workspace.message(channel, event, may_be_shared=shared):
+        try:
+            message = await self._workspace.message(channel, event, may_be_shared=shared)
+        except Unavailable:
+            self._host.missed()  # Slack sends it again only three times
+            raise
+        if message:
             await self._host.receive(message)
 
     async def _on_stop(self, event: Body, body: Body) -> None:
@@ -97,9 +106,14 @@ class Listeners:
         if user:
             viewer = await self._placed(viewer, event.get("user_team"), bool(body.get("is_ext_shared_channel")))
         if refusal := self._host.refusal(viewer):
-            self._later(self._api.call("chat.postEphemeral", channel=channel, thread_ts=ts, user=user, text=refusal))
+            self._later(self._whisper(viewer, ts, refusal))
         elif not await self._host.stop(viewer):
-            self._later(self._api.call("agents.sessions.setStatus", channel_id=channel, thread_ts=ts, status="active"))
+            set_status = self._api.client.agents_sessions_setStatus
+            self._later(self._api.call(set_status, channel_id=channel, thread_ts=ts, status="active"))
+
+    async def _whisper(self, viewer: Viewer, ts: str | None, text: str) -> None:
+        post = self._api.client.chat_postEphemeral
+        await self._api.call(post, channel=viewer.channel, thread_ts=ts, user=viewer.id, text=text)
 
     def _later(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         def done(task: asyncio.Task[T]) -> None:
@@ -118,7 +132,7 @@ class Listeners:
         return await self._host.browse(await self._placed(viewer, team), action)
 
     async def _respond(self, url: str, payload: Body) -> None:
-        async with self._api.http.post(url, json=payload) as response:
+        async with self._api.http.post(url, json=payload, proxy=proxy_for(url)) as response:
             response.raise_for_status()
 
     async def _on_command(self, ack: AsyncAck, command: Body) -> None:
@@ -152,15 +166,18 @@ class Listeners:
         viewer = Viewer(body["user"]["id"], channel, self._workspace.key(channel, ts) if ts else "")
         if action.startswith(DECISIONS):
             line = await self._host.decide(await self._placed(viewer, body["user"].get("team_id")), action)
-            await self._api.call("chat.postEphemeral", channel=channel, thread_ts=ts, user=viewer.id, text=line)
+            await self._whisper(viewer, ts, line)
             return
         screen = await self._browse(viewer, body["user"].get("team_id"), action)
+        if screen.download:
+            outcome = await files.send_privately(self._api, viewer.id, screen.download)
+            screen = replace(screen, text=f"{outcome}\n{screen.text}")
         if body.get("view"):
-            await self._api.call("views.update", view_id=body["view"]["id"], view=blocks.modal(screen))
+            await self._api.call(self._api.client.views_update, view_id=body["view"]["id"], view=blocks.modal(screen))
         elif container.get("is_ephemeral") and action.startswith(_LISTS):
             await self._respond(body["response_url"], {**blocks.ephemeral(screen), "replace_original": True})
         else:
-            await self._api.call("views.open", trigger_id=body["trigger_id"], view=blocks.modal(screen))
+            await self._api.call(self._api.client.views_open, trigger_id=body["trigger_id"], view=blocks.modal(screen))
 
     async def close(self) -> None:
         for task in self._tasks:

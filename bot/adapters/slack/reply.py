@@ -2,19 +2,22 @@
 
 A stream can only grow. Whenever we cannot be sure that it holds a start of the right text (it
 expired, a response was lost, the model began again, we restarted), it is stopped and rewritten.
+So is one that is about to expire.
 """
 
 import contextlib
+import math
 import time
 from dataclasses import replace
 from typing import Any
 
 from bot.adapters.slack import blocks
-from bot.adapters.slack.api import SlackApi, SlackSaysNo
+from bot.adapters.slack.api import Method, SlackApi, SlackSaysNo
+from bot.adapters.slack.card import Card, ending_of
 from bot.adapters.slack.history import replies
 from bot.adapters.slack.text import defuse, settled
 from bot.adapters.slack.workspace import Workspace, place
-from bot.chat import Activity, Draft, Memo, Message, Posted, Rejected, Unavailable
+from bot.chat import Draft, Memo, Message, Posted, Rejected, Unavailable
 from bot.replies.parts import Gone, Part, PartedReply
 from bot.retry import persist
 
@@ -27,14 +30,10 @@ _NO_WAY_IN = {
     "cannot_reply_to_message",
 }
 _NOT_AS_MARKDOWN = {"invalid_blocks", "msg_blocks_too_long", "msg_blocks_too_many", "msg_too_long"}
-_MOST_TASKS = 18  # and a plan of 30 may follow them
+STREAM_SECONDS = 240.0  # Slack ends a stream after about five minutes, and draws that as an error
+STATUS_SECONDS = 1800.0  # and it ends the status, with its stop button, after an hour
 _REFUSAL_SECONDS = 600
 _CLOCK_SECONDS = 60
-
-
-def _left_behind(task: Activity) -> Activity:
-    """A stream cannot take a task back."""
-    return Activity(task.id, "(dropped from the plan)" if task.id.startswith("todo:") else task.label, "complete")
 
 
 class SlackReply(PartedReply):
@@ -50,9 +49,12 @@ class SlackReply(PartedReply):
         self._message = message
         self._channel, self._thread_ts = place(message.thread)
         self._refused = refused  # what Slack has lately refused, and until when we leave it be
-        self._has_status = False
+        self._slack = api.client
+        self._status_at: float | None = None  # when Slack last took the status "processing"
+        self._status = "processing"  # what the session should be left in
         self._streamed: str | None = None  # what the stream holds, if we are sure
-        self._tasks: dict[str, Activity] = {}
+        self._stream_ends = math.inf
+        self._card = Card()
 
     def _is_refused(self, what: str) -> bool:
         return self._refused.get(f"{what}:{self._channel}", 0) > time.monotonic()
@@ -60,37 +62,48 @@ class SlackReply(PartedReply):
     def _note_refusal(self, what: str) -> None:
         self._refused[f"{what}:{self._channel}"] = time.monotonic() + _REFUSAL_SECONDS
 
-    async def _call(self, method: str, **arguments: Any) -> dict[str, Any]:
+    async def _call(self, method: Method, **arguments: Any) -> dict[str, Any]:
         await self._memo.check()
         return await self._api.call(method, **arguments)
 
-    async def _set_status(self, status: str) -> None:
-        await self._call(
-            "agents.sessions.setStatus", channel_id=self._channel, thread_ts=self._thread_ts, status=status
-        )
+    async def _set_status(self, title: str | None = None) -> None:
+        session = {"channel_id": self._channel, "thread_ts": self._thread_ts}
+        await self._call(self._slack.agents_sessions_setStatus, status=self._status, title=title, **session)
 
     async def begin(self) -> None:
         self._memo.data["turn"] = True  # a command's reply never streams
-        if self._is_refused("status"):
-            return
-        self._memo.data["status"] = True
-        await self._memo.save()
-        try:
-            await self._set_status("processing")
-            self._has_status = True
+        if not self._is_refused("status"):
+            self._memo.data["status"] = True
+            await self._memo.save()
+            await self._show_status()
+
+    async def _show_status(self) -> None:
+        asked = await self._workspace.readable(self._message)
+        words = asked.text or " ".join(file.name for file in asked.attachments)
+        try:  # Slack keeps a session's first title
+            await self._set_status(blocks.clip(" ".join(words[:400].split()), 100) or "New thread")
+            self._status_at = time.monotonic()
         except Rejected:
             self._memo.data["status"] = False
             self._note_refusal("status")
 
     async def show(self, draft: Draft) -> None:
+        is_due = self._status_at is None or time.monotonic() - self._status_at > STATUS_SECONDS
+        if self._memo.data.get("status") and is_due:
+            with contextlib.suppress(Unavailable):
+                await self._show_status()
         draft = replace(draft, text=defuse(settled(draft.text)))
-        if draft == Draft() and (self._has_status or self._slots):
+        if time.monotonic() > self._stream_ends:
+            self._streamed = None  # so it is stopped, and goes on as a message that is edited
+            self._shown.pop(0, None)
+        elif draft == Draft() and (self._status_at is not None or self._slots):
             return
         if not self._slots and not self._may_stream() and self._api.spare_in("chat.postMessage", self._channel):
             raise Unavailable("progress gives way to answers")
         await self._put(draft, final=False)
 
     async def finish(self, draft: Draft) -> Posted:
+        self._status = "suspended" if draft.waits else "active"
         try:
             first, *_ = await self._put(replace(draft, text=defuse(draft.text)), final=True)
         except Rejected:
@@ -102,7 +115,7 @@ class SlackReply(PartedReply):
     async def _clear_status(self) -> None:
         if self._memo.data.get("status"):
             with contextlib.suppress(Rejected, Unavailable):
-                await persist(lambda: self._set_status("active"), tries=6)
+                await persist(self._set_status, tries=6)
 
     def _metadata(self, number: int) -> dict[str, Any]:
         return {"event_type": _TAG, "event_payload": {"reply": self._memo.tag, "part": number}}
@@ -110,32 +123,30 @@ class SlackReply(PartedReply):
     def _may_stream(self) -> bool:
         return not self._is_refused("stream") and not self._api.spare_in("chat.startStream")
 
-    def _news(self, part: Part) -> tuple[list[dict[str, Any]], dict[str, Activity]]:
-        """The chunks that bring the stream up to `part`, and the tasks that it will then show."""
-        activities = list(part.draft.activities)
-        if part.draft.plan:  # one checklist, with only the newest tool under it
-            activities = [*part.draft.plan, *(replace(newest, id="latest") for newest in activities[-1:])]
-        elif len(activities) > _MOST_TASKS:
-            activities[_MOST_TASKS - 1 :] = [replace(activities[-1], id="latest")]
-        if not activities and not part.draft.text and not part.complete:
-            activities = [Activity("working", "Working", "in_progress")]
-        tasks = {
-            **{i: _left_behind(a) for i, a in self._tasks.items()},
-            **{a.id: a for a in activities},
-        }
-        chunks = [
-            {
-                "type": "task_update",
-                "id": task.id[-200:],
-                "title": blocks.clip(task.label, 250),
-                "status": task.status,
-            }
-            for task in tasks.values()
-            if self._tasks.get(task.id) != task
-        ]
+    def _news(self, part: Part) -> tuple[list[dict[str, Any]], Card]:
+        """The chunks that bring the stream up to `part`, and the card that it will then show."""
+        card = self._card.showing(part.draft)
+        if part.complete:
+            card = card.closed(self._ending(part.draft))
+        chunks = card.since(self._card)
         if text := part.draft.text[len(self._streamed or "") :]:
             chunks.append({"type": "markdown_text", "text": text})
-        return chunks, tasks
+        return chunks, card
+
+    def _ending(self, draft: Draft) -> str:
+        return "Still working" if self._status == "processing" else ending_of(draft)
+
+    async def _stop_stream(self, message_id: str, chunks: list[dict[str, Any]], ending: list[blocks.Block]) -> None:
+        await self._call(
+            self._slack.chat_stopStream,
+            channel=self._channel,
+            ts=message_id,
+            chunks=chunks or None,
+            blocks=ending or None,
+            metadata=self._metadata(0),
+            # Slack's own choice is "active", which takes the stop button away.
+            session_status=self._status if self._memo.data.get("status") else None,
+        )
 
     async def _post(self, part: Part, *, urgent: bool) -> str:
         if part.number == 0 and not part.complete and self._may_stream():
@@ -148,7 +159,7 @@ class SlackReply(PartedReply):
         if part.number == 0:
             self._memo.data["posted"] = True
         posted = await self._send(
-            "chat.postMessage",
+            self._slack.chat_postMessage,
             part,
             urgent,
             thread_ts=self._thread_ts,
@@ -158,10 +169,10 @@ class SlackReply(PartedReply):
         return str(posted["ts"])
 
     async def _start_stream(self, part: Part) -> str:
-        self._streamed, self._tasks, self._memo.data["posted"] = None, {}, False
-        chunks, tasks = self._news(part)
+        self._streamed, self._card, self._memo.data["posted"] = None, Card(), False
+        chunks, card = self._news(part)
         started = await self._call(
-            "chat.startStream",
+            self._slack.chat_startStream,
             urgent=False,
             channel=self._channel,
             thread_ts=self._thread_ts,
@@ -170,10 +181,11 @@ class SlackReply(PartedReply):
             task_display_mode="plan",
             chunks=chunks,
         )
-        self._streamed, self._tasks = part.draft.text, tasks
+        self._streamed, self._card = part.draft.text, card
+        self._stream_ends = time.monotonic() + STREAM_SECONDS
         return str(started["ts"])
 
-    async def _send(self, method: str, part: Part, urgent: bool, **arguments: Any) -> dict[str, Any]:
+    async def _send(self, method: Method, part: Part, urgent: bool, **arguments: Any) -> dict[str, Any]:
         arguments.update(urgent=urgent, channel=self._channel, metadata=self._metadata(part.number))
         if part.draft.mention:
             return await self._call(method, **blocks.mentioning(self._message.speaker_id, part.draft), **arguments)
@@ -194,10 +206,10 @@ class SlackReply(PartedReply):
                 return None  # the model began again, and may well say the same
             self._streamed = None
             with contextlib.suppress(SlackSaysNo):  # it has ended already
-                await self._call("chat.stopStream", channel=self._channel, ts=message_id, metadata=self._metadata(0))
-            self._memo.data["posted"] = True
+                await self._stop_stream(message_id, self._card.closed(self._ending(part.draft)).since(self._card), [])
+            self._memo.data["posted"], self._stream_ends = True, math.inf
         try:
-            await self._send("chat.update", part, urgent, ts=message_id)
+            await self._send(self._slack.chat_update, part, urgent, ts=message_id)
         except SlackSaysNo as refusal:
             if refusal.code == "streaming_state_conflict":
                 self._memo.data["posted"] = False
@@ -208,28 +220,27 @@ class SlackReply(PartedReply):
             raise Gone(str(refusal)) from None
 
     async def _extend_stream(self, message_id: str, part: Part, urgent: bool) -> None:
-        chunks, tasks = self._news(part)
-        arguments: dict[str, Any] = {"channel": self._channel, "ts": message_id, "chunks": chunks or None}
+        chunks, card = self._news(part)
         try:
             if part.complete:
-                ending = blocks.ending(part.draft) or None
-                await self._call("chat.stopStream", blocks=ending, metadata=self._metadata(0), **arguments)
-                self._memo.data["posted"] = True
+                await self._stop_stream(message_id, chunks, blocks.ending(part.draft))
+                self._memo.data["posted"], self._stream_ends = True, math.inf
             elif chunks:
-                await self._call("chat.appendStream", urgent=urgent, **arguments)
+                append = self._slack.chat_appendStream
+                await self._call(append, urgent=urgent, channel=self._channel, ts=message_id, chunks=chunks)
         except Unavailable as error:
-            if error.unsure:
-                self._streamed = None
+            if error.unsure:  # so the card may hold the new tasks, which must be closed too
+                self._streamed, self._card = None, self._card.showing(part.draft)
             raise
-        self._streamed, self._tasks = part.draft.text, tasks
+        self._streamed, self._card = part.draft.text, card
 
     async def _delete(self, message_id: str) -> None:
         with contextlib.suppress(SlackSaysNo):
-            await self._call("chat.delete", channel=self._channel, ts=message_id)
+            await self._call(self._slack.chat_delete, channel=self._channel, ts=message_id)
 
     async def _find(self, number: int, since: float, *, urgent: bool) -> str | None:
         try:
-            thread = await replies(self._api, self._message.thread, self._message.sent_at, urgent=urgent)
+            thread = await replies(self._api, self._channel, self._thread_ts, self._message.sent_at, urgent=urgent)
         except SlackSaysNo as refusal:
             if refusal.code in _NO_WAY_IN:
                 raise

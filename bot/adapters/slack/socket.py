@@ -13,8 +13,9 @@ from slack_sdk.socket_mode.request import SocketModeRequest
 
 from bot.adapters.slack.api import SlackApi, SlackSaysNo
 from bot.adapters.slack.listeners import Listeners
-from bot.chat import SetupError
+from bot.chat import SetupError, Unavailable
 from bot.logs import describe
+from bot.proxy import proxy_for
 from bot.retry import backoff
 
 log = logging.getLogger(__name__)
@@ -23,18 +24,25 @@ PING_SECONDS = 5.0  # a socket that has been silent for a few of these is replac
 _CONNECT_SECONDS = 15
 
 
-class _Socket(SocketModeClient):
-    def __init__(self, api: SlackApi, token: str, listeners: Listeners) -> None:
+class Socket(SocketModeClient):
+    """One connection. It hears nothing until it is given a listener, and acknowledges nothing by itself."""
+
+    def __init__(self, api: SlackApi, token: str) -> None:
         quiet = logging.getLogger("slack_sdk.socket_mode")
         quiet.setLevel(logging.CRITICAL)
         super().__init__(token, logger=quiet, web_client=api.client, ping_interval=PING_SECONDS)
         self.retiring = False
-        self._listeners = listeners
-        self.socket_mode_request_listeners.append(self._handle)
+        self._api = api
 
-    async def _handle(self, client: AsyncBaseSocketModeClient, request: SocketModeRequest) -> None:
-        started = time.time()
-        await send_async_response(client, request, await run_async_bolt_app(self._listeners.app, request), started)
+    async def get_address(self) -> None:
+        opened = await self._api.call(self._api.client.apps_connections_open, app_token=self.app_token)
+        self.wss_uri, self.proxy = opened["url"], proxy_for(opened["url"])
+
+    async def open(self) -> None:
+        try:
+            await asyncio.wait_for(self.connect(), _CONNECT_SECONDS)  # type: ignore[no-untyped-call]
+        except TimeoutError:
+            raise Unavailable("Slack's socket cannot be reached") from None
 
     async def connect_to_new_endpoint(self, force: bool = False) -> None:
         self.retiring = True  # Slack has announced a refresh, or the socket is dead
@@ -60,7 +68,7 @@ class SocketMode:
         self._listeners = listeners
         self._on_gap = on_gap
         self._on_pong = on_pong
-        self._socket: _Socket | None = None
+        self._socket: Socket | None = None
         self.online = False
 
     async def run(self) -> None:
@@ -91,13 +99,18 @@ class SocketMode:
             if self._socket:
                 await self._socket.drop()
 
-    async def _replace(self) -> _Socket:
+    async def _handle(self, client: AsyncBaseSocketModeClient, request: SocketModeRequest) -> None:
+        started = time.time()
+        await send_async_response(client, request, await run_async_bolt_app(self._listeners.app, request), started)
+
+    async def _replace(self) -> Socket:
         """The new socket opens before the old one closes, so that a planned refresh leaves no gap."""
-        old, new = self._socket, _Socket(self._api, self._token, self._listeners)
+        old, new = self._socket, Socket(self._api, self._token)
+        new.socket_mode_request_listeners.append(self._handle)
         try:
-            new.wss_uri = (await self._api.call("apps.connections.open", token=self._token))["url"]
+            await new.get_address()
             self._listeners.listening.clear()
-            await asyncio.wait_for(new.connect(), _CONNECT_SECONDS)  # type: ignore[no-untyped-call]
+            await new.open()
             if old is None or not await old.is_connected():
                 await self._on_gap()
                 log.info("Connected to Slack")

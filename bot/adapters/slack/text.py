@@ -1,10 +1,10 @@
 """Slack's markup: read on the way in, and made harmless on the way out."""
 
 import re
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Mapping
 
 USER = re.compile(r"<@([UWB][A-Z0-9_]+)(?:\|[^>]*)?>")
+CHANNEL = re.compile(r"<#([CGD][A-Z0-9_]+)\|?>")
 GROUP = re.compile(r"<!(?:channel|here|everyone|subteam\^)")
 
 _MARKUP = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>")
@@ -37,7 +37,7 @@ def readable(text: str, names: Mapping[str, str]) -> str:
         if target.startswith("@"):
             return "@" + names.get(target[1:], label or target[1:])
         if target.startswith("#"):
-            return "#" + (label or target[1:])
+            return "#" + (label or names.get(target[1:], target[1:]))
         if target.startswith("!"):
             return label or "@" + target[1:]
         # Slack makes a link of anything like notes.md, and keeps what was typed as its label.
@@ -46,16 +46,3 @@ def readable(text: str, names: Mapping[str, str]) -> str:
         return f"[{label}]({target})"
 
     return _MARKUP.sub(plain, text).replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
-
-
-def words_in(value: Any) -> Iterator[str]:
-    """Other apps may hold their words only in blocks or attachments."""
-    if isinstance(value, list):
-        for item in value:
-            yield from words_in(item)
-    elif isinstance(value, dict) and value.get("type") not in ("actions", "button"):
-        for name, item in value.items():
-            if isinstance(item, str) and name in ("pretext", "title", "text", "value"):
-                yield item
-            else:
-                yield from words_in(item)

@@ -7,12 +7,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
-from bot.adapters.slack.api import SlackApi
-from bot.adapters.slack.text import GROUP, USER, readable, words_in
-from bot.chat import Attachment, Message, Rejected, Unavailable
+from bot.adapters.slack import content, history
+from bot.adapters.slack.api import SlackApi, SlackSaysNo
+from bot.adapters.slack.text import CHANNEL, GROUP, USER, readable
+from bot.chat import Message, Quote, Rejected, Unavailable
 
 _SPOKEN = (None, "file_share", "thread_broadcast", "me_message", "bot_message")
+_SLACK_ITSELF = ("USLACK", "USLACKBOT")
 _REMEMBER_SECONDS = 3600
+_REMEMBER_CHANNEL_SECONDS = 60
 _MOST_LOOKUPS = 20  # of names in one message
 
 
@@ -22,6 +25,7 @@ class Person:
     zone: str = ""
     outsider: bool = False
     admin: bool = False
+    human: bool = False
 
 
 def place(thread: str) -> tuple[str, str]:
@@ -39,6 +43,7 @@ class Workspace:
         self._enterprise: str | None = identity.get("enterprise_id")
         self._url: str = identity.get("url", "https://slack.com/").rstrip("/")
         self._people: dict[str, tuple[float, asyncio.Task[Person | None]]] = {}
+        self._channels: dict[str, tuple[float, dict[str, Any]]] = {}
 
     def key(self, channel: str, ts: str) -> str:
         return f"slack:{self.team}:{channel}:{ts}"
@@ -66,7 +71,7 @@ class Workspace:
 
     async def look_up(self, user: str) -> Person | None:
         try:
-            found = (await self._api.call("users.info", user=user))["user"]
+            found = (await self._api.call(self._api.client.users_info, user=user))["user"]
         except Unavailable:
             return None
         except Rejected:
@@ -76,17 +81,20 @@ class Workspace:
         same_org = self._enterprise and found.get("enterprise_user", {}).get("enterprise_id") == self._enterprise
         outsider = found.get("is_stranger") or (found.get("team_id", self.team) != self.team and not same_org)
         admin = found.get("is_admin") or found.get("is_owner")
-        return Person(name or user, found.get("tz") or "", bool(outsider), bool(admin))
+        return Person(name or user, found.get("tz") or "", bool(outsider), bool(admin), not found.get("is_bot"))
 
     async def is_outsider(self, user: str, team: str | None, may_be_shared: bool) -> bool:
         if team in (self.team, self._enterprise or self.team) or (team is None and not may_be_shared):
             return False
         if team is not None and not self._enterprise:
             return True
-        person = await self.person(user)  # a sister workspace has a team of its own, and a file post names none
-        if person is None:
+        # A sister workspace has a team of its own, and a file post names none.
+        return (await self._known_person(user)).outsider
+
+    async def _known_person(self, user: str) -> Person:
+        if (person := await self.person(user)) is None:
             raise Unavailable("Slack will not say who this is")  # guessing could drop a member's message
-        return person.outsider
+        return person
 
     def is_own(self, event: dict[str, Any]) -> bool:
         return event.get("user") == self.user or (self.bot is not None and event.get("bot_id") == self.bot)
@@ -95,13 +103,9 @@ class Workspace:
         """None for what nobody said, such as a join."""
         if event.get("subtype") not in _SPOKEN or "ts" not in event:
             return None
-        from_bot = bool(event.get("bot_id")) or event.get("subtype") == "bot_message" or self.is_own(event)
-        from_bot = from_bot or event.get("user") == "USLACKBOT"
-        text: str = event.get("text") or ""
-        mentioned = set(USER.findall(text))
-        shared = [item for item in event.get("attachments") or () if from_bot or item.get("is_share")]
-        more = words_in([event.get("blocks") if from_bot or not text else [], shared])
-        text = "\n".join(dict.fromkeys(filter(None, [text, *more])))
+        from_bot = await self._is_from_a_bot(event)
+        text = content.words(event)
+        mentioned = {*USER.findall(text), *USER.findall(event.get("text") or "")}
         speaker = event.get("user") or event.get("bot_id") or ""
         team = event.get("user_team") or event.get("team")
         return Message(
@@ -121,26 +125,54 @@ class Workspace:
             from_self=self.is_own(event),
             outsider=not from_bot and await self.is_outsider(speaker, team, may_be_shared),
             edited_at=float(event.get("edited", {}).get("ts", 0)),
-            attachments=tuple(
-                Attachment(file.get("name") or file.get("title") or "file", _source(file), file.get("size") or 0)
-                for file in event.get("files") or ()
-                if file.get("mode") != "tombstone"
-            ),
+            attachments=content.attachments(event),
+            quotes=content.quotes(event),
         )
 
+    async def _is_from_a_bot(self, event: dict[str, Any]) -> bool:
+        user = event.get("user")
+        if not user or user in _SLACK_ITSELF or event.get("subtype") == "bot_message" or self.is_own(event):
+            return True
+        if not event.get("bot_id"):
+            return False
+        return not (await self._known_person(user)).human  # what a person posts through an app has a bot_id too
+
+    async def is_member(self, user: str, channel: str) -> bool:
+        try:
+            return user in await history.members(self._api, channel)
+        except SlackSaysNo as refusal:
+            if refusal.code == "missing_scope":
+                raise
+            return False
+
+    async def _channel_name(self, channel: str, message: Message) -> str:
+        at, about = self._channels.get(channel, (0.0, {}))
+        try:
+            if not about or time.monotonic() - at > _REMEMBER_CHANNEL_SECONDS:
+                about = (await self._api.call(self._api.client.conversations_info, channel=channel))["channel"]
+                self._channels[channel] = (time.monotonic(), about)
+            # Slack hides a private channel's name from those who are not in it, and so must a reply.
+            is_hidden = about.get("is_private") and channel != message.channel
+            if is_hidden and not (message.direct and await self.is_member(message.speaker_id, channel)):
+                return "private-channel"
+        except (Rejected, Unavailable):
+            return channel
+        return str(about.get("name") or channel)
+
+    async def readable(self, message: Message) -> Message:
+        """With names in place of ids, and Markdown in place of Slack's markup."""
+        markup = " ".join([message.text, *(f"{quote.author} {quote.text}" for quote in message.quotes)])
+        users, channels = (list(dict.fromkeys(kind.findall(markup)))[:_MOST_LOOKUPS] for kind in (USER, CHANNEL))
+        names = {user: person.name for user in users if (person := await self.person(user))}
+        names |= {channel: await self._channel_name(channel, message) for channel in channels}
+        quotes = [Quote(readable(q.author, names), q.link, readable(q.text, names)) for q in message.quotes]
+        return replace(message, text=readable(message.text, names), quotes=tuple(quotes))
+
     async def describe(self, message: Message) -> Message:
-        mentioned = list(dict.fromkeys(USER.findall(message.text)))[:_MOST_LOOKUPS]
-        names = {user: person.name for user in mentioned if (person := await self.person(user))}
         person = None if message.speaker else await self.person(message.speaker_id)
         return replace(
-            message,
-            text=readable(message.text, names),
+            await self.readable(message),
             speaker=message.speaker or (person.name if person else message.speaker_id),
             zone=person.zone if person else "",
             link=self.link(message.thread, "" if message.unseen else message.id),
         )
-
-
-def _source(file: dict[str, Any]) -> str:
-    """Its address, or for the stubs of shared channels its id."""
-    return str(file.get("url_private_download") or file.get("url_private") or file.get("id", ""))

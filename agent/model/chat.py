@@ -1,0 +1,66 @@
+"""LangChain's OpenAI client, with our dialect on the way out and our listener on the way back.
+
+It has no public hook for either, so this is the one place that overrides its private methods.
+"""
+
+from collections.abc import AsyncIterator
+from contextvars import ContextVar
+from typing import Any
+
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
+from langchain_core.outputs import ChatGenerationChunk
+from langchain_openai import ChatOpenAI
+from pydantic import Field
+
+from agent.converted import Converted
+from agent.model.answer import REASONING, text_of
+from agent.model.dialect import Dialect, Wire
+from agent.model.stream import Heard
+
+listener: ContextVar[Heard] = ContextVar("listener")
+_as_sent: Converted[Wire] = Converted()
+
+
+class Chat(ChatOpenAI):
+    dialect: Dialect = Field(exclude=True)
+
+    def _get_request_payload(self, input_: Any, **kwargs: Any) -> dict[str, Any]:
+        build = super()._get_request_payload
+        if not self.dialect.takes_a_cache_key:
+            kwargs.pop("prompt_cache_key", None)
+
+        def convert(messages: list[BaseMessage]) -> list[Wire]:
+            return list(map(self._with_reasoning, messages, build(messages, **kwargs)["messages"]))
+
+        if self.use_responses_api:  # where a message may become several items
+            payload = build(input_, store=False, include=["reasoning.encrypted_content"], **kwargs)
+        else:
+            payload = {**build([], **kwargs), "messages": self.dialect.spoken(_as_sent.of(input_, convert))}
+        # The SDK walks its typed arguments field by field, a fifth of a turn's CPU. It sends `extra_body` as it is.
+        bulk = {name: payload[name] for name in ("messages", "input", "tools") if name in payload}
+        return {**payload, **{name: [] for name in bulk}, "extra_body": bulk}
+
+    def _with_reasoning(self, message: BaseMessage, wire: Wire) -> Wire:
+        if not isinstance(message, AIMessage):
+            return wire
+        if isinstance(message.content, list):  # written under the other API
+            wire["content"] = text_of(message) or None
+        kept = message.response_metadata.get(REASONING)
+        if kept and kept["model"] == self.dialect.name:
+            wire |= kept["message"]
+            for call in wire.get("tool_calls", ()):
+                if call["id"] in kept["calls"]:
+                    call["extra_content"] = kept["calls"][call["id"]]
+        return wire
+
+    def _convert_chunk_to_generation_chunk(self, chunk: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+        for choice in chunk.get("choices") or ():
+            listener.get().hear_choice(choice)
+        return super()._convert_chunk_to_generation_chunk(chunk, *args, **kwargs)
+
+    async def _astream(self, *args: Any, **kwargs: Any) -> AsyncIterator[ChatGenerationChunk]:
+        heard = listener.get()
+        async for chunk in super()._astream(*args, **kwargs):
+            if isinstance(chunk.message, AIMessageChunk):
+                heard.hear(chunk.message)
+            yield chunk

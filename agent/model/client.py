@@ -1,0 +1,128 @@
+"""Calling the model until it answers, or until its failure is one that trying again will not mend."""
+
+import asyncio
+import contextlib
+import logging
+import random
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import openai
+from langchain_core.messages import AIMessage
+from pydantic import SecretStr
+
+from agent.config import ModelConfig
+from agent.errors import Blame, Overflow, StorageError
+from agent.model.answer import Answer
+from agent.model.chat import Chat, listener
+from agent.model.dialect import Dialect
+from agent.model.failures import NoAnswer, asked_wait, meaning_of, words_of
+from agent.model.stream import Heard
+
+log = logging.getLogger(__name__)
+
+TRIES = 4
+TRIES_WHEN_ASKED = 10  # while the server names a time at which to come back
+LONGEST_WAIT = 900.0  # in all, for one answer; and for a server that sends nothing but keep-alives
+
+Send = Callable[[], Awaitable[AIMessage]]
+Bill = Callable[[Heard], Awaitable[None]]
+
+
+def listed_as(model: dict[str, Any]) -> str:
+    """Gemini lists its models under a prefix that its requests do without."""
+    return str(model.get("id")).removeprefix("models/")
+
+
+class Model:
+    def __init__(self, config: ModelConfig) -> None:
+        self.config = config
+        self.dialect = Dialect(config)
+        self._http = openai.DefaultAsyncHttpxClient()  # LangChain's default is shared, and never closed
+        self.chat = Chat(
+            dialect=self.dialect,
+            http_async_client=self._http,
+            model=config.name,
+            base_url=config.base_url,
+            api_key=SecretStr(config.api_key or "none"),
+            use_responses_api=self.dialect.uses_responses,
+            streaming=True,
+            stream_usage=True,
+            require_finish_signal=True,
+            timeout=config.timeout,  # between any two bytes, so a keep-alive comment counts
+            stream_chunk_timeout=max(config.timeout, LONGEST_WAIT),
+            max_retries=0,  # `answer` retries, since it must also take back streamed text
+        )
+
+    async def __aenter__(self) -> "Model":
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        await self._http.aclose()
+
+    async def answer(
+        self, send: Send, bill: Bill, on_text: Callable[[str], None] = lambda text: None, *, tries: int = TRIES
+    ) -> Answer:
+        """`send` calls `chat`, and `bill` gets each response that cost something. Raises Overflow or ModelFailed."""
+        attempts, waited = 0, 0.0
+        while True:
+            quirks = self.dialect.quirks
+            try:
+                return await self._once(send, bill, on_text)
+            except StorageError:
+                raise
+            except Exception as error:
+                on_text("")
+                self.dialect.learn(words_of(error))
+                if self.dialect.quirks != quirks:
+                    self.chat.use_responses_api = self.dialect.uses_responses
+                    continue
+                failure = meaning_of(error, self.config)
+                if isinstance(failure, Overflow):
+                    raise failure from error
+                log.warning("Model call failed: %s (%s, status %s)", failure, type(error).__name__, failure.status)
+                asked = asked_wait(error)
+                pause = max(asked or 0, 0.4 * 2 ** min(attempts, 2) * random.uniform(0.8, 1.2))
+                attempts, waited = attempts + 1, waited + pause
+                allowed = tries if asked is None else TRIES_WHEN_ASKED
+                if failure.blame != Blame.CHANCE or attempts >= allowed or waited > LONGEST_WAIT:
+                    raise failure from error
+            await asyncio.sleep(pause)
+
+    async def _once(self, send: Send, bill: Bill, on_text: Callable[[str], None]) -> Answer:
+        token = listener.set(heard := Heard(on_text))
+        try:
+            answer = Answer(await send(), heard, self.dialect.name)
+        except BaseException:  # a stop too
+            if heard.usage or heard.output:
+                with contextlib.suppress(StorageError):
+                    await bill(heard)
+            raise
+        finally:
+            listener.reset(token)
+        await bill(heard)
+        if heard.finish == "error" or not (heard.text.strip() or answer.calls_tools):
+            raise NoAnswer("content_filter" if heard.is_filtered else heard.finish)
+        return answer
+
+    async def listed(self) -> list[dict[str, Any]]:
+        """The server's own list of models. Raises what the SDK raises."""
+        page = await self.chat.root_async_client.models.list(timeout=min(5, self.config.timeout))
+        return [model.to_dict(warnings=False) for model in page.data or []]
+
+    async def advertised_window(self) -> int | None:
+        if not self.config.base_url:
+            return (self.chat.profile or {}).get("max_input_tokens")
+        try:
+            models = await self.listed()
+        except Exception:  # many servers have no such list, or one of their own shape
+            return None
+        for model in models:
+            if listed_as(model) == self.config.name.removeprefix("models/") or len(models) == 1:
+                sizes = (
+                    (model.get("meta") or {}).get("n_ctx"),
+                    model.get("max_model_len"),
+                    model.get("context_length"),
+                )
+                return next((size for size in sizes if isinstance(size, int) and size > 0), None)
+        return None

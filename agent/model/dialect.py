@@ -1,0 +1,96 @@
+"""What a server wants beyond OpenAI's documented request: known from its name, or learned from a refusal."""
+
+import re
+from enum import Enum
+from typing import Any
+from urllib.parse import urlsplit
+
+from agent.config import ModelConfig
+from agent.model.failures import NEEDS_RESPONSES
+
+Wire = dict[str, Any]  # a message as Chat Completions takes it
+
+_CACHE = {"type": "ephemeral"}
+_OPENAI_HOSTS = ("api.openai.com", ".openai.azure.com")
+
+
+class Quirk(Enum):
+    """Each is known by the words with which a server refuses a request that ignores it."""
+
+    RESPONSES_ONLY = NEEDS_RESPONSES
+    ALTERNATES = re.compile("must alternate|Unexpected role|interleave the user|successive user or assistant")
+    REASONING_ALWAYS = re.compile("reasoning_content.*(must be passed|is missing)|Missing .?reasoning_content")
+    NO_CACHE_HINTS = re.compile("prompt_cache_key|cache_control")
+
+
+class Dialect:
+    def __init__(self, config: ModelConfig) -> None:
+        self._config = config
+        self.name = f"{config.base_url or ''} {config.name}"  # reasoning goes back only to the model that wrote it
+        self.quirks = frozenset([Quirk.RESPONSES_ONLY] if config.api == "responses" else [])
+
+    @property
+    def uses_responses(self) -> bool:
+        return Quirk.RESPONSES_ONLY in self.quirks
+
+    @property
+    def takes_a_cache_key(self) -> bool:
+        """Other Chat Completions servers refuse a field that they do not know."""
+        host = urlsplit(self._config.base_url or "//api.openai.com").hostname or ""
+        return (self.uses_responses or host.endswith(_OPENAI_HOSTS)) and Quirk.NO_CACHE_HINTS not in self.quirks
+
+    def learn(self, refusal: str) -> None:
+        named = {quirk for quirk in Quirk if quirk.value.search(refusal)}
+        self.quirks |= named if self._config.api_is_a_guess else named - {Quirk.RESPONSES_ONLY}
+
+    def spoken(self, messages: list[Wire]) -> list[Wire]:
+        """The messages themselves are left as they are, since they are kept for the next call."""
+        messages = _merged(messages, "user")
+        if Quirk.ALTERNATES in self.quirks:
+            messages = _alternating(_merged(messages, "assistant"))
+        if Quirk.REASONING_ALWAYS in self.quirks:
+            messages = [{"reasoning_content": "", **m} if m["role"] == "assistant" else m for m in messages]
+        if "claude" in self._config.name.lower() and Quirk.NO_CACHE_HINTS not in self.quirks:
+            marked = (0, len(messages) - 1)  # what all threads share, and all that this one has so far
+            messages = [_cached(message) if place in marked else message for place, message in enumerate(messages)]
+        return messages
+
+
+def _parts(content: Any) -> list[dict[str, Any]]:
+    if isinstance(content, list):
+        return content
+    return [{"type": "text", "text": content}] if content else []
+
+
+def _merged(messages: list[Wire], role: str) -> list[Wire]:
+    merged: list[Wire] = []
+    for message in messages:
+        if not merged or message["role"] != role or merged[-1]["role"] != role:
+            merged.append(message)
+            continue
+        first, second = merged[-1]["content"], message["content"]
+        if isinstance(first, list) or isinstance(second, list):
+            merged[-1] = {**message, "content": _parts(first) + _parts(second)}
+        else:
+            merged[-1] = {**message, "content": "\n\n".join(filter(None, [first, second]))}
+    return merged
+
+
+def _alternating(messages: list[Wire]) -> list[Wire]:
+    """A person may speak straight after a tool's result, and a window may begin with the model."""
+    filled: list[Wire] = []
+    for message in messages:
+        before = filled[-1]["role"] if filled else "system"
+        if (before, message["role"]) == ("tool", "user"):
+            filled.append({"role": "assistant", "content": "…"})
+        elif (before, message["role"]) == ("system", "assistant"):
+            filled.append({"role": "user", "content": "…"})
+        filled.append(message)
+    return filled
+
+
+def _cached(message: Wire) -> Wire:
+    """Claude caches a prompt only up to such a mark."""
+    if not (parts := _parts(message["content"])):
+        return message
+    return {**message, "content": [*parts[:-1], {**parts[-1], "cache_control": _CACHE}]}

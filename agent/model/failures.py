@@ -1,0 +1,154 @@
+"""What a failed call means. Providers disagree on statuses, and a stream that has begun has none, so words decide."""
+
+import email.utils
+import re
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+
+import openai
+
+from agent.config import ModelConfig
+from agent.errors import Blame, ModelFailed, Overflow
+
+
+class NoAnswer(Exception):
+    """A response that ended well, and held nothing. Its message is how it ended."""
+
+
+def _any_of(*patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(patterns), re.IGNORECASE)
+
+
+_OVERFLOW = _any_of(
+    "context_length_exceeded|exceed_context_size|maximum context length|maximum model length",
+    "exceeds the (available )?context|prompt is too long|Input tokens exceed|ContextWindowExceeded",
+    "context length is only|Request too large|exceeds the maximum number of tokens",
+)
+_WINDOW = re.compile(
+    r"(?:n_ctx\W+|maximum context length is |maximum model length of |configured limit of "
+    r"|context length is only |tokens > |: Limit |tokens allowed \()(\d[\d,]*)"
+)
+_QUOTA = _any_of("insufficient.(quota|balance|credits)|credit balance is too low|billing_hard_limit")
+_RATE = _any_of("rate.?limit|RESOURCE_EXHAUSTED")
+_POLICY = _any_of(
+    "invalid_prompt|content.?filter|moderation|flagged|(content|usage|cyber|bio|management).?polic",
+    "policy.?violation|PROHIBITED_CONTENT|Content Exists Risk|data_inspection_failed|guardrail intervened",
+)
+_KEY = _any_of("invalid.api.key|API.key.(not valid|invalid|expired)|Incorrect API key|valid API key")
+NEEDS_RESPONSES = _any_of("/v1/responses|Responses API")
+_IMAGE = _any_of(r"image|\bvision\b|multimodal|mmproj")
+_BAD_CALL = _any_of(
+    "tool_use_failed|output_parse_failed|MALFORMED_FUNCTION_CALL|Failed to (call a function|parse tool)"
+)
+_TOOLS = _any_of(
+    r"invalid_function_parameters|schema (for|conversion)|(json.|input_)schema",
+    r"tools(\[\d|\.\d|')|function_declarations|too many tools",
+    "support tool|tools? (use |calling )?(is |are )?not supported|enable-auto-tool-choice|--jinja",
+)
+_NO_MODEL = _any_of("model_not_found|DeploymentNotFound|not a valid model|Model Not Exist|model_decommissioned")
+_INVALID = _any_of("invalid_")
+_WAIT = re.compile(r"(?:(?:try again|retry) (?:in|after)|retryDelay\W*) ?((?:[\d.]+ ?(?:ms|h|m|s)[a-z]* ?)+)", re.I)
+_SECONDS = {"ms": 0.001, "mil": 0.001, "s": 1, "m": 60, "h": 3600}
+_ECHOES = ("failed_generation", "flagged_input", "input")  # a person's or the model's text, which may say anything
+
+
+def _fields(body: object, name: str = "") -> Iterator[str]:
+    if isinstance(body, dict):
+        for key, value in body.items():
+            yield from () if key in _ECHOES else _fields(value, key)
+    elif isinstance(body, list):
+        for value in body:
+            yield from _fields(value, name)
+    elif body not in (None, ""):
+        yield str(body) if name in ("", "message") else f"{name}: {body}"
+
+
+def words_of(error: Exception) -> str:
+    return ", ".join(_fields(getattr(error, "body", None))) or str(error) or type(error).__name__
+
+
+def _status(error: Exception) -> int | None:
+    """Inside a stream, some servers give the status as the error's code."""
+    if isinstance(error, openai.APIStatusError):
+        return error.status_code
+    code = str(getattr(error, "code", ""))
+    return int(code) if re.fullmatch(r"[45]\d\d", code) else None
+
+
+def asked_wait(error: Exception) -> float | None:
+    """The seconds after which the server says to try again."""
+    if isinstance(error, openai.APIStatusError):
+        headers = error.response.headers
+        for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+            if re.fullmatch(r"\d+(\.\d+)?", headers.get(name, "")):
+                return float(headers[name]) * unit
+        with suppress(ValueError):
+            return max(email.utils.parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time(), 0)
+    if said := _WAIT.search(words_of(error)):
+        parts = re.findall(r"(\d+(?:\.\d+)?) ?(ms|mil|h|m|s)", said[1].lower())
+        return sum(float(number) * _SECONDS[unit] for number, unit in parts)
+    return None
+
+
+def _lasting(words: str, status: int | None, config: ModelConfig) -> tuple[Blame, str] | None:
+    ask = "so ask whoever runs me to"
+    if status == 402 or _QUOTA.search(words):
+        return Blame.SETUP, f"The model's account is out of quota, {ask} top it up."
+    if status == 429 or _RATE.search(words) or _BAD_CALL.search(words):
+        return None
+    if status == 401 or _KEY.search(words):
+        return Blame.SETUP, f"The model refused my API key, {ask} check OPENAI_API_KEY."
+    if _POLICY.search(words):
+        return (
+            Blame.POLICY,
+            "The model's provider flagged this request under its content policy, so I have set it aside.",
+        )
+    if status == 403:
+        return Blame.SETUP, f"The model's provider denies me access (HTTP 403), {ask} check OPENAI_API_KEY's rights."
+    if config.api == "chat" and NEEDS_RESPONSES.search(words):
+        return (
+            Blame.SETUP,
+            f"This model takes tools only over the Responses API, {ask} set THREADPAD_MODEL_API=responses.",
+        )
+    if status in (502, 503, 504):
+        return None
+    if _TOOLS.search(words):
+        return Blame.TOOLS, f"The model's server does not accept my tools, {ask} run `threadpad doctor`."
+    if _IMAGE.search(words.replace(config.name, "")):
+        return Blame.FORM, "The model rejected an image, so I have set this request aside."
+    if status in (404, 405) or _NO_MODEL.search(words):
+        settings = "THREADPAD_MODEL and THREADPAD_MODEL_API" if config.base_url else "THREADPAD_MODEL"
+        return Blame.SETUP, f"The model {config.name} was not found, {ask} check {settings}."
+    if status in (400, 413, 415, 422) or (status is None and _INVALID.search(words)):
+        code = f" (HTTP {status})" if status else ""
+        return Blame.FORM, f"The model rejected this request{code}, so please put it another way."
+    return None
+
+
+def _passing(error: Exception, words: str, status: int | None) -> str:
+    if status == 429 or _RATE.search(words):
+        return "is rate-limited"
+    if _BAD_CALL.search(words):
+        return "keeps writing its tool calls wrongly"
+    if isinstance(error, NoAnswer):
+        return (
+            "keeps reaching its length limit before it answers" if words == "length" else "keeps giving an empty answer"
+        )
+    if isinstance(error, TimeoutError) or "Timeout" in type(error).__name__:
+        return "did not answer in time"
+    return "cannot be reached" if isinstance(error, openai.APIConnectionError) else "keeps failing"
+
+
+def meaning_of(error: Exception, config: ModelConfig) -> ModelFailed | Overflow:
+    """With one sentence for the thread."""
+    words, status = words_of(error), _status(error)
+    if _OVERFLOW.search(words):
+        named = _WINDOW.search(words)
+        return Overflow(int(named[1].replace(",", "")) if named else None)
+    if lasting := _lasting(words, status, config):
+        return ModelFailed(lasting[1], lasting[0], words, status)
+    wait = asked_wait(error) or 0
+    when = f"in {wait / 60:.0f} minutes" if wait > 90 else "in a moment"
+    sentence = f"The model {_passing(error, words, status)}; nothing is lost, so please ask again {when}."
+    return ModelFailed(sentence, Blame.CHANCE, words, status)

@@ -1,0 +1,185 @@
+"""A Slack message as a person sees it, with each part once.
+
+Its words may be in `text`, in blocks or in attachments, and often in two of them. All that comes out
+here is still in Slack's markup, since names are looked up only after the acknowledgement.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from bot.adapters.slack.text import escape
+from bot.chat import Attachment, Message, Quote
+
+Node = dict[str, Any]
+
+_LINK_TO_A_MESSAGE = re.compile(r"<https://[^/>]+/archives/\w+/p\d{7}")
+_STYLES = {"code": "`", "bold": "**", "italic": "_", "strike": "~~"}
+_MENTIONS = {
+    "user": "<@{user_id}>",
+    "channel": "<#{channel_id}>",
+    "usergroup": "<!subteam^{usergroup_id}>",
+    "broadcast": "<!{range}>",
+    "emoji": ":{name}:",
+}
+
+
+def _lines(parts: Iterable[str | None], between: str = "\n") -> str:
+    return between.join(part.strip("\n") for part in parts if part and part.strip())
+
+
+def _inline(node: Node) -> str:
+    kind = node.get("type")
+    if kind in _MENTIONS:
+        return _MENTIONS[kind].format_map(node)
+    text = str(node.get("text") or node.get("fallback") or node.get("value") or node.get("alt_text") or "")
+    if kind == "mrkdwn":
+        return text
+    if node.get("url") and kind != "image":
+        return f"<{escape(node['url']).replace('|', '%7C')}|{escape(text)}>"
+    text, words = escape(text), escape(text.strip())
+    styled = words
+    for style, mark in _STYLES.items():
+        if words and (node.get("style") or {}).get(style):
+            styled = f"{mark}{styled}{mark}"
+    return text.replace(words, styled, 1)
+
+
+def _rich_text(node: Node) -> str:
+    children = node.get("elements") or ()
+    if node.get("type") == "rich_text_list":
+        indent, ordered = "    " * node.get("indent", 0), node.get("style") == "ordered"
+        items = enumerate(map(_rich_text, children), node.get("offset", 0) + 1)
+        return "\n".join(f"{indent}{f'{number}.' if ordered else '-'} {item}" for number, item in items)
+    text = "".join(map(_inline, children))
+    if node.get("type") == "rich_text_preformatted":
+        return f"```\n{text}\n```"
+    if node.get("type") == "rich_text_quote":
+        return "\n".join(f"&gt; {line}" for line in text.splitlines())
+    return text
+
+
+def _cell(cell: Node | None) -> str:
+    if not cell:
+        return ""
+    text = _block(cell) if cell.get("type") == "rich_text" else escape(str(cell.get("text", cell.get("value", ""))))
+    escaped = re.sub(r"(<[^<>]*>)|\|", lambda match: match[1] or "\\|", text)  # a link has a bar of its own
+    return escaped.replace("\n", "&lt;br&gt;")
+
+
+def _table(rows: list[list[Node | None]]) -> str:
+    width = max(map(len, rows), default=0)
+    cells = [[*map(_cell, row), *[""] * (width - len(row))] for row in rows]
+    return "\n".join(f"| {' | '.join(row)} |" for row in [*cells[:1], ["---"] * width, *cells[1:]]) if width else ""
+
+
+def _block(node: Any) -> str:
+    """Kinds that are not named here are searched for text, since Slack keeps adding them."""
+    if isinstance(node, list):
+        return _lines(map(_block, node))
+    if not isinstance(node, dict):
+        return ""
+    match node.get("type"):
+        case "actions" | "button" | "static_select" | "overflow":
+            return ""
+        case "rich_text":
+            return _lines(map(_rich_text, node.get("elements") or ()))
+        case "table" | "data_table":
+            return _table(node.get("rows") or [])
+        case "image":
+            return f"[Image: {escape(node.get('alt_text') or 'no description')}]"
+        case "mrkdwn" | "plain_text" | "markdown":
+            return _inline(node)
+    return _block(list(node.values()))
+
+
+def _blocks(blocks: Iterable[Node] | None) -> str:
+    return _lines(map(_block, blocks or ()), "\n\n")
+
+
+def _card(item: Node) -> str:
+    """An attachment in Slack's older sense: an app's card, or the holder of a pasted table."""
+    title = item.get("title")
+    if title and item.get("title_link"):
+        title = f"<{item['title_link']}|{title}>"
+    fields = [_lines([field.get("title"), str(field.get("value", ""))], ": ") for field in item.get("fields") or ()]
+    parts = [item.get("pretext"), item.get("author_name"), title, item.get("text"), *fields]
+    return _lines([*parts, _blocks(item.get("blocks")), item.get("footer")]) or item.get("fallback") or ""
+
+
+def _is_a_quote(item: Node) -> bool:
+    return bool(item.get("is_share") or item.get("is_msg_unfurl"))
+
+
+def _quoted(event: Node) -> list[Node]:
+    return [item for item in event.get("attachments") or () if _is_a_quote(item)]
+
+
+def _transcript(file: Node) -> str:
+    transcription = file.get("transcription") or {}
+    preview = transcription.get("preview") or {}
+    if transcription.get("status") != "complete" or not preview.get("content"):
+        return ""
+    extent = "The start of Slack's transcript" if preview.get("has_more") else "Slack's transcript"
+    return escape(f"[{extent} of {_name(file)}] {preview['content']}")
+
+
+def words(event: Node) -> str:
+    """What its sender says, without what they quote."""
+    text, blocks = event.get("text") or "", event.get("blocks") or []
+    if text and not event.get("bot_id") and event.get("subtype") != "bot_message":
+        # What a person typed is in `text` too, exactly, which matters for a command.
+        said = [text, _blocks(block for block in blocks if block.get("type") != "rich_text")]
+    else:  # beside an app's blocks, `text` is only what a notification shows
+        said = [_blocks(blocks) or text]
+    own = [item for item in event.get("attachments") or () if not _is_a_quote(item)]
+    cards = [_card(item) for item in own if item.get("is_app_unfurl") or not item.get("from_url")]  # no page's preview
+    return _lines(
+        [*said, *(card for card in cards if card != text), *map(_transcript, event.get("files") or ())], "\n\n"
+    )
+
+
+def _quote(item: Node) -> Quote:
+    blocks = [block for part in item.get("message_blocks") or () for block in part["message"].get("blocks") or ()]
+    said = words({**item, "text": "" if blocks else item.get("text"), "blocks": blocks or item.get("blocks")})
+    author = item.get("author_name") or item.get("author_subname") or f"<@{item.get('author_id', 'somebody')}>"
+    return Quote(author, item.get("from_url") or item.get("original_url") or "", said or item.get("text") or "")
+
+
+def quotes(event: Node) -> tuple[Quote, ...]:
+    return tuple(map(_quote, _quoted(event)))
+
+
+def _name(file: Node) -> str:
+    return str(file.get("name") or file.get("title") or "file")
+
+
+def _saved_as(file: Node) -> Iterator[Attachment]:
+    source = str(
+        file.get("url_private_download") or file.get("url_private") or file.get("id", "")
+    )  # a stub has no more
+    if _transcript(file):  # the recording itself is nothing that a model can read
+        if file["transcription"]["preview"].get("has_more") and file.get("vtt"):
+            yield Attachment(f"{_name(file)}.vtt", file["vtt"])
+    elif file.get("filetype") in ("quip", "canvas"):
+        yield Attachment(f"{(file.get('title') or _name(file)).replace('/', '-')}.html", source)
+    elif file.get("mode") != "tombstone":
+        yield Attachment(_name(file), source, file.get("size") or 0)
+
+
+def attachments(event: Node) -> tuple[Attachment, ...]:
+    files = [file for holder in (event, *_quoted(event)) for file in holder.get("files") or ()]
+    return tuple(dict.fromkeys(attachment for file in files for attachment in _saved_as(file)))
+
+
+def has_gained(before: Node, after: Node) -> bool:
+    """Whether Slack itself has added to a message: one that it links to, or a clip's transcript."""
+
+    def additions(event: Node) -> int:
+        return len(_quoted(event)) + sum(1 for file in event.get("files") or () if _transcript(file))
+
+    return additions(after) > additions(before)
+
+
+def awaits_a_preview(message: Message) -> bool:
+    return not message.quotes and _LINK_TO_A_MESSAGE.search(message.text) is not None

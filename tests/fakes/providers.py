@@ -1,0 +1,110 @@
+"""Servers behind a base URL, each with the rule that its documentation or its users' reports give."""
+
+import itertools
+
+from tests.fakes.model import Fail, Provider
+
+
+def _refuse(message, status=400):
+    return Fail(status, {"message": message, "type": "invalid_request_error"})
+
+
+def _assistants(request):
+    return [message for message in request.body.get("messages", ()) if message["role"] == "assistant"]
+
+
+def _call_ids(deltas):
+    return [call["id"] for delta in deltas for call in delta.get("tool_calls", ()) if "id" in call]
+
+
+class Gemini(Provider):
+    """A call comes whole and without an index. The first of a step has a signature, which must come back."""
+
+    def __init__(self):
+        self.signatures = {}
+
+    def deltas(self, deltas):
+        calls = []
+        for piece in (call for delta in deltas for call in delta.get("tool_calls", ())):
+            if "id" in piece:
+                calls.append({"id": piece["id"], "type": "function", "function": dict(piece["function"])})
+            else:
+                calls[-1]["function"]["arguments"] += piece["function"]["arguments"]
+        for call in calls[:1]:
+            call["extra_content"] = self.signatures[call["id"]] = {"google": {"thought_signature": f"s-{call['id']}"}}
+        return [delta for delta in deltas if "tool_calls" not in delta] + [{"tool_calls": [call]} for call in calls]
+
+    def refusal(self, request):
+        if unknown := {"prompt_cache_key", "store"} & set(request.body):
+            return _refuse(f'Invalid JSON payload received. Unknown name "{unknown.pop()}": Cannot find field.')
+        for call in (message["tool_calls"][0] for message in _assistants(request) if "tool_calls" in message):
+            if call.get("extra_content", "") != self.signatures.get(call["id"]):
+                return _refuse("Function call is missing a thought_signature in functionCall parts.")
+
+
+class DeepSeek(Provider):
+    """Each of its own calls needs its reasoning back, and any other message of the assistant needs the field."""
+
+    def __init__(self):
+        self.thoughts = {}
+
+    def deltas(self, deltas):
+        pieces = ["Let me think ", f"about {len(self.thoughts)}."]
+        self.thoughts |= dict.fromkeys(_call_ids(deltas), "".join(pieces))
+        return [deltas[0], *({"content": None, "reasoning_content": piece} for piece in pieces), *deltas[1:]]
+
+    def refusal(self, request):
+        for message in _assistants(request):
+            own = self.thoughts.get(message.get("tool_calls", [{}])[0].get("id"))
+            if "reasoning_content" not in message or own not in (None, message["reasoning_content"]):
+                return _refuse("The `reasoning_content` in the thinking mode must be passed back to the API.")
+
+
+class OpenRouter(Provider):
+    """One signed block of reasoning comes in pieces, and must come back whole."""
+
+    def __init__(self):
+        self.details = {}
+
+    def deltas(self, deltas):
+        block = {"type": "reasoning.text", "format": "anthropic-claude-v1", "index": 0}
+        sealed = {"type": "reasoning.encrypted", "data": f"sealed-{len(self.details)}", "index": 1}
+        pieces = [{**block, "text": "Let me "}, {**block, "text": "think."}, {**block, "signature": "signed"}, sealed]
+        whole = [{**block, "text": "Let me think.", "signature": "signed"}, sealed]
+        self.details |= dict.fromkeys(_call_ids(deltas), whole)
+        thinking = [{"reasoning": piece.get("text"), "reasoning_details": [piece]} for piece in pieces]
+        return [deltas[0], *thinking, *deltas[1:]]
+
+    def refusal(self, request):
+        for message in _assistants(request):
+            if (
+                "tool_calls" in message
+                and message.get("reasoning_details") != self.details[message["tool_calls"][0]["id"]]
+            ):
+                return _refuse("Provider returned error: Invalid `signature` in `thinking` block")
+
+
+class Groq(Provider):
+    def refusal(self, request):
+        for message in _assistants(request):
+            if unknown := set(message) - {"role", "content", "tool_calls"}:
+                return _refuse(f"for 'role:assistant' property '{unknown.pop()}' is unsupported")
+
+
+class Alternating(Provider):
+    """A chat template like Mistral's, which counts neither calls nor their results. llama.cpp answers 500."""
+
+    def refusal(self, request):
+        spoken = [m for m in request.body["messages"][1:] if m["role"] != "tool" and "tool_calls" not in m]
+        if any(m["role"] != role for m, role in zip(spoken, itertools.cycle(("user", "assistant")))):
+            return _refuse("Conversation roles must alternate user/assistant/user/assistant/...", 500)
+
+
+class Gateway(Provider):
+    """GPT-6 on Azure, or behind a gateway."""
+
+    def refusal(self, request):
+        if request.tools and "messages" in request.body:
+            return _refuse(
+                "Function tools are not supported for this model in /v1/chat/completions. Use /v1/responses."
+            )

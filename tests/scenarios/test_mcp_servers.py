@@ -1,0 +1,108 @@
+"""MCP servers as they come: with sessions, rich results, awkward schemas and hundreds of tools."""
+
+import base64
+import json
+
+import pytest
+
+from tests.fakes import documents
+from tests.fakes.mcp_http import FakeMcp
+from tests.fakes.model import Fail, Say, call
+
+pytestmark = pytest.mark.only_on("sqlite")
+
+
+@pytest.fixture
+async def server(idle):
+    async with FakeMcp() as fake:
+        (idle.folder / "mcp.json").write_text(
+            json.dumps({"mcpServers": {"team": {"url": f"{fake.url}/mcp", "trusted": True}}})
+        )
+        idle.env["THREADPAD_MCP_CONFIG"] = str(idle.folder / "mcp.json")
+        yield fake
+        await idle.stop()
+
+
+async def test_a_session_lasts_between_calls_and_is_renewed_when_it_expires(idle, server):
+    world = await idle.start()
+    world.model.will(call("count"), "One.", call("count"), "Two.", call("count"), "Three.")
+    thread = await world.alice.starts()
+    await world.alice.asks("again", thread)
+    assert "call 2" in world.model.last.results[0]
+    server.sessions.clear()
+    await world.alice.asks("and again", thread)
+    assert "call 1" in world.model.last.results[0] and "opened again" in world.model.last.results[0]
+    assert len(server.calls) == 3
+
+
+async def test_structured_results_links_images_and_documents_arrive(idle, server):
+    def encoded(data):
+        return base64.b64encode(data).decode()
+
+    paper = {"uri": "file:///a.pdf", "mimeType": "application/pdf", "blob": encoded(documents.pdf("Sales rose"))}
+    server.schemas |= {"twice": {"type": "object"}}
+    server.results["twice"] = {"content": [{"type": "text", "text": '{"open": 7}'}], "structuredContent": {"open": 7}}
+    server.results["count"] = {
+        "content": [
+            {"type": "text", "text": "Found one."},
+            {"type": "resource_link", "name": "TICKET-7", "uri": "https://tracker.example/7"},
+            {"type": "image", "mimeType": "image/png", "data": encoded(documents.picture((40, 40)))},
+            {"type": "resource", "resource": paper},
+        ],
+        "structuredContent": {"owner": "Dana"},
+    }
+    world = await idle.start()
+    world.model.will(call("twice"), call("count"), "Done.")
+    thread = await world.alice.starts()
+    twice, rich = world.model.last.texts("tool")
+    assert twice.count("open") == 1 and len(world.model.last.images) == 1
+    assert '[TICKET-7](https://tracker.example/7)\n{"owner": "Dana"}' in rich
+    assert "Sales rose" in await world.alice.asks("!search sales", thread)
+    assert not world.tables_holding(paper["blob"][:80])
+
+
+async def test_awkward_schemas_are_mended_and_an_unreadable_one_is_left_out(idle, server):
+    by = [{"properties": {name: {"type": "string"}}, "required": [name]} for name in ("id", "title")]
+    server.schemas = {
+        "tag": {"type": "object", "properties": {"tags": {"type": "array"}, "any": True}},
+        "find": {"type": "object", "anyOf": by},
+        "tree": {"type": "object", "properties": {"child": {"$ref": "#"}}},
+        "broken": {"type": "object", "properties": {"a": {"$ref": "#/$defs/missing"}}},
+    }
+    world = await idle.start()
+    world.model.will(call("find", title="x"), "Done.")
+    thread = await world.alice.starts()
+    assert server.calls == [("find", {"title": "x"})] and {"tag", "find"} < set(world.model.last.tools)
+    (find,) = [tool["function"] for tool in world.model.last.body["tools"] if tool["function"]["name"] == "find"]
+    assert set(find["parameters"]["properties"]) == {"id", "title"}
+    assert "left out: broken" in await world.alice.asks("!status", thread)
+
+
+@pytest.mark.parametrize(
+    ("words", "kept"),
+    [
+        ("Invalid schema for function 'odd': no such format.", {"count"}),
+        ("GenerateContentRequest.tools[0].function_declarations[14].parameters: unknown", {"count"}),
+        ("JSON schema conversion failed", set()),
+    ],
+)
+async def test_a_tool_that_the_provider_refuses_is_left_out_from_then_on(idle, server, words, kept):
+    server.schemas |= {"odd": {"type": "object"}}
+    world = await idle.start()
+    world.model.brain = lambda request: Fail(400, {"message": words}) if "odd" in request.tools else Say("Fine.")
+    assert words in (await world.cli("doctor")).out
+    world.model.requests.clear()
+    thread = await world.alice.starts()
+    assert await world.alice.asks("again", thread) == "Fine." == thread.replies[0] and len(world.model.requests) == 3
+    assert {"count", "odd"} & set(world.model.last.tools) == kept
+    assert "odd" in await world.alice.asks("!status", thread)
+
+
+@pytest.mark.parametrize(("budget", "words"), [("64000", "only so many tools"), ("6000", "no room")])
+async def test_too_many_tools_are_cut_down_and_named(idle, server, budget, words):
+    schema = {"type": "object", "properties": {"query": {"type": "string"}}}
+    server.schemas = {f"tool_{number}": schema for number in range(200)}
+    world = await idle.start(THREADPAD_CONTEXT_TOKENS=budget)
+    thread = await world.alice.starts()
+    assert thread.replies == ["You said: hello"] and {"ls", "task", "tool_0"} < set(world.model.last.tools)
+    assert words in await world.alice.asks("!status", thread)
