@@ -143,5 +143,15 @@ async def test_what_a_release_stored_opens_whole(idle, release, moved, request):
     await sample.check(idle)
 
 
+@pytest.mark.parametrize("dump", sorted(file.name for file in FOLDER.glob("*.sql.gz")))
+async def test_what_a_release_stored_in_postgres_opens_whole(idle, dump, empty_postgres):
+    postgres.query(empty_postgres, gzip.decompress((FOLDER / dump).read_bytes()).decode())
+    idle.env["DATABASE_URL"] = idle.postgres_url = empty_postgres
+    assert idle.sql("SELECT 1 FROM procrastinate_jobs WHERE task_name = 'drain' AND status = 'todo'")
+    await sample.check(idle)
+    await until(lambda: not idle.sql("SELECT 1 FROM procrastinate_jobs WHERE task_name = 'drain'"))
+    await idle.stop()
+
+
 def test_each_format_has_its_sample():
     assert [f"format-{number + 1}.db.gz" for number in range(len(sample.MIGRATIONS))] == RELEASES
