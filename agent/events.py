@@ -3,8 +3,8 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from agent.files.store import Author
-from agent.storage.transcript import Entry
+from agent.store.files import Author
+from agent.store.transcript import Entry
 
 
 @dataclass(frozen=True)

@@ -14,16 +14,16 @@ from langsmith import set_runtime_overrides
 from langsmith.utils import tracing_is_enabled
 
 from agent import prompts
-from agent.calls import ModelCalls
 from agent.config import AgentConfig
 from agent.context.budget import schema_tokens, tokens
-from agent.context.window import Window
+from agent.context.state import Graph, Run, ThreadState
+from agent.middleware.approval import Approval
+from agent.middleware.model_calls import ModelCalls
+from agent.middleware.tool_calls import ToolCalls
+from agent.middleware.window import Window
 from agent.model.client import Model
-from agent.state import Graph, Run, ThreadState
 from agent.tools import files, history, web
-from agent.tools.approval import Approval
 from agent.tools.mcp import McpTools
-from agent.tools.running import ToolCalls
 from agent.tools.schedule import schedule
 from agent.tools.subagent import task_tool
 from agent.tools.todos import write_todos

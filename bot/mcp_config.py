@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pydantic import BaseModel, ValidationError
 
 from agent.config import McpServer
-from bot.chat import SetupError
+from bot.chat.errors import SetupError
 
 
 class _Server(BaseModel):

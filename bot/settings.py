@@ -14,8 +14,8 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from agent.config import AgentConfig, McpServer, ModelConfig, SearchConfig
 from agent.documents.encoding import decode
-from bot.access import Access
-from bot.chat import SetupError
+from bot.chat.access import Access
+from bot.chat.errors import SetupError
 from bot.mcp_config import mcp_servers
 
 ENV_FILE = Path(".env")

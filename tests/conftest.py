@@ -7,7 +7,7 @@ from collections import defaultdict
 import pytest
 from hypothesis import HealthCheck, settings
 
-from agent.storage.stores import open_stores
+from agent.store.stores import open_stores
 from tests.fakes import postgres
 from tests.fakes.world import World
 

@@ -9,12 +9,12 @@ from agent import prompts
 from agent.context.budget import Room, tokens
 from agent.context.deletions import without_deleted
 from agent.context.offload import offload
+from agent.context.state import Run
 from agent.context.steps import Step, entry_id, revised, turn_of
-from agent.files import paths
-from agent.files.store import DOCUMENT, IMAGE, OPAQUE
-from agent.files.text import head, size_label
-from agent.state import Run
-from agent.storage.transcript import Entry, Kind
+from agent.store.files import DOCUMENT, IMAGE, OPAQUE
+from agent.store.transcript import Entry, Kind
+from agent.text import paths
+from agent.text.lines import head, size_label
 
 _BRACKETED = re.compile(r"\[(.*), (\w+ \d{4}-\d\d-\d\d \d\d:\d\d [^,\]]+)(?:, ([a-z ]+))?\]\n")
 

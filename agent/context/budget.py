@@ -12,9 +12,9 @@ from dataclasses import dataclass
 
 from langchain_core.messages import AIMessage, BaseMessage
 
-from agent.model.answer import REASONING
 from agent.model.client import Model
-from agent.storage.facts import Facts
+from agent.model.response import REASONING
+from agent.store.facts import Facts
 
 IMAGE_TOKENS = 1200
 _REMEMBER_SECONDS = 7 * 86_400  # then the window is learned again, in case it has been raised

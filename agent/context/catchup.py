@@ -8,11 +8,11 @@ from langchain_core.messages import HumanMessage, SystemMessage
 from agent import prompts
 from agent.context.budget import Room, tokens
 from agent.context.compaction import batches
+from agent.context.meter import Meter
 from agent.context.offload import preview
-from agent.files.text import head, storable
-from agent.limits import Meter
 from agent.model.client import Model
-from agent.storage.transcript import Entry
+from agent.store.transcript import Entry
+from agent.text.lines import head, storable
 
 MOST_CALLS = 8
 

@@ -12,13 +12,13 @@ from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 from agent import prompts
 from agent.context.budget import Room, tokens, window_tokens
 from agent.context.offload import preview
+from agent.context.state import Run, Todo
 from agent.context.steps import Step, turn_of
 from agent.errors import ModelFailed, Overflow
-from agent.files import paths
-from agent.files.store import Content
-from agent.files.text import head, storable
-from agent.model.answer import text_of
-from agent.state import Run, Todo
+from agent.model.response import text_of
+from agent.store.files import Content
+from agent.text import paths
+from agent.text.lines import head, storable
 
 log = logging.getLogger(__name__)
 

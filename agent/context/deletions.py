@@ -6,8 +6,8 @@ from langchain_core.messages import AIMessage, AnyMessage, ToolCall
 
 from agent.context.offload import no_longer_shown
 from agent.context.steps import Step, entry_id, revised, turn_of
-from agent.files import paths
-from agent.storage.transcript import Entry
+from agent.store.transcript import Entry
+from agent.text import paths
 
 
 def without_deleted(steps: list[Step], entries: Iterable[Entry]) -> list[Step]:

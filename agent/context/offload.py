@@ -6,11 +6,12 @@ from dataclasses import replace
 from langchain_core.messages import AIMessage, AnyMessage, ToolCall
 
 from agent.context.budget import Room, tokens
-from agent.context.steps import Step, revised, with_calls
+from agent.context.state import Run
+from agent.context.steps import Step, revised
 from agent.errors import Refused
-from agent.files.store import Content
-from agent.files.text import head, read_call, size_label
-from agent.state import Run
+from agent.model.response import with_calls
+from agent.store.files import Content
+from agent.text.lines import head, read_call, size_label
 
 _KEPT_CHARS = 300  # anything this short costs less than fetching it again
 # What stands for text that left the window. The second kind is in windows that format 1 saved.

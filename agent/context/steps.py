@@ -4,11 +4,10 @@ Everything that cuts the window works on steps, so a call is never parted from i
 Our own notes on a message live in its `response_metadata`, which is never sent to the model.
 """
 
-import json
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
-from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, RemoveMessage, ToolCall, ToolMessage
+from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, RemoveMessage, ToolMessage
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
 from agent import prompts
@@ -64,17 +63,3 @@ def update_between(old: Sequence[AnyMessage], new: Sequence[AnyMessage]) -> Sequ
     if [m.id for m in new[: len(old)]] == [m.id for m in old]:
         return [after for before, after in zip(old, new, strict=False) if after is not before] + [*new[len(old) :]]
     return [RemoveMessage(id=REMOVE_ALL_MESSAGES), *new]
-
-
-def with_calls(message: AIMessage, calls: list[ToolCall]) -> AIMessage:
-    """The Responses API holds a call's arguments a second time, in a block, and that is what is sent."""
-    content = message.content
-    if isinstance(content, list):
-        arguments = {call["id"]: json.dumps(call["args"], ensure_ascii=False) for call in calls}
-        content = [
-            {**block, "arguments": arguments[block["call_id"]]}
-            if isinstance(block, dict) and block.get("type") == "function_call" and block.get("call_id") in arguments
-            else block
-            for block in content
-        ]
-    return revised(message, content).model_copy(update={"tool_calls": calls})

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from agent.documents.encoding import detect
-from agent.files.store import DOCUMENT, IMAGE, OPAQUE, Content
+from agent.store.files import DOCUMENT, IMAGE, OPAQUE, Content
 
 SECONDS = 60.0
 

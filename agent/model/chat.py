@@ -13,8 +13,8 @@ from langchain_openai import ChatOpenAI
 from pydantic import Field
 
 from agent.converted import Converted
-from agent.model.answer import REASONING, text_of
 from agent.model.dialect import Dialect, Wire
+from agent.model.response import REASONING, text_of
 from agent.model.stream import Heard
 
 listener: ContextVar[Heard] = ContextVar("listener")

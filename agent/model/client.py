@@ -13,10 +13,10 @@ from pydantic import SecretStr
 
 from agent.config import ModelConfig
 from agent.errors import Blame, Overflow, StorageError
-from agent.model.answer import Answer
 from agent.model.chat import Chat, listener
 from agent.model.dialect import Dialect
 from agent.model.failures import NoAnswer, asked_wait, meaning_of, words_of
+from agent.model.response import Response
 from agent.model.stream import Heard
 
 log = logging.getLogger(__name__)
@@ -62,7 +62,7 @@ class Model:
 
     async def answer(
         self, send: Send, bill: Bill, on_text: Callable[[str], None] = lambda text: None, *, tries: int = TRIES
-    ) -> Answer:
+    ) -> Response:
         """`send` calls `chat`, and `bill` gets each response that cost something. Raises Overflow or ModelFailed."""
         attempts, waited = 0, 0.0
         while True:
@@ -89,10 +89,10 @@ class Model:
                     raise failure from error
             await asyncio.sleep(pause)
 
-    async def _once(self, send: Send, bill: Bill, on_text: Callable[[str], None]) -> Answer:
+    async def _once(self, send: Send, bill: Bill, on_text: Callable[[str], None]) -> Response:
         token = listener.set(heard := Heard(on_text))
         try:
-            answer = Answer(await send(), heard, self.dialect.name)
+            answer = Response(await send(), heard, self.dialect.name)
         except BaseException:  # a stop too
             if heard.usage or heard.output:
                 with contextlib.suppress(StorageError):

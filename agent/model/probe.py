@@ -11,9 +11,9 @@ from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage, To
 from agent import prompts
 from agent.config import ModelConfig
 from agent.errors import ModelFailed, Overflow, Refused
-from agent.model.answer import Answer
 from agent.model.client import Model, listed_as
 from agent.model.failures import words_of
+from agent.model.response import Response
 from agent.model.stream import Heard
 
 
@@ -59,7 +59,7 @@ async def tool_round(model: Model, system: str, schemas: Sequence[dict[str, Any]
     async def unbilled(heard: Heard) -> None:
         """It is nobody's turn."""
 
-    async def step(name: str) -> Answer:
+    async def step(name: str) -> Response:
         try:
             return await model.answer(lambda: chat.ainvoke(messages), unbilled, tries=2)
         except Overflow as overflow:

@@ -9,8 +9,8 @@ from typing import Any
 from langchain_core.messages import AIMessageChunk
 from langchain_core.messages.ai import UsageMetadata
 
-from agent.files.text import storable
 from agent.model.thoughts import without_thoughts
+from agent.text.lines import storable
 
 _FILTERED = ("content_filter", "refusal", "safety", "prohibited_content", "recitation", "blocklist")
 _GROWING = ("text", "summary")  # the parts of a reasoning detail that come in pieces

@@ -7,12 +7,12 @@ from agent import prompts
 from agent.context.budget import fitting, tokens
 from agent.context.offload import refuse_a_placeholder
 from agent.errors import Refused
-from agent.files import grep as patterns
-from agent.files import paths
-from agent.files import text as texts
-from agent.files.store import DOCUMENT, IMAGE, OPAQUE, Conflict, Content, Version
-from agent.tools.base import Call, Result, cause, result, room, tool
+from agent.store.files import DOCUMENT, IMAGE, OPAQUE, Conflict, Content, Version
+from agent.text import grep as patterns
+from agent.text import lines as texts
+from agent.text import paths
 from agent.tools.history import history_lines
+from agent.tools.spec import Call, Result, cause, result, room, tool
 
 PAGE_FILES = 100
 PAGE_MATCHES = 100

@@ -4,12 +4,12 @@ from datetime import UTC, datetime
 
 from agent import prompts
 from agent.context.budget import fitting
+from agent.context.state import Run
 from agent.errors import Refused
-from agent.files import paths
-from agent.files.text import lines_of, read_call
-from agent.state import Run
-from agent.storage.transcript import Kind
-from agent.tools.base import Call, Result, result, room, tool
+from agent.store.transcript import Kind
+from agent.text import paths
+from agent.text.lines import lines_of, read_call
+from agent.tools.spec import Call, Result, result, room, tool
 
 _REACH = 3  # messages shown on each side of a hit
 _NEIGHBOUR_CHARS = 1500

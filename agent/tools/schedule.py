@@ -4,8 +4,8 @@ import time
 from datetime import datetime
 
 from agent.errors import Refused
-from agent.storage.transcript import zone_named
-from agent.tools.base import Call, Result, cause, result, tool
+from agent.store.transcript import zone_named
+from agent.tools.spec import Call, Result, cause, result, tool
 
 _FURTHEST_DAYS = 366
 _SLACK_SECONDS = 60  # the model knows the time only to the minute

@@ -15,12 +15,12 @@ from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.tools import BaseTool
 
 from agent.context.budget import tokens
+from agent.context.state import Graph, at
+from agent.db.database import TASK_MARK
 from agent.errors import ModelFailed, Refused
 from agent.events import Event, ToolChanged
-from agent.model.answer import text_of
-from agent.state import Graph, at
-from agent.storage.database import TASK_MARK
-from agent.tools.base import Call, Result, cause, result, room, tool
+from agent.model.response import text_of
+from agent.tools.spec import Call, Result, cause, result, room, tool
 
 
 def task_tool(graph: Callable[[], Graph]) -> BaseTool:

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from agent.context.budget import tokens
 from agent.errors import Refused
 from agent.events import PlanChanged
-from agent.tools.base import Call, Result, result, room, tool
+from agent.tools.spec import Call, Result, result, room, tool
 
 MOST = 30
 

@@ -7,15 +7,16 @@ import re
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from agent import prompts, websearch
+from agent import prompts
 from agent.context.budget import tokens
 from agent.documents.extract import extract, extract_article
 from agent.errors import Refused
-from agent.fetch import Page, fetch
-from agent.files import paths
-from agent.files.store import IMAGE, OPAQUE, Content
-from agent.files.text import head, read_call, size_label
-from agent.tools.base import Call, Result, cause, result, room, tool
+from agent.store.files import IMAGE, OPAQUE, Content
+from agent.text import paths
+from agent.text.lines import head, read_call, size_label
+from agent.tools.spec import Call, Result, cause, result, room, tool
+from agent.web import search
+from agent.web.fetch import Page, fetch
 
 
 async def keep(call: Call, name: str, text: str) -> str:
@@ -38,13 +39,13 @@ async def keep(call: Call, name: str, text: str) -> str:
 async def web_search(runtime: Call, query: str) -> Result:
     if not query.strip():
         raise Refused("The query is empty.")
-    found = await websearch.search(runtime.context.config.search, query)
+    found = await search.search(runtime.context.config.search, query)
     if not found:
         return result(runtime, "The search found nothing. Try other words.")
     sections = [f"## {item.title}\n{item.url}\n\n{item.summary}\n\n{item.page}".rstrip() for item in found]
     whole = "\n\n".join([f"# Search: {query}\n{datetime.now(UTC):%Y-%m-%d}", *sections]) + "\n"
     path = await keep(runtime, query, whole)
-    shown = found[: websearch.RESULTS]
+    shown = found[: search.RESULTS]
     share = min(room(runtime).inline / len(shown) / 2, 90)
     rows = [f"{i.title[:120]}\n{i.url[:500]}\n{head(' '.join(i.summary.split()), share, tokens)}" for i in shown]
     text = prompts.material("\n\n".join(rows))

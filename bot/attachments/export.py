@@ -9,10 +9,10 @@ from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
 from agent.errors import Refused
-from agent.files.store import FileStore
-from agent.files.text import size_label
-from agent.storage.stores import Stores
-from bot.filenames import numbered, safe_name
+from agent.store.files import FileStore
+from agent.store.stores import Stores
+from agent.text.lines import size_label
+from bot.chat.filenames import numbered, safe_name
 
 ZIP_BYTES = 200 << 20
 

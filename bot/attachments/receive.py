@@ -7,11 +7,13 @@ from dataclasses import dataclass
 
 from agent.documents.extract import extract, page_source
 from agent.errors import Refused, StorageError
-from agent.files import paths
-from agent.files.store import DOCUMENT, FILE_BYTES, OPAQUE, Author, FileStore, Version
-from agent.files.text import size_label, storable
-from bot.chat import Adapter, Attachment, Message, Rejected, Unavailable
-from bot.retry import persist
+from agent.store.files import DOCUMENT, FILE_BYTES, OPAQUE, Author, FileStore, Version
+from agent.text import paths
+from agent.text.lines import size_label, storable
+from bot.chat.errors import Rejected, Unavailable
+from bot.chat.ports import Adapter
+from bot.chat.records import Attachment, Message
+from bot.chat.retry import persist
 
 log = logging.getLogger(__name__)
 

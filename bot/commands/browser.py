@@ -8,15 +8,17 @@ import math
 from dataclasses import dataclass, replace
 
 from agent.errors import Refused
-from agent.files.store import Author, Version
-from agent.files.text import size_label, storable
-from agent.storage.stores import Stores
-from agent.storage.transcript import zone_named
-from bot.access import Access
-from bot.chat import Adapter, Button, Download, Message, Rejected, Row, Screen, Unavailable, Viewer
+from agent.store.files import Author, Version
+from agent.store.stores import Stores
+from agent.store.transcript import zone_named
+from agent.text.lines import size_label, storable
+from bot.chat import markdown
+from bot.chat.access import Access
+from bot.chat.errors import Rejected, Unavailable
+from bot.chat.ports import Adapter
+from bot.chat.records import Button, Download, Message, Row, Screen, Viewer
 from bot.commands import workspace
-from bot.replies import markdown
-from bot.turns.threads import Thread, Threads
+from bot.store.threads import Thread, Threads
 
 FILES_A_PAGE = 20
 VERSIONS_A_PAGE = 10

@@ -4,18 +4,19 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from agent.errors import Refused
-from agent.files.store import Author
-from agent.files.text import storable
-from agent.storage.stores import Stores
-from agent.storage.transcript import zone_named
-from bot.chat import Adapter, Message
-from bot.commands.table import Command, in_terminal
-from bot.replies import markdown
-from bot.turns.inbox import Inbox
-from bot.turns.recorder import Recorder
+from agent.store.files import Author
+from agent.store.stores import Stores
+from agent.store.transcript import zone_named
+from agent.text.lines import storable
+from bot.chat import markdown
+from bot.chat.commands import Command, in_terminal
+from bot.chat.ports import Adapter
+from bot.chat.records import Message
+from bot.intake.recorder import Recorder
+from bot.store.inbox import Inbox
 
 if TYPE_CHECKING:
-    from agent.threads import Agent
+    from agent.api import Agent
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,9 @@
 """Commands about the bot itself. `stop` and `follow` take effect in the intake; here they only answer."""
 
+from bot.chat.answer import Answer
+from bot.chat.commands import help_text, in_terminal
 from bot.commands.call import Call
-from bot.commands.table import help_text, in_terminal
-from bot.replies.answer import Answer
-from bot.turns import approvals
+from bot.store import approvals
 
 
 async def help(call: Call) -> Answer:

@@ -3,11 +3,11 @@
 import asyncio
 
 from agent.errors import Refused
-from bot.chat import Rejected, Unavailable
+from bot.chat.answer import Answer
+from bot.chat.errors import Rejected, Unavailable
 from bot.commands.call import Call
-from bot.replies.answer import Answer
-from bot.turns import erasure
-from bot.turns.threads import Threads
+from bot.store import erasure
+from bot.store.threads import Threads
 
 
 async def _check_speaker(call: Call) -> None:

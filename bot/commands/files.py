@@ -4,16 +4,16 @@ import math
 import re
 
 from agent.errors import Refused
-from agent.files import paths
-from agent.files.store import Version
-from agent.files.text import lines_of, size_label
-from bot.chat import Button
+from agent.store.files import Version
+from agent.text import paths
+from agent.text.lines import lines_of, size_label
+from bot.chat.answer import ARCHIVE, FILES_BUTTON, Answer
+from bot.chat.markdown import code, counted, fenced, linked, plain
+from bot.chat.records import Button
 from bot.commands import workspace
 from bot.commands.call import Call
-from bot.replies.answer import ARCHIVE, FILES_BUTTON, Answer
 from bot.replies.changes import spans
-from bot.replies.markdown import code, counted, fenced, linked, plain
-from bot.turns.inbox import AGENT
+from bot.store.inbox import AGENT
 
 PAGE = 50
 SHOWN_CHARS = 10_000

@@ -1,11 +1,11 @@
 """Commands that look back over a thread."""
 
-from agent.files import paths
-from agent.storage.transcript import SPOKEN
+from agent.store.transcript import SPOKEN
+from agent.text import paths
+from bot.chat.answer import Answer
+from bot.chat.markdown import code, counted, linked, plain
 from bot.commands import workspace
 from bot.commands.call import Call
-from bot.replies.answer import Answer
-from bot.replies.markdown import code, counted, linked, plain
 
 _MOST_LISTED = 15
 

@@ -6,20 +6,21 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from agent.errors import Refused, StorageError
-from agent.files.text import size_label, storable
-from agent.storage.stores import Stores
+from agent.store.stores import Stores
+from agent.text.lines import size_label, storable
 from bot import metrics
-from bot.chat import Adapter, Message
+from bot.chat.answer import Answer
+from bot.chat.commands import COMMANDS, parse
+from bot.chat.markdown import code, plain
+from bot.chat.ports import Adapter
+from bot.chat.records import Message
 from bot.commands import control, erase, files, recall, status
 from bot.commands.call import Call
-from bot.commands.table import COMMANDS, parse
-from bot.replies.answer import Answer
-from bot.replies.markdown import code, plain
-from bot.turns.inbox import Inbox
-from bot.turns.recorder import Recorder
+from bot.intake.recorder import Recorder
+from bot.store.inbox import Inbox
 
 if TYPE_CHECKING:
-    from agent.threads import Agent
+    from agent.api import Agent
 
 log = logging.getLogger(__name__)
 

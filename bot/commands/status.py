@@ -1,14 +1,14 @@
 """Where a thread stands: its turn, plan, follow-ups and spending."""
 
 from agent.errors import Refused
-from agent.storage.transcript import Entry, Kind
+from agent.store.transcript import Entry, Kind
+from bot.chat.answer import Answer
+from bot.chat.markdown import counted, plain
 from bot.commands.call import Call
-from bot.replies.answer import Answer
-from bot.replies.markdown import counted, plain
 from bot.replies.presenter import checklist
-from bot.turns import approvals
-from bot.turns.followups import FollowUps
-from bot.turns.inbox import AGENT
+from bot.store import approvals
+from bot.store.followups import FollowUps
+from bot.store.inbox import AGENT
 
 
 async def _doing(call: Call) -> str:

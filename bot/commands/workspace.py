@@ -3,11 +3,11 @@
 import asyncio
 
 from agent.errors import Refused
-from agent.files import diff
-from agent.files.store import IMAGE, OPAQUE, Author, FileStore, Version
-from agent.files.text import size_label
-from agent.storage.stores import Stores
-from agent.storage.transcript import Entry, Kind
+from agent.store.files import IMAGE, OPAQUE, Author, FileStore, Version
+from agent.store.stores import Stores
+from agent.store.transcript import Entry, Kind
+from agent.text import diff
+from agent.text.lines import size_label
 
 
 async def numbered(files: FileStore, latest: Version, number: int) -> Version:

@@ -3,8 +3,8 @@
 import asyncio
 from collections.abc import Iterable
 
-from agent.files import diff, paths
-from agent.files.store import FileStore, Version
+from agent.store.files import FileStore, Version
+from agent.text import diff, paths
 
 _MOST_NAMED = 6
 

@@ -6,7 +6,9 @@ import logging
 
 from agent.errors import StorageError
 from agent.events import Event, Noticed, Plan, PlanChanged, TextChanged, ToolChanged
-from bot.chat import Activity, Draft, Rejected, Reply, Unavailable
+from bot.chat.errors import Rejected, Unavailable
+from bot.chat.ports import Reply
+from bot.chat.records import Activity, Draft
 
 log = logging.getLogger(__name__)
 

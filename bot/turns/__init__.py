@@ -1,1 +1,1 @@
-"""From a stored message to a delivered reply."""
+"""From a stored message to its delivered answer."""

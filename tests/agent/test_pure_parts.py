@@ -11,11 +11,11 @@ from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from agent.context.budget import tokens
 from agent.context.compaction import cut
 from agent.context.offload import shrunk
+from agent.context.state import file_reducer
 from agent.context.steps import flat, revised, steps_of
+from agent.db.sqlite_saver import dumps, serializer
 from agent.errors import Refused
-from agent.files import diff, paths, text
-from agent.state import file_reducer
-from agent.storage.checkpoints import dumps, serializer
+from agent.text import diff, paths
 from bot.attachments.export import safe_paths
 from tests.fakes.model import count_tokens
 
@@ -55,7 +55,7 @@ def test_following_the_hints_reads_every_character(lines, room):
     got, pending = [""] * len(lines), [(0, 0)]
     while pending:
         offset, column = pending.pop()
-        page = text.page("f", lines, offset, 2000, column, room, tokens)
+        page = lines.page("f", lines, offset, 2000, column, room, tokens)
         assert tokens(page) <= room + 120
         for number, body, more in re.findall(r"^ *(\d+)\t(.*?)(?: \[… .*column=(\d+)\)\])?$", page, re.M):
             got[int(number) - 1] += body

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from bot import settings
-from bot.chat import SetupError
+from bot.chat.errors import SetupError
 from bot.logs import redact
 
 ROOT = Path(__file__).parents[2]

@@ -12,8 +12,8 @@ from tests.fakes.serving import until
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
     [
-        *("agent.threads", "agent.storage.moving", "fastmcp", "openai.resources", __name__),
-        *("bot.cli", "bot.doctor", "bot.terminal", "bot.turns.shared"),
+        *("agent.api", "agent.db.moving", "fastmcp", "openai.resources", __name__),
+        *("bot.cli.main", "bot.cli.doctor", "bot.cli.chat", "bot.dispatch.postgres"),
         *("bot.adapters.slack.connection", "bot.adapters.discord.connection"),
     ]
 )

@@ -13,7 +13,8 @@ from pathlib import Path
 import aiohttp
 import psycopg
 
-from bot import app, settings
+from bot import settings
+from bot.server import app
 from tests.fakes import postgres, slack
 from tests.fakes.forked import Forked
 from tests.fakes.model import FakeModel

@@ -10,7 +10,7 @@ import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from agent.storage.migrations import MIGRATIONS
+from agent.db.migrate import MIGRATIONS
 from tests.fakes import documents
 from tests.fakes.model import Say, call, write
 from tests.fakes.people import Thread

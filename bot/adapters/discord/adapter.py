@@ -11,7 +11,9 @@ import discord
 from bot.adapters.discord.api import UNKNOWN_CHANNEL, DiscordSaysNo, as_file, id_of, snowflake, sorted_errors
 from bot.adapters.discord.reply import DiscordReply
 from bot.adapters.discord.servers import Servers
-from bot.chat import Attachment, Memo, Message, Rejected, Reply, Unavailable
+from bot.chat.errors import Rejected, Unavailable
+from bot.chat.ports import Reply
+from bot.chat.records import Attachment, Memo, Message
 
 
 class DiscordAdapter:

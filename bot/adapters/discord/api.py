@@ -11,8 +11,8 @@ import discord.gateway
 import discord.http
 from yarl import URL
 
-from bot.chat import Rejected, Unavailable
-from bot.proxy import proxy_for
+from bot.chat.errors import Rejected, Unavailable
+from bot.chat.proxy import proxy_for
 
 READY_SECONDS = 1.0  # of quiet after the last server's data, before we take them all to have come
 UPLOAD_BYTES = 10 << 20

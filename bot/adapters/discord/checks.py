@@ -7,7 +7,7 @@ import discord
 
 from bot.adapters.discord.api import PERMISSIONS, client_options, intents, missing, sorted_errors
 from bot.adapters.discord.connection import BAD_TOKEN, NO_INTENT
-from bot.chat import SetupError, Unavailable
+from bot.chat.errors import SetupError, Unavailable
 
 
 @contextlib.asynccontextmanager

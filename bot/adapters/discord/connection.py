@@ -13,9 +13,11 @@ from bot.adapters.discord.adapter import DiscordAdapter
 from bot.adapters.discord.api import client_options, intents, key, point_at
 from bot.adapters.discord.interactions import Interactions
 from bot.adapters.discord.servers import Servers
-from bot.chat import Adapter, Host, Message, Rejected, SetupError, Unavailable
+from bot.chat.errors import Rejected, SetupError, Unavailable
+from bot.chat.ports import Adapter, Host
+from bot.chat.records import Message
+from bot.chat.retry import backoff, persist
 from bot.logs import describe
-from bot.retry import backoff, persist
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import discord
 
-from bot.chat import Attachment, Quote
+from bot.chat.records import Attachment, Quote
 
 Said = discord.Message | discord.MessageSnapshot
 

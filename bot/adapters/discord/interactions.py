@@ -13,8 +13,10 @@ from discord import app_commands
 from bot.adapters.discord import views
 from bot.adapters.discord.api import as_file, key, sorted_errors
 from bot.adapters.discord.servers import Servers, is_a_thread, scope
-from bot.chat import DECISIONS, Host, Message, Rejected, Unavailable, Viewer
-from bot.commands.table import COMMANDS, Command, help_text
+from bot.chat.commands import COMMANDS, Command, help_text
+from bot.chat.errors import Rejected, Unavailable
+from bot.chat.ports import Host
+from bot.chat.records import DECISIONS, Message, Viewer
 
 _NUMBERS = {"VERSION", "A", "B", "PAGE", "ID"}
 _NOT_IN_A_THREAD = "That works inside a thread. Mention me to start one."

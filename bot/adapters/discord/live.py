@@ -11,7 +11,9 @@ from bot.adapters.discord import views
 from bot.adapters.discord.api import as_file, sorted_errors
 from bot.adapters.discord.checks import logged_in
 from bot.adapters.discord.connection import NO_INTENT
-from bot.chat import Button, Check, Rejected, RunCheck, SetupError
+from bot.chat.errors import Rejected, SetupError
+from bot.chat.ports import Check, RunCheck
+from bot.chat.records import Button
 
 _CONNECT_SECONDS = 30
 _HELLO = "Threadpad is checking its set-up. This will be deleted in a moment."

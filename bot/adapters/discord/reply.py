@@ -25,8 +25,9 @@ from bot.adapters.discord.api import (
 )
 from bot.adapters.discord.servers import Servers
 from bot.adapters.discord.tables import legible
-from bot.chat import Draft, Memo, Message, Posted, Unavailable
-from bot.replies.parts import Gone, Part, PartedReply
+from bot.chat.errors import Unavailable
+from bot.chat.parts import Gone, Part, PartedReply
+from bot.chat.records import Draft, Memo, Message, Posted
 
 _MOST = 2000
 _TYPING_SECONDS = 8  # Discord shows it for ten

@@ -9,7 +9,7 @@ import discord
 
 from bot.adapters.discord import content
 from bot.adapters.discord.api import DiscordSaysNo, id_of, key, sorted_errors
-from bot.chat import Message
+from bot.chat.records import Message
 
 _SPOKEN = (discord.MessageType.default, discord.MessageType.reply, discord.MessageType.chat_input_command)
 _REMEMBER_SECONDS = 600

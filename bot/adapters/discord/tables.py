@@ -6,7 +6,7 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from rich.cells import cell_len
 
-from bot.replies.markdown import fenced
+from bot.chat.markdown import fenced
 
 _PARSER = MarkdownIt("commonmark").enable("table")
 _WIDEST = 72

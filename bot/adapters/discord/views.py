@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import discord
 
-from bot.chat import Button, Screen
-from bot.replies.markdown import fenced
+from bot.chat.markdown import fenced
+from bot.chat.records import Button, Screen
 
 ACTION = "threadpad:"
 PAGE_CHARS = 1400

@@ -10,7 +10,9 @@ from bot.adapters.slack import content, files, history
 from bot.adapters.slack.api import SlackApi, SlackSaysNo
 from bot.adapters.slack.reply import SlackReply
 from bot.adapters.slack.workspace import Workspace, place
-from bot.chat import Attachment, Memo, Message, Reply, Unavailable
+from bot.chat.errors import Unavailable
+from bot.chat.ports import Reply
+from bot.chat.records import Attachment, Memo, Message
 
 PREVIEW_SECONDS = 2.5
 _TRIES = 4

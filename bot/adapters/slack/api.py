@@ -18,8 +18,8 @@ from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
-from bot.chat import NotYet, Rejected, Unavailable
-from bot.proxy import proxy_for
+from bot.chat.errors import NotYet, Rejected, Unavailable
+from bot.chat.proxy import proxy_for
 
 # Calls a minute that may go to work that is not urgent. A stream costs a start and a stop, 20 of each.
 _SPARE = {

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from bot.adapters.slack.text import defuse, escape
-from bot.chat import Activity, Button, Draft, Screen
+from bot.chat.records import Activity, Button, Draft, Screen
 
 Block = dict[str, Any]
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from bot.adapters.slack.blocks import clip
-from bot.chat import Activity, Draft
+from bot.chat.records import Activity, Draft
 
 _MOST_TASKS = 18  # and a plan of 30 may follow them
 _THINKING = Activity("thinking", "Thinking", "in_progress")

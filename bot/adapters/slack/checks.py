@@ -7,7 +7,7 @@ from typing import Any
 from bot.adapters.slack.api import ADD_SCOPES, SlackApi, new_session
 from bot.adapters.slack.manifest import OPTIONAL_SCOPES, SCOPES
 from bot.adapters.slack.socket import Socket
-from bot.chat import Caution, Rejected, SetupError, Unavailable
+from bot.chat.errors import Caution, Rejected, SetupError, Unavailable
 
 
 @contextlib.asynccontextmanager

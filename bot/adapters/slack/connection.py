@@ -12,8 +12,9 @@ from bot.adapters.slack.api import SlackApi, SlackSaysNo, new_session
 from bot.adapters.slack.listeners import Listeners
 from bot.adapters.slack.socket import SocketMode
 from bot.adapters.slack.workspace import Workspace
-from bot.chat import Adapter, Host, SetupError
-from bot.retry import persist
+from bot.chat.errors import SetupError
+from bot.chat.ports import Adapter, Host
+from bot.chat.retry import persist
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from bot.adapters.slack.text import escape
-from bot.chat import Attachment, Message, Quote
+from bot.chat.records import Attachment, Message, Quote
 
 Node = dict[str, Any]
 

@@ -6,8 +6,9 @@ import aiohttp
 from yarl import URL
 
 from bot.adapters.slack.api import SlackApi, SlackSaysNo
-from bot.chat import Attachment, Download, Rejected, Unavailable
-from bot.proxy import proxy_for
+from bot.chat.errors import Rejected, Unavailable
+from bot.chat.proxy import proxy_for
+from bot.chat.records import Attachment, Download
 
 _WHOLE_PAGE = re.compile(rb"\s*<(!doctype|html)", re.IGNORECASE)
 _TIMEOUT = aiohttp.ClientTimeout(total=300, sock_read=60)

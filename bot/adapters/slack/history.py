@@ -3,7 +3,7 @@
 from typing import Any
 
 from bot.adapters.slack.api import Method, SlackApi
-from bot.retry import persist
+from bot.chat.retry import persist
 
 
 async def _paged(api: SlackApi, method: Method, field: str, *, urgent: bool, tries: int, **arguments: Any) -> list[Any]:

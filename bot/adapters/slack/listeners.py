@@ -16,9 +16,11 @@ from bot.adapters.slack import blocks, content, files
 from bot.adapters.slack.api import SlackApi
 from bot.adapters.slack.manifest import SHORTCUT
 from bot.adapters.slack.workspace import Workspace
-from bot.chat import DECISIONS, Host, Message, Screen, Unavailable, Viewer
+from bot.chat.errors import Unavailable
+from bot.chat.ports import Host
+from bot.chat.proxy import proxy_for
+from bot.chat.records import DECISIONS, Message, Screen, Viewer
 from bot.logs import describe
-from bot.proxy import proxy_for
 
 log = logging.getLogger(__name__)
 

@@ -18,7 +18,9 @@ from bot.adapters.slack.api import Method, SlackApi, SlackSaysNo, new_session
 from bot.adapters.slack.card import Card
 from bot.adapters.slack.socket import Socket
 from bot.adapters.slack.workspace import Workspace
-from bot.chat import Activity, Attachment, Button, Caution, Draft, Rejected, RunCheck, Unavailable
+from bot.chat.errors import Caution, Rejected, Unavailable
+from bot.chat.ports import RunCheck
+from bot.chat.records import Activity, Attachment, Button, Draft
 
 WAIT_SECONDS = 5.0  # for Slack to send an event, or to show an upload
 _HELLO = "Threadpad is checking its set-up. This will be deleted in a moment."

@@ -17,9 +17,10 @@ from bot.adapters.slack.card import Card, ending_of
 from bot.adapters.slack.history import replies
 from bot.adapters.slack.text import defuse, settled
 from bot.adapters.slack.workspace import Workspace, place
-from bot.chat import Draft, Memo, Message, Posted, Rejected, Unavailable
-from bot.replies.parts import Gone, Part, PartedReply
-from bot.retry import persist
+from bot.chat.errors import Rejected, Unavailable
+from bot.chat.parts import Gone, Part, PartedReply
+from bot.chat.records import Draft, Memo, Message, Posted
+from bot.chat.retry import persist
 
 _TAG = "threadpad_reply"
 _NO_WAY_IN = {

@@ -13,10 +13,10 @@ from slack_sdk.socket_mode.request import SocketModeRequest
 
 from bot.adapters.slack.api import SlackApi, SlackSaysNo
 from bot.adapters.slack.listeners import Listeners
-from bot.chat import SetupError, Unavailable
+from bot.chat.errors import SetupError, Unavailable
+from bot.chat.proxy import proxy_for
+from bot.chat.retry import backoff
 from bot.logs import describe
-from bot.proxy import proxy_for
-from bot.retry import backoff
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,8 @@ from urllib.parse import parse_qs, urlsplit
 from bot.adapters.slack import content, history
 from bot.adapters.slack.api import SlackApi, SlackSaysNo
 from bot.adapters.slack.text import CHANNEL, GROUP, USER, readable
-from bot.chat import Message, Quote, Rejected, Unavailable
+from bot.chat.errors import Rejected, Unavailable
+from bot.chat.records import Message, Quote
 
 _SPOKEN = (None, "file_share", "thread_broadcast", "me_message", "bot_message")
 _SLACK_ITSELF = ("USLACK", "USLACKBOT")

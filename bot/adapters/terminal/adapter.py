@@ -18,8 +18,10 @@ from rich.spinner import Spinner
 from rich.text import Text
 from tzlocal import get_localzone_name
 
-from bot.chat import Attachment, Draft, Memo, Message, Posted, Rejected, Reply
-from bot.filenames import numbered, safe_name
+from bot.chat.errors import Rejected
+from bot.chat.filenames import numbered, safe_name
+from bot.chat.ports import Reply
+from bot.chat.records import Attachment, Draft, Memo, Message, Posted
 
 _ESCAPES = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")  # a model's text must not drive the terminal
 

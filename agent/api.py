@@ -1,0 +1,157 @@
+"""The agent's public face. Its caller sees to it that a thread runs one turn at a time."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import Any, cast
+
+from langchain_core.messages import HumanMessage
+from langgraph.types import Command
+
+from agent import prompts
+from agent.config import AgentConfig
+from agent.context.budget import Budget, window_tokens
+from agent.context.catchup import catch_up
+from agent.context.deletions import without_deleted
+from agent.context.meter import Meter
+from agent.context.state import Graph, Run, ThreadState, at
+from agent.context.steps import flat, steps_of, turn_of, update_between
+from agent.errors import ModelFailed, Overflow, Refused
+from agent.events import Decision, Outcome, Plan, PlanChanged, Proposal, TextChanged, Turn
+from agent.graph import LEAST_WINDOW, Built, build_graph, fixed_tokens
+from agent.middleware.window import is_half_full, tidied
+from agent.model import probe
+from agent.model.client import Model
+from agent.store.stores import Stores
+from agent.store.transcript import Entry, Kind
+from agent.tools.mcp import McpTools, open_servers
+
+
+@dataclass(frozen=True)
+class Status:
+    plan: Plan
+    window_tokens: int
+    budget_tokens: int
+
+
+def _plan(state: ThreadState) -> Plan:
+    return tuple((todo["content"], todo["status"]) for todo in state.get("todos", ()))
+
+
+@dataclass(frozen=True)
+class Agent:
+    config: AgentConfig
+    mcp: McpTools
+    _stores: Stores
+    _model: Model
+    _budget: Budget
+    _built: Built
+
+    @property
+    def _graph(self) -> Graph:
+        return self._built.graph
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, config: AgentConfig, stores: Stores) -> AsyncIterator["Agent"]:
+        async with Model(config.model) as model, open_servers(config.mcp_servers, prompts.TOOLS) as mcp:
+            budget = Budget(config.context_tokens, model, stores.facts)
+            await budget.load()
+            built = build_graph(config, model, await stores.database.saver(), mcp, budget.limit)
+            budget.fixed = fixed_tokens(built.system, built.schemas)
+            if config.context_tokens < budget.fixed + LEAST_WINDOW:
+                raise Refused(
+                    f"THREADPAD_CONTEXT_TOKENS is {config.context_tokens}, but the instructions and tools alone take "
+                    f"about {budget.fixed:.0f}. Raise it, or cut down THREADPAD_INSTRUCTIONS."
+                )
+            yield cls(config, mcp, stores, model, budget, built)
+
+    async def try_a_tool_round(self) -> str:
+        """Returns what it found, or raises Refused with the provider's own words."""
+        return await probe.tool_round(self._model, self._built.system, self._built.schemas)
+
+    def _run(self, turn: Turn) -> Run:
+        meter = Meter(self._stores.usage, self.config, turn.thread, turn.id, turn.asker)
+        return Run(turn, self._stores, self.config, self._model, self._budget, meter)
+
+    async def _state(self, thread: str) -> ThreadState:
+        return cast(ThreadState, {"messages": [], **(await self._graph.aget_state(at(thread))).values})
+
+    async def run(self, turn: Turn, *, resume: bool = False, decision: Decision | None = None) -> Outcome:
+        """Answer what is new in the transcript. With `resume`, go on from this turn's last checkpoint, if any.
+
+        `decision` settles the calls that the turn before proposed. Raises ModelFailed or StorageError,
+        and may be cancelled at any point.
+        """
+        run = self._run(turn)
+        if resume:
+            run.meter.calls = (await self._stores.usage.of_turn(turn.thread, turn.id)).calls
+        start = await self._start(turn, resume, decision)
+        end = await self._graph.ainvoke(start, at(turn.thread), context=run, durability="sync")
+        shared = tuple(item for item in dict.fromkeys(end.get("shared") or ()) if item not in end.get("sent", ()))
+        if waiting := end.get("__interrupt__"):
+            return Outcome(end["said"], shared, proposals=tuple(Proposal(item.id, **item.value) for item in waiting))
+        return Outcome(end["said"], shared, is_half_full(run, cast(ThreadState, end)))
+
+    async def _start(self, turn: Turn, resume: bool, decision: Decision | None) -> Any:
+        begin = {"turn": turn.id, "said": ""}
+        if resume or decision:
+            saved = await self._graph.aget_state(at(turn.thread))
+            state = cast(ThreadState, saved.values)
+            if begun := state.get("turn") == turn.id:
+                turn.emit(TextChanged(state.get("said", "")))
+            if state.get("planned") == turn.id:
+                turn.emit(PlanChanged(_plan(state)))
+            if decision and (ids := {item.id for item in saved.interrupts} & set(decision.ids)):
+                update = None if begun else {**begin, "sent": state.get("shared", [])}
+                return Command(resume={i: {"approved": decision.approved} for i in ids}, update=update)
+            if begun:
+                return None
+        return {**begin, "messages": [], "shared": None, "sent": []}
+
+    async def tidy(self, turn: Turn) -> None:
+        """Compact after a finished turn."""
+        if update := await tidied(self._run(turn), await self._state(turn.thread)):
+            await self._graph.aupdate_state(at(turn.thread), update, as_node="model")
+
+    async def set_aside(self, turn: Turn, *, gently: bool = False) -> None:
+        """Take a turn's messages out of the window, so that they cannot break the next turn too.
+
+        `gently` spares what was not said to the agent.
+        """
+        state = await self._state(turn.thread)
+        unseen = await self._stores.transcript.after(turn.thread, state.get("cursor", 0))
+        kept = flat(
+            step
+            for step in steps_of(state["messages"])
+            if turn_of(step) != turn.id or (gently and step[0].response_metadata.get("request") is False)
+        )
+        note = HumanMessage(prompts.SET_ASIDE, id=f"aside:{turn.id}", response_metadata={"turn": turn.id})
+        skipped = [entry.number for entry in unseen if entry.kind == Kind.REQUEST or not (gently or entry.deletes)]
+        update = {"messages": update_between(state["messages"], [*kept, note]), "skipped": skipped}
+        await self._graph.aupdate_state(at(turn.thread), update, as_node="model")
+
+    async def drop_deleted(self, thread: str) -> None:
+        """Between turns, take deleted messages out of the saved window. A model call does so by itself."""
+        saved = await self._graph.aget_state(at(thread))
+        state = cast(ThreadState, saved.values)
+        if not state.get("messages") or saved.interrupts:  # an update would drop the call that waits for approval
+            return
+        unseen = await self._stores.transcript.after(thread, state.get("cursor", 0))
+        if any(entry.deletes for entry in unseen):
+            kept = flat(without_deleted(steps_of(state["messages"]), unseen))
+            update = {"messages": update_between(state["messages"], kept), "said": ""}
+            await self._graph.aupdate_state(at(thread), update, as_node="model")
+
+    async def status(self, thread: str) -> Status:
+        state = await self._state(thread)
+        size = (self._budget.fixed + window_tokens(state["messages"])) * state.get("scale", 1.0)
+        return Status(_plan(state), int(size), self._budget.limit)
+
+    async def catch_up(self, thread: str, person: str, entries: Sequence[Entry]) -> str | None:
+        """Decisions and open questions in `entries`, or None if the model cannot say."""
+        meter = Meter(self._stores.usage, self.config, thread, 0, person)
+        try:
+            return await catch_up(self._model, meter, entries, self._budget.room())
+        except (ModelFailed, Overflow):
+            return None

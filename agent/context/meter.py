@@ -1,0 +1,64 @@
+"""What a turn may spend. Its subagents and summaries draw on the same meter."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from langchain_core.messages import AIMessage, AnyMessage, BaseMessage
+
+from agent.config import AgentConfig
+from agent.context.budget import tokens, window_tokens
+from agent.context.steps import steps_of, turn_of
+from agent.errors import ModelFailed
+from agent.model.client import Model
+from agent.model.stream import Heard
+from agent.store.usage import Spent, Usage
+
+MOST_REPEATS = 4
+
+
+@dataclass
+class Meter:
+    usage: Usage
+    config: AgentConfig
+    thread: str
+    turn: int
+    person: str
+    calls: int = 0  # counted as they start, since subagents run side by side
+
+    @property
+    def steps_left(self) -> int:
+        return self.config.max_steps - self.calls
+
+    async def daily_refusal(self) -> str | None:
+        cap = self.config.daily_tokens
+        if cap is None or (await self.usage.today(self.person)).tokens < cap:
+            return None
+        return f"You have used your {cap:,} tokens for today. After midnight UTC, say “continue” and I will carry on."
+
+    async def count(self, heard: Heard, estimate: float) -> None:
+        """`estimate` is the prompt's size, for a server that does not report it, and for a response that broke off."""
+        if reported := heard.usage:
+            cached = reported.get("input_token_details", {}).get("cache_read") or 0
+            spent = Spent(1, reported["input_tokens"], cached, reported["output_tokens"])
+        else:
+            spent = Spent(1, int(estimate), 0, int(tokens(heard.output)) + 1)
+        await self.usage.add(self.thread, self.turn, self.person, spent)
+
+    async def ask(self, model: Model, messages: list[BaseMessage]) -> str:
+        """A call without tools, such as a summary. Raises ModelFailed or Overflow."""
+        if refusal := await self.daily_refusal():
+            raise ModelFailed(refusal)
+        self.calls += 1
+        bill = partial(self.count, estimate=window_tokens(messages))
+        return (await model.answer(lambda: model.chat.ainvoke(messages), bill, tries=2)).heard.text
+
+
+def is_repeating(messages: Sequence[AnyMessage], turn: int) -> bool:
+    """The last few steps made the very same calls. Results are no guide: a saved file's name differs each time."""
+    seen = []
+    for step in steps_of(messages[-20 * MOST_REPEATS :])[-MOST_REPEATS:]:
+        if not isinstance(step[0], AIMessage) or turn_of(step) != turn:
+            return False
+        seen.append([(call["name"], call["args"]) for call in step[0].tool_calls])
+    return seen[:1] * MOST_REPEATS == seen != []

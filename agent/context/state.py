@@ -1,0 +1,78 @@
+"""The graph's state, which is checkpointed, and a run's context, which is not."""
+
+import asyncio
+from dataclasses import dataclass, field
+from typing import Annotated, Any, NotRequired, TypedDict, TypeVar
+
+from langchain.agents import AgentState
+from langchain_core.runnables import RunnableConfig
+from langgraph.graph.state import CompiledStateGraph
+
+from agent.config import AgentConfig
+from agent.context.budget import Budget
+from agent.context.meter import Meter
+from agent.events import Turn
+from agent.model.client import Model
+from agent.store.stores import Stores
+
+T = TypeVar("T")
+
+MOST_SUBAGENTS = 3  # at once, in one turn
+
+
+def file_reducer(left: dict[str, int] | None, right: dict[str, int | None] | None) -> dict[str, int]:
+    """Merge maps of path to version. The right side wins, and None deletes."""
+    merged = {**(left or {}), **(right or {})}
+    return {path: version for path, version in merged.items() if version is not None}
+
+
+def newest(_left: T, right: T) -> T:
+    return right
+
+
+def extend(left: list[int], right: list[int] | None) -> list[int]:
+    """Append, or start afresh on None."""
+    return [] if right is None else [*left, *right]
+
+
+class Todo(TypedDict):
+    content: str
+    status: str
+
+
+class ThreadState(AgentState[Any]):
+    # Tools run in parallel, so every key that one writes has a reducer.
+    files: NotRequired[Annotated[dict[str, int], file_reducer]]  # the version last read or written
+    todos: NotRequired[Annotated[list[Todo], newest]]
+    planned: NotRequired[Annotated[int, newest]]  # the turn that last wrote the todos
+    shared: NotRequired[Annotated[list[int], extend]]  # versions to send with this turn's reply
+    sent: NotRequired[list[int]]  # those of them that have gone out already, with a request for approval
+    turn: NotRequired[int]
+    said: NotRequired[str]  # this turn's answer so far
+    cursor: NotRequired[int]  # the last entry of the transcript that entered the window
+    skipped: NotRequired[list[int]]  # entries past the cursor that were set aside
+    brief: NotRequired[str]
+    scale: NotRequired[float]  # the provider's token count over our estimate, at least 1
+
+
+@dataclass
+class Run:
+    turn: Turn
+    stores: Stores
+    config: AgentConfig
+    model: Model
+    budget: Budget
+    meter: Meter
+    is_subagent: bool = False
+    subagents: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(MOST_SUBAGENTS))
+    stepped: bool = False  # the model has answered at least once in this run
+    overflows: int = 0
+    # By model message: whose turn it is among its file calls, and the results so far.
+    file_calls: dict[str, tuple[asyncio.Lock, dict[str, dict[str, Any]]]] = field(default_factory=dict)
+
+
+Graph = CompiledStateGraph[Any, Run, Any, Any]
+
+
+def at(thread: str) -> RunnableConfig:
+    return {"configurable": {"thread_id": thread}, "recursion_limit": 1_000_000}  # the meter is the limit

@@ -1,0 +1,1 @@
+"""SQLite and Postgres behind one interface, with the fence, the checkpoint savers and migration."""

@@ -1,0 +1,43 @@
+"""The fence against a worker that wakes late.
+
+Whoever begins on a lane of a thread raises its epoch, and works under that claim. Each write that is
+made under a claim, however deep in the call stack, goes through only while the epoch still stands.
+"""
+
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+from agent.db.database import Reader, Transaction
+from agent.errors import Superseded
+
+EPOCH = "SELECT epoch FROM epochs WHERE thread = ? AND lane = ?"
+
+
+@dataclass(frozen=True)
+class Claim:
+    thread: str
+    lane: str
+    epoch: int
+
+    def insist(self, epoch: int | None) -> None:
+        if epoch != self.epoch:
+            raise Superseded("Another worker has taken the thread over, or it was erased.")
+
+
+held: ContextVar[Claim | None] = ContextVar("claim", default=None)
+
+
+async def raise_epoch(tx: Transaction, thread: str, lane: str) -> Claim:
+    (row,) = await tx.rows(
+        "INSERT INTO epochs (thread, lane, epoch) VALUES (?, ?, 1) "
+        "ON CONFLICT (thread, lane) DO UPDATE SET epoch = epochs.epoch + 1 RETURNING epoch",
+        *(thread, lane),
+    )
+    return Claim(thread, lane, row["epoch"])
+
+
+async def check_claim(reader: Reader) -> None:
+    """Raises Superseded if this task works under a claim that no longer stands."""
+    if claim := held.get():
+        (row,) = await reader.rows(f"SELECT ({EPOCH}) AS epoch", claim.thread, claim.lane)
+        claim.insist(row["epoch"])

@@ -1,0 +1,231 @@
+"""Postgres, shared by any number of processes. A thread's transactions queue on an advisory lock."""
+
+import asyncio
+import functools
+import itertools
+import logging
+import re
+import time
+import weakref
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
+from typing import TYPE_CHECKING, Any
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.rows import dict_row
+from psycopg_pool import AsyncConnectionPool
+
+from agent.db import postgres_schema
+from agent.db.database import Row, Transaction, task_range
+from agent.db.fence import held
+from agent.db.migrate import migrate
+from agent.errors import StorageError
+
+if TYPE_CHECKING:
+    from agent.db.postgres_saver import PostgresSaver
+
+Raw = psycopg.AsyncConnection[Any]
+Pool = AsyncConnectionPool[Raw]
+
+CONNECTIONS = 8
+_TRUSTED_SECONDS = 0.5  # to check a connection at every use would double the round trips
+# Unless the URL says otherwise: a server that has vanished without a word is noticed in seconds.
+_DEFAULTS = {
+    "application_name": "threadpad",
+    "connect_timeout": 5,
+    "keepalives_idle": 10,
+    "keepalives_interval": 3,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 20_000,
+}
+# The server frees the locks of a worker that was paused in a transaction.
+_SESSION = """
+    SET idle_in_transaction_session_timeout = '10s';
+    SET default_transaction_isolation = 'read committed';
+    SET client_encoding = 'UTF8'
+"""
+
+
+@contextmanager
+def translated_errors() -> Iterator[None]:
+    try:
+        yield
+    except (psycopg.IntegrityError, psycopg.DataError):
+        raise  # our own mistakes: trying again would not help
+    except psycopg.Error as error:
+        reason = error.diag.message_primary or str(error).partition("\n")[0]  # the details may quote a row
+        raise StorageError(f"The database cannot be used: {reason.rstrip('.')}.") from error
+
+
+@functools.lru_cache(512)
+def _numbered(sql: str) -> str:
+    numbers = itertools.count(1)
+    return re.sub(r"\?", lambda _: f"${next(numbers)}", sql)
+
+
+def without_nuls(values: Iterable[object]) -> list[object]:
+    """Postgres's text cannot hold the character."""
+    return [value.replace("\0", "\ufffd") if isinstance(value, str) else value for value in values]
+
+
+class Connection:
+    def __init__(self, raw: Raw) -> None:
+        self.raw = raw
+
+    async def rows(self, sql: str, *values: object) -> list[Row]:
+        async with psycopg.AsyncRawCursor(self.raw, row_factory=dict_row) as cursor:
+            if values:
+                await cursor.execute(_numbered(sql), without_nuls(values), binary=True)
+            else:
+                await cursor.execute(sql, prepare=False)
+            return await cursor.fetchall() if cursor.rownumber is not None else []
+
+    async def many(self, sql: str, values: Iterable[Sequence[object]]) -> None:
+        # `executemany` opens a pipeline, and a session that is paused inside one never counts as idle.
+        for row in values:
+            await self.rows(sql, *row)
+
+
+async def _configure(raw: Raw) -> None:
+    await raw.set_autocommit(True)
+    await raw.execute(_SESSION)
+
+
+def _parsed(url: str) -> dict[str, Any]:
+    """No message may quote the URL. An unescaped @ or / would put a part of the password into the host or the port."""
+    try:
+        given = conninfo_to_dict(url)
+        if "@" not in f"{given.get('host')}{given.get('dbname')}" and re.fullmatch(
+            r"[\d,]*", str(given.get("port", ""))
+        ):
+            return given
+    except (psycopg.Error, UnicodeError):
+        pass
+    raise StorageError(
+        "The Postgres URL cannot be read: it looks like postgres://USER:PASSWORD@HOST/NAME. "
+        "Percent-encode any @, / or % in the password, and give only parameters that libpq knows."
+    )
+
+
+class Postgres:
+    def __init__(self, url: str) -> None:
+        given = _parsed(url)
+        self._options: dict[str, Any] = {**_DEFAULTS, **given}
+        self.label = f"Postgres, {given.get('dbname', 'the default database')} at {given.get('host', 'this machine')}"
+        self._pool = self.new_pool(CONNECTIONS)
+        logging.getLogger("psycopg").setLevel(logging.CRITICAL)  # an outage is reported by whatever it holds up
+
+    def new_pool(self, size: int) -> Pool:
+        checked: weakref.WeakKeyDictionary[Raw, float] = weakref.WeakKeyDictionary()
+
+        async def check(raw: Raw) -> None:
+            if time.monotonic() < checked.get(raw, 0) + _TRUSTED_SECONDS:
+                return
+            try:
+                await pool.check_connection(raw)
+                checked[raw] = time.monotonic()
+            except psycopg.Error:
+                await pool.drain()  # after a restart all are dead, and the pool waits longer after each one
+                raise
+
+        pool: Pool = AsyncConnectionPool(
+            kwargs=self._options,
+            min_size=1,
+            max_size=size,
+            open=False,
+            configure=_configure,
+            check=check,
+            timeout=15,
+            reconnect_timeout=3,
+        )
+        return pool
+
+    @classmethod
+    async def open(cls, url: str) -> "Postgres":
+        self = cls(url)
+        async with self._own_connection() as connection:  # the pool would hide why it cannot connect
+            if await connection.rows("SHOW server_encoding") != [{"server_encoding": "UTF8"}]:
+                raise StorageError("The database must be created with ENCODING 'UTF8'.")
+        try:
+            await self._pool.open()
+            await migrate(self, postgres_schema.statements)
+        except BaseException:
+            await self.close()
+            raise
+        return self
+
+    @asynccontextmanager
+    async def _own_connection(self) -> AsyncIterator[Connection]:
+        with translated_errors():
+            async with await psycopg.AsyncConnection.connect(**self._options) as raw:
+                await _configure(raw)
+                yield Connection(raw)
+
+    @asynccontextmanager
+    async def connection(self) -> AsyncIterator[Connection]:
+        with translated_errors():
+            raw = await self._pool.getconn()
+            try:
+                yield Connection(raw)
+            finally:
+                await asyncio.shield(self._give_back(raw))
+
+    async def _give_back(self, raw: Raw) -> None:
+        with suppress(psycopg.Error):
+            await raw.rollback()
+        await self._pool.putconn(raw)
+
+    async def rows(self, sql: str, *values: object) -> list[Row]:
+        async with self.connection() as connection:
+            return await connection.rows(sql, *values)
+
+    async def write(self, sql: str, *values: object) -> list[Row]:
+        async with self.transaction() if held.get() else self.connection() as connection:
+            return await connection.rows(sql, *values)
+
+    @asynccontextmanager
+    async def transaction(self, thread: str = "") -> AsyncIterator[Connection]:
+        async with self.connection() as tx:
+            await tx.rows("BEGIN")
+            if claim := held.get():
+                assert thread in ("", claim.thread)
+                (row,) = await tx.rows("SELECT locked_epoch(?, ?) AS epoch", claim.thread, claim.lane)
+                claim.insist(row["epoch"])
+            else:
+                await tx.rows("SELECT pg_advisory_xact_lock(hashtextextended(?, 0))", thread)
+            yield tx
+            await tx.rows("COMMIT")
+
+    async def saver(self) -> "PostgresSaver":
+        from agent.db.postgres_saver import PostgresSaver
+
+        return await PostgresSaver.open(self)
+
+    async def prune(self, thread: str) -> None:
+        # The saver's own pruning needs a transaction to itself, and so cannot stand behind the fence.
+        async with self.transaction(thread) as tx:
+            await tx.rows("SELECT prune_checkpoints(?, ?, ?)", thread, *task_range(thread))
+
+    async def checkpoint_tables(self, tx: Transaction) -> list[str]:
+        exist = await tx.rows("SELECT 1 WHERE to_regclass('checkpoints') IS NOT NULL")
+        return list(postgres_schema.CHECKPOINT_TABLES) if exist else []
+
+    async def holding(self, term: str, first: int, last: int) -> list[int]:
+        (row,) = await self.rows(
+            "SELECT array_agg(rowid) FILTER (WHERE rowid <= ?) AS ids FROM passage_terms WHERE stems @> stems_of(?, ?)",
+            *(last, first, term),
+        )
+        return row["ids"] or []
+
+    async def scrub(self) -> None:
+        """The server's vacuum, WAL and backups are its operator's."""
+
+    @asynccontextmanager
+    async def exclusively(self, scope: str) -> AsyncIterator[bool]:
+        async with self._own_connection() as connection:
+            (row,) = await connection.rows("SELECT pg_try_advisory_lock(hashtextextended(?, 1)) AS ours", scope)
+            yield row["ours"]
+
+    async def close(self) -> None:
+        await self._pool.close(timeout=2)

@@ -1,1 +1,0 @@
-"""Virtual files: rows in the database, never paths on the host."""

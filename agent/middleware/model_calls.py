@@ -1,0 +1,151 @@
+"""Around each model call: stream its text, try again when it fails, and store only a sound message."""
+
+import base64
+import hashlib
+import uuid
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from typing import Any, cast
+
+from langchain.agents.middleware import AgentMiddleware, ExtendedModelResponse, ModelRequest, ModelResponse
+from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMessage, RemoveMessage
+from langgraph.types import Command
+
+from agent import prompts
+from agent.context.budget import window_tokens
+from agent.context.meter import is_repeating
+from agent.context.state import MOST_SUBAGENTS, Run, ThreadState
+from agent.context.steps import steps_of
+from agent.errors import ModelFailed, Overflow
+from agent.events import Noticed, TextChanged
+from agent.middleware.refusals import Attempt, answer_somehow
+from agent.model.response import Response
+from agent.tools.mcp import McpTools
+
+Handler = Callable[[ModelRequest[Run]], Awaitable[ModelResponse[Any]]]
+
+MOST_OVERFLOWS = 5
+EARLIER_WAS_REFUSED = (
+    "The model refused something earlier in this thread, so I answered without some of the earlier messages. "
+    "The files are kept, and search still finds every message."
+)
+
+
+class ModelCalls(AgentMiddleware[ThreadState, Run]):
+    state_schema = ThreadState
+
+    def __init__(self, schemas: dict[str, dict[str, Any]], mcp: McpTools) -> None:
+        self._schemas = schemas  # converting the tools anew would cost more than the rest of a call
+        self._mcp = mcp
+
+    async def awrap_model_call(self, request: ModelRequest[Run], handler: Handler) -> ExtendedModelResponse[Any]:
+        run, state = request.runtime.context, cast(ThreadState, request.state)
+        said, scale = state.get("said", ""), state.get("scale", 1.0)
+        sent = run.budget.fixed + window_tokens(request.messages)
+        if refusal := await run.meter.daily_refusal():
+            return _without_the_model(run, said, refusal)
+        if run.is_subagent and run.meter.steps_left <= 1:
+            return _without_the_model(run, said, "The turn ran out of steps. What was saved is in the files.")
+        halt = _reason_to_halt(run, request.messages)
+        run.meter.calls += 1
+        first = Attempt(request.messages, self._schemas).without(self._mcp.left_out)
+        send = partial(_send, request, handler, said, halt)
+        try:
+            answer, taken = await answer_somehow(send, first, run.turn.id, {tool.name for tool in self._mcp.tools})
+        except Overflow as overflow:
+            run.overflows, run.meter.calls = run.overflows + 1, run.meter.calls - 1
+            if run.overflows > MOST_OVERFLOWS:
+                sentence = "The model's context window is too small for me, so ask whoever runs me to raise it."
+                raise ModelFailed(sentence) from overflow
+            scale = await run.budget.overflowed(sent, overflow.window, scale)
+            return ExtendedModelResponse(ModelResponse([]), Command(update={"scale": scale, "jump_to": "model"}))
+        run.stepped, run.overflows = True, 0
+        said = _joined(_joined(said, answer.heard.text), _ending(answer, halt))
+        run.turn.emit(TextChanged(said))
+        messages = [_own(run, answer.heard.text or "(stopped)")] if halt else answer.to_store(run.turn.id)
+        counted = answer.heard.usage["input_tokens"] if answer.heard.usage else 0
+        update = {"said": said, "scale": max(1.0, counted / sent, scale * 0.98)}
+        return ExtendedModelResponse(
+            ModelResponse([*self._given_up(run, first, taken), *messages]), Command(update=update)
+        )
+
+    def _given_up(self, run: Run, first: Attempt, taken: Attempt) -> list[BaseMessage]:
+        """What had to go for the model to answer stays out. Returns the changes to the window."""
+        if taken is first:
+            return []
+        for name in first.tools.keys() - taken.tools.keys():
+            self._mcp.leave_out(name, "the model's server refused it")
+        before, after = ({str(message.id): message for message in attempt.messages} for attempt in (first, taken))
+        if gone := before.keys() - after.keys():
+            run.turn.emit(Noticed(EARLIER_WAS_REFUSED))
+        changed = [message for key, message in after.items() if message is not before.get(key)]
+        return [*changed, *(RemoveMessage(id=key) for key in gone)]
+
+
+async def _send(
+    request: ModelRequest[Run], handler: Handler, said: str, halt: str | None, attempt: Attempt
+) -> Response:
+    run = request.runtime.context
+    messages = await _with_images(run, attempt.messages)
+    if halt:
+        messages.append(HumanMessage(prompts.LAST_STEP.format(reason=halt)))
+    cache_key = hashlib.sha256(run.turn.thread.encode()).hexdigest()[:32]
+    request = request.override(
+        messages=messages,
+        tools=[*attempt.tools.values()],
+        tool_choice="none" if halt else None,
+        model_settings={"prompt_cache_key": cache_key},
+    )
+
+    async def call() -> AIMessage:
+        return cast(AIMessage, (await handler(request)).result[0])
+
+    bill = partial(run.meter.count, estimate=run.budget.fixed + window_tokens(attempt.messages))
+    return await run.model.answer(call, bill, lambda text: run.turn.emit(TextChanged(_joined(said, text))))
+
+
+def _ending(answer: Response, halt: str | None) -> str:
+    if halt:
+        return f"I stopped because {halt}. Say “continue” and I will carry on."
+    if answer.heard.is_filtered:
+        return "(The provider's content filter cut the answer off here.)"
+    if answer.heard.finish == "length" and not answer.calls_tools:
+        return "(The model reached its length limit here. Say “continue” for the rest.)"
+    return ""
+
+
+def _joined(said: str, text: str) -> str:
+    return "\n\n".join(part for part in (said, text.lstrip("\n").rstrip()) if part)
+
+
+def _reason_to_halt(run: Run, messages: Sequence[AnyMessage]) -> str | None:
+    # Subagents stop early enough for each of them, and then their parent, to say where they stand.
+    if run.meter.steps_left <= 1 + MOST_SUBAGENTS * run.is_subagent:
+        return f"this turn has reached its limit of {run.config.max_steps} steps"
+    return "I kept making the same call" if is_repeating(messages, run.turn.id) else None
+
+
+def _own(run: Run, text: str) -> BaseMessage:
+    return AIMessage(text, id=uuid.uuid4().hex, response_metadata={"turn": run.turn.id})
+
+
+def _without_the_model(run: Run, said: str, sentence: str) -> ExtendedModelResponse[Any]:
+    run.turn.emit(TextChanged(said := _joined(said, sentence)))
+    return ExtendedModelResponse(ModelResponse([_own(run, sentence)]), Command(update={"said": said}))
+
+
+async def _with_images(run: Run, messages: Sequence[AnyMessage]) -> list[AnyMessage]:
+    """The checkpoint only names its images, and only a person's message can carry one."""
+    outgoing: list[AnyMessage] = []
+    for step in steps_of(messages):
+        blocks: list[str | dict[str, Any]] = []
+        for version_id in (i for message in step for i in message.response_metadata.get("images", ())):
+            if version := await run.stores.files.by_id(version_id):
+                data = base64.b64encode(await run.stores.files.reading(version)).decode()
+                blocks.append({"type": "image_url", "image_url": {"url": f"data:image/jpeg;base64,{data}"}})
+        if blocks and isinstance(step[0], HumanMessage):
+            step = [HumanMessage([{"type": "text", "text": step[0].text}, *blocks])]
+        elif blocks:
+            step.append(HumanMessage([{"type": "text", "text": "[The images from those results:]"}, *blocks]))
+        outgoing += step
+    return outgoing

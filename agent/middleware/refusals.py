@@ -1,0 +1,96 @@
+"""When the model refuses a request, find a smaller one that it takes, so that no refusal ends a thread.
+
+What one turn brought in is set aside with that turn. Only when the next is refused too can the cause be
+older, and only then is anything else of the conversation given up.
+"""
+
+import re
+from collections.abc import Awaitable, Callable, Collection, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from langchain_core.messages import AnyMessage
+
+from agent import prompts
+from agent.context.steps import Step, flat, revised, steps_of, turn_of
+from agent.errors import Blame, ModelFailed
+from agent.model.response import REASONING, Response, text_of
+
+_TOOL_NUMBER = re.compile(r"function_declarations\[(\d+)|tools[\[.](\d+)(?!\]\.function_declarations)")
+
+
+@dataclass(frozen=True)
+class Attempt:
+    messages: list[AnyMessage]
+    tools: dict[str, dict[str, Any]]  # schemas, by name
+
+    def without(self, names: Collection[str]) -> "Attempt":
+        return replace(self, tools={name: schema for name, schema in self.tools.items() if name not in names})
+
+
+async def answer_somehow(
+    send: Callable[[Attempt], Awaitable[Response]], attempt: Attempt, turn: int, optional: Collection[str]
+) -> tuple[Response, Attempt]:
+    """The answer, and the attempt that got it. `optional` names the tools that we can do without."""
+    while True:
+        try:
+            return await send(attempt), attempt
+        except ModelFailed as error:
+            failure = error
+        if not (culprits := _refused_tools(failure, attempt, optional)):
+            break
+        attempt = attempt.without(culprits)
+    for smaller in _smaller(attempt, failure, turn, optional):
+        try:
+            return await send(smaller), smaller
+        except ModelFailed as error:
+            if not error.blames_content:
+                raise
+    raise failure
+
+
+def _refused_tools(failure: ModelFailed, attempt: Attempt, optional: Collection[str]) -> set[str]:
+    """Those that the server names or numbers, and else all that are optional."""
+    if failure.blame != Blame.TOOLS:
+        return set()
+    names = list(attempt.tools)
+    numbers = {int(first or second) for first, second in _TOOL_NUMBER.findall(failure.words)}
+    named = {*re.findall(r"['\"`]([\w-]+)['\"`]", failure.words), *(names[n] for n in numbers if n < len(names))}
+    suspects = set(names) & set(optional)
+    return suspects & named or suspects
+
+
+def _smaller(attempt: Attempt, failure: ModelFailed, turn: int, optional: Collection[str]) -> Iterator[Attempt]:
+    has_images = any(message.response_metadata.get("images") for message in attempt.messages)
+    # Images, and reasoning from another key, are what a server most often cannot take. Not all say so.
+    if failure.blame == Blame.FORM or (has_images and failure.status in (404, 500)):
+        plain = [_plain(message) for message in attempt.messages]
+        if plain != attempt.messages:
+            attempt = replace(attempt, messages=plain)
+            yield attempt
+    steps = steps_of(attempt.messages)
+    earlier = [step for step in steps if turn_of(step) != turn]
+    if not failure.blames_content or not earlier or earlier[-1][0].text != prompts.SET_ASIDE:
+        return
+    if failure.blame == Blame.FORM and set(attempt.tools) & set(optional):
+        yield attempt.without(optional)
+    answered = [turn_of(step) for step in earlier if step[0].type == "ai"]
+    last_answered = answered[-1] if answered else 0
+    settled = [step for step in steps if not _is_a_new_aside(step, last_answered or 0)]
+    choices = (settled, [s for s in settled if turn_of(s) != last_answered], [s for s in settled if turn_of(s) == turn])
+    for kept in choices:
+        if len(kept) < len(steps):
+            steps = kept
+            yield replace(attempt, messages=flat(kept))
+
+
+def _is_a_new_aside(step: Step, last_answered: int) -> bool:
+    return step[0].response_metadata.get("request") is False and (turn_of(step) or 0) > last_answered
+
+
+def _plain(message: AnyMessage) -> AnyMessage:
+    if message.response_metadata.get("images"):
+        return revised(message, f"{message.text}\n{prompts.NO_IMAGES}", images=[])
+    if isinstance(message.content, list) or message.response_metadata.get(REASONING):
+        return revised(message, text_of(message), **{REASONING: None})
+    return message

@@ -1,0 +1,135 @@
+"""Before each model call: take in new messages, then make the window fit the budget.
+
+This wraps the call, and its changes are saved with the answer. A `before_model` hook would be a graph
+node with a checkpoint of its own, at a quarter of a turn's CPU.
+"""
+
+from typing import Any, cast
+
+from langchain.agents.middleware import AgentMiddleware, ExtendedModelResponse, ModelRequest, ModelResponse
+from langchain_core.messages import AIMessage, AnyMessage
+from langgraph.graph.message import add_messages
+from langgraph.types import Command
+
+from agent.context import compaction
+from agent.context.arrivals import take_in
+from agent.context.budget import Room, message_tokens, tokens, window_tokens
+from agent.context.offload import preview, shrunk, shrunk_results, way_back
+from agent.context.state import Run, ThreadState
+from agent.context.steps import Step, flat, revised, steps_of, turn_of, update_between
+from agent.middleware.model_calls import Handler
+from agent.text.lines import head
+
+# Each message costs CPU at every checkpoint, whatever its size, so their number is bounded too.
+MOST_MESSAGES = 160
+
+
+class Window(AgentMiddleware[ThreadState, Run]):
+    state_schema = ThreadState
+
+    async def awrap_model_call(self, request: ModelRequest[Run], handler: Handler) -> ExtendedModelResponse[Any]:
+        run, state = request.runtime.context, cast(ThreadState, request.state)
+        if run.stepped:
+            await run.turn.progressed()
+        if not run.is_subagent:
+            await run.turn.collect(bool(await run.meter.daily_refusal()))
+        room = run.budget.room(state.get("scale", 1.0))
+        entries = [] if run.is_subagent else await run.stores.transcript.after(run.turn.thread, state.get("cursor", 0))
+        skipped = set(state.get("skipped", ()))
+        arrivals = [entry for entry in entries if entry.number not in skipped]
+        steps = aged(await take_in(run, steps_of(state["messages"]), arrivals, room), run.turn.id)
+        update: dict[str, Any] = {"cursor": entries[-1].number, "skipped": []} if entries else {}
+        if window_tokens(flat(steps)) > room.window:
+            steps, update["brief"] = await _fitted(run, state, steps, room)
+        window = flat(steps)
+        if update.get("brief", state.get("brief", "")) != state.get("brief", ""):
+            update["jump_to"] = "model"  # save the summary first, so that a crash cannot cost it twice
+        else:
+            response = await handler(request.override(messages=window))
+            window = cast(list[AnyMessage], add_messages(cast(Any, window), cast(Any, response.result)))
+            if not any(message.id == compaction.BRIEF_ID for message in window) and state.get("brief"):
+                update["brief"] = ""  # the model would not answer until it was dropped
+        changes = [*update_between(state["messages"], window)]
+        return ExtendedModelResponse(ModelResponse(changes), Command(update=update))
+
+
+def aged(steps: list[Step], turn: int) -> list[Step]:
+    """This turn and the one before it stay whole."""
+    before = next((turn_of(step) for step in reversed(steps) if turn_of(step) != turn), None)
+    return [step if turn_of(step) in (turn, before) else shrunk(step) for step in steps]
+
+
+def _clipped(step: Step, size: float) -> Step:
+    """A step whose results, together, are cut down to fit."""
+    first = step[0]
+    if not isinstance(first, AIMessage) or not first.tool_calls or window_tokens(step) <= size:
+        return step
+    share = (size - message_tokens(first)) / len(first.tool_calls)
+    clipped: list[AnyMessage] = [first]
+    for call, result in zip(first.tool_calls, step[1:], strict=True):
+        note = f"\n[Cut short: too much at once. {way_back(call, result)}]"
+        if message_tokens(result) > max(share, tokens(note) + 10):
+            result = revised(result, head(result.text, share - tokens(note) - 10, tokens) + note, images=[])
+        clipped.append(result)
+    return clipped
+
+
+async def _fitted(run: Run, state: ThreadState, steps: list[Step], room: Room) -> tuple[list[Step], str]:
+    turn, brief = run.turn.id, state.get("brief", "")
+    # Shrinking is free, so it comes first. It must win real room, or it would be back at the next step.
+    steps = [*(shrunk_results(s) if turn_of(s) == turn else shrunk(s) for s in steps[:-1]), *steps[-1:]]
+    if window_tokens(flat(steps)) <= room.window * 0.7:
+        return steps, brief
+    steps = [step for step in steps if step[0].id != compaction.BRIEF_ID]
+    free = room.window - room.brief - message_tokens(compaction.brief_message("", state.get("todos", [])))
+    steps = [_within(step, free / 2) for step in steps]
+    pins = free / 6
+    _, pinned = compaction.cut(steps, turn, 0, 0, pins)
+    free -= window_tokens(flat(pinned))
+    steps[-1] = _clipped(steps[-1], free)
+    keep = min(free, max(room.window / 4, window_tokens(steps[-1])))
+    going, staying = compaction.cut(steps, turn, keep, MOST_MESSAGES, pins)
+    brief = head(brief, room.brief, tokens)
+    if going:
+        brief = await compaction.summarize(run, brief, going, room) or compaction.without_a_model(brief, going, room)
+        await compaction.publish(run, brief)
+    if brief:
+        staying.insert(0, [compaction.brief_message(brief, state.get("todos", []))])
+    return staying, brief
+
+
+def _within(step: Step, size: float) -> Step:
+    """A person's message that was taken in under a larger budget than the model turned out to have."""
+    first = step[0]
+    if isinstance(first, AIMessage) or message_tokens(first) <= size:
+        return step
+    if tokens(first.text) + 10 <= size:
+        return [revised(first, first.content, images=[])]
+    number = str(first.id).rpartition(":")[2]
+    note = f"\n[Shortened. All of it is in context/history/{number}.]"
+    return [revised(first, preview(first.text, size - tokens(note) - 20) + note, images=[])]
+
+
+def is_half_full(run: Run, state: ThreadState) -> bool:
+    room = run.budget.room(state.get("scale", 1.0))
+    enough = max(room.total / 2 - room.fixed, room.window * 0.4)
+    if len(state["messages"]) > MOST_MESSAGES:
+        return True
+    return window_tokens(state["messages"]) > enough and window_tokens(flat(_next_turns(state))) > enough
+
+
+def _next_turns(state: ThreadState) -> list[Step]:
+    """The window as the next turn will find it."""
+    return aged(steps_of(state["messages"]), -1)
+
+
+async def tidied(run: Run, state: ThreadState) -> dict[str, Any] | None:
+    """Between turns, compact, so that the next turn need not wait for it."""
+    room = run.budget.room(state.get("scale", 1.0))
+    steps = [step for step in _next_turns(state) if step[0].id != compaction.BRIEF_ID]
+    going, staying = compaction.cut(steps, run.turn.id, room.window / 6, MOST_MESSAGES // 4, room.window / 8)
+    if not going or (brief := await compaction.summarize(run, state.get("brief", ""), going, room)) is None:
+        return None
+    await compaction.publish(run, brief)
+    messages = [compaction.brief_message(brief, state.get("todos", [])), *flat(staying)]
+    return {"brief": brief, "messages": update_between(state["messages"], messages)}

@@ -1,0 +1,79 @@
+"""A response as messages that are sound to store, and to send again."""
+
+import json
+import uuid
+from dataclasses import dataclass
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
+
+from agent import prompts
+from agent.model.stream import Heard, new_call_id
+from agent.model.thoughts import without_thoughts
+from agent.text.lines import storable
+
+REASONING = "reasoning"  # among a message's notes: the fields that its model wants back
+
+
+def text_of(message: BaseMessage) -> str:
+    if isinstance(message.content, str):
+        return message.content
+    blocks = [block for block in message.content if isinstance(block, dict) and block["type"] in ("text", "refusal")]
+    return without_thoughts("\n\n".join(filter(None, (block.get(block["type"]) for block in blocks))))
+
+
+@dataclass(frozen=True)
+class Response:
+    message: AIMessage
+    heard: Heard
+    model: str
+
+    @property
+    def calls_tools(self) -> bool:
+        return bool(self.message.tool_calls or self.message.invalid_tool_calls)
+
+    def to_store(self, turn: int) -> list[BaseMessage]:
+        """The message, with ids that are unique, and an error for each call that cannot be run."""
+        calls: list[ToolCall] = []
+        errors: list[BaseMessage] = []
+        content = self.message.content if isinstance(self.message.content, list) else self.heard.text
+        for call in (*self.message.tool_calls, *self.message.invalid_tool_calls):
+            call_id = call["id"] or ""
+            arguments = (
+                call["args"] if isinstance(call["args"], dict) and not self.heard.is_cut_short(call_id) else None
+            )
+            if not call_id or any(call_id == earlier["id"] for earlier in calls):
+                call_id, content = new_call_id(), self.heard.text
+            name = call["name"] or "unnamed"
+            calls.append(ToolCall(name=name, args=_storable(arguments or {}), id=call_id, type="tool_call"))
+            if arguments is None:
+                errors.append(ToolMessage(prompts.MALFORMED, tool_call_id=call_id, status="error"))
+        notes: dict[str, Any] = {"turn": turn}
+        if self.heard.reasoning or self.heard.signatures:
+            notes[REASONING] = {"model": self.model, "message": self.heard.reasoning, "calls": self.heard.signatures}
+        message = AIMessage(_storable(content), id=uuid.uuid4().hex, response_metadata=_storable(notes))
+        return [with_calls(message, calls), *errors]
+
+
+def _storable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {storable(key): _storable(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_storable(item) for item in value]
+    if isinstance(value, int) and abs(value) >= 1 << 63:
+        return str(value)  # too large for the checkpoint's format
+    return storable(value) if isinstance(value, str) else value
+
+
+def with_calls(message: AIMessage, calls: list[ToolCall]) -> AIMessage:
+    """The Responses API holds a call's arguments a second time, in a block, and that is what is sent."""
+    content = message.content
+    if isinstance(content, list):
+        arguments = {call["id"]: json.dumps(call["args"], ensure_ascii=False) for call in calls}
+        content = [
+            {**block, "arguments": arguments[block["call_id"]]}
+            if isinstance(block, dict) and block.get("type") == "function_call" and block.get("call_id") in arguments
+            else block
+            for block in content
+        ]
+    return message.model_copy(update={"content": content, "tool_calls": calls})

@@ -1,0 +1,156 @@
+"""The record: every message of a thread, word for word, numbered in the order it was taken in."""
+
+import json
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, tzinfo
+from enum import StrEnum
+from zoneinfo import ZoneInfo
+
+from agent.db.database import Database, Row, Transaction, marks
+from agent.store.search.index import Index
+from agent.store.search.terms import message_terms
+from agent.text.lines import storable
+
+
+class Kind(StrEnum):
+    REQUEST = "request"  # said to the agent
+    ASIDE = "aside"  # said in the thread, but not to the agent
+    REPLY = "reply"
+    TOOL = "tool"
+    NOTE = "note"  # something that happened without the agent, such as a restored file
+
+
+SPOKEN = (Kind.REQUEST, Kind.ASIDE, Kind.REPLY)
+_DELETED = "deleted:"
+
+
+@dataclass(frozen=True)
+class Entry:
+    message_id: str
+    kind: Kind
+    speaker: str
+    text: str
+    sent_at: float = field(default_factory=time.time)
+    speaker_id: str = ""
+    zone: str = ""
+    link: str = ""
+    # Each attachment: the id of its version, or a sentence on why there is none.
+    attached: tuple[int | str, ...] = ()
+    # Set on a textless entry that says an earlier one has changed.
+    amends: int | None = None
+    turn: int | None = None  # of a reply, and of the entry that says it was deleted
+    number: int = 0
+
+    @property
+    def deletes(self) -> bool:
+        return self.message_id.startswith(_DELETED)
+
+    @property
+    def when(self) -> str:
+        local = datetime.fromtimestamp(self.sent_at, zone_named(self.zone))
+        return f"{local:%a %Y-%m-%d %H:%M} {local.tzinfo}"
+
+
+def zone_named(name: str) -> tzinfo:
+    try:
+        return ZoneInfo(name) if name else UTC
+    except (KeyError, ValueError, OSError):
+        return UTC
+
+
+def _entry(row: Row) -> Entry:
+    del row["thread"]
+    return Entry(**{**row, "kind": Kind(row["kind"]), "attached": tuple(json.loads(row["attached"]))})
+
+
+class Transcript:
+    def __init__(self, database: Database, index: Index) -> None:
+        self._database = database
+        self._index = index
+
+    async def add(self, thread: str, entry: Entry) -> None:
+        async with self._database.transaction(thread) as tx:
+            await self.put(tx, thread, entry)
+
+    async def put(self, tx: Transaction, thread: str, entry: Entry) -> None:
+        """Record a message. The same one again changes nothing, and an edited one replaces its text."""
+        entry = replace(entry, text=storable(entry.text), speaker=storable(entry.speaker))
+        known = await tx.rows("SELECT * FROM messages WHERE thread = ? AND message_id = ?", thread, entry.message_id)
+        if not known:
+            number = await self._append(tx, thread, entry)
+        else:
+            old = _entry(known[0])
+            attached = old.attached + entry.attached[len(old.attached) :]  # a linked message brings its files late
+            if (old.text, old.kind, old.attached) == (entry.text, entry.kind, attached):
+                return
+            number = old.number
+            await tx.rows(
+                "UPDATE messages SET text = ?, kind = ?, attached = ? WHERE thread = ? AND number = ?",
+                *(entry.text, entry.kind.value, json.dumps(attached), thread, number),
+            )
+            if entry.kind in (Kind.REQUEST, Kind.ASIDE):
+                kind = entry.kind if entry.kind != old.kind else Kind.NOTE
+                await self._append(tx, thread, Entry(f"edit:{time.time_ns()}", kind, "", "", amends=number))
+        if entry.kind != Kind.NOTE:
+            day = datetime.fromtimestamp(entry.sent_at, zone_named(entry.zone))
+            terms = message_terms(entry.text, entry.speaker, day)
+            await self._index.put_message(tx, thread, number, terms, spoken=entry.kind in SPOKEN)
+
+    async def remove(self, tx: Transaction, thread: str, message_id: str) -> Entry | None:
+        """Returns the entry that is now gone. A textless one tells the window, and keeps its number from reuse."""
+        for row in await tx.rows("SELECT * FROM messages WHERE thread = ? AND message_id = ?", thread, message_id):
+            old = _entry(row)
+            marker = Entry(f"{_DELETED}{old.number}", Kind.NOTE, "", "", amends=old.number, turn=old.turn)
+            await self._append(tx, thread, marker)
+            await tx.rows("DELETE FROM messages WHERE thread = ? AND number = ?", thread, old.number)
+            await self._index.drop_message(tx, thread, old.number)
+            return old
+        return None
+
+    async def _append(self, tx: Transaction, thread: str, entry: Entry) -> int:
+        (row,) = await tx.rows(
+            "INSERT INTO messages (thread, number, message_id, kind, speaker_id, speaker, zone, sent_at, "
+            "link, text, attached, amends, turn) VALUES "
+            "(?, (SELECT COALESCE(MAX(number), 0) + 1 FROM messages WHERE thread = ?), "
+            "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING number",
+            *(thread, thread, entry.message_id, entry.kind.value, entry.speaker_id, entry.speaker),
+            *(entry.zone, entry.sent_at, entry.link, entry.text, json.dumps(entry.attached), entry.amends, entry.turn),
+        )
+        return int(row["number"])
+
+    async def _select(self, thread: str, condition: str, *values: object) -> list[Entry]:
+        rows = await self._database.rows(f"SELECT * FROM messages WHERE thread = ? AND {condition}", thread, *values)
+        return [_entry(row) for row in rows]
+
+    async def holds(self, thread: str, message_id: str) -> bool:
+        return bool(await self._select(thread, "message_id = ?", message_id))
+
+    async def after(self, thread: str, number: int) -> list[Entry]:
+        return await self._select(thread, "number > ? ORDER BY number", number)
+
+    async def since(self, thread: str, moment: float) -> list[Entry]:
+        return await self._select(thread, "sent_at > ? AND amends IS NULL ORDER BY sent_at, number", moment)
+
+    async def numbered(self, thread: str, numbers: Sequence[int]) -> dict[int, Entry]:
+        if not numbers:
+            return {}
+        entries = await self._select(thread, f"number IN ({marks(numbers)})", *numbers)
+        return {entry.number: entry for entry in entries}
+
+    async def around(self, thread: str, number: int, reach: int) -> list[Entry]:
+        return await self._select(
+            thread,
+            "number BETWEEN ? AND ? AND amends IS NULL ORDER BY number",
+            number - reach,
+            number + reach,
+        )
+
+    async def last_spoke(self, thread: str, speaker_id: str) -> float | None:
+        entries = await self._select(thread, "speaker_id = ? ORDER BY sent_at DESC LIMIT 1", speaker_id)
+        return entries[0].sent_at if entries else None
+
+    async def last_request(self, thread: str, speaker: str) -> Entry | None:
+        condition = "speaker = ? AND kind = ? AND speaker_id <> '' ORDER BY number DESC LIMIT 1"
+        return next(iter(await self._select(thread, condition, speaker, Kind.REQUEST.value)), None)

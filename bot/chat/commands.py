@@ -1,0 +1,71 @@
+"""The one list of chat commands. Help, parsing, completion and the platforms' menus all read it."""
+
+import re
+from dataclasses import dataclass
+
+from bot.chat.records import Message
+
+
+@dataclass(frozen=True)
+class Command:
+    name: str
+    usage: str
+    summary: str
+    lane: str = "commands"  # one that may be slow gets its own, so that it holds up no other
+    terminal_only: bool = False
+
+
+COMMANDS = {
+    command.name: command
+    for command in (
+        Command("help", "", "List these commands"),
+        Command("files", "[FOLDER] [PAGE]", "List this thread's files"),
+        Command("show", "PATH [VERSION]", "Show a file"),
+        Command("get", "PATH|all", "Send a file, or a zip of all of them"),
+        Command("history", "PATH", "List a file's versions"),
+        Command("diff", "PATH [A [B]]", "Compare two versions, by default the last two"),
+        Command("restore", "PATH VERSION", "Bring an old version back, as a new one"),
+        Command("rm", "PATH", "Delete a file; it can be restored"),
+        Command("undo", "", "Take back the last turn's changes to files"),
+        Command("search", "WORDS", "Search this thread's messages and files", lane="recall"),
+        Command("catchup", "", "Say what changed since you last spoke", lane="recall"),
+        Command("status", "", "Show the plan, follow-ups, tokens used and how full the context is"),
+        Command("approve", "", "Let the waiting tool call run"),
+        Command("deny", "", "Refuse the waiting tool call"),
+        Command("cancel", "ID", "Drop a follow-up"),
+        Command("stop", "", "End the running turn, and keep its files"),
+        Command("follow", "on|off", "Answer every message here, or only mentions"),
+        Command("forget", "[confirm]", "Erase all that I hold of this thread, for good", lane="forget"),
+        Command("attach", "FILE", "Add a file from this computer", terminal_only=True),
+    )
+}
+
+_COMMAND = re.compile(r"\s*([!/])([a-zA-Z]+)(?:\s+(.*))?", re.DOTALL)
+_CODE = re.compile(r"(`{1,3})([^`]+)\1")
+
+
+@dataclass(frozen=True)
+class Request:
+    command: Command
+    argument: str
+
+
+def in_terminal(message: Message) -> bool:
+    return message.thread.startswith("terminal:")
+
+
+def parse(message: Message) -> Request | None:
+    in_backticks = _CODE.fullmatch(message.text.strip())  # as it is when copied from the help
+    match = _COMMAND.fullmatch(in_backticks[2] if in_backticks else message.text)
+    if not match or (match[1] == "/" and not (message.mentions_bot or message.direct)):
+        return None
+    command = COMMANDS.get(match[2].lower())
+    if command is None or (command.terminal_only and not in_terminal(message)):
+        return None
+    return Request(command, (match[3] or "").strip())
+
+
+def help_text(prefix: str, *, terminal: bool) -> str:
+    offered = [command for command in COMMANDS.values() if terminal or not command.terminal_only]
+    lines = [f"- `{f'{prefix}{command.name} {command.usage}'.strip()}`: {command.summary}" for command in offered]
+    return "\n".join(["Ask me anything. Each thread keeps its own files. Commands:", *lines])

@@ -1,0 +1,92 @@
+"""What the core and an adapter ask of each other. Text crosses as Markdown."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import Protocol
+
+from bot.chat.records import Attachment, Draft, Memo, Message, Posted, Screen, Viewer
+
+Check = Callable[[], Awaitable[str]]  # returns what it found, or raises
+RunCheck = Callable[[str, Check], Awaitable[bool]]  # prints a check's name and outcome, and returns whether it passed
+
+
+class Reply(Protocol):
+    interval: float  # the least time between two calls of `show`
+
+    async def begin(self) -> None:
+        """Show that work has started. May fail without harm."""
+
+    async def show(self, draft: Draft) -> None:
+        """Show progress. May fail without harm. While nothing changes, it is still called now and then."""
+
+    async def finish(self, draft: Draft) -> Posted:
+        """Leave exactly `draft` in the thread. It can be called again after any failure or crash."""
+
+
+class Host(Protocol):
+    """What an adapter calls."""
+
+    async def connected(self) -> None:
+        """Call after each gap in listening, and before passing on any new message."""
+
+    async def receive(self, message: Message) -> None:
+        """Returns once the message is stored. Acknowledge it only then."""
+
+    def missed(self) -> None:
+        """An event could not be passed on, so the platform's history must be read for it."""
+
+    async def has_joined(self, thread: str) -> bool: ...
+
+    async def gone(self, thread: str) -> None:
+        """The whole thread was deleted in chat, so nobody can ask there for it to be erased."""
+
+    def refusal(self, viewer: Viewer) -> str | None:
+        """Why this person may not use the bot here. All that follows checks it too."""
+
+    async def stop(self, viewer: Viewer) -> bool: ...
+
+    async def browse(self, viewer: Viewer, action: str) -> Screen: ...
+
+    async def decide(self, viewer: Viewer, action: str) -> str:
+        """An Approve or Deny button was pressed. Returns a line for that person alone."""
+
+    async def paths(self, viewer: Viewer, typed: str) -> list[str]:
+        """The thread's paths that hold what has been typed so far."""
+
+
+class Adapter(Protocol):
+    """What the core calls. Whatever reaches the platform may raise Unavailable or Rejected."""
+
+    platform: str
+    installation: str  # processes with the same one serve the same threads
+    hears_all: bool  # each process gets every event, and not just a share of them
+
+    @property
+    def heard_at(self) -> float:
+        """The last moment at which the connection was known to work."""
+
+    def serves(self, thread: str) -> bool: ...
+
+    def reply(self, message: Message, memo: Memo) -> Reply: ...
+
+    async def describe(self, message: Message) -> Message:
+        """The message with its speaker's name and zone, its link, and text that reads plainly."""
+
+    async def history(self, thread: str, after: float, *, urgent: bool) -> list[Message]: ...
+
+    def missed(self, after: float) -> AsyncIterator[Message]:
+        """What was posted in the bot's channels since then. It gives way to live traffic."""
+
+    async def mark(self, thread: str, message_id: str, *, waiting: bool) -> None: ...
+
+    async def download(self, attachment: Attachment, most: int) -> bytes:
+        """Stops reading once it has more than `most` bytes."""
+
+    async def upload(self, asked: Message, name: str, data: bytes) -> None: ...
+
+    async def can_see(self, user: str, channel: str) -> bool: ...
+
+    async def is_admin(self, message: Message) -> bool:
+        """Whether its speaker runs the workspace or the server."""
+
+    async def whisper(self, message: Message, text: str) -> None:
+        """Answer so that only its speaker sees it."""

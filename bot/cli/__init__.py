@@ -1,0 +1,5 @@
+"""The `threadpad` command."""
+
+from bot.cli.main import main
+
+__all__ = ["main"]

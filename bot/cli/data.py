@@ -1,0 +1,71 @@
+"""The operator's commands on stored data. They work beside a running server, and load no model."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import asdict
+from datetime import UTC
+from pathlib import Path
+
+from agent.errors import Refused
+from agent.store.stores import Stores
+from agent.text.lines import storable
+from bot.attachments.export import export as export_thread
+from bot.chat.markdown import counted, when
+from bot.store import erasure
+from bot.store.threads import Threads
+
+
+async def _require(stores: Stores, key: str) -> None:
+    if key != storable(key) or await Threads(stores.database).get(key) is None:
+        raise Refused(f"There is no thread {key}. `threadpad threads` lists them.")
+
+
+async def threads(stores: Stores, as_json: bool) -> None:
+    found = await Threads(stores.database).all()
+    if as_json:
+        print(json.dumps([{"key": t.key, "title": t.title, "active_at": t.active_at} for t in found]))
+        return
+    for thread in found:
+        print(f"{thread.key}  {when(thread.active_at, UTC)}  {_printable(thread.title)}")
+
+
+def _printable(text: str) -> str:
+    return "".join(char for char in text if char.isprintable())
+
+
+async def search(stores: Stores, key: str, queries: Iterable[str], limit: int, as_json: bool) -> None:
+    await _require(stores, key)
+    for query in queries:
+        hits = await stores.finder.search(key, query, limit)
+        if as_json:
+            print(json.dumps([asdict(hit) for hit in hits]), flush=True)
+            continue
+        for hit in hits:
+            place = hit.path if hit.kind == "file" else hit.link
+            print(
+                _printable(f"{hit.speaker}, {when(hit.sent_at, UTC)} {place}"),
+                f"    {_printable(hit.excerpt)}",
+                sep="\n",
+            )
+        if not hits:
+            print("Nothing matches.")
+
+
+async def export(stores: Stores, key: str, folder: Path) -> None:
+    await _require(stores, key)
+    try:
+        count = await export_thread(stores, key, folder)
+    except OSError as error:
+        raise Refused(f"Cannot write {error.filename}: {error.strerror}.") from None
+    except UnicodeEncodeError:
+        raise Refused("This locale cannot spell a file's name. Export to a new folder with PYTHONUTF8=1.") from None
+    print(f"Wrote {counted(count, 'file')} and transcript.md to {folder}.")
+
+
+async def forget(stores: Stores, key: str) -> None:
+    if await erasure.find_erased(stores.database, storable(key)) is None:  # else it may be a second try
+        await _require(stores, key)
+    if await Threads(stores.database).get(key):
+        await erasure.forget(stores, key)
+    await erasure.scrub(stores)
+    print(f"Erased {key}.")

@@ -1,0 +1,149 @@
+"""`threadpad doctor`: try each part of the set-up for real, and say how to mend what fails."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import AsyncExitStack
+from functools import partial
+from pathlib import Path
+
+from agent.api import Agent
+from agent.errors import Refused, StorageError
+from agent.model import probe
+from agent.store.stores import open_stores
+from agent.web import search
+from bot.adapters.discord import checks as discord
+from bot.adapters.discord import live as discord_live
+from bot.adapters.discord.api import point_at
+from bot.adapters.slack import checks as slack
+from bot.adapters.slack import live as slack_live
+from bot.chat.access import MEMBERS
+from bot.chat.errors import Caution, Rejected, SetupError, Unavailable
+from bot.chat.ports import Check
+from bot.logs import redact
+from bot.server.app import check_platforms, open_agent
+from bot.settings import NO_MODEL, Settings, disk_warning
+
+
+async def _database(settings: Settings) -> str:
+    try:
+        async with open_stores(settings.database) as stores:
+            await stores.facts.set("doctor", True)
+    except StorageError as error:
+        more = "and that the server is up" if settings.on_postgres else "the folder's permissions and the free space"
+        raise SetupError(f"{error} Check DATABASE_URL, {more}.") from None
+    return stores.database.label + (f". Warning: {warning}" if (warning := disk_warning(settings)) else "")
+
+
+class _AgentChecks:
+    """They share one agent, as `serve` would open it, since its MCP servers may be slow to start."""
+
+    def __init__(self, settings: Settings, stack: AsyncExitStack) -> None:
+        self._settings = settings
+        self._stack = stack
+        self._agent: Agent | None = None
+
+    async def opens(self) -> str:
+        # On a database of its own, so that the model is tried even where the real one fails.
+        scratch = Path(self._stack.enter_context(tempfile.TemporaryDirectory()), "doctor.db")
+        stores = await self._stack.enter_async_context(open_stores(scratch))
+        self._agent = await self._stack.enter_async_context(open_agent(self._settings, stores))
+        if self._agent is None:
+            raise SetupError(NO_MODEL)
+        if down := self._agent.mcp.down:
+            raise SetupError(f"These MCP servers are down: {', '.join(down)}. Check THREADPAD_MCP_CONFIG.")
+        if omissions := self._agent.mcp.omissions():
+            raise Caution("; ".join(omissions))
+        return "the instructions and tools fit the budget"
+
+    async def calls_tools(self) -> str:
+        if self._agent is None:
+            raise SetupError("It cannot be tried until the agent starts.")
+        return await self._agent.try_a_tool_round()
+
+
+async def _search(settings: Settings) -> str:
+    service = "SearXNG" if settings.searxng_url else "Tavily" if settings.tavily_api_key else "Tavily, keyless"
+    try:
+        found = await search.search(settings.search, "Model Context Protocol")
+    except Refused as refusal:
+        raise SetupError(f"{refusal} Check SEARXNG_URL or TAVILY_API_KEY.") from None
+    return f"{service}, {len(found)} results"
+
+
+async def _platforms(settings: Settings) -> str:
+    if not settings.has_platform:
+        return "none is set up, so only `threadpad chat` works; `threadpad init` adds one"
+    check_platforms(settings)
+    return "the tokens are complete"
+
+
+def _checks(settings: Settings, agent: _AgentChecks) -> Iterator[tuple[str, Check]]:
+    yield "Database", partial(_database, settings)
+    yield "Agent", agent.opens
+    if settings.has_model:
+        yield "Model", partial(probe.model_is_offered, settings.model)
+        yield "Tool call", agent.calls_tools
+    yield "Search", partial(_search, settings)
+    yield "Chat platforms", partial(_platforms, settings)
+    if settings.slack_bot_token:
+        yield "Slack bot token", partial(slack.bot_token, settings.slack_api_url, settings.slack_bot_token)
+        yield "Slack scopes", partial(slack.scopes, settings.slack_api_url, settings.slack_bot_token)
+    if settings.slack_bot_token and settings.slack_app_token:
+        tokens = (settings.slack_bot_token, settings.slack_app_token)
+        yield "Slack app token", partial(slack.app_token, settings.slack_api_url, *tokens)
+    if token := settings.discord_bot_token:
+        point_at(settings.discord_api_url, settings.discord_gateway_url)
+        yield "Discord token", partial(discord.bot_token, token)
+        yield "Discord intent", partial(discord.intent, token)
+        yield "Discord permissions", partial(discord.permissions, token)
+        if settings.access == MEMBERS:
+            yield "Discord privacy", partial(discord.privacy, token)
+
+
+class Report:
+    """Prints each check as it ends."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._secrets = settings.secrets
+        self.failed = False
+
+    async def run(self, name: str, check: Check) -> bool:
+        try:
+            mark, text = "ok  ", await check()
+        except Caution as caution:
+            mark, text = "warn", str(caution)
+        except (SetupError, Refused, StorageError, Rejected, Unavailable) as error:
+            mark, text = "FAIL", str(error)
+            self.failed = True
+        print(redact(f"{mark}  {name}: {text}", self._secrets), flush=True)
+        return mark != "FAIL"
+
+
+async def try_live(settings: Settings, channel: str, report: Report) -> None:
+    """`channel` is an id, a link or a name. With both platforms set up, a name is Slack's."""
+
+    async def run(name: str, check: Check) -> bool:
+        return await report.run(f"Live {name}", check)
+
+    channel = channel.strip()
+    is_discords = channel.isdecimal() or "/channels/" in channel
+    if settings.discord_bot_token and (is_discords or not settings.slack_bot_token):
+        point_at(settings.discord_api_url, settings.discord_gateway_url)
+        await discord_live.try_live(settings.discord_bot_token, channel, run)
+    elif settings.slack_bot_token and not is_discords:
+        await slack_live.try_live(
+            settings.slack_api_url, settings.slack_bot_token, settings.slack_app_token, channel, run
+        )
+    else:
+        needed = "DISCORD_BOT_TOKEN" if is_discords else "SLACK_BOT_TOKEN or DISCORD_BOT_TOKEN"
+        raise SetupError(f"--live needs {needed}. `threadpad init` asks for it.")
+
+
+async def doctor(settings: Settings, channel: str | None) -> bool:
+    report = Report(settings)
+    async with AsyncExitStack() as stack:
+        for name, check in _checks(settings, _AgentChecks(settings, stack)):
+            await report.run(name, check)
+    if channel is not None:
+        await try_live(settings, channel, report)
+    return not report.failed

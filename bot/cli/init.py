@@ -1,0 +1,112 @@
+"""`threadpad init`, and the one question of a first run. Each answer is saved as soon as it is good."""
+
+import asyncio
+import sys
+from collections.abc import Awaitable, Callable
+
+import typer
+
+from bot import settings
+from bot.adapters.discord import checks as discord
+from bot.adapters.discord.api import point_at
+from bot.adapters.slack import checks as slack
+from bot.adapters.slack.manifest import creation_link
+from bot.chat.errors import SetupError
+from bot.cli.doctor import Report, try_live
+from bot.settings import Settings
+
+
+def _ask(question: str, *, secret: bool = False, default: str = "") -> str:
+    hidden = secret and sys.stdin.isatty()
+    try:
+        return str(typer.prompt(question, default=default, show_default=bool(default), hide_input=hidden)).strip()
+    except typer.Abort:
+        if sys.stdin.isatty():
+            raise
+        return default  # the piped answers have run out
+
+
+def _with(values: dict[str, str]) -> Settings | None:
+    try:
+        return settings.parse({**settings.raw_values(), **values})
+    except SetupError as error:
+        print(error)
+        return None
+
+
+def ask_for_model() -> None:
+    from agent.model import probe
+
+    print("Threadpad needs a model: an OpenAI API key, or the address of a server such as Ollama")
+    print("(http://localhost:11434/v1). What you type stays hidden. Enter skips this.")
+    while answer := _ask("Key or address", secret=True):
+        is_address = answer.startswith(("http://", "https://"))
+        values = {"OPENAI_BASE_URL" if is_address else "OPENAI_API_KEY": answer}
+        if (candidate := _with(values)) is None:
+            continue
+        if is_address:
+            names = asyncio.run(probe.model_names(candidate.model))
+            if names:
+                print(f"That server offers: {', '.join(names[:10])}")
+            else:
+                print("That server lists no models. If it needs a key, add OPENAI_API_KEY to .env.")
+            values["THREADPAD_MODEL"] = _ask("Model", default=names[0] if names else candidate.threadpad_model)
+        settings.save(values)
+        print(f"Saved in {settings.ENV_FILE}. `threadpad doctor` tries it out.")
+        return
+
+
+def _ask_for_token(name: str, question: str, check: Callable[[Settings, str], Awaitable[str]]) -> bool:
+    while token := _ask(question, secret=True):
+        if (candidate := _with({name: token})) is None:
+            continue
+        if asyncio.run(Report(candidate).run(name, lambda: check(candidate, token))):
+            settings.save({name: token})
+            return True
+    return False
+
+
+def _ask_for_slack() -> None:
+    print(f"\nSlack (Enter skips it). Create the app from this link, and install it:\n\n{creation_link()}\n")
+    if _ask_for_token(
+        "SLACK_BOT_TOKEN",
+        "Bot User OAuth Token (xoxb-…, under OAuth & Permissions)",
+        lambda given, token: slack.bot_token(given.slack_api_url, token),
+    ):
+        _ask_for_token(
+            "SLACK_APP_TOKEN",
+            "App-level token with connections:write (xapp-…, under Basic Information)",
+            lambda given, token: slack.app_token(given.slack_api_url, given.slack_bot_token or "", token),
+        )
+
+
+def _ask_for_discord() -> None:
+    async def check(given: Settings, token: str) -> str:
+        point_at(given.discord_api_url, given.discord_gateway_url)
+        name, link = await discord.bot_token(token), await discord.invite_link(token)
+        return f"{name}. Add it to your server with this link:\n\n{link}"
+
+    print("\nDiscord (Enter skips it). Create an application at https://discord.com/developers/applications,")
+    print("and under Bot, switch on Message Content Intent and reset the token.")
+    _ask_for_token("DISCORD_BOT_TOKEN", "Bot token", check)
+
+
+def _offer_a_live_check(given: Settings) -> None:
+    print("\nLast, try it for real (Enter skips this; `threadpad doctor --live CHANNEL` does it later).")
+    print("Invite the bot to a channel. It will post a thread there, and delete it again.")
+    if channel := _ask("The channel's name, id or link"):
+        asyncio.run(try_live(given, channel, Report(given)))
+
+
+def init() -> None:
+    if settings.load().has_model:
+        print("A model is set up already; edit .env to change it.")
+    else:
+        ask_for_model()
+    _ask_for_slack()
+    _ask_for_discord()
+    if (given := settings.load()).has_platform:
+        _offer_a_live_check(given)
+        print("\nRun `threadpad`, invite the bot to a channel, and mention it.")
+    else:
+        print("\nRun `threadpad` to chat in this terminal.")

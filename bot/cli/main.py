@@ -1,0 +1,213 @@
+"""The command line. Each command imports what it needs when it runs, so that `--help` is instant."""
+
+import io
+import sys
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from agent.store.stores import Stores
+    from bot.settings import Settings
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+Key = Annotated[str, typer.Argument(metavar="KEY", help="A thread's key, as `threadpad threads` lists it.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def _settings(level: str = "ERROR") -> "Settings":
+    import logging
+
+    from bot import logs, settings
+
+    loaded = settings.load()
+    logs.start_logging(loaded.secrets, logging.getLevelNamesMapping()[level])
+    return loaded
+
+
+def _with_stores(work: Callable[["Stores"], Awaitable[None]]) -> None:
+    import asyncio
+
+    from agent.store.stores import open_stores
+
+    async def run() -> None:
+        async with open_stores(_settings().database) as stores:
+            await work(stores)
+
+    asyncio.run(run())
+
+
+@app.callback(invoke_without_command=True)
+def default(context: typer.Context) -> None:
+    """A chat bot that gives every thread its own agent and its own files.
+
+    With no command, it serves if a chat token is set, and else opens the terminal chat.
+    """
+    if context.invoked_subcommand is None:
+        if _settings().has_platform:
+            serve()
+        else:
+            chat()
+
+
+@app.command()
+def serve() -> None:
+    """Run on every platform that has tokens."""
+    import asyncio
+    import signal
+
+    settings = _settings("INFO")
+
+    async def run() -> None:
+        loop, stop = asyncio.get_running_loop(), asyncio.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
+        from bot.server import app
+
+        await app.serve(settings, stop)
+
+    asyncio.run(run())
+
+
+@app.command()
+def chat(
+    message: Annotated[str | None, typer.Argument(help="Say this, print the reply and leave.")] = None,
+    thread: Annotated[str, typer.Option(metavar="NAME", help="The thread to carry on.")] = "default",
+    attach: Annotated[
+        list[Path] | None, typer.Option(exists=True, dir_okay=False, metavar="FILE", help="Attach a file.")
+    ] = None,
+) -> None:
+    """Talk to the agent in this terminal. From a pipe, each line is a message."""
+    import asyncio
+
+    from bot.cli import chat
+
+    if message is not None and not message.strip() and not attach:
+        raise typer.BadParameter("The message is empty.")
+    if not thread.strip() or not thread.isprintable():
+        raise typer.BadParameter("--thread needs a name of printable characters.")
+    if message is None and sys.stdin.isatty() and not _settings().has_model:
+        from bot.cli.init import ask_for_model
+
+        ask_for_model()
+    raise typer.Exit(asyncio.run(chat.chat(_settings(), thread, attach or (), message)))
+
+
+@app.command()
+def init() -> None:
+    """Set up a model and a chat platform, step by step."""
+    from bot.cli import init
+
+    _settings()
+    init.init()
+
+
+@app.command()
+def doctor(
+    live: Annotated[
+        str | None,
+        typer.Option(
+            metavar="CHANNEL", help="Also post, stream and upload in this Slack or Discord channel, and clear up."
+        ),
+    ] = None,
+) -> None:
+    """Check the set-up, and say how to mend what fails."""
+    import asyncio
+
+    from bot.cli import doctor
+
+    raise typer.Exit(0 if asyncio.run(doctor.doctor(_settings(), live)) else 1)
+
+
+@app.command()
+def manifest(
+    url: Annotated[str | None, typer.Option(help="The bot's public address, for HTTP in place of Socket Mode.")] = None,
+) -> None:
+    """Print the Slack app's manifest."""
+    import json
+
+    from bot.adapters.slack import manifest
+
+    print(json.dumps(manifest.manifest(url), indent=2))
+
+
+@app.command()
+def threads(as_json: Json = False) -> None:
+    """List the threads, newest first."""
+    from bot.cli import data
+
+    _with_stores(lambda stores: data.threads(stores, as_json))
+
+
+@app.command()
+def search(
+    thread: Annotated[str, typer.Option(metavar="KEY", help="The thread to search.")],
+    query: Annotated[str | None, typer.Argument(help="Without it, each line of stdin is a query.")] = None,
+    limit: Annotated[int, typer.Option(min=1, max=1000, metavar="N", help="The most hits.")] = 10,
+    as_json: Json = False,
+) -> None:
+    """Search a thread's messages and files, as the agent does."""
+    from bot.cli import data
+
+    queries = sys.stdin if query is None else [query]
+    _with_stores(lambda stores: data.search(stores, thread, queries, limit, as_json))
+
+
+@app.command()
+def export(key: Key, folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")]) -> None:
+    """Write a thread's files and a readable transcript to a folder."""
+    from bot.cli import data
+
+    _with_stores(lambda stores: data.export(stores, key, folder))
+
+
+@app.command()
+def forget(key: Key) -> None:
+    """Stop a thread's turn, and erase the thread for good."""
+    from bot.cli import data
+
+    _with_stores(lambda stores: data.forget(stores, key))
+
+
+@app.command()
+def backup(file: Annotated[Path, typer.Argument(metavar="FILE", help="A new file.")]) -> None:
+    """Copy the SQLite database. The server may go on running."""
+    import asyncio
+
+    from bot.cli import transfer
+
+    asyncio.run(transfer.backup(_settings().database, file))
+
+
+@app.command()
+def restored() -> None:
+    """Run this on a restored Postgres before serving it, so that nothing is answered twice."""
+    from bot.cli import transfer
+
+    _with_stores(transfer.restored)
+
+
+@app.command()
+def migrate(to: Annotated[str, typer.Option(metavar="URL", help="An empty Postgres database.")]) -> None:
+    """Move everything from SQLite to Postgres, and verify it."""
+    import asyncio
+
+    from bot.cli import transfer
+
+    asyncio.run(transfer.migrate(_settings().database, to))
+
+
+def main() -> None:
+    from agent.errors import Refused, StorageError
+    from bot.chat.errors import SetupError
+
+    if isinstance(sys.stdout, io.TextIOWrapper):  # no locale may stop a reply from being printed
+        sys.stdout.reconfigure(encoding="utf-8" if sys.stdout.encoding == "ascii" else None, errors="backslashreplace")
+    try:
+        app(prog_name="threadpad")
+    except (SetupError, Refused, StorageError) as error:
+        hint = " Check DATABASE_URL." if isinstance(error, StorageError) else ""
+        sys.exit(f"{error}{hint}")

@@ -1,0 +1,1 @@
+"""Which worker takes a thread's lane, and under which claim."""

@@ -1,0 +1,202 @@
+"""Dispatch by Procrastinate, for any number of processes on one Postgres.
+
+A job only says that a lane may have work. The work itself is in the inbox, so a job that is lost,
+fails or dies with its worker is simply made again by the next sweep.
+"""
+
+import asyncio
+import contextlib
+import itertools
+import logging
+import math
+import time
+import weakref
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+import procrastinate
+from procrastinate.exceptions import AlreadyEnqueued, ConnectorException
+from procrastinate.jobs import Job, Status
+from procrastinate.manager import JobManager
+
+from agent.db.database import Transaction, marks
+from agent.db.postgres import Postgres
+from agent.errors import StorageError, Superseded
+from bot import metrics
+from bot.background import Background
+from bot.chat.ports import Adapter
+from bot.dispatch.claims import Drains
+from bot.logs import describe
+from bot.store import followups
+from bot.store.inbox import LANES_WITH_WORK, count_crash
+
+log = logging.getLogger(__name__)
+
+STALLED_SECONDS = 15  # without a heartbeat, after which a worker is taken for dead
+SWEEP_SECONDS = 2.0
+GRACE_SECONDS = 5.0
+_HEARTBEAT_SECONDS = 3
+_POLL_SECONDS = 0.25  # a job that waited for its lock is announced to nobody
+_PEER_SECONDS = 60  # for which events that a vanished worker took may still be missing
+
+_own_workers: weakref.WeakKeyDictionary[Postgres, set[int]] = weakref.WeakKeyDictionary()  # one for each platform
+
+
+class _Jobs(JobManager):
+    def __init__(self, connector: procrastinate.BaseConnector, own_workers: set[int]) -> None:
+        super().__init__(connector)
+        self._own_workers = own_workers
+
+    async def register_worker(self) -> int:
+        self._own_workers.add(worker := await super().register_worker())
+        return worker
+
+    async def finish_job(self, job: Job, status: Status, delete_job: bool) -> None:
+        """If this were given up, the job would hold its lock for as long as its worker lives."""
+        while True:
+            try:
+                return await self.connector.execute_query_async(
+                    "DELETE FROM procrastinate_jobs WHERE id = %(id)s", id=job.id
+                )
+            except ConnectorException:
+                await asyncio.sleep(1)
+
+
+class SharedDispatcher:
+    def __init__(self, database: Postgres, drains: Drains, adapter: Adapter, on_peer_gone: Callable[[], None]) -> None:
+        self._database = database
+        self._drains = drains
+        self._adapter = adapter
+        self._on_peer_gone = on_peer_gone
+        self._pool = database.new_pool(3)  # its own, so that no heartbeat waits behind a turn's queries
+        self._app = app = procrastinate.App(connector=procrastinate.PsycopgConnector())
+        self._own_workers = _own_workers.setdefault(database, set())
+        app.job_manager = _Jobs(app.connector, self._own_workers)
+        self._drain_job = app.task(name="drain", queue=adapter.installation, pass_context=True)(self._drain)
+        self._timer_job = app.task(name="timer", queue=adapter.installation)(self._defer)
+        self._background = Background()
+        self._worker: asyncio.Task[None] | None = None
+        self._running: set[asyncio.Task[bool]] = set()
+        self._workers: set[int] = set()
+        self._peers: set[int] = set()
+        self._alone_from = 0.0
+        logging.getLogger("procrastinate").setLevel(logging.CRITICAL)
+
+    @property
+    def has_peers(self) -> bool:
+        return time.monotonic() < self._alone_from
+
+    @property
+    def processes(self) -> int:
+        return 1 + math.ceil(len(self._peers) / max(len(self._own_workers & self._workers), 1))
+
+    async def start(self) -> None:
+        await self._pool.open()
+        await self._app.open_async(self._pool)
+        await self._count_peers()
+        self._worker = self._background.spawn(self._keep_working())
+        self._background.spawn(self._keep_sweeping())
+
+    def wake(self, thread: str, lane: str) -> None:
+        if self._worker:
+            self._background.spawn(self._defer(thread, lane))
+
+    def wake_at(self, thread: str, lane: str, moment: float) -> None:
+        async def schedule() -> None:  # without the lane's lock, which it would hold until then
+            timer = self._timer_job.configure(schedule_at=datetime.fromtimestamp(moment, UTC))
+            with contextlib.suppress(ConnectorException):
+                await timer.defer_async(thread=thread, lane=lane)
+
+        self._background.spawn(schedule())
+
+    async def _defer(self, thread: str, lane: str) -> None:
+        job = self._drain_job.configure(lock=f"{lane} {thread}", queueing_lock=f"{lane} {thread}")
+        with contextlib.suppress(AlreadyEnqueued, ConnectorException):
+            await job.defer_async(thread=thread, lane=lane)
+
+    async def _drain(self, context: procrastinate.JobContext, thread: str, lane: str) -> None:
+        async def still_ours(tx: Transaction) -> None:
+            if not await tx.rows("SELECT 1 FROM procrastinate_jobs WHERE id = ?", context.job.id):
+                raise Superseded("This worker was taken for dead before it could begin.")
+
+        self._running.add(task := asyncio.create_task(self._drains.run(thread, lane, still_ours)))
+        task.add_done_callback(self._running.discard)
+        await task
+
+    async def _keep_working(self) -> None:
+        """Procrastinate's worker ends whenever it loses the database, or finds that it was taken for dead."""
+        while True:
+            try:
+                await self._app.run_worker_async(
+                    queues=[self._adapter.installation],
+                    concurrency=10_000,  # turns mostly wait; each person's share is bounded in `shares`
+                    fetch_job_polling_interval=_POLL_SECONDS,
+                    update_heartbeat_interval=_HEARTBEAT_SECONDS,
+                    stalled_worker_timeout=3600,  # the sweep prunes them, once it has counted their crashes
+                    shutdown_graceful_timeout=GRACE_SECONDS,
+                    install_signal_handlers=False,
+                )
+            except Exception as error:
+                log.warning("The worker has lost its place in the database, and starts again: %s", describe(error))
+            if (me := asyncio.current_task()) and me.cancelling():
+                return
+            await asyncio.sleep(1)
+
+    async def _keep_sweeping(self) -> None:
+        while True:
+            try:
+                await self._release_stalled()
+                await self._count_peers()
+                await self._defer_forgotten()
+            except (StorageError, ConnectorException) as error:
+                metrics.ERRORS.labels("database").inc()
+                log.warning("Cannot look for work that was left: %s", describe(error))
+            await asyncio.sleep(SWEEP_SECONDS)
+
+    async def _release_stalled(self) -> None:
+        jobs = self._app.job_manager
+        if stalled := [job.id for job in await jobs.get_stalled_jobs(seconds_since_heartbeat=STALLED_SECONDS)]:
+            # Deleted and counted in one step, since every worker sweeps. A retry could collide with a waiting job.
+            async with self._database.transaction() as tx:
+                rows = await tx.rows(
+                    f"WITH gone AS (DELETE FROM procrastinate_jobs WHERE id IN ({marks(stalled)}) "
+                    "RETURNING worker_id, args) SELECT * FROM gone ORDER BY worker_id",
+                    *stalled,
+                )
+                for _, its in itertools.groupby(rows, lambda row: row["worker_id"]):
+                    await count_crash(tx, [(row["args"]["thread"], row["args"]["lane"]) for row in its])
+        await jobs.prune_stalled_workers(STALLED_SECONDS)
+
+    async def _count_peers(self) -> None:
+        workers = await self._database.rows("SELECT id FROM procrastinate_workers")
+        self._workers = {row["id"] for row in workers}
+        peers = self._workers - self._own_workers
+        if self._peers - peers:
+            self._on_peer_gone()
+        if peers or self._peers:
+            self._alone_from = time.monotonic() + _PEER_SECONDS
+        self._peers = peers
+
+    async def _defer_forgotten(self) -> None:
+        rows = await self._database.rows(
+            f"SELECT * FROM ({LANES_WITH_WORK} UNION SELECT thread, ? FROM follow_ups WHERE done = 0 AND due_at <= ?) "
+            "AS lanes WHERE NOT EXISTS (SELECT 1 FROM procrastinate_jobs WHERE lock = lane || ' ' || thread)",
+            *(followups.LANE, time.time()),
+        )
+        for row in rows:
+            if self._adapter.serves(row["thread"]):
+                await self._defer(row["thread"], row["lane"])
+
+    async def idle(self) -> None:
+        while self._running:
+            await asyncio.wait(self._running)
+
+    async def close(self, grace: float) -> None:
+        if self._worker:
+            self._worker.cancel()  # it takes no more jobs, and waits for those that it has
+            await asyncio.wait([self._worker], timeout=grace)
+            for task in self._running:
+                task.cancel()
+            await asyncio.wait([self._worker], timeout=8)
+        await self._background.close()
+        await self._pool.close(timeout=2)

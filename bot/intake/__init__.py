@@ -1,0 +1,1 @@
+"""From a platform's message to the inbox, and from there to the record."""

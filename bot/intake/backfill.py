@@ -1,0 +1,170 @@
+"""Messages sent while the bot was not listening. Platforms replay nothing, so they are read back.
+
+How far the bot has heard is saved as it runs, and moves past a gap only once that gap is scanned.
+"""
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections.abc import Awaitable, Callable, Sequence
+
+from agent.db.database import Database
+from agent.store.facts import Facts
+from bot.chat.errors import Rejected, Unavailable
+from bot.chat.ports import Adapter
+from bot.chat.records import Message
+from bot.chat.retry import backoff
+from bot.dispatch.base import Dispatcher
+from bot.logs import describe
+from bot.store.approvals import DENY
+from bot.store.threads import Thread, Threads
+
+log = logging.getLogger(__name__)
+
+ANSWER_SECONDS = 24 * 3600
+ACTIVE_SECONDS = 7 * 24 * 3600
+_MARGIN = 60  # for events in flight, and clocks that differ
+_BEAT_SECONDS = 15
+_SHARED_READ_SECONDS = 2.0  # between two threads, over all processes, since they share one rate limit
+_FILL_SECONDS, _REST_SECONDS = 5, 600
+
+Store = Callable[[Sequence[Message], float], Awaitable[None]]
+
+
+async def mark_as_backup(database: Database) -> None:
+    """What comes after a backup may have been answered. Restored, it must only remember that."""
+    facts = Facts(database)
+    for row in await database.rows("SELECT name FROM facts WHERE name LIKE 'listening:%'"):
+        await facts.set(row["name"], {**await facts.get(row["name"]), "first_start": None})
+    await database.write("UPDATE approvals SET decision = ?", DENY)  # the call may have run since
+
+
+class Gaps:
+    def __init__(
+        self, adapter: Adapter, facts: Facts, threads: Threads, store: Store, dispatcher: Callable[[], Dispatcher]
+    ) -> None:
+        self._dispatcher = dispatcher
+        self._resting_until = 0.0
+        self._adapter = adapter
+        self._facts = facts
+        self._threads = threads
+        self._store = store
+        self._fact = f"listening:{adapter.platform}"
+        self._first_start = self._heard = 0.0
+        self._unscanned = asyncio.Event()
+        self._dropped = False
+
+    async def opened(self) -> None:
+        """The adapter listens again, or for the first time."""
+        if not self._first_start:
+            if (saved := await self._facts.get(self._fact)) is None:
+                await self._save(time.time(), time.time())
+                return
+            self._first_start, self._heard = saved["first_start"] or time.time(), saved["heard"]
+        await self._threads.fell_behind(self._adapter.platform, self._heard - _MARGIN)
+        self._unscanned.set()
+
+    def dropped(self) -> None:
+        """A message could not be stored, or its worker has gone. The platform may give up on it: a gap too."""
+        self._dropped = True
+        self._unscanned.set()
+
+    async def _save(self, first_start: float, heard: float) -> None:
+        await self._facts.set(self._fact, {"first_start": first_start, "heard": heard})
+        self._first_start, self._heard = first_start, heard
+
+    @property
+    def _answer_from(self) -> float:
+        return max(self._first_start, time.time() - ANSWER_SECONDS)
+
+    async def watch(self) -> None:
+        failures = 0
+        while True:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._unscanned.wait(), _BEAT_SECONDS)
+            heard, scanning = self._adapter.heard_at, self._unscanned.is_set()
+            try:
+                if self._dropped:
+                    await self.opened()
+                    self._dropped = False
+                self._unscanned.clear()
+                if scanning:
+                    await self._scan()
+                if self._first_start and heard > self._heard and not self._unscanned.is_set():
+                    await self._save(self._first_start, heard)
+                failures = 0
+            except Exception as error:
+                log.warning("Could not look for missed messages, and will try again: %s", describe(error))
+                failures += 1
+                if scanning:
+                    self._unscanned.set()
+                await asyncio.sleep(backoff(failures))
+
+    async def _scan(self) -> None:
+        try:
+            async for message in self._adapter.missed(max(self._heard - _MARGIN, self._answer_from)):
+                await self._store([message], self._answer_from)
+        except Rejected as error:
+            log.warning("Cannot look for missed mentions (%s). `threadpad doctor` may say why.", error)
+        for listed in await self._threads.behind(self._adapter.platform, time.time() - ACTIVE_SECONDS):
+            if self._unscanned.is_set():  # a new gap, whose missed mentions come first
+                return
+            await self._read_in_background(listed.key)
+
+    async def _read_in_background(self, key: str) -> None:
+        thread = await self._threads.get(key)  # its own turn, or another process, may have caught up meanwhile
+        if thread and thread.behind_since is not None and self._adapter.serves(key):
+            await self._read(thread, urgent=False)
+            if (processes := self._dispatcher().processes) > 1 and not self._adapter.hears_all:
+                await asyncio.sleep(_SHARED_READ_SECONDS * processes)
+
+    async def catch_up(self, key: str) -> bool:
+        """Read what a thread has missed, before its messages are recorded. Returns whether it was behind."""
+        thread = await self._threads.get(key)
+        if thread is None or thread.behind_since is None:
+            return False
+        try:
+            await self._read(thread, urgent=True)
+        except Unavailable as error:
+            log.warning("Going on without the thread's history for now: %s", error)
+        return True
+
+    async def read_back(self, key: str) -> bool:
+        """Like `catch_up`, but behind live traffic. Returns whether the thread is now up to date."""
+        try:
+            await self._read_in_background(key)
+        except Unavailable:
+            return False
+        return True
+
+    async def fill_in(self, waiting: Sequence[Message]) -> bool:
+        """Look for messages that these have overtaken, which a slow or dead worker holds. Returns whether it did."""
+        if self._adapter.hears_all or not self._dispatcher().has_peers or time.monotonic() < self._resting_until:
+            return False
+        if not (replies := [m for m in waiting if not (m.starts_thread or m.unseen or m.edited_at)]):
+            return False
+        began = time.monotonic()
+        try:
+            async with asyncio.timeout(_FILL_SECONDS):
+                found = await self._adapter.history(replies[0].thread, replies[0].sent_at - _MARGIN, urgent=True)
+        except (Unavailable, Rejected, TimeoutError):
+            if time.monotonic() - began > _FILL_SECONDS + 1:  # so it was this process that stood still
+                return await self.fill_in(waiting)
+            log.warning("The platform's history is slow to read, so for a while messages are taken as they come.")
+            self._resting_until = time.monotonic() + _REST_SECONDS
+            return False
+        if found:
+            await self._store(found, self._answer_from)
+        return True
+
+    async def _read(self, thread: Thread, *, urgent: bool) -> None:
+        after = thread.behind_since or 0
+        try:
+            messages = await self._adapter.history(thread.key, after, urgent=urgent)
+        except Rejected as error:
+            log.info("The history of %s cannot be read: %s", thread.key, error)
+            messages = []
+        for start in range(0, len(messages), 200):
+            await self._store(messages[start : start + 200], self._answer_from)
+        await self._threads.caught_up(thread)

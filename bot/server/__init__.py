@@ -1,0 +1,1 @@
+"""`threadpad serve`: the process, its wiring and its routine work."""

@@ -1,0 +1,26 @@
+"""What a server does at its start and then every hour."""
+
+import asyncio
+import logging
+import time
+
+from agent.errors import Refused, StorageError
+from agent.store.stores import Stores
+from bot.store import erasure
+
+log = logging.getLogger(__name__)
+
+_HOUR, _DAY = 3600, 86_400
+
+
+async def keep_house(stores: Stores, days: float | None, read_back: erasure.ReadBack) -> None:
+    """`days` is the retention period."""
+    while True:
+        try:
+            if days and (count := await erasure.forget_idle(stores, time.time() - days * _DAY, read_back)):
+                log.info("Erased %s threads that were idle for %g days", count, days)
+            await erasure.scrub(stores)
+            await stores.database.write("DELETE FROM overtaken WHERE sent_at < ?", time.time() - _HOUR)
+        except (Refused, StorageError) as error:
+            log.warning("Housekeeping failed, and runs again in an hour: %s", error)
+        await asyncio.sleep(_HOUR)
