@@ -15,7 +15,7 @@ from agent.context.catchup import catch_up
 from agent.context.deletions import without_deleted
 from agent.context.meter import Meter
 from agent.context.state import Graph, Run, ThreadState, at
-from agent.context.steps import flat, steps_of, turn_of, update_between
+from agent.context.steps import calls_of, flat, is_aside, steps_of, turn_of, update_between
 from agent.errors import ModelFailed, Overflow, Refused
 from agent.events import Decision, Outcome, Plan, PlanChanged, Proposal, TextChanged, Turn
 from agent.graph import LEAST_WINDOW, Built, build_graph, fixed_tokens
@@ -121,12 +121,13 @@ class Agent:
         """
         state = await self._state(turn.thread)
         unseen = await self._stores.transcript.after(turn.thread, state.get("cursor", 0))
-        kept = flat(
-            step
-            for step in steps_of(state["messages"])
-            if turn_of(step) != turn.id or (gently and step[0].response_metadata.get("request") is False)
+        steps = steps_of(state["messages"])
+        kept = flat(step for step in steps if turn_of(step) != turn.id or (gently and is_aside(step)))
+        called = [call["name"] for step in steps if turn_of(step) == turn.id for call in calls_of(step)]
+        text = prompts.SET_ASIDE + (
+            prompts.ALREADY_RUN.format(names=", ".join(dict.fromkeys(called))) if called else ""
         )
-        note = HumanMessage(prompts.SET_ASIDE, id=f"aside:{turn.id}", response_metadata={"turn": turn.id})
+        note = HumanMessage(text, id=f"aside:{turn.id}", response_metadata={"turn": turn.id})
         skipped = [entry.number for entry in unseen if entry.kind == Kind.REQUEST or not (gently or entry.deletes)]
         update = {"messages": update_between(state["messages"], [*kept, note]), "skipped": skipped}
         await self._graph.aupdate_state(at(turn.thread), update, as_node="model")

@@ -93,6 +93,7 @@ DENIED = "The person did not approve this call, so it was not run. Do not try it
 MALFORMED = "Error: the arguments were not a complete JSON object, so nothing was done. Call the tool again."
 NO_IMAGES = "[An image was here, but this model does not take images. Say so if it matters.]"
 SET_ASIDE = "[The messages of one turn could not be processed and were set aside. Do not take them up again.]"
+ALREADY_RUN = " [Before that, these tools had been run, so check before you repeat one: {names}.]"
 PROBE = "List the saved files. Call the ls tool."
 LAST_STEP = (
     "[You must stop here: {reason}. Call no more tools. Say what is done, what remains and which files hold the work.]"

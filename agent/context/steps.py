@@ -7,7 +7,7 @@ Our own notes on a message live in its `response_metadata`, which is never sent 
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
-from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, RemoveMessage, ToolMessage
+from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, RemoveMessage, ToolCall, ToolMessage
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
 from agent import prompts
@@ -50,6 +50,15 @@ def entry_id(number: int) -> str:
 
 def turn_of(step: Step) -> int | None:
     return step[0].response_metadata.get("turn")
+
+
+def calls_of(step: Step) -> list[ToolCall]:
+    return step[0].tool_calls if isinstance(step[0], AIMessage) else []
+
+
+def is_aside(step: Step) -> bool:
+    """Said in the thread, but not to the agent."""
+    return step[0].response_metadata.get("request") is False
 
 
 def revised(message: M, content: Any, **notes: Any) -> M:

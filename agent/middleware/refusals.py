@@ -7,12 +7,13 @@ older, and only then is anything else of the conversation given up.
 import re
 from collections.abc import Awaitable, Callable, Collection, Iterator
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Any
 
 from langchain_core.messages import AnyMessage
 
 from agent import prompts
-from agent.context.steps import Step, flat, revised, steps_of, turn_of
+from agent.context.steps import Step, flat, is_aside, revised, steps_of, turn_of
 from agent.errors import Blame, ModelFailed
 from agent.model.response import REASONING, Response, text_of
 
@@ -61,16 +62,19 @@ def _refused_tools(failure: ModelFailed, attempt: Attempt, optional: Collection[
 
 
 def _smaller(attempt: Attempt, failure: ModelFailed, turn: int, optional: Collection[str]) -> Iterator[Attempt]:
-    has_images = any(message.response_metadata.get("images") for message in attempt.messages)
     # Images, and reasoning from another key, are what a server most often cannot take. Not all say so.
-    if failure.blame == Blame.FORM or (has_images and failure.status in (404, 500)):
-        plain = [_plain(message) for message in attempt.messages]
-        if plain != attempt.messages:
-            attempt = replace(attempt, messages=plain)
+    plainer = [_without_images] if failure.blame == Blame.FORM or failure.status in (404, 500) else []
+    plainer += [_without_reasoning] if failure.blame == Blame.FORM else []
+    for change in plainer:
+        if (messages := list(map(change, attempt.messages))) != attempt.messages:
+            attempt = replace(attempt, messages=messages)
             yield attempt
     steps = steps_of(attempt.messages)
+    if failure.status == 403 and failure.blame == Blame.SETUP and (unanswered := _unanswered(steps)):
+        # It may be moderation in words that we do not know.
+        yield replace(attempt, messages=flat(step for step in steps if step not in unanswered))
     earlier = [step for step in steps if turn_of(step) != turn]
-    if not failure.blames_content or not earlier or earlier[-1][0].text != prompts.SET_ASIDE:
+    if not failure.blames_content or not earlier or not earlier[-1][0].text.startswith(prompts.SET_ASIDE):
         return
     if failure.blame == Blame.FORM and set(attempt.tools) & set(optional):
         yield attempt.without(optional)
@@ -85,12 +89,23 @@ def _smaller(attempt: Attempt, failure: ModelFailed, turn: int, optional: Collec
 
 
 def _is_a_new_aside(step: Step, last_answered: int) -> bool:
-    return step[0].response_metadata.get("request") is False and (turn_of(step) or 0) > last_answered
+    return is_aside(step) and (turn_of(step) or 0) > last_answered
 
 
-def _plain(message: AnyMessage) -> AnyMessage:
+def _unanswered(steps: list[Step]) -> list[Step]:
+    """What stands between the model's last answer and the request that started this turn."""
+    starters = [place for place, step in enumerate(steps) if step[0].response_metadata.get("starter")]
+    before = steps[: starters[-1]] if starters else []
+    return list(takewhile(lambda step: len(step) > 1 or "request" in step[0].response_metadata, reversed(before)))
+
+
+def _without_images(message: AnyMessage) -> AnyMessage:
     if message.response_metadata.get("images"):
         return revised(message, f"{message.text}\n{prompts.NO_IMAGES}", images=[])
+    return message
+
+
+def _without_reasoning(message: AnyMessage) -> AnyMessage:
     if isinstance(message.content, list) or message.response_metadata.get(REASONING):
         return revised(message, text_of(message), **{REASONING: None})
     return message

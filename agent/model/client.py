@@ -38,6 +38,7 @@ class Model:
     def __init__(self, config: ModelConfig) -> None:
         self.config = config
         self.dialect = Dialect(config)
+        self._begins_in_thought = False
         self._http = openai.DefaultAsyncHttpxClient()  # LangChain's default is shared, and never closed
         self.chat = Chat(
             dialect=self.dialect,
@@ -90,7 +91,7 @@ class Model:
             await asyncio.sleep(pause)
 
     async def _once(self, send: Send, bill: Bill, on_text: Callable[[str], None]) -> Response:
-        token = listener.set(heard := Heard(on_text))
+        token = listener.set(heard := Heard(on_text, self._begins_in_thought))
         try:
             answer = Response(await send(), heard, self.dialect.name)
         except BaseException:  # a stop too
@@ -100,6 +101,7 @@ class Model:
             raise
         finally:
             listener.reset(token)
+        self._begins_in_thought = heard.begins_in_thought
         await bill(heard)
         if heard.finish == "error" or not (heard.text.strip() or answer.calls_tools):
             raise NoAnswer("content_filter" if heard.is_filtered else heard.finish)

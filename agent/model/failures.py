@@ -33,10 +33,11 @@ _QUOTA = _any_of("insufficient.(quota|balance|credits)|credit balance is too low
 _RATE = _any_of("rate.?limit|RESOURCE_EXHAUSTED")
 _POLICY = _any_of(
     "invalid_prompt|content.?filter|moderation|flagged|(content|usage|cyber|bio|management).?polic",
-    "policy.?violation|PROHIBITED_CONTENT|Content Exists Risk|data_inspection_failed|guardrail intervened",
+    "policy.?violation|PROHIBITED_CONTENT|Content Exists Risk|usage guidelines|SAFETY_CHECK|data_inspection_failed",
+    "guardrail intervened",
 )
 _KEY = _any_of("invalid.api.key|API.key.(not valid|invalid|expired)|Incorrect API key|valid API key")
-NEEDS_RESPONSES = _any_of("/v1/responses|Responses API")
+NEEDS_RESPONSES = _any_of("v1/responses|Responses API|chatCompletion operation does not work")
 _IMAGE = _any_of(r"image|\bvision\b|multimodal|mmproj")
 _BAD_CALL = _any_of(
     "tool_use_failed|output_parse_failed|MALFORMED_FUNCTION_CALL|Failed to (call a function|parse tool)"
@@ -47,6 +48,7 @@ _TOOLS = _any_of(
     "support tool|tools? (use |calling )?(is |are )?not supported|enable-auto-tool-choice|--jinja",
 )
 _NO_MODEL = _any_of("model_not_found|DeploymentNotFound|not a valid model|Model Not Exist|model_decommissioned")
+_NO_ACCESS = _any_of("location is not supported|unsupported_country|organization must be verified")
 _INVALID = _any_of("invalid_")
 _WAIT = re.compile(r"(?:(?:try again|retry) (?:in|after)|retryDelay\W*) ?((?:[\d.]+ ?(?:ms|h|m|s)[a-z]* ?)+)", re.I)
 _SECONDS = {"ms": 0.001, "mil": 0.001, "s": 1, "m": 60, "h": 3600}
@@ -95,7 +97,16 @@ def _lasting(words: str, status: int | None, config: ModelConfig) -> tuple[Blame
     ask = "so ask whoever runs me to"
     if status == 402 or _QUOTA.search(words):
         return Blame.SETUP, f"The model's account is out of quota, {ask} top it up."
-    if status == 429 or _RATE.search(words) or _BAD_CALL.search(words):
+    if status == 429 or _BAD_CALL.search(words):
+        return None
+    if config.api == "chat" and NEEDS_RESPONSES.search(words):
+        return (
+            Blame.SETUP,
+            f"This model takes tools only over the Responses API, {ask} set THREADPAD_MODEL_API=responses.",
+        )
+    if status not in (401, 403) and _TOOLS.search(words):  # before the rest, since a tool's name may hold any word
+        return Blame.TOOLS, f"The model's server does not accept my tools, {ask} run `threadpad doctor`."
+    if _RATE.search(words):
         return None
     if status == 401 or _KEY.search(words):
         return Blame.SETUP, f"The model refused my API key, {ask} check OPENAI_API_KEY."
@@ -104,17 +115,13 @@ def _lasting(words: str, status: int | None, config: ModelConfig) -> tuple[Blame
             Blame.POLICY,
             "The model's provider flagged this request under its content policy, so I have set it aside.",
         )
-    if status == 403:
-        return Blame.SETUP, f"The model's provider denies me access (HTTP 403), {ask} check OPENAI_API_KEY's rights."
-    if config.api == "chat" and NEEDS_RESPONSES.search(words):
+    if status == 403 or _NO_ACCESS.search(words):
         return (
             Blame.SETUP,
-            f"This model takes tools only over the Responses API, {ask} set THREADPAD_MODEL_API=responses.",
+            f"The model's provider denies me access, {ask} check OPENAI_API_KEY with `threadpad doctor`.",
         )
     if status in (502, 503, 504):
         return None
-    if _TOOLS.search(words):
-        return Blame.TOOLS, f"The model's server does not accept my tools, {ask} run `threadpad doctor`."
     if _IMAGE.search(words.replace(config.name, "")):
         return Blame.FORM, "The model rejected an image, so I have set this request aside."
     if status in (404, 405) or _NO_MODEL.search(words):
@@ -122,7 +129,10 @@ def _lasting(words: str, status: int | None, config: ModelConfig) -> tuple[Blame
         return Blame.SETUP, f"The model {config.name} was not found, {ask} check {settings}."
     if status in (400, 413, 415, 422) or (status is None and _INVALID.search(words)):
         code = f" (HTTP {status})" if status else ""
-        return Blame.FORM, f"The model rejected this request{code}, so please put it another way."
+        return (
+            Blame.FORM,
+            f"The model rejected this request{code}, so put it another way, or have `threadpad doctor` run.",
+        )
     return None
 
 

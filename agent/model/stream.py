@@ -9,7 +9,7 @@ from typing import Any
 from langchain_core.messages import AIMessageChunk
 from langchain_core.messages.ai import UsageMetadata
 
-from agent.model.thoughts import without_thoughts
+from agent.model.thoughts import began_in_thought, without_thoughts
 from agent.text.lines import storable
 
 _FILTERED = ("content_filter", "refusal", "safety", "prohibited_content", "recitation", "blocklist")
@@ -23,6 +23,7 @@ def new_call_id() -> str:
 @dataclass
 class Heard:
     on_text: Callable[[str], None] = lambda text: None  # gets all the text so far
+    begins_in_thought: bool = False  # this model's template opens a <think> tag for it
     usage: UsageMetadata | None = None
     finish: str = ""  # the reason that the server gave for ending
     reasoning: dict[str, Any] = field(default_factory=dict)  # fields of the message that must go back with it
@@ -42,7 +43,7 @@ class Heard:
     def output(self) -> str:
         """All that the model has written."""
         arguments = [piece for pieces in self._arguments.values() for piece in pieces]
-        return "".join([self._text, self.reasoning.get("reasoning_content", ""), *arguments])
+        return "".join([self._text, json.dumps(self.reasoning) if self.reasoning else "", *arguments])
 
     @property
     def is_filtered(self) -> bool:
@@ -61,6 +62,10 @@ class Heard:
         if text:
             parting = "\n\n" if self._text and block != self._block else ""
             self._text, self._block = self._text + parting + storable(text), block
+            if "</think>" in self._text:
+                self.begins_in_thought = began_in_thought(self._text)
+            elif self.begins_in_thought:
+                return
             self.on_text(without_thoughts(self._text, finished=False))
 
     def hear(self, chunk: AIMessageChunk) -> None:
@@ -95,6 +100,9 @@ class Heard:
         for call in delta.get("tool_calls") or ():
             self._number(call)
 
+    def _is_whole(self, call_id: str) -> bool:
+        return any(self._arguments.get(call_id, ())) and not self.is_cut_short(call_id)
+
     def _number(self, call: dict[str, Any]) -> None:
         """Gemini numbers no call, or each with 0, and some servers give no id."""
         call["function"] = call.get("function") or {}
@@ -102,7 +110,9 @@ class Heard:
         if call.get("id"):
             is_new = current is None or call["id"] != current[1]
         else:
-            is_new = current is None or (given is None and bool(call["function"].get("name")))
+            is_new = current is None or bool(
+                call["function"].get("name") and (given is None or self._is_whole(current[1]))
+            )
         if is_new:
             call["id"] = call.get("id") or new_call_id()
             self._open_calls[given] = (self._calls, call["id"])

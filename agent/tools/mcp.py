@@ -136,7 +136,7 @@ def _free_name(server: str, tool: str, taken: Collection[str]) -> str:
 
 
 def _new_session(server: McpServer) -> "Session":
-    if not find_spec("fastmcp"):
+    if not find_spec("mcp"):
         raise Refused("THREADPAD_MCP_CONFIG needs the mcp extra: pip install '.[mcp]' in the clone.")
     from agent.tools.mcp_session import Session
 

@@ -17,6 +17,8 @@ class NotYet(Unavailable):
 class Rejected(Exception):
     """The platform will not do this, however often it is asked. The message names the cause."""
 
+    lacks_a_permission = False  # which whoever runs the bot can grant
+
 
 class SetupError(Exception):
     """Something that the operator must put right. The message says what, and how."""

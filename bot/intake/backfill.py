@@ -119,13 +119,13 @@ class Gaps:
             if (processes := self._dispatcher().processes) > 1 and not self._adapter.hears_all:
                 await asyncio.sleep(_SHARED_READ_SECONDS * processes)
 
-    async def catch_up(self, key: str) -> bool:
+    async def catch_up(self, key: str, tell: Callable[[str], None]) -> bool:
         """Read what a thread has missed, before its messages are recorded. Returns whether it was behind."""
         thread = await self._threads.get(key)
         if thread is None or thread.behind_since is None:
             return False
         try:
-            await self._read(thread, urgent=True)
+            await self._read(thread, urgent=True, tell=tell)
         except Unavailable as error:
             log.warning("Going on without the thread's history for now: %s", error)
         return True
@@ -158,12 +158,14 @@ class Gaps:
             await self._store(found, self._answer_from)
         return True
 
-    async def _read(self, thread: Thread, *, urgent: bool) -> None:
+    async def _read(self, thread: Thread, *, urgent: bool, tell: Callable[[str], None] = log.warning) -> None:
         after = thread.behind_since or 0
         try:
             messages = await self._adapter.history(thread.key, after, urgent=urgent)
         except Rejected as error:
             log.info("The history of %s cannot be read: %s", thread.key, error)
+            if error.lacks_a_permission:
+                tell(f"I cannot read this thread's earlier messages: {error}.")
             messages = []
         for start in range(0, len(messages), 200):
             await self._store(messages[start : start + 200], self._answer_from)

@@ -1,6 +1,7 @@
 """From the inbox to the record: names are looked up and attachments fetched here, after the acknowledgement."""
 
 import asyncio
+import logging
 import weakref
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,6 +15,8 @@ from bot.chat.records import Message
 from bot.intake.backfill import Gaps
 from bot.store.inbox import AGENT, Inbox, OpenTurn, Waiting
 from bot.store.threads import title_of
+
+log = logging.getLogger(__name__)
 
 _BATCH = 100
 
@@ -39,7 +42,9 @@ class Recorder:
         async with self._locks.setdefault(thread, asyncio.Lock()):
             # Read first: if a gap came before one of these rows, the check that follows sees it.
             rows = await self._waiting(thread)
-            if await self._gaps.catch_up(thread):
+            if await self._gaps.catch_up(
+                thread, turn.memo.data.setdefault("notices", []).append if turn else log.warning
+            ):
                 rows = await self._waiting(thread)
             if turn and await self._gaps.fill_in([row.message for row in rows]):
                 newest = rows[-1].message.sent_at  # what has come since may have overtaken another in its turn

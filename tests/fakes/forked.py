@@ -12,7 +12,7 @@ from tests.fakes.serving import until
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
     [
-        *("agent.api", "agent.db.moving", "fastmcp", "openai.resources", __name__),
+        *("agent.api", "agent.db.moving", "agent.tools.mcp_session", "openai.resources", __name__),
         *("bot.cli.main", "bot.cli.doctor", "bot.cli.chat", "bot.dispatch.postgres"),
         *("bot.adapters.slack.connection", "bot.adapters.discord.connection"),
     ]

@@ -11,6 +11,7 @@ class FakeMcp(Server):
     def __init__(self):
         self.schemas = {"count": {"type": "object"}}
         self.results = {}  # by tool; any other counts its session's calls
+        self.more = {}  # fields of every tool
         self.sessions = {}
         self.calls = []
         self._ids = itertools.count(1)
@@ -29,7 +30,9 @@ class FakeMcp(Server):
         elif "id" not in asked:
             return web.Response(status=202)
         elif asked["method"] == "tools/list":
-            result = {"tools": [{"name": name, "inputSchema": schema} for name, schema in self.schemas.items()]}
+            result = {
+                "tools": [{"name": name, "inputSchema": schema, **self.more} for name, schema in self.schemas.items()]
+            }
         else:
             self.calls.append((name := asked["params"]["name"], asked["params"].get("arguments")))
             self.sessions[session] += 1

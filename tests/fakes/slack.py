@@ -250,6 +250,9 @@ class FakeSlack(Server):
         needed = rules.SCOPES[method].split()
         if len(needed) == 4 and "channel" in given:  # only the scope for that kind of channel
             needed = [needed["CGD".index(given["channel"][0])]]
+        elif "types" in given:
+            kinds = ["public_channel", "private_channel", "im", "mpim"]
+            needed = [needed[kinds.index(kind)] for kind in given["types"].split(",")]
         if lacking := [scope for scope in needed if scope not in self.scopes]:
             raise No("missing_scope", needed=",".join(lacking), provided=",".join(self.scopes))
 

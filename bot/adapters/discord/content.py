@@ -33,10 +33,18 @@ def words(said: Said) -> str:
 
 
 def with_names(text: str, said: discord.Message) -> str:
-    names = {user.id: f"@{user.display_name}" for user in said.mentions}
-    names |= {role.id: f"@{role.name}" for role in said.role_mentions}
-    names |= {channel.id: f"#{channel.name}" for channel in said.channel_mentions}
-    return re.sub(r"<(?:@[!&]?|#)(\d+)>", lambda match: names.get(int(match[1]), match[0]), text)
+    """A person who is named only in an embed stays a number: Discord sends no name for them."""
+
+    def name(mention: re.Match[str]) -> str:
+        wanted = int(mention[1])
+        if user := discord.utils.get(said.mentions, id=wanted):
+            return f"@{user.display_name}"
+        if role := said.guild and said.guild.get_role(wanted):
+            return f"@{role.name}"
+        channel = said.guild and said.guild.get_channel_or_thread(wanted)
+        return f"#{channel.name}" if channel else mention[0]
+
+    return re.sub(r"<(?:@[!&]?|#)(\d+)>", name, text)
 
 
 def forwards(said: discord.Message) -> list[Quote]:

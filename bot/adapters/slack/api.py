@@ -48,6 +48,7 @@ class SlackSaysNo(Rejected):
     def __init__(self, code: str, detail: str = "") -> None:
         super().__init__(f"Slack answered {code}" + (f" ({detail})" if detail else ""))
         self.code = code
+        self.lacks_a_permission = code == "missing_scope"
 
 
 class SlackApi:

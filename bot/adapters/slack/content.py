@@ -14,6 +14,7 @@ from bot.chat.records import Attachment, Message, Quote
 Node = dict[str, Any]
 
 _LINK_TO_A_MESSAGE = re.compile(r"<https://[^/>]+/archives/\w+/p\d{7}")
+_COMMAND = re.compile(r"(<@\w+>\s*)?`*[!/][a-z]+(\s|`|$)")
 _STYLES = {"code": "`", "bold": "**", "italic": "_", "strike": "~~"}
 _MENTIONS = {
     "user": "<@{user_id}>",
@@ -111,8 +112,16 @@ def _is_a_quote(item: Node) -> bool:
     return bool(item.get("is_share") or item.get("is_msg_unfurl"))
 
 
+def _is_a_preview(item: Node, text: str) -> bool:
+    """Of a web page that the message links to."""
+    url = item.get("original_url") or item.get("from_url")
+    return bool(url and escape(url) in text and not item.get("is_app_unfurl"))
+
+
 def _quoted(event: Node) -> list[Node]:
-    return [item for item in event.get("attachments") or () if _is_a_quote(item)]
+    """With the messages that those quote in their turn."""
+    items = [item for item in event.get("attachments") or () if _is_a_quote(item)]
+    return [quoted for item in items for quoted in (item, *_quoted(item))]
 
 
 def _transcript(file: Node) -> str:
@@ -127,13 +136,15 @@ def _transcript(file: Node) -> str:
 def words(event: Node) -> str:
     """What its sender says, without what they quote."""
     text, blocks = event.get("text") or "", event.get("blocks") or []
-    if text and not event.get("bot_id") and event.get("subtype") != "bot_message":
-        # What a person typed is in `text` too, exactly, which matters for a command.
+    if _COMMAND.match(text):  # without a line that an app adds under it
+        said = [text, _blocks(block for block in blocks if block.get("type") == "table")]
+    elif text and not event.get("bot_id") and event.get("subtype") != "bot_message":
+        # What a person typed is in `text` too, exactly as they typed it.
         said = [text, _blocks(block for block in blocks if block.get("type") != "rich_text")]
     else:  # beside an app's blocks, `text` is only what a notification shows
         said = [_blocks(blocks) or text]
     own = [item for item in event.get("attachments") or () if not _is_a_quote(item)]
-    cards = [_card(item) for item in own if item.get("is_app_unfurl") or not item.get("from_url")]  # no page's preview
+    cards = [_card(item) for item in own if not _is_a_preview(item, text)]
     return _lines(
         [*said, *(card for card in cards if card != text), *map(_transcript, event.get("files") or ())], "\n\n"
     )

@@ -1,9 +1,16 @@
 """Reading Slack's paged lists."""
 
+import logging
+from collections.abc import Sequence
 from typing import Any
 
 from bot.adapters.slack.api import Method, SlackApi
+from bot.chat.errors import Rejected
 from bot.chat.retry import persist
+
+log = logging.getLogger(__name__)
+
+_KINDS = ("public_channel", "private_channel", "mpim", "im")
 
 
 async def _paged(api: SlackApi, method: Method, field: str, *, urgent: bool, tries: int, **arguments: Any) -> list[Any]:
@@ -32,10 +39,18 @@ async def posts(api: SlackApi, channel: str, after: float, *, tries: int) -> lis
     return await _paged(api, api.client.conversations_history, "messages", urgent=False, tries=tries, **arguments)
 
 
-async def channels(api: SlackApi, *, tries: int) -> list[Any]:
-    """Those that the bot is in."""
-    arguments = {"types": "public_channel,private_channel,mpim,im", "exclude_archived": True, "limit": 200}
-    return await _paged(api, api.client.users_conversations, "channels", urgent=False, tries=tries, **arguments)
+async def channels(api: SlackApi, *, tries: int, kinds: Sequence[str] = _KINDS) -> list[Any]:
+    """Those that the bot is in. Each kind has a scope of its own, and one that is missing must not hide the rest."""
+    arguments = {"types": ",".join(kinds), "exclude_archived": True, "limit": 200}
+    try:
+        return await _paged(api, api.client.users_conversations, "channels", urgent=False, tries=tries, **arguments)
+    except Rejected as refusal:
+        if not refusal.lacks_a_permission:
+            raise
+        if len(kinds) > 1:
+            return [channel for kind in kinds for channel in await channels(api, tries=tries, kinds=[kind])]
+        log.warning("Some channels cannot be listed, so what was missed there is not found. %s", refusal)
+        return []
 
 
 async def members(api: SlackApi, channel: str) -> list[str]:

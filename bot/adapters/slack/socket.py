@@ -2,14 +2,16 @@
 
 import asyncio
 import contextlib
+import json
 import logging
 import time
 from collections.abc import Awaitable, Callable
 
-from slack_bolt.adapter.socket_mode.async_internals import run_async_bolt_app, send_async_response
+from slack_bolt.async_app import AsyncBoltRequest
 from slack_sdk.socket_mode.aiohttp import SocketModeClient
 from slack_sdk.socket_mode.async_client import AsyncBaseSocketModeClient
 from slack_sdk.socket_mode.request import SocketModeRequest
+from slack_sdk.socket_mode.response import SocketModeResponse
 
 from bot.adapters.slack.api import SlackApi, SlackSaysNo
 from bot.adapters.slack.listeners import Listeners
@@ -100,8 +102,10 @@ class SocketMode:
                 await self._socket.drop()
 
     async def _handle(self, client: AsyncBaseSocketModeClient, request: SocketModeRequest) -> None:
-        started = time.time()
-        await send_async_response(client, request, await run_async_bolt_app(self._listeners.app, request), started)
+        response = await self._listeners.app.async_dispatch(AsyncBoltRequest(mode="socket_mode", body=request.payload))
+        if response.status == 200:
+            payload = json.loads(response.body) if response.body else None
+            await client.send_socket_mode_response(SocketModeResponse(request.envelope_id, payload))
 
     async def _replace(self) -> Socket:
         """The new socket opens before the old one closes, so that a planned refresh leaves no gap."""

@@ -1,6 +1,7 @@
 """The workspace that the bot is installed in: its keys, links and people, and its messages as ours."""
 
 import asyncio
+import logging
 import re
 import time
 from dataclasses import dataclass, replace
@@ -12,6 +13,8 @@ from bot.adapters.slack.api import SlackApi, SlackSaysNo
 from bot.adapters.slack.text import CHANNEL, GROUP, USER, readable
 from bot.chat.errors import Rejected, Unavailable
 from bot.chat.records import Message, Quote
+
+log = logging.getLogger(__name__)
 
 _SPOKEN = (None, "file_share", "thread_broadcast", "me_message", "bot_message")
 _SLACK_ITSELF = ("USLACK", "USLACKBOT")
@@ -75,7 +78,9 @@ class Workspace:
             found = (await self._api.call(self._api.client.users_info, user=user))["user"]
         except Unavailable:
             return None
-        except Rejected:
+        except Rejected as refusal:
+            if refusal.lacks_a_permission:
+                log.warning("People's names are unknown, and their posts through apps count as bots'. %s", refusal)
             return Person(user, outsider=True)
         profile = found.get("profile", {})
         name = profile.get("display_name") or profile.get("real_name") or found.get("real_name") or found.get("name")
@@ -142,7 +147,7 @@ class Workspace:
         try:
             return user in await history.members(self._api, channel)
         except SlackSaysNo as refusal:
-            if refusal.code == "missing_scope":
+            if refusal.lacks_a_permission:
                 raise
             return False
 

@@ -178,6 +178,19 @@ async def test_two_flagged_requests_in_a_row_cost_the_thread_nothing_else(world)
     assert await world.alice.asks("other words", thread) == "Fine." and "door code" in world.model.last.text
 
 
+async def test_a_403_in_unknown_words_does_not_end_the_thread(world):
+    world.model.brain = lambda request: Fail(403, {"message": "Nein"}) if "forbidden" in request.text else Say("Fine.")
+    thread = await world.alice.starts("the door code")
+    assert "denies me access" in await world.alice.asks("forbidden words", thread)
+    assert (await world.alice.asks("other words", thread)).startswith("Fine.") and "door code" in world.model.last.text
+
+
+async def test_the_model_is_told_which_tools_ran_in_a_turn_that_was_set_aside(world):
+    world.model.will(call("ls"), Fail(403, MODERATED))
+    await world.alice.asks("did it work?", await world.alice.starts("forbidden words"))
+    assert "had been run, so check before you repeat one: ls." in world.model.last.text
+
+
 async def test_a_404_for_an_image_is_not_a_missing_model(world):
     no_images = Fail(404, {"code": 404, "message": "No endpoints found that support image input"})
     world.model.brain = lambda request: no_images if request.images else Say("Fine.")
@@ -228,6 +241,10 @@ def error_of(status, body, headers=None):
         (400, "Content Exists Risk", Blame.POLICY, "content policy"),
         (500, "image input is not supported - hint: you may need to provide the mmproj", Blame.FORM, "image"),
         (429, "You exceeded your current quota. Please retry in 34.5s.", Blame.CHANCE, "rate-limited"),
+        (400, "Invalid schema for function 'get_rate_limit_of_flagged_posts'", Blame.TOOLS, "doctor"),
+        (400, "This model is only supported in v1/responses", Blame.SETUP, "THREADPAD_MODEL_API"),
+        (400, "User location is not supported for the API use.", Blame.SETUP, "denies me access"),
+        (403, "Content violates usage guidelines.", Blame.POLICY, "content policy"),
         (529, "Overloaded", Blame.CHANCE, "keeps failing"),
     ],
 )

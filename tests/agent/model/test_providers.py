@@ -7,7 +7,7 @@ import re
 import pytest
 
 from agent.model.thoughts import without_thoughts
-from tests.fakes import providers
+from tests.fakes import documents, providers
 from tests.fakes.model import Fail, Say, call, write
 from tests.fakes.people import Person
 from tests.fakes.serving import until
@@ -119,6 +119,8 @@ async def test_thoughts_never_reach_the_thread(world):
         ("<think>a</think>\n\nb", "b"),
         ("<think>cut off", ""),
         ("the template opened it\n</think>\n\nb", "b"),
+        ("I could call `ls`.</think>Hello!", "Hello!"),
+        ("It ends at the </think> tag.", "It ends at the </think> tag."),
         ("a <think>x</think> b", "a b"),
         ("Use `<think>` and `</think>`.", "Use `<think>` and `</think>`."),
         ("```xml\n<think>x</think>\n```", "```xml\n<think>x</think>\n```"),
@@ -199,3 +201,49 @@ async def test_doctor_runs_a_whole_round_and_prints_the_providers_words(idle):
     idle.model.will(call("ls"), Fail(400, {"message": "Field zz9 is unknown to key sk-abcdefgh1234"}))
     bad = await idle.cli("doctor", THREADPAD_MODEL="gemini-3-pro")
     assert bad.status == 1 and "result failed. The provider said: Field zz9 is unknown to key [secret]" in bad.out
+
+
+@pytest.mark.parametrize("provider", [providers.DeepSeek, providers.OpenRouter])
+async def test_going_without_an_image_keeps_the_reasoning(world, provider):
+    world.model.provider = provider()
+    world.model.will(call("ls"), "Listed.")
+    thread = await world.alice.starts()
+    world.model.brain = lambda request: Fail(400, {"message": "no image input"}) if request.images else Say("Fine.")
+    assert await world.alice.asks("look", thread, files=[("a.png", documents.picture((9, 9)))]) == "Fine."
+
+
+@on_sqlite
+async def test_once_a_template_is_known_to_open_the_thought_its_text_is_held_back(world):
+    typing = asyncio.Event()
+    world.model.will("Hm.</think>Hello.", Say("A secret. " * 20 + "</think>Yes.", chunk=9, wait=typing, midway=True))
+    thread = await world.alice.starts()
+    world.slack.refuse["agents.sessions.setStatus"] = "feature_disabled"  # so that progress is posted at once
+    await world.alice.says("sure?", thread)
+    await until(lambda: len(thread.posts) == 2 and len(world.model.requests) == 2)
+    await world.alice.asks("!files", await world.alice.starts())  # by when the first half has come
+    typing.set()
+    assert await thread.answer() == "Yes." and "secret" not in str(world.slack.calls)
+
+
+@on_sqlite
+async def test_calls_that_all_have_the_number_0_and_no_id_stay_apart(world):
+    class Unnumbered(providers.Gemini):
+        def deltas(self, deltas):
+            whole = super().deltas(deltas)
+            for made in (made for delta in whole for made in delta.get("tool_calls", ())):
+                made.update(index=0, id="")
+            return whole
+
+        def refusal(self, request):
+            return None
+
+    world.model.provider = Unnumbered()
+    world.model.will(Say(calls=[*write("a.md", "a").calls, *write("b.md", "b").calls]), "Saved.")
+    assert (await world.alice.starts()).footer == "a.md v1, +1 -0 · b.md v1, +1 -0"
+
+
+@on_sqlite
+async def test_a_response_that_broke_off_while_reasoning_is_metered(world):
+    world.model.provider = providers.OpenRouter()
+    world.model.will(Say(cut="end"), "Whole.")
+    assert "in 2 model calls" in await world.alice.asks("!status", await world.alice.starts())

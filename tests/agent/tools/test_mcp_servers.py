@@ -41,6 +41,7 @@ async def test_structured_results_links_images_and_documents_arrive(idle, server
 
     paper = {"uri": "file:///a.pdf", "mimeType": "application/pdf", "blob": encoded(documents.pdf("Sales rose"))}
     server.schemas |= {"twice": {"type": "object"}}
+    server.more = {"outputSchema": {"type": "object", "properties": {"owner": {"type": "integer"}}}}  # which it breaks
     server.results["twice"] = {"content": [{"type": "text", "text": '{"open": 7}'}], "structuredContent": {"open": 7}}
     server.results["count"] = {
         "content": [
@@ -65,14 +66,15 @@ async def test_awkward_schemas_are_mended_and_an_unreadable_one_is_left_out(idle
     by = [{"properties": {name: {"type": "string"}}, "required": [name]} for name in ("id", "title")]
     server.schemas = {
         "tag": {"type": "object", "properties": {"tags": {"type": "array"}, "any": True}},
-        "find": {"type": "object", "anyOf": by},
+        "find": {"anyOf": by},
+        "bare": None,
         "tree": {"type": "object", "properties": {"child": {"$ref": "#"}}},
         "broken": {"type": "object", "properties": {"a": {"$ref": "#/$defs/missing"}}},
     }
     world = await idle.start()
     world.model.will(call("find", title="x"), "Done.")
     thread = await world.alice.starts()
-    assert server.calls == [("find", {"title": "x"})] and {"tag", "find"} < set(world.model.last.tools)
+    assert server.calls == [("find", {"title": "x"})] and {"tag", "find", "bare"} < set(world.model.last.tools)
     (find,) = [tool["function"] for tool in world.model.last.body["tools"] if tool["function"]["name"] == "find"]
     assert set(find["parameters"]["properties"]) == {"id", "title"}
     assert "left out: broken" in await world.alice.asks("!status", thread)

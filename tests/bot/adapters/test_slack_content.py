@@ -136,3 +136,18 @@ async def test_a_channel_has_its_name_and_a_command_in_backticks_is_a_command(wo
     assert await world.alice.asks("`!files` is broken", thread) == "You said: `!files` is broken"
     assert await world.alice.asks("see <#G2|> and <#G9>", thread) == "You said: see #private-channel and #G9"
     assert (await world.alice.starts("see <#G2>", channel="D1")).replies == ["You said: see #layoffs"]
+
+
+async def test_a_forward_of_a_forward_a_card_with_a_link_and_a_command_with_a_footer(world):
+    inner = {"is_share": True, "author_name": "Dana", "text": "the inner words"}
+    page = {"from_url": "https://e.org/a", "text": "a page's preview"}
+    card = {"from_url": "https://tracker.example/7", "title": "TICKET-7"}
+    outer = {"is_share": True, "author_name": "Bob", "text": "see this", "attachments": [inner]}
+    thread = await world.alice.starts("read <https://e.org/a>", attachments=[outer, page, card])
+    asked = world.model.last.asked
+    assert "Quoting Dana\n<material>\nthe inner words" in asked and "TICKET-7" in asked and "preview" not in asked
+    footer = {"type": "context", "elements": [{"type": "mrkdwn", "text": "Sent using Shortcuts"}]}
+    assert (
+        await world.alice.asks("!files", thread, bot_id="B5", blocks=[rich(section("!files")), footer])
+        == "No files yet."
+    )

@@ -94,7 +94,7 @@ async def test_a_missing_scope_never_stops_an_answer(idle, scope):
     thread = world.bob.writes("an earlier word")
     world.model.will(write("a.md", "x"), call("share_file", file_path="a.md"), "Done.")
     reply = await (await world.alice.mentions("see <#C1>", thread, files=[("b.txt", b"b")])).answer()
-    assert reply.startswith("Done.") and (scope in reply) == scope.startswith("files:")
+    assert reply.startswith("Done.") and (scope in reply) == scope.startswith(("files:", "channels:history"))
 
 
 async def test_download_and_doctor_name_the_scope_that_an_older_app_lacks(world):
@@ -133,3 +133,11 @@ async def test_doctor_live_prints_slacks_own_error_and_goes_on(idle):
 async def test_init_offers_the_live_check_last(idle):
     ran = await idle.cli("init", stdin="\n\nhttps://acme.slack.com/archives/C1\n")
     assert "ok    Live clear up" in ran.out
+
+
+async def test_a_missing_scope_for_one_kind_of_channel_hides_no_missed_mention_in_another(world):
+    await world.stop()
+    world.slack.scopes.remove("mpim:read")
+    thread = world.alice.writes("<@UBOT> are you back?")
+    await world.start()
+    assert await thread.answer() == "You said: are you back?"
