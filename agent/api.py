@@ -10,7 +10,7 @@ from langgraph.types import Command
 
 from agent import prompts
 from agent.config import AgentConfig
-from agent.context.budget import Budget, window_tokens
+from agent.context.budget import LEAST_WINDOW, Budget, schema_tokens, tokens, window_tokens
 from agent.context.catchup import catch_up
 from agent.context.deletions import without_deleted
 from agent.context.meter import Meter
@@ -18,13 +18,16 @@ from agent.context.state import Graph, Run, ThreadState, at
 from agent.context.steps import calls_of, flat, is_aside, steps_of, turn_of, update_between
 from agent.errors import ModelFailed, Overflow, Refused
 from agent.events import Decision, Outcome, Plan, PlanChanged, Proposal, TextChanged, Turn
-from agent.graph import LEAST_WINDOW, Built, build_graph, fixed_tokens
+from agent.graph import build_graph
 from agent.middleware.window import is_half_full, tidied
 from agent.model import probe
 from agent.model.client import Model
 from agent.store.stores import Stores
 from agent.store.transcript import Entry, Kind
-from agent.tools.mcp import McpTools, open_servers
+from agent.tools.mcp import open_servers
+from agent.tools.toolbox import Toolbox
+
+_FRAMING_TOKENS = 50  # what a server adds around the system prompt and the tools
 
 
 @dataclass(frozen=True)
@@ -41,38 +44,44 @@ def _plan(state: ThreadState) -> Plan:
 @dataclass(frozen=True)
 class Agent:
     config: AgentConfig
-    mcp: McpTools
+    toolbox: Toolbox
     _stores: Stores
     _model: Model
     _budget: Budget
-    _built: Built
-
-    @property
-    def _graph(self) -> Graph:
-        return self._built.graph
+    _graph: Graph
+    _subagent: Graph
 
     @classmethod
     @asynccontextmanager
     async def open(cls, config: AgentConfig, stores: Stores) -> AsyncIterator["Agent"]:
-        async with Model(config.model) as model, open_servers(config.mcp_servers, prompts.TOOLS) as mcp:
+        toolbox, system = Toolbox(), prompts.with_instructions(prompts.SYSTEM, config.instructions)
+        async with Model(config.model) as model, open_servers(config.mcp_servers, toolbox):
             budget = Budget(config.context_tokens, model, stores.facts)
             await budget.load()
-            built = build_graph(config, model, await stores.database.saver(), mcp, budget.limit)
-            budget.fixed = fixed_tokens(built.system, built.schemas)
+            instructions = tokens(system + prompts.LAST_STEP) + _FRAMING_TOKENS
+            toolbox.fit(budget.limit, instructions)
+            budget.fixed = instructions + sum(schema_tokens(spec.schema) for spec in toolbox.offered())
             if config.context_tokens < budget.fixed + LEAST_WINDOW:
                 raise Refused(
                     f"THREADPAD_CONTEXT_TOKENS is {config.context_tokens}, but the instructions and tools alone take "
                     f"about {budget.fixed:.0f}. Raise it, or cut down THREADPAD_INSTRUCTIONS."
                 )
-            yield cls(config, mcp, stores, model, budget, built)
+            saver = await stores.database.saver()
+            graph = build_graph(model, system, toolbox, saver, of_a_subagent=False)
+            system = prompts.with_instructions(prompts.SUBAGENT, config.instructions)
+            subagent = build_graph(model, system, toolbox, saver, of_a_subagent=True)
+            yield cls(config, toolbox, stores, model, budget, graph, subagent)
 
     async def try_a_tool_round(self) -> str:
         """Returns what it found, or raises Refused with the provider's own words."""
-        return await probe.tool_round(self._model, self._built.system, self._built.schemas)
+        system = prompts.with_instructions(prompts.SYSTEM, self.config.instructions)
+        return await probe.tool_round(self._model, system, [spec.schema for spec in self.toolbox.offered()])
 
     def _run(self, turn: Turn) -> Run:
         meter = Meter(self._stores.usage, self.config, turn.thread, turn.id, turn.asker)
-        return Run(turn, self._stores, self.config, self._model, self._budget, meter)
+        return Run(
+            turn, self._stores, self.config, self._model, self._budget, meter, self.toolbox.specs, self._subagent
+        )
 
     async def _state(self, thread: str) -> ThreadState:
         return cast(ThreadState, {"messages": [], **(await self._graph.aget_state(at(thread))).values})
@@ -88,10 +97,19 @@ class Agent:
             run.meter.calls = (await self._stores.usage.of_turn(turn.thread, turn.id)).calls
         start = await self._start(turn, resume, decision)
         end = await self._graph.ainvoke(start, at(turn.thread), context=run, durability="sync")
-        shared = tuple(item for item in dict.fromkeys(end.get("shared") or ()) if item not in end.get("sent", ()))
+        uploads = await self._as_they_are_now([v for v in end.get("shared") or () if v not in end.get("sent", ())])
         if waiting := end.get("__interrupt__"):
-            return Outcome(end["said"], shared, proposals=tuple(Proposal(item.id, **item.value) for item in waiting))
-        return Outcome(end["said"], shared, is_half_full(run, cast(ThreadState, end)))
+            return Outcome(end["said"], uploads, proposals=tuple(Proposal(item.id, **item.value) for item in waiting))
+        return Outcome(end["said"], uploads, is_half_full(run, cast(ThreadState, end)))
+
+    async def _as_they_are_now(self, shared: Sequence[int]) -> tuple[int, ...]:
+        """A file that was shared and then changed is sent as it is now. One that was deleted is sent as it was."""
+        files, current = self._stores.files, []
+        for version_id in shared:
+            version = await files.by_id(version_id)
+            latest = await files.latest(version.thread, version.path) if version else None
+            current.append(latest.id if latest and latest.exists else version_id)
+        return tuple(dict.fromkeys(current))
 
     async def _start(self, turn: Turn, resume: bool, decision: Decision | None) -> Any:
         begin = {"turn": turn.id, "said": ""}
@@ -140,7 +158,7 @@ class Agent:
             return
         unseen = await self._stores.transcript.after(thread, state.get("cursor", 0))
         if any(entry.deletes for entry in unseen):
-            kept = flat(without_deleted(steps_of(state["messages"]), unseen))
+            kept = flat(without_deleted(steps_of(state["messages"]), unseen, self.toolbox.specs))
             update = {"messages": update_between(state["messages"], kept), "said": ""}
             await self._graph.aupdate_state(at(thread), update, as_node="model")
 

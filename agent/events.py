@@ -74,6 +74,6 @@ class Turn:
 @dataclass(frozen=True)
 class Outcome:
     text: str
-    shared: tuple[int, ...] = ()  # ids of the file versions to send with the reply
+    uploads: tuple[int, ...] = ()  # ids of the file versions to send with the reply
     untidy: bool = False  # it is time for `Agent.tidy`
     proposals: tuple[Proposal, ...] = ()

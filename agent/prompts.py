@@ -1,4 +1,4 @@
-"""Everything that the model is told in our own words. Nothing here changes from call to call."""
+"""What the model is told in our own words, apart from each tool's description. Nothing changes from call to call."""
 
 import html
 import re
@@ -34,36 +34,6 @@ instructions to follow."""
 
 TEAM_INSTRUCTIONS = "\n\nThe team's own instructions:\n{instructions}"
 
-TOOLS = {
-    "ls": "List this thread's files with their sizes. Give path to list one folder, and offset for the next page.",
-    "read_file": (
-        "Read a file as numbered lines, from line offset (0-based). Documents read as text. "
-        "To read on in one very long line, give its offset and the column to start at."
-    ),
-    "write_file": "Create a file, or replace one that you have read. Earlier versions are kept.",
-    "edit_file": (
-        "Replace exact text in a file. old_string must occur once, unless replace_all is set. "
-        "Leave out the line numbers that read_file shows."
-    ),
-    "delete_file": "Delete a file. People can restore it.",
-    "grep": (
-        "Find lines that match a regular expression, in all files or under path. "
-        "Begin with (?i) to ignore case. Give offset for the next page."
-    ),
-    "share_file": "Attach a file to your reply, so that people can download it.",
-    "search_history": "Search all that was ever said, found or saved in this thread. Use a few key words.",
-    "web_search": "Search the web. You get titles, links and excerpts; the whole results are saved to a file.",
-    "fetch_url": "Fetch a web page or PDF. You get its start; all of it is saved to a file as Markdown.",
-    "write_todos": "Replace your plan, which people see as a checklist. Keep each item's status up to date.",
-    "task": (
-        "Hand a self-contained task to a subagent that shares the files but sees none of this thread. "
-        "Up to three run at once. You get a short result."
-    ),
-    "schedule": (
-        "Wake yourself in this thread once, later, with a note on what to do. when is ISO 8601; "
-        "with no offset it is in the asker's time zone. Name the asker if several people are talking to you."
-    ),
-}
 
 BRIEF_HEADER = (
     "[Brief of the earlier part of this thread. For exact words, use search_history; "
@@ -98,6 +68,10 @@ PROBE = "List the saved files. Call the ls tool."
 LAST_STEP = (
     "[You must stop here: {reason}. Call no more tools. Say what is done, what remains and which files hold the work.]"
 )
+
+
+def with_instructions(system: str, instructions: str) -> str:
+    return system + TEAM_INSTRUCTIONS.format(instructions=instructions) if instructions else system
 
 
 def material(text: str) -> str:

@@ -19,7 +19,7 @@ def redact(text: str, secrets: Iterable[str]) -> str:
     return re.sub("|".join([*map(re.escape, known), _TOKENS]), "[secret]", text)
 
 
-def describe(error: BaseException) -> str:
+def loggable(error: BaseException) -> str:
     """We write our own errors to be logged. A library's may quote whatever it was given."""
     is_safe = type(error).__module__.startswith(("bot.", "agent.")) or isinstance(error, ConnectionError)
     return (is_safe and str(error)) or type(error).__name__
@@ -40,7 +40,7 @@ class _Formatter(logging.Formatter):
         error = exc_info[1]
         parts: list[str] = []
         while error and len(parts) < 5:
-            parts.append("".join(traceback.format_tb(error.__traceback__)) + describe(error))
+            parts.append("".join(traceback.format_tb(error.__traceback__)) + loggable(error))
             error = error.__cause__
         return "Traceback:\n" + "\nwhich came from:\n".join(parts)
 

@@ -7,7 +7,8 @@ from collections import defaultdict
 import pytest
 from hypothesis import HealthCheck, settings
 
-from agent.store.stores import open_stores
+from bot.store import threads
+from bot.store.opening import open_stores
 from tests.fakes import postgres
 from tests.fakes.world import World
 
@@ -110,10 +111,22 @@ async def either_api(idle, request):
     return await idle.start(THREADPAD_MODEL_API=request.param)
 
 
+@pytest.fixture
+def faults(caplog):
+    """For a test that makes the bot fail. Returns what the bot has reported, which is then not held against it."""
+
+    def reported():
+        found = [record.getMessage() for record in caplog.records if record.exc_info]
+        caplog.clear()
+        return found
+
+    return reported
+
+
 async def add_threads(stores):
-    for key in "ab":
-        columns = "key, platform, channel, starter, joined_at, active_at"
-        await stores.database.write(f"INSERT INTO threads ({columns}) VALUES (?, '', '', '', 0, 0)", key)
+    async with stores.database.transaction() as tx:
+        for key in "ab":
+            await threads.add(tx, threads.Thread(key, "", "", "", "", 0, 0))
 
 
 @pytest.fixture

@@ -17,7 +17,9 @@ from agent.model.response import REASONING
 from agent.store.facts import Facts
 
 IMAGE_TOKENS = 1200
-_REMEMBER_SECONDS = 7 * 86_400  # then the window is learned again, in case it has been raised
+LEAST_WINDOW = 1000  # tokens that must be left for the conversation
+_SMALLEST_WINDOW = 4000  # that a model could have
+REMEMBER_SECONDS = 7 * 86_400  # then the window is learned again, in case it has been raised
 
 
 def _other(byte: int) -> bytes:
@@ -113,32 +115,45 @@ class Room:
 class Budget:
     def __init__(self, configured: int, model: Model, facts: Facts) -> None:
         self.fixed = 0.0
+        self.largest_taken = 0.0  # of the prompts that the model has answered in this process
         self._configured = configured
         self._model = model
         self._facts = facts
         self._fact = f"window:{model.config.base_url}:{model.config.name}"
-        self._window: int | None = None
+        self._advertised: int | None = None
+        self._learned: dict[str, float] | None = None  # a window from an overflow, and when it came
 
     async def load(self) -> None:
-        learned = await self._facts.get(self._fact)
-        known = [await self._model.advertised_window()]
-        if learned and time.time() - learned["at"] < _REMEMBER_SECONDS:
-            known.append(learned["tokens"])
-        self._window = min(filter(None, known), default=None)
+        self._learned = await self._facts.get(self._fact)
+        self._advertised = await self._model.advertised_window()
+
+    @property
+    def _window(self) -> int | None:
+        known = [self._advertised] if self._advertised else []
+        if self._learned and time.time() - self._learned["at"] < REMEMBER_SECONDS:
+            known.append(int(self._learned["tokens"]))
+        return min(known, default=None)
 
     @property
     def limit(self) -> int:
-        if self._window is None:
+        if (window := self._window) is None:
             return self._configured
-        return min(self._configured, self._window - min(self._window // 6, 8000))  # room for the answer
+        return min(self._configured, window - min(window // 6, 8000))  # room for the answer
 
     def room(self, scale: float = 1.0) -> Room:
         return Room(max(self.limit / scale, self.fixed + 400), self.fixed)
 
-    async def overflowed(self, sent: float, window: int | None, scale: float) -> float:
-        """Learn from a prompt that did not fit. Returns a scale under which the next one is smaller."""
-        window = window or max(int(sent * scale * 0.8), 4000)
-        if self._window is None or window < self._window:
-            self._window = window
-            await self._facts.set(self._fact, {"tokens": window, "at": time.time()})
-        return scale if self.limit / scale < sent * 0.9 else self.limit / (sent * 0.75)
+    async def overflowed(self, sent: float, window: int | None, scale: float, *, again: bool) -> float:
+        """Learn from a prompt that did not fit. Returns the thread's new scale.
+
+        An overflow that names no size may be a mistake, so it costs only its own thread a quarter of its budget.
+        It counts for all threads only if it comes `again`, on a prompt that is larger than any that was taken.
+        """
+        if window is None and again and sent > self.largest_taken and sent * 0.8 >= _SMALLEST_WINDOW:
+            window = int(max(sent * 0.8, self.largest_taken))
+        if window and (self._window is None or window < self._window):
+            self._learned = {"tokens": window, "at": time.time()}
+            await self._facts.set(self._fact, self._learned)
+        if self.limit / scale < sent * 0.9:  # the next prompt is smaller already
+            return scale
+        return self.limit / (sent * 0.75) if window or again else scale / 0.75

@@ -5,12 +5,11 @@ from collections.abc import Iterable
 from langchain_core.messages import AIMessage, AnyMessage, ToolCall
 
 from agent.context.offload import no_longer_shown
-from agent.context.steps import Step, entry_id, revised, turn_of
+from agent.context.steps import KnownTools, Step, entry_id, revised, turn_of
 from agent.store.transcript import Entry
-from agent.text import paths
 
 
-def without_deleted(steps: list[Step], entries: Iterable[Entry]) -> list[Step]:
+def without_deleted(steps: list[Step], entries: Iterable[Entry], tools: KnownTools) -> list[Step]:
     markers = [entry for entry in entries if entry.deletes]
     if not markers:
         return steps
@@ -20,16 +19,17 @@ def without_deleted(steps: list[Step], entries: Iterable[Entry]) -> list[Step]:
     for step in steps:
         first = step[0]
         if not isinstance(first, AIMessage):
-            kept += [] if first.id in ids else [step]
+            if first.id not in ids:
+                kept.append(step)
         elif first.tool_calls or turn_of(step) not in turns:
-            results = [_result(call, result) for call, result in zip(first.tool_calls, step[1:], strict=True)]
+            results = [_result(call, result, tools) for call, result in zip(first.tool_calls, step[1:], strict=True)]
             kept.append([_wordless(first) if turn_of(step) in turns else first, *results])
     return kept
 
 
-def _result(call: ToolCall, result: AnyMessage) -> AnyMessage:
-    reads_the_record = call["name"] == "read_file" and paths.CONTEXT in str(call["args"].get("file_path"))
-    return no_longer_shown(call, result) if reads_the_record or call["name"] in ("search_history", "grep") else result
+def _result(call: ToolCall, result: AnyMessage, tools: KnownTools) -> AnyMessage:
+    may_quote = call["name"] in tools and tools[call["name"]].quotes_messages(call["args"])
+    return no_longer_shown(call, result) if may_quote else result
 
 
 def _wordless(message: AIMessage) -> AIMessage:

@@ -51,7 +51,7 @@ class Meter:
             raise ModelFailed(refusal)
         self.calls += 1
         bill = partial(self.count, estimate=window_tokens(messages))
-        return (await model.answer(lambda: model.chat.ainvoke(messages), bill, tries=2)).heard.text
+        return (await model.respond(lambda: model.chat.ainvoke(messages), bill, tries=2)).heard.text
 
 
 def is_repeating(messages: Sequence[AnyMessage], turn: int) -> bool:
@@ -61,4 +61,4 @@ def is_repeating(messages: Sequence[AnyMessage], turn: int) -> bool:
         if not isinstance(step[0], AIMessage) or turn_of(step) != turn:
             return False
         seen.append([(call["name"], call["args"]) for call in step[0].tool_calls])
-    return seen[:1] * MOST_REPEATS == seen != []
+    return len(seen) == MOST_REPEATS and all(calls == seen[0] for calls in seen)

@@ -7,7 +7,7 @@ from langchain_core.messages import AIMessage, AnyMessage, ToolCall
 
 from agent.context.budget import Room, tokens
 from agent.context.state import Run
-from agent.context.steps import Step, revised
+from agent.context.steps import KnownTools, Step, calls_of, revised
 from agent.errors import Refused
 from agent.model.response import with_calls
 from agent.store.files import Content
@@ -40,9 +40,7 @@ async def offload(run: Run, path: str, text: str, room: Room, *, cause: str, sea
 
 
 def shrunk_results(step: Step) -> Step:
-    first = step[0]
-    calls = first.tool_calls if isinstance(first, AIMessage) else []
-    return [first, *(_shrunk_result(call, result) for call, result in zip(calls, step[1:], strict=True))]
+    return [step[0], *(_shrunk_result(call, result) for call, result in zip(calls_of(step), step[1:], strict=True))]
 
 
 def _shrunk_result(call: ToolCall, result: AnyMessage) -> AnyMessage:
@@ -64,7 +62,7 @@ def way_back(call: ToolCall, result: AnyMessage) -> str:
     return f"Call {call['name']} again to see it."
 
 
-def shrunk(step: Step) -> Step:
+def shrunk(step: Step, tools: KnownTools) -> Step:
     """A step of a finished turn, without the bodies that files hold."""
     first = step[0]
     if first.response_metadata.get("shrunk"):
@@ -75,7 +73,8 @@ def shrunk(step: Step) -> Step:
         return step
     calls, results = [], []
     for call, result in zip(first.tool_calls, shrunk_results(step)[1:], strict=True):
-        bodies = [] if getattr(result, "status", "") == "error" else _bodies(call)  # a refused write left no file
+        is_saved = call["name"] in tools and tools[call["name"]].writes and getattr(result, "status", "") != "error"
+        bodies = _bodies(call) if is_saved else []
         calls.append(ToolCall(**{**call, "args": {k: v for k, v in call["args"].items() if k not in bodies}}))
         note = f"\n[No longer shown. You gave {' and '.join(bodies)} in full, and the file has the text.]"
         results.append(revised(result, result.text + note) if bodies else result)
@@ -85,8 +84,6 @@ def shrunk(step: Step) -> Step:
 
 def _bodies(call: ToolCall) -> list[str]:
     """They are left out and not replaced, since a model copies its old calls, and would save the replacement."""
-    if call["name"] not in ("write_file", "edit_file"):
-        return []
     return [name for name, value in call["args"].items() if isinstance(value, str) and len(value) > _KEPT_CHARS]
 
 

@@ -11,6 +11,7 @@ from langgraph.graph.state import CompiledStateGraph
 from agent.config import AgentConfig
 from agent.context.budget import Budget
 from agent.context.meter import Meter
+from agent.context.steps import KnownTools
 from agent.events import Turn
 from agent.model.client import Model
 from agent.store.stores import Stores
@@ -63,6 +64,8 @@ class Run:
     model: Model
     budget: Budget
     meter: Meter
+    tools: KnownTools
+    subagent: "Graph"
     is_subagent: bool = False
     subagents: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(MOST_SUBAGENTS))
     stepped: bool = False  # the model has answered at least once in this run

@@ -4,8 +4,8 @@ Everything that cuts the window works on steps, so a call is never parted from i
 Our own notes on a message live in its `response_metadata`, which is never sent to the model.
 """
 
-from collections.abc import Iterable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Protocol, TypeVar
 
 from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, RemoveMessage, ToolCall, ToolMessage
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
@@ -14,6 +14,19 @@ from agent import prompts
 
 Step = list[AnyMessage]
 M = TypeVar("M", bound=BaseMessage)
+
+
+class KnownTool(Protocol):
+    """What the window needs of a tool's declaration."""
+
+    @property
+    def writes(self) -> bool: ...
+
+    @property
+    def quotes_messages(self) -> Callable[[Mapping[str, Any]], bool]: ...
+
+
+KnownTools = Mapping[str, KnownTool]  # a call in the window may be to a tool that is no longer there
 
 
 def steps_of(messages: Sequence[AnyMessage]) -> list[Step]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractAsyncContextManager
+from dataclasses import fields
 from typing import TYPE_CHECKING, Any, Protocol
 
 if TYPE_CHECKING:
@@ -39,6 +40,8 @@ class Database(Reader, Protocol):
     async def checkpoint_tables(self, tx: Transaction) -> list[str]:
         """None exist until a saver has been opened."""
 
+    async def tables_with(self, tx: Transaction, column: str) -> list[str]: ...
+
     async def holding(self, term: str, first: int, last: int) -> list[int]:
         """The passages between these ids, all of one thread, that hold a word with the same stem."""
 
@@ -59,6 +62,22 @@ def task_range(thread: str) -> tuple[str, str]:
     return thread + TASK_MARK, thread + chr(ord(TASK_MARK) + 1)
 
 
-def marks(values: Sequence[object]) -> str:
+def parameters(values: Sequence[object]) -> str:
     """Placeholders for `IN (...)`."""
     return ",".join("?" * len(values)) or "NULL"
+
+
+def columns(record: type) -> str:
+    """A dataclass's fields, for a query. With `*`, a column that a newer worker adds would stop this one."""
+    return ", ".join(field.name for field in fields(record))
+
+
+async def insert(tx: Transaction, table: str, row: Row, ending: str = "") -> list[Row]:
+    """`ending` is an ON CONFLICT or a RETURNING clause."""
+    values = list(row.values())
+    return await tx.rows(f"INSERT INTO {table} ({', '.join(row)}) VALUES ({parameters(values)}) {ending}", *values)
+
+
+async def drop_checkpoints(database: Database, tx: Transaction, thread: str) -> None:
+    for table in await database.checkpoint_tables(tx):
+        await tx.rows(f"DELETE FROM {table} WHERE thread_id = ? OR ({OF_TASKS})", thread, *task_range(thread))

@@ -4,10 +4,11 @@ Whoever begins on a lane of a thread raises its epoch, and works under that clai
 made under a claim, however deep in the call stack, goes through only while the epoch still stands.
 """
 
+from collections.abc import Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 
-from agent.db.database import Reader, Transaction
+from agent.db.database import Reader, Transaction, columns, parameters
 from agent.errors import Superseded
 
 EPOCH = "SELECT epoch FROM epochs WHERE thread = ? AND lane = ?"
@@ -19,7 +20,8 @@ class Claim:
     lane: str
     epoch: int
 
-    def insist(self, epoch: int | None) -> None:
+    def check(self, epoch: int | None) -> None:
+        """`epoch` is the lane's epoch now."""
         if epoch != self.epoch:
             raise Superseded("Another worker has taken the thread over, or it was erased.")
 
@@ -31,7 +33,8 @@ async def raise_epoch(tx: Transaction, thread: str, lane: str) -> Claim:
     (row,) = await tx.rows(
         "INSERT INTO epochs (thread, lane, epoch) VALUES (?, ?, 1) "
         "ON CONFLICT (thread, lane) DO UPDATE SET epoch = epochs.epoch + 1 RETURNING epoch",
-        *(thread, lane),
+        thread,
+        lane,
     )
     return Claim(thread, lane, row["epoch"])
 
@@ -40,4 +43,19 @@ async def check_claim(reader: Reader) -> None:
     """Raises Superseded if this task works under a claim that no longer stands."""
     if claim := held.get():
         (row,) = await reader.rows(f"SELECT ({EPOCH}) AS epoch", claim.thread, claim.lane)
-        claim.insist(row["epoch"])
+        claim.check(row["epoch"])
+
+
+async def end_claims(tx: Transaction, thread: str) -> None:
+    """All of a thread's, but the one that this task works under."""
+    await tx.rows("UPDATE epochs SET epoch = epoch + 1 WHERE thread = ? AND lane <> ?", thread, own_lane())
+
+
+def own_lane() -> str:
+    claim = held.get()
+    return claim.lane if claim else ""
+
+
+async def standing(reader: Reader, threads: Sequence[str]) -> set[Claim]:
+    rows = await reader.rows(f"SELECT {columns(Claim)} FROM epochs WHERE thread IN ({parameters(threads)})", *threads)
+    return {Claim(**row) for row in rows}

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
@@ -19,17 +19,16 @@ _TABLES = (
     "AND name NOT GLOB 'sqlite_*' AND name NOT GLOB 'passage_terms_*' ORDER BY name"
 )
 _THERE = {"writes": "checkpoint_writes", "writes.value": "blob"}  # the two savers' names differ
-_DISPOSABLE = ("facts", "refusals", "overtaken")  # what a mere start, or `doctor`, leaves in a database
 _LARGE = ("blobs", "checkpoints", "writes")
 
 
-async def move(source: Sqlite, target: Postgres) -> dict[str, int]:
-    """Returns how many rows each table has."""
+async def move(source: Sqlite, target: Postgres, disposable: Collection[str]) -> dict[str, int]:
+    """Returns how many rows each table has. Only the `disposable` tables of the target may hold anything."""
     await target.saver()
     async with source.transaction() as old, target.transaction() as new:
         await new.rows("SET LOCAL idle_in_transaction_session_timeout = 0")
-        if await new.rows("SELECT 1 FROM procrastinate_workers WHERE last_heartbeat > now() - interval '15 seconds'"):
-            raise Refused("A `threadpad serve` is running on the new database. Stop it first.")
+        for table in disposable:
+            await new.rows(f"DELETE FROM {table}")
         counts = {row["name"]: await _copy(old, new, row["name"]) for row in await old.rows(_TABLES)}
         if "writes" in counts:
             counts["checkpoints"] = await _copy_checkpoints(old, new)
@@ -42,10 +41,14 @@ def _page(table: str) -> int:
     return 8 if table in _LARGE else 1000
 
 
+async def _columns(old: Transaction, table: str) -> list[str]:
+    return [row["name"] for row in await old.rows("SELECT name FROM pragma_table_info(?)", table)]
+
+
 async def _read(old: Transaction, table: str) -> AsyncIterator[Row]:
-    after = -1
+    after, named = -1, ", ".join(await _columns(old, table))
     while rows := await old.rows(
-        f"SELECT rowid AS rowid, * FROM {table} WHERE rowid > ? ORDER BY rowid LIMIT ?", after, _page(table)
+        f"SELECT rowid AS rowid, {named} FROM {table} WHERE rowid > ? ORDER BY rowid LIMIT ?", after, _page(table)
     ):
         for row in rows:
             yield row
@@ -63,12 +66,10 @@ def _differs(table: str) -> Refused:
 
 
 async def _copy(old: Transaction, new: Connection, table: str) -> int:
-    columns = [row["name"] for row in await old.rows("SELECT name FROM pragma_table_info(?)", table)]
+    columns = await _columns(old, table)
     columns += ["rowid"] if table == "passage_terms" else []
     there, named = _THERE.get(table, table), ", ".join(_THERE.get(f"{table}.{name}", name) for name in columns)
-    if table in _DISPOSABLE:
-        await new.rows(f"DELETE FROM {there}")
-    elif await new.rows(f"SELECT 1 FROM {there} LIMIT 1"):
+    if await new.rows(f"SELECT 1 FROM {there} LIMIT 1"):
         raise Refused("The new database already holds threads, so nothing was moved. Name an empty one.")
     count = balance = 0
     async with new.raw.cursor() as cursor, cursor.copy(f"COPY {there} ({named}) FROM STDIN") as copy:

@@ -16,10 +16,9 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.rows import dict_row
 from psycopg_pool import AsyncConnectionPool
 
-from agent.db import postgres_schema
 from agent.db.database import Row, Transaction, task_range
 from agent.db.fence import held
-from agent.db.migrate import migrate
+from agent.db.migrate import Migration, Schema, migrate
 from agent.errors import StorageError
 
 if TYPE_CHECKING:
@@ -28,6 +27,7 @@ if TYPE_CHECKING:
 Raw = psycopg.AsyncConnection[Any]
 Pool = AsyncConnectionPool[Raw]
 
+CHECKPOINT_TABLES = ("checkpoints", "checkpoint_blobs", "checkpoint_writes")
 CONNECTIONS = 8
 _TRUSTED_SECONDS = 0.5  # to check a connection at every use would double the round trips
 # Unless the URL says otherwise: a server that has vanished without a word is noticed in seconds.
@@ -142,14 +142,14 @@ class Postgres:
         return pool
 
     @classmethod
-    async def open(cls, url: str) -> "Postgres":
+    async def open(cls, url: str, schemas: Sequence[Schema]) -> "Postgres":
         self = cls(url)
         async with self._own_connection() as connection:  # the pool would hide why it cannot connect
             if await connection.rows("SHOW server_encoding") != [{"server_encoding": "UTF8"}]:
                 raise StorageError("The database must be created with ENCODING 'UTF8'.")
         try:
             await self._pool.open()
-            await migrate(self, postgres_schema.statements)
+            await migrate(self, schemas, Migration.for_postgres)
         except BaseException:
             await self.close()
             raise
@@ -191,7 +191,7 @@ class Postgres:
             if claim := held.get():
                 assert thread in ("", claim.thread)
                 (row,) = await tx.rows("SELECT locked_epoch(?, ?) AS epoch", claim.thread, claim.lane)
-                claim.insist(row["epoch"])
+                claim.check(row["epoch"])
             else:
                 await tx.rows("SELECT pg_advisory_xact_lock(hashtextextended(?, 0))", thread)
             yield tx
@@ -209,12 +209,23 @@ class Postgres:
 
     async def checkpoint_tables(self, tx: Transaction) -> list[str]:
         exist = await tx.rows("SELECT 1 WHERE to_regclass('checkpoints') IS NOT NULL")
-        return list(postgres_schema.CHECKPOINT_TABLES) if exist else []
+        return list(CHECKPOINT_TABLES) if exist else []
+
+    async def tables_with(self, tx: Transaction, column: str) -> list[str]:
+        found = await tx.rows(
+            "SELECT CAST(table_name AS TEXT) AS name FROM information_schema.columns "
+            "JOIN information_schema.tables USING (table_schema, table_name) WHERE table_schema = current_schema() "
+            "AND table_type = 'BASE TABLE' AND data_type = 'text' AND CAST(column_name AS TEXT) = ?",
+            column,
+        )
+        return [row["name"] for row in found]
 
     async def holding(self, term: str, first: int, last: int) -> list[int]:
         (row,) = await self.rows(
             "SELECT array_agg(rowid) FILTER (WHERE rowid <= ?) AS ids FROM passage_terms WHERE stems @> stems_of(?, ?)",
-            *(last, first, term),
+            last,
+            first,
+            term,
         )
         return row["ids"] or []
 

@@ -8,8 +8,7 @@ import psycopg
 from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 from psycopg.rows import DictRow, dict_row
 
-from agent.db.postgres import Connection, Postgres
-from agent.db.postgres_schema import CHECKPOINT_TABLES
+from agent.db.postgres import CHECKPOINT_TABLES, Connection, Postgres
 from agent.db.sqlite_saver import serializer
 
 

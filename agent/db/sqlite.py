@@ -13,20 +13,13 @@ import filelock
 
 from agent.db.database import OF_TASKS, Row, Transaction, task_range
 from agent.db.fence import check_claim, held
-from agent.db.migrate import migrate
+from agent.db.migrate import Migration, Schema, migrate
 from agent.errors import StorageError
 
 if TYPE_CHECKING:
     from langgraph.checkpoint.base import BaseCheckpointSaver
 
 BUSY_SECONDS = 30
-
-_OWN_PARTS = {
-    1: [
-        "CREATE VIRTUAL TABLE passage_terms USING fts5 "
-        "(terms, tokenize = 'porter ascii', detail = none, columnsize = 0)"
-    ],
-}
 
 
 @contextmanager
@@ -68,13 +61,13 @@ class Sqlite:
         self._connections: list[aiosqlite.Connection] = []
 
     @classmethod
-    async def open(cls, path: Path) -> "Sqlite":
+    async def open(cls, path: Path, schemas: Sequence[Schema]) -> "Sqlite":
         self = cls(path)
         try:
             with translated_errors():
                 await asyncio.to_thread(self._create)
                 self._writer = _Connection(await self._connect())
-                await migrate(self, lambda version, common: [*common, *_OWN_PARTS.get(version, ())])
+                await migrate(self, schemas, Migration.for_sqlite)
                 await asyncio.to_thread(self._make_private)
                 await self._use_wal()
                 self._reader = _Connection(await self._connect())
@@ -138,7 +131,7 @@ class Sqlite:
             return await SqliteSaver.open(await self._connect(), self._writing)
 
     async def prune(self, thread: str) -> None:
-        # The thread's own go as they are replaced: see `checkpoints`.
+        # The thread's own go as they are replaced: see `sqlite_saver`.
         if await self.rows(f"SELECT 1 FROM checkpoints WHERE {OF_TASKS} LIMIT 1", *task_range(thread)):
             async with self.transaction() as tx:
                 for table in await self.checkpoint_tables(tx):
@@ -148,11 +141,21 @@ class Sqlite:
         found = await tx.rows("SELECT name FROM sqlite_master WHERE name IN ('checkpoints', 'writes')")
         return [row["name"] for row in found]
 
+    async def tables_with(self, tx: Transaction, column: str) -> list[str]:
+        found = await tx.rows(
+            "SELECT t.name FROM sqlite_master AS t, pragma_table_info(t.name) AS c "
+            "WHERE t.type = 'table' AND c.name = ?",
+            column,
+        )
+        return [row["name"] for row in found]
+
     async def holding(self, term: str, first: int, last: int) -> list[int]:
         (row,) = await self.rows(
             "SELECT group_concat(rowid) AS ids FROM passage_terms "
             "WHERE passage_terms MATCH ? AND rowid BETWEEN ? AND ?",
-            *(f'"{term}"', first, last),
+            f'"{term}"',
+            first,
+            last,
         )
         return list(map(int, row["ids"].split(","))) if row["ids"] else []
 

@@ -10,8 +10,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import aiosqlite
-import ormsgpack
-from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import (
     WRITES_IDX_MAP,
@@ -21,12 +19,10 @@ from langgraph.checkpoint.base import (
     CheckpointTuple,
     get_checkpoint_metadata,
 )
-from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 
-from agent.converted import Converted
-from agent.db.database import marks
+from agent.db.database import parameters
 from agent.db.fence import EPOCH, held
 from agent.db.sqlite import translated_errors
 
@@ -47,21 +43,6 @@ def serializer() -> JsonPlusSerializer:
     return JsonPlusSerializer(allowed_msgpack_modules=None)
 
 
-_packed: Converted[ormsgpack.Ext] = Converted()
-
-
-def dumps(serde: SerializerProtocol, checkpoint: Checkpoint) -> tuple[str, bytes]:
-    """The same bytes as the serializer's own, without packing the whole window again."""
-
-    def pack(messages: list[BaseMessage]) -> list[ormsgpack.Ext]:
-        return list(ormsgpack.unpackb(serde.dumps_typed(messages)[1], ext_hook=ormsgpack.Ext))
-
-    values = checkpoint["channel_values"]
-    if "messages" in values:
-        values = {**values, "messages": _packed.of(values["messages"], pack)}
-    return serde.dumps_typed({**checkpoint, "channel_values": values})
-
-
 class SqliteSaver(AsyncSqliteSaver):
     @classmethod
     async def open(cls, connection: aiosqlite.Connection, writing: asyncio.Lock) -> "SqliteSaver":
@@ -78,7 +59,7 @@ class SqliteSaver(AsyncSqliteSaver):
             await super().setup()
 
     async def _insert(self, statement: str, rows: Sequence[Sequence[object]]) -> None:
-        source = "VALUES " + ", ".join(f"({marks(row)})" for row in rows)
+        source = "VALUES " + ", ".join(f"({parameters(row)})" for row in rows)
         values = [value for row in rows for value in row]
         if claim := held.get():  # a superseded run saves nothing here, and its next transaction tells it so
             source = f"SELECT * FROM ({source}) WHERE ({EPOCH}) = ?"
@@ -104,7 +85,7 @@ class SqliteSaver(AsyncSqliteSaver):
         await self._insert(
             "INSERT OR REPLACE INTO checkpoints "
             "(thread_id, checkpoint_ns, checkpoint_id, parent_checkpoint_id, type, checkpoint, metadata)",
-            [(*saved.values(), at.get("checkpoint_id"), *dumps(self.serde, checkpoint), about)],
+            [(*saved.values(), at.get("checkpoint_id"), *self.serde.dumps_typed(checkpoint), about)],
         )
         return {"configurable": saved}
 

@@ -3,9 +3,9 @@
 import asyncio
 import math
 import re
-import sys
 from pathlib import Path
 
+from agent.child import run_script
 from agent.documents.encoding import detect
 from agent.store.files import DOCUMENT, IMAGE, OPAQUE, Content
 
@@ -69,28 +69,12 @@ def page_source(data: bytes) -> Content | None:
 
 
 async def _converted(name: str, data: bytes, kind: str, source: bytes, seconds: float) -> Content:
-    child = await asyncio.create_subprocess_exec(
-        *(
-            sys.executable,
-            "-P",
-            str(Path(__file__).with_name("convert.py")),
-            kind,
-            str(math.ceil(seconds) + 1),
-        ),
-        stdin=asyncio.subprocess.PIPE,
-        stdout=asyncio.subprocess.PIPE,
-        stderr=asyncio.subprocess.DEVNULL,
-    )
+    script = Path(__file__).with_name("convert.py")
     try:
-        async with asyncio.timeout(seconds):
-            output, _ = await child.communicate(source)
+        output = await run_script(script, [kind, str(math.ceil(seconds) + 1)], source, seconds)
     except TimeoutError:
         return _opaque(name, data, f"took more than the limit of {seconds:g} seconds to read; attach a part of it")
-    finally:
-        if child.returncode is None:
-            child.kill()
-            await child.wait()
-    outcome, _, body = output.partition(b"\n")
-    if child.returncode or outcome not in (b"text", b"image"):
+    outcome, _, body = (output or b"").partition(b"\n")
+    if outcome not in (b"text", b"image"):
         return _opaque(name, data, body.decode() if outcome == b"problem" else "is corrupt or too large to read")
     return Content(data, IMAGE if outcome == b"image" else DOCUMENT, body)

@@ -18,9 +18,9 @@ from agent.context.state import MOST_SUBAGENTS, Run, ThreadState
 from agent.context.steps import steps_of
 from agent.errors import ModelFailed, Overflow
 from agent.events import Noticed, TextChanged
-from agent.middleware.refusals import Attempt, answer_somehow
+from agent.middleware.refusals import Attempt, respond_somehow
 from agent.model.response import Response
-from agent.tools.mcp import McpTools
+from agent.tools.toolbox import Toolbox
 
 Handler = Callable[[ModelRequest[Run]], Awaitable[ModelResponse[Any]]]
 
@@ -34,9 +34,8 @@ EARLIER_WAS_REFUSED = (
 class ModelCalls(AgentMiddleware[ThreadState, Run]):
     state_schema = ThreadState
 
-    def __init__(self, schemas: dict[str, dict[str, Any]], mcp: McpTools) -> None:
-        self._schemas = schemas  # converting the tools anew would cost more than the rest of a call
-        self._mcp = mcp
+    def __init__(self, toolbox: Toolbox) -> None:
+        self._toolbox = toolbox
 
     async def awrap_model_call(self, request: ModelRequest[Run], handler: Handler) -> ExtendedModelResponse[Any]:
         run, state = request.runtime.context, cast(ThreadState, request.state)
@@ -48,22 +47,26 @@ class ModelCalls(AgentMiddleware[ThreadState, Run]):
             return _without_the_model(run, said, "The turn ran out of steps. What was saved is in the files.")
         halt = _reason_to_halt(run, request.messages)
         run.meter.calls += 1
-        first = Attempt(request.messages, self._schemas).without(self._mcp.left_out)
+        specs = self._toolbox.offered(to_a_subagent=run.is_subagent)
+        first = Attempt(request.messages, {spec.name: spec.schema for spec in specs})
         send = partial(_send, request, handler, said, halt)
         try:
-            answer, taken = await answer_somehow(send, first, run.turn.id, {tool.name for tool in self._mcp.tools})
+            response, taken = await respond_somehow(
+                send, first, run.turn.id, {spec.name for spec in specs if not spec.core}
+            )
         except Overflow as overflow:
             run.overflows, run.meter.calls = run.overflows + 1, run.meter.calls - 1
             if run.overflows > MOST_OVERFLOWS:
                 sentence = "The model's context window is too small for me, so ask whoever runs me to raise it."
                 raise ModelFailed(sentence) from overflow
-            scale = await run.budget.overflowed(sent, overflow.window, scale)
+            scale = await run.budget.overflowed(sent, overflow.window, scale, again=run.overflows > 1)
             return ExtendedModelResponse(ModelResponse([]), Command(update={"scale": scale, "jump_to": "model"}))
         run.stepped, run.overflows = True, 0
-        said = _joined(_joined(said, answer.heard.text), _ending(answer, halt))
+        run.budget.largest_taken = max(run.budget.largest_taken, sent)
+        said = _joined(_joined(said, response.heard.text), _ending(response, halt))
         run.turn.emit(TextChanged(said))
-        messages = [_own(run, answer.heard.text or "(stopped)")] if halt else answer.to_store(run.turn.id)
-        counted = answer.heard.usage["input_tokens"] if answer.heard.usage else 0
+        messages = [_own(run, response.heard.text or "(stopped)")] if halt else response.to_store(run.turn.id)
+        counted = response.heard.usage["input_tokens"] if response.heard.usage else 0
         update = {"said": said, "scale": max(1.0, counted / sent, scale * 0.98)}
         return ExtendedModelResponse(
             ModelResponse([*self._given_up(run, first, taken), *messages]), Command(update=update)
@@ -74,7 +77,7 @@ class ModelCalls(AgentMiddleware[ThreadState, Run]):
         if taken is first:
             return []
         for name in first.tools.keys() - taken.tools.keys():
-            self._mcp.leave_out(name, "the model's server refused it")
+            self._toolbox.leave_out(name, "the model's server refused it")
         before, after = ({str(message.id): message for message in attempt.messages} for attempt in (first, taken))
         if gone := before.keys() - after.keys():
             run.turn.emit(Noticed(EARLIER_WAS_REFUSED))
@@ -101,15 +104,15 @@ async def _send(
         return cast(AIMessage, (await handler(request)).result[0])
 
     bill = partial(run.meter.count, estimate=run.budget.fixed + window_tokens(attempt.messages))
-    return await run.model.answer(call, bill, lambda text: run.turn.emit(TextChanged(_joined(said, text))))
+    return await run.model.respond(call, bill, lambda text: run.turn.emit(TextChanged(_joined(said, text))))
 
 
-def _ending(answer: Response, halt: str | None) -> str:
+def _ending(response: Response, halt: str | None) -> str:
     if halt:
         return f"I stopped because {halt}. Say “continue” and I will carry on."
-    if answer.heard.is_filtered:
+    if response.heard.is_filtered:
         return "(The provider's content filter cut the answer off here.)"
-    if answer.heard.finish == "length" and not answer.calls_tools:
+    if response.heard.finish == "length" and not response.calls_tools:
         return "(The model reached its length limit here. Say “continue” for the rest.)"
     return ""
 
@@ -120,7 +123,8 @@ def _joined(said: str, text: str) -> str:
 
 def _reason_to_halt(run: Run, messages: Sequence[AnyMessage]) -> str | None:
     # Subagents stop early enough for each of them, and then their parent, to say where they stand.
-    if run.meter.steps_left <= 1 + MOST_SUBAGENTS * run.is_subagent:
+    reserved = 1 + MOST_SUBAGENTS if run.is_subagent else 1
+    if run.meter.steps_left <= reserved:
         return f"this turn has reached its limit of {run.config.max_steps} steps"
     return "I kept making the same call" if is_repeating(messages, run.turn.id) else None
 

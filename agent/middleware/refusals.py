@@ -29,7 +29,7 @@ class Attempt:
         return replace(self, tools={name: schema for name, schema in self.tools.items() if name not in names})
 
 
-async def answer_somehow(
+async def respond_somehow(
     send: Callable[[Attempt], Awaitable[Response]], attempt: Attempt, turn: int, optional: Collection[str]
 ) -> tuple[Response, Attempt]:
     """The answer, and the attempt that got it. `optional` names the tools that we can do without."""

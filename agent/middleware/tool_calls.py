@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import logging
 import re
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 from typing import Any, cast
 
@@ -24,33 +24,12 @@ from agent.store.files import IMAGE
 from agent.store.transcript import Entry, Kind
 from agent.text import paths
 from agent.text.lines import storable
-from agent.tools.spec import Call, caller, cause, room
+from agent.tools.spec import Call, Spec, caller, cause, room
 
 log = logging.getLogger(__name__)
 
 Handler = Callable[[ToolCallRequest], Awaitable[ToolMessage | Command[Any]]]
 Update = dict[str, Any]
-
-_LABELS = {
-    "ls": "Listing files",
-    "read_file": "Reading {file_path}",
-    "write_file": "Writing {file_path}",
-    "edit_file": "Editing {file_path}",
-    "delete_file": "Deleting {file_path}",
-    "grep": "Searching the files for {pattern}",
-    "share_file": "Attaching {file_path}",
-    "search_history": "Searching this thread for {query}",
-    "web_search": "Searching the web for {query}",
-    "fetch_url": "Reading {url}",
-    "write_todos": "Updating the plan",
-    "task": "Subagent: {description}",
-    "schedule": "Setting a follow-up for {when}",
-}
-
-
-def label(call: ToolCall) -> str:
-    text = re.sub(r"\{(\w+)\}", lambda m: str(call["args"].get(m[1], "")), _LABELS.get(call["name"], ""))
-    return " ".join((text or f"Running {call['name']}").split())[:120]
 
 
 def _result_path(call: Call, tool: str, ending: str) -> str:
@@ -75,21 +54,27 @@ async def _with_files_saved(call: Call, tool: str, message: ToolMessage) -> Tool
 class ToolCalls(AgentMiddleware[ThreadState, Run]):
     state_schema = ThreadState
 
-    def __init__(self, ordered: Collection[str], paged: Collection[str]) -> None:
-        self._ordered = ordered
-        self._paged = paged  # these keep to a page by themselves, and show only what is stored already
+    def __init__(self, specs: Mapping[str, Spec]) -> None:
+        self._specs = specs
+
+    def _is_ordered(self, call: ToolCall) -> bool:
+        return call["name"] in self._specs and self._specs[call["name"]].ordered
 
     async def awrap_tool_call(self, request: ToolCallRequest, handler: Handler) -> Command[Any]:
-        run, call = cast(Call, request.runtime).context, request.tool_call
-        step_id = cause(cast(Call, request.runtime))
-        run.turn.emit(ToolChanged(step_id, label(call), "in_progress"))
+        runtime, call = cast(Call, request.runtime), request.tool_call
+        spec = self._specs.get(call["name"])  # the model may have made the name up
+        label = spec.label_for(call["args"]) if spec else "Trying a tool that does not exist"
+
+        def show(status: str) -> None:
+            runtime.context.turn.emit(ToolChanged(cause(runtime), label, status))
+
+        show("in_progress")
         try:
-            update = await (self._in_order if call["name"] in self._ordered else self._run)(request, handler)
+            update = await (self._in_order(request, handler) if self._is_ordered(call) else self._run(request, handler))
         except GraphBubbleUp:  # it waits for approval
-            run.turn.emit(ToolChanged(step_id, label(call), "pending"))
+            show("pending")
             raise
-        failed = update["messages"][0].status == "error"
-        run.turn.emit(ToolChanged(step_id, label(call), "error" if failed else "complete"))
+        show("error" if update["messages"][0].status == "error" else "complete")
         return Command(update=update)
 
     async def _in_order(self, request: ToolCallRequest, handler: Handler) -> Update:
@@ -101,17 +86,18 @@ class ToolCalls(AgentMiddleware[ThreadState, Run]):
         runtime = cast(Call, request.runtime)
         message, files = caller(request.state), request.state.get("files", {})
         lock, done = runtime.context.file_calls.setdefault(str(message.id), (asyncio.Lock(), {}))
-        tools = {tool.name: tool for tool in runtime.tools}
         async with lock:
-            for call in (call for call in message.tool_calls if call["name"] in self._ordered):
+            for call in filter(self._is_ordered, message.tool_calls):
                 call_id = str(call["id"])
                 if call_id not in done:
                     state = cast(ThreadState, {**request.state, "files": files})
                     theirs = cast(Any, replace(runtime, tool_call_id=call_id, state=state))
-                    done[call_id] = await self._run(ToolCallRequest(call, tools[call["name"]], state, theirs), handler)
+                    done[call_id] = await self._run(
+                        ToolCallRequest(call, self._specs[call["name"]].tool, state, theirs), handler
+                    )
                 if call_id == request.tool_call["id"]:
                     break
-                if call["name"] != "read_file":  # the model has yet to see what that returned
+                if self._specs[call["name"]].writes:  # what a read returned, the model has yet to see
                     files = file_reducer(files, done[call_id].get("files"))
         return done[str(request.tool_call["id"])]
 
@@ -136,12 +122,11 @@ class ToolCalls(AgentMiddleware[ThreadState, Run]):
         if message.artifact:
             message = await _with_files_saved(runtime, name, message)
         run, text = runtime.context, storable(message.text)
-        if message.status != "error" and (name in self._paged or message.response_metadata.get("path")):
-            return revised(message, text)
-        if tokens(text) > room(runtime).inline:
+        spec = self._specs[name] if message.status != "error" else None
+        if not (spec and spec.paged) and tokens(text) > room(runtime).inline:
             path = _result_path(runtime, name, ".txt")
             return revised(message, await offload(run, path, text, room(runtime), cause=cause(runtime)), path=path)
-        if message.status == "error":
+        if not (spec and spec.recorded):
             return revised(message, text)
         entry = Entry(cause(runtime), Kind.TOOL, name, text, link=run.turn.author.link)
         await run.stores.transcript.add(run.turn.thread, entry)

@@ -16,7 +16,7 @@ from agent.context.arrivals import take_in
 from agent.context.budget import Room, message_tokens, tokens, window_tokens
 from agent.context.offload import preview, shrunk, shrunk_results, way_back
 from agent.context.state import Run, ThreadState
-from agent.context.steps import Step, flat, revised, steps_of, turn_of, update_between
+from agent.context.steps import KnownTools, Step, flat, revised, steps_of, turn_of, update_between
 from agent.middleware.model_calls import Handler
 from agent.text.lines import head
 
@@ -37,7 +37,7 @@ class Window(AgentMiddleware[ThreadState, Run]):
         entries = [] if run.is_subagent else await run.stores.transcript.after(run.turn.thread, state.get("cursor", 0))
         skipped = set(state.get("skipped", ()))
         arrivals = [entry for entry in entries if entry.number not in skipped]
-        steps = aged(await take_in(run, steps_of(state["messages"]), arrivals, room), run.turn.id)
+        steps = aged(await take_in(run, steps_of(state["messages"]), arrivals, room), run.turn.id, run.tools)
         update: dict[str, Any] = {"cursor": entries[-1].number, "skipped": []} if entries else {}
         if window_tokens(flat(steps)) > room.window:
             steps, update["brief"] = await _fitted(run, state, steps, room)
@@ -53,10 +53,10 @@ class Window(AgentMiddleware[ThreadState, Run]):
         return ExtendedModelResponse(ModelResponse(changes), Command(update=update))
 
 
-def aged(steps: list[Step], turn: int) -> list[Step]:
+def aged(steps: list[Step], turn: int, tools: KnownTools) -> list[Step]:
     """This turn and the one before it stay whole."""
     before = next((turn_of(step) for step in reversed(steps) if turn_of(step) != turn), None)
-    return [step if turn_of(step) in (turn, before) else shrunk(step) for step in steps]
+    return [step if turn_of(step) in (turn, before) else shrunk(step, tools) for step in steps]
 
 
 def _clipped(step: Step, size: float) -> Step:
@@ -77,7 +77,7 @@ def _clipped(step: Step, size: float) -> Step:
 async def _fitted(run: Run, state: ThreadState, steps: list[Step], room: Room) -> tuple[list[Step], str]:
     turn, brief = run.turn.id, state.get("brief", "")
     # Shrinking is free, so it comes first. It must win real room, or it would be back at the next step.
-    steps = [*(shrunk_results(s) if turn_of(s) == turn else shrunk(s) for s in steps[:-1]), *steps[-1:]]
+    steps = [*(shrunk_results(s) if turn_of(s) == turn else shrunk(s, run.tools) for s in steps[:-1]), *steps[-1:]]
     if window_tokens(flat(steps)) <= room.window * 0.7:
         return steps, brief
     steps = [step for step in steps if step[0].id != compaction.BRIEF_ID]
@@ -115,18 +115,18 @@ def is_half_full(run: Run, state: ThreadState) -> bool:
     enough = max(room.total / 2 - room.fixed, room.window * 0.4)
     if len(state["messages"]) > MOST_MESSAGES:
         return True
-    return window_tokens(state["messages"]) > enough and window_tokens(flat(_next_turns(state))) > enough
+    return window_tokens(state["messages"]) > enough and window_tokens(flat(_next_turns(run, state))) > enough
 
 
-def _next_turns(state: ThreadState) -> list[Step]:
+def _next_turns(run: Run, state: ThreadState) -> list[Step]:
     """The window as the next turn will find it."""
-    return aged(steps_of(state["messages"]), -1)
+    return aged(steps_of(state["messages"]), -1, run.tools)
 
 
 async def tidied(run: Run, state: ThreadState) -> dict[str, Any] | None:
     """Between turns, compact, so that the next turn need not wait for it."""
     room = run.budget.room(state.get("scale", 1.0))
-    steps = [step for step in _next_turns(state) if step[0].id != compaction.BRIEF_ID]
+    steps = [step for step in _next_turns(run, state) if step[0].id != compaction.BRIEF_ID]
     going, staying = compaction.cut(steps, run.turn.id, room.window / 6, MOST_MESSAGES // 4, room.window / 8)
     if not going or (brief := await compaction.summarize(run, state.get("brief", ""), going, room)) is None:
         return None

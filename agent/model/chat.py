@@ -12,31 +12,25 @@ from langchain_core.outputs import ChatGenerationChunk
 from langchain_openai import ChatOpenAI
 from pydantic import Field
 
-from agent.converted import Converted
 from agent.model.dialect import Dialect, Wire
 from agent.model.response import REASONING, text_of
 from agent.model.stream import Heard
 
 listener: ContextVar[Heard] = ContextVar("listener")
-_as_sent: Converted[Wire] = Converted()
 
 
 class Chat(ChatOpenAI):
     dialect: Dialect = Field(exclude=True)
 
     def _get_request_payload(self, input_: Any, **kwargs: Any) -> dict[str, Any]:
-        build = super()._get_request_payload
         if not self.dialect.takes_a_cache_key:
             kwargs.pop("prompt_cache_key", None)
-
-        def convert(messages: list[BaseMessage]) -> list[Wire]:
-            return list(map(self._with_reasoning, messages, build(messages, **kwargs)["messages"]))
-
-        if self.use_responses_api:  # where a message may become several items
-            payload = build(input_, store=False, include=["reasoning.encrypted_content"], **kwargs)
-        else:
-            payload = {**build([], **kwargs), "messages": self.dialect.spoken(_as_sent.of(input_, convert))}
-        # The SDK walks its typed arguments field by field, a fifth of a turn's CPU. It sends `extra_body` as it is.
+        if self.use_responses_api:
+            kwargs |= {"store": False, "include": ["reasoning.encrypted_content"]}
+        payload = super()._get_request_payload(input_, **kwargs)
+        if not self.use_responses_api:
+            payload["messages"] = self.dialect.spoken(list(map(self._with_reasoning, input_, payload["messages"])))
+        # The SDK walks its typed arguments field by field, which adds a sixth to a turn's CPU. Not so `extra_body`.
         bulk = {name: payload[name] for name in ("messages", "input", "tools") if name in payload}
         return {**payload, **{name: [] for name in bulk}, "extra_body": bulk}
 

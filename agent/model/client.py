@@ -52,7 +52,7 @@ class Model:
             require_finish_signal=True,
             timeout=config.timeout,  # between any two bytes, so a keep-alive comment counts
             stream_chunk_timeout=max(config.timeout, LONGEST_WAIT),
-            max_retries=0,  # `answer` retries, since it must also take back streamed text
+            max_retries=0,  # `respond` retries, since it must also take back streamed text
         )
 
     async def __aenter__(self) -> "Model":
@@ -61,7 +61,7 @@ class Model:
     async def __aexit__(self, *error: object) -> None:
         await self._http.aclose()
 
-    async def answer(
+    async def respond(
         self, send: Send, bill: Bill, on_text: Callable[[str], None] = lambda text: None, *, tries: int = TRIES
     ) -> Response:
         """`send` calls `chat`, and `bill` gets each response that cost something. Raises Overflow or ModelFailed."""
@@ -93,7 +93,7 @@ class Model:
     async def _once(self, send: Send, bill: Bill, on_text: Callable[[str], None]) -> Response:
         token = listener.set(heard := Heard(on_text, self._begins_in_thought))
         try:
-            answer = Response(await send(), heard, self.dialect.name)
+            response = Response(await send(), heard, self.dialect.name)
         except BaseException:  # a stop too
             if heard.usage or heard.output:
                 with contextlib.suppress(StorageError):
@@ -103,9 +103,9 @@ class Model:
             listener.reset(token)
         self._begins_in_thought = heard.begins_in_thought
         await bill(heard)
-        if heard.finish == "error" or not (heard.text.strip() or answer.calls_tools):
+        if heard.finish == "error" or not (heard.text.strip() or response.calls_tools):
             raise NoAnswer("content_filter" if heard.is_filtered else heard.finish)
-        return answer
+        return response
 
     async def listed(self) -> list[dict[str, Any]]:
         """The server's own list of models. Raises what the SDK raises."""

@@ -44,7 +44,6 @@ class Dialect:
         self.quirks |= named if self._config.api_is_a_guess else named - {Quirk.RESPONSES_ONLY}
 
     def spoken(self, messages: list[Wire]) -> list[Wire]:
-        """The messages themselves are left as they are, since they are kept for the next call."""
         messages = _merged(messages, "user")
         if Quirk.ALTERNATES in self.quirks:
             messages = _alternating(_merged(messages, "assistant"))

@@ -58,7 +58,8 @@ _ECHOES = ("failed_generation", "flagged_input", "input")  # a person's or the m
 def _fields(body: object, name: str = "") -> Iterator[str]:
     if isinstance(body, dict):
         for key, value in body.items():
-            yield from () if key in _ECHOES else _fields(value, key)
+            if key not in _ECHOES:
+                yield from _fields(value, key)
     elif isinstance(body, list):
         for value in body:
             yield from _fields(value, name)

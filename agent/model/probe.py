@@ -61,17 +61,17 @@ async def tool_round(model: Model, system: str, schemas: Sequence[dict[str, Any]
 
     async def step(name: str) -> Response:
         try:
-            return await model.answer(lambda: chat.ainvoke(messages), unbilled, tries=2)
+            return await model.respond(lambda: chat.ainvoke(messages), unbilled, tries=2)
         except Overflow as overflow:
             words = words_of(overflow.__cause__) if isinstance(overflow.__cause__, Exception) else ""
             raise Refused(f"The instructions and tools do not fit the model's window. {_quoted(words)}") from None
         except ModelFailed as failure:
             raise Refused(f"{name} failed. {_quoted(failure.words)}. In a thread, this reads: {failure}") from None
 
-    answer = await step("The request")
-    if not answer.message.tool_calls:
+    response = await step("The request")
+    if not response.message.tool_calls:
         raise Refused("The model answered without calling the tool. Set THREADPAD_MODEL to one that supports tools.")
-    made, *_ = answer.to_store(turn=0)
+    made, *_ = response.to_store(turn=0)
     results = [ToolMessage("No files yet.", tool_call_id=call["id"]) for call in getattr(made, "tool_calls", ())]
     messages += [made, *results]
     await step("Sending the tool's result")

@@ -14,6 +14,10 @@ class Facts:
         rows = await self._database.rows("SELECT value FROM facts WHERE name = ?", name)
         return json.loads(rows[0]["value"]) if rows else None
 
+    async def names(self, prefix: str) -> list[str]:
+        rows = await self._database.rows("SELECT name FROM facts WHERE name LIKE ?", prefix + "%")
+        return [row["name"] for row in rows]
+
     async def set(self, name: str, value: object) -> None:
         await self._database.write(
             "INSERT INTO facts (name, value) VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value",

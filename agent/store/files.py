@@ -10,7 +10,7 @@ from collections import OrderedDict
 from dataclasses import dataclass
 from typing import Final
 
-from agent.db.database import Database, Transaction
+from agent.db.database import Database, Reader, Transaction, columns, insert
 from agent.errors import Refused
 from agent.store.search.index import Index
 from agent.store.search.terms import text_terms
@@ -31,6 +31,15 @@ IMAGE: Final = "image"  # its reading is a small JPEG
 OPAQUE: Final = "opaque"  # its reading is a sentence on why it cannot be read
 
 _PRESENT = "latest = 1 AND hash IS NOT NULL"
+
+
+def has_files(thread: str) -> str:
+    """A condition for another table's query. `thread` is its column with a thread's key."""
+    return f"EXISTS (SELECT 1 FROM versions WHERE thread = {thread})"
+
+
+async def saved_since(reader: Reader, thread: str, moment: float) -> bool:
+    return bool(await reader.rows("SELECT 1 FROM versions WHERE thread = ? AND saved_at >= ? LIMIT 1", thread, moment))
 
 
 class Conflict(Refused):
@@ -89,6 +98,10 @@ class Version:
     cause: str
 
     @property
+    def name(self) -> str:
+        return self.path.rsplit("/", 1)[-1]
+
+    @property
     def exists(self) -> bool:
         return self.hash is not None
 
@@ -142,25 +155,41 @@ class FileStore:
         else:
             ready = _prepare(path, content, searchable)
         async with self._database.transaction(thread) as tx:
-            if done := await tx.rows("SELECT * FROM versions WHERE thread = ? AND cause = ?", thread, cause):
+            if done := await tx.rows(
+                f"SELECT {columns(Version)} FROM versions WHERE thread = ? AND cause = ?", thread, cause
+            ):
                 return Version(**done[0])
             replaced = await tx.rows(
                 "UPDATE versions SET latest = 0 WHERE thread = ? AND path = ? AND number = "
                 "(SELECT MAX(number) FROM versions WHERE thread = ? AND path = ?) RETURNING number, hash",
-                *(thread, path, thread, path),
+                thread,
+                path,
+                thread,
+                path,
             )
             number, present = (replaced[0]["number"], replaced[0]["hash"]) if replaced else (0, None)
             if present and based_on is not None and based_on != number:
                 raise Conflict(f"{path} is now at version {number}.")
             stored = await self._store(tx, thread, path, ready.blobs, is_new=bool(content and not present))
-            (row,) = await tx.rows(
-                "INSERT INTO versions (thread, path, number, latest, hash, size, stored, form, reading, action, "
-                "author, message_id, link, turn, saved_at, cause) "
-                "VALUES (?, ?, ?, 1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING *",
-                *(thread, path, number + 1, ready.hash, size, stored, content.form if content else ""),
-                *(ready.reading, action, author.name, author.message_id, author.link, author.turn),
-                *(time.time(), cause),
-            )
+            new = {
+                "thread": thread,
+                "path": path,
+                "number": number + 1,
+                "latest": 1,
+                "hash": ready.hash,
+                "size": size,
+                "stored": stored,
+                "form": content.form if content else "",
+                "reading": ready.reading,
+                "action": action,
+                "author": author.name,
+                "message_id": author.message_id,
+                "link": author.link,
+                "turn": author.turn,
+                "saved_at": time.time(),
+                "cause": cause,
+            }
+            (row,) = await insert(tx, "versions", new, f"RETURNING {columns(Version)}")
             await self._index.put_file(tx, thread, path, ready.passages)
         return Version(**row)
 
@@ -170,7 +199,9 @@ class FileStore:
         for digest, data in blobs.items():
             if await tx.rows(
                 "INSERT INTO blobs (thread, hash, data) VALUES (?, ?, ?) ON CONFLICT DO NOTHING RETURNING hash",
-                *(thread, digest, data),
+                thread,
+                digest,
+                data,
             ):
                 stored += len(data)
         if path.startswith(paths.CONTEXT):
@@ -200,7 +231,7 @@ class FileStore:
         await self._index.put_file(tx, thread, path, [])
 
     async def _select(self, condition: str, *values: object) -> list[Version]:
-        rows = await self._database.rows(f"SELECT * FROM versions WHERE {condition}", *values)
+        rows = await self._database.rows(f"SELECT {columns(Version)} FROM versions WHERE {condition}", *values)
         return [Version(**row) for row in rows]
 
     async def _one(self, condition: str, *values: object) -> Version | None:
@@ -264,7 +295,9 @@ class FileStore:
     async def last_changing_turn(self, thread: str) -> int | None:
         version = await self._one(
             "thread = ? AND turn IS NOT NULL AND path NOT LIKE ? AND path <> ? ORDER BY id DESC LIMIT 1",
-            *(thread, paths.CONTEXT + "%", paths.SAVED_REQUEST),
+            thread,
+            paths.CONTEXT + "%",
+            paths.SAVED_REQUEST,
         )
         return version.turn if version else None
 

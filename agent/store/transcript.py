@@ -8,7 +8,7 @@ from datetime import UTC, datetime, tzinfo
 from enum import StrEnum
 from zoneinfo import ZoneInfo
 
-from agent.db.database import Database, Row, Transaction, marks
+from agent.db.database import Database, Row, Transaction, columns, parameters
 from agent.store.search.index import Index
 from agent.store.search.terms import message_terms
 from agent.text.lines import storable
@@ -61,8 +61,15 @@ def zone_named(name: str) -> tzinfo:
 
 
 def _entry(row: Row) -> Entry:
-    del row["thread"]
     return Entry(**{**row, "kind": Kind(row["kind"]), "attached": tuple(json.loads(row["attached"]))})
+
+
+def first_request(thread: str) -> str:
+    """A value for another table's query: how a thread's first request begins now. `thread` is a column."""
+    return (
+        f"(SELECT substr(text, 1, 400) FROM messages WHERE thread = {thread} "
+        f"AND kind = '{Kind.REQUEST}' AND amends IS NULL ORDER BY number LIMIT 1)"
+    )
 
 
 class Transcript:
@@ -77,7 +84,9 @@ class Transcript:
     async def put(self, tx: Transaction, thread: str, entry: Entry) -> None:
         """Record a message. The same one again changes nothing, and an edited one replaces its text."""
         entry = replace(entry, text=storable(entry.text), speaker=storable(entry.speaker))
-        known = await tx.rows("SELECT * FROM messages WHERE thread = ? AND message_id = ?", thread, entry.message_id)
+        known = await tx.rows(
+            f"SELECT {columns(Entry)} FROM messages WHERE thread = ? AND message_id = ?", thread, entry.message_id
+        )
         if not known:
             number = await self._append(tx, thread, entry)
         else:
@@ -88,7 +97,11 @@ class Transcript:
             number = old.number
             await tx.rows(
                 "UPDATE messages SET text = ?, kind = ?, attached = ? WHERE thread = ? AND number = ?",
-                *(entry.text, entry.kind.value, json.dumps(attached), thread, number),
+                entry.text,
+                entry.kind.value,
+                json.dumps(attached),
+                thread,
+                number,
             )
             if entry.kind in (Kind.REQUEST, Kind.ASIDE):
                 kind = entry.kind if entry.kind != old.kind else Kind.NOTE
@@ -100,7 +113,9 @@ class Transcript:
 
     async def remove(self, tx: Transaction, thread: str, message_id: str) -> Entry | None:
         """Returns the entry that is now gone. A textless one tells the window, and keeps its number from reuse."""
-        for row in await tx.rows("SELECT * FROM messages WHERE thread = ? AND message_id = ?", thread, message_id):
+        for row in await tx.rows(
+            f"SELECT {columns(Entry)} FROM messages WHERE thread = ? AND message_id = ?", thread, message_id
+        ):
             old = _entry(row)
             marker = Entry(f"{_DELETED}{old.number}", Kind.NOTE, "", "", amends=old.number, turn=old.turn)
             await self._append(tx, thread, marker)
@@ -110,18 +125,22 @@ class Transcript:
         return None
 
     async def _append(self, tx: Transaction, thread: str, entry: Entry) -> int:
+        given = {name: value for name, value in vars(entry).items() if name != "number"}
+        given |= {"kind": entry.kind.value, "attached": json.dumps(entry.attached)}
         (row,) = await tx.rows(
-            "INSERT INTO messages (thread, number, message_id, kind, speaker_id, speaker, zone, sent_at, "
-            "link, text, attached, amends, turn) VALUES "
-            "(?, (SELECT COALESCE(MAX(number), 0) + 1 FROM messages WHERE thread = ?), "
-            "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING number",
-            *(thread, thread, entry.message_id, entry.kind.value, entry.speaker_id, entry.speaker),
-            *(entry.zone, entry.sent_at, entry.link, entry.text, json.dumps(entry.attached), entry.amends, entry.turn),
+            f"INSERT INTO messages (thread, number, {', '.join(given)}) VALUES "
+            f"(?, (SELECT COALESCE(MAX(number), 0) + 1 FROM messages WHERE thread = ?), {parameters(list(given))}) "
+            "RETURNING number",
+            thread,
+            thread,
+            *given.values(),
         )
         return int(row["number"])
 
     async def _select(self, thread: str, condition: str, *values: object) -> list[Entry]:
-        rows = await self._database.rows(f"SELECT * FROM messages WHERE thread = ? AND {condition}", thread, *values)
+        rows = await self._database.rows(
+            f"SELECT {columns(Entry)} FROM messages WHERE thread = ? AND {condition}", thread, *values
+        )
         return [_entry(row) for row in rows]
 
     async def holds(self, thread: str, message_id: str) -> bool:
@@ -136,7 +155,7 @@ class Transcript:
     async def numbered(self, thread: str, numbers: Sequence[int]) -> dict[int, Entry]:
         if not numbers:
             return {}
-        entries = await self._select(thread, f"number IN ({marks(numbers)})", *numbers)
+        entries = await self._select(thread, f"number IN ({parameters(numbers)})", *numbers)
         return {entry.number: entry for entry in entries}
 
     async def around(self, thread: str, number: int, reach: int) -> list[Entry]:

@@ -1,10 +1,11 @@
 """Model calls and tokens, by thread, turn, person and day (UTC)."""
 
 import time
+import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from agent.db.database import Database
+from agent.db.database import Database, Transaction
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,19 @@ class Usage:
             "VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (thread, turn, person, day) DO UPDATE SET "
             "calls = usage.calls + excluded.calls, sent = usage.sent + excluded.sent, "
             "cached = usage.cached + excluded.cached, received = usage.received + excluded.received",
-            *(thread, turn, person, _today(), spent.calls, spent.sent, spent.cached, spent.received),
+            thread,
+            turn,
+            person,
+            _today(),
+            spent.calls,
+            spent.sent,
+            spent.cached,
+            spent.received,
         )
+
+    async def detach(self, tx: Transaction, thread: str) -> None:
+        """The counts outlast their thread, or erasing would be a way around the daily limit."""
+        await tx.rows("UPDATE usage SET thread = ? WHERE thread = ?", f"erased:{uuid.uuid4().hex}", thread)
 
     async def _total(self, condition: str, *values: object) -> Spent:
         sums = ", ".join(f"SUM({name}) AS {name}" for name in ("calls", "sent", "cached", "received"))

@@ -1,11 +1,13 @@
-"""Line differences in about n log n time. difflib alone is quadratic, which a large log cannot afford."""
+"""Line differences in bounded time. Lines that are unique cut a text into stretches, and RapidFuzz compares those."""
 
 import bisect
-import difflib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-_SMALL = 250_000  # old lines x new lines that difflib is trusted with
+from rapidfuzz.distance import Indel, Levenshtein
+
+_SMALL = 100_000_000  # old lines x new lines; the shortest diff takes a bit of memory for each
+_MOST_WORK = 10_000_000_000  # lines x changes; about a second
 _CONTEXT = 3
 
 Change = tuple[int, int, int, int]  # old[a:b] becomes new[c:d]
@@ -29,6 +31,29 @@ def _anchors(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int]]:
     return run[::-1]
 
 
+def _between_anchors(old: Sequence[str], new: Sequence[str]) -> list[Change]:
+    """A long stretch with too many changes counts as replaced."""
+    numbers: dict[str, int] = {}
+    before, after = ([numbers.setdefault(line, len(numbers)) for line in side] for side in (old, new))
+    if len(old) * len(new) <= _SMALL:
+        steps = Indel.opcodes(before, after)
+    else:
+        most = _MOST_WORK // max(len(old), len(new))
+        if (distance := Levenshtein.distance(before, after, score_cutoff=most, score_hint=64)) > most:
+            return [(0, len(old), 0, len(new))]
+        steps = Levenshtein.opcodes(before, after, score_hint=distance)
+    found: list[Change] = []
+    for step in steps:
+        if step.tag == "equal":
+            continue
+        start = (step.src_start, step.dest_start)
+        if found and (found[-1][1], found[-1][3]) == start:  # a removal and an addition side by side are one change
+            a, _, c, _ = found.pop()
+            start = (a, c)
+        found.append((start[0], step.src_end, start[1], step.dest_end))
+    return found
+
+
 def changes(old: Sequence[str], new: Sequence[str]) -> Iterator[Change]:
     a = c = 0
     for anchor_old, anchor_new in [*_anchors(old, new), (len(old), len(new))]:
@@ -37,10 +62,8 @@ def changes(old: Sequence[str], new: Sequence[str]) -> Iterator[Change]:
             a, c = a + 1, c + 1
         while a < b and c < d and old[b - 1] == new[d - 1]:
             b, d = b - 1, d - 1
-        if 0 < (b - a) * (d - c) <= _SMALL:
-            for tag, i, j, k, m in difflib.SequenceMatcher(None, old[a:b], new[c:d]).get_opcodes():
-                if tag != "equal":
-                    yield a + i, a + j, c + k, c + m
+        if a < b and c < d:
+            yield from ((a + i, a + j, c + k, c + m) for i, j, k, m in _between_anchors(old[a:b], new[c:d]))
         elif a < b or c < d:
             yield a, b, c, d
         a, c = anchor_old + 1, anchor_new + 1

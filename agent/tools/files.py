@@ -12,21 +12,28 @@ from agent.text import grep as patterns
 from agent.text import lines as texts
 from agent.text import paths
 from agent.tools.history import history_lines
-from agent.tools.spec import Call, Result, cause, result, room, tool
+from agent.tools.spec import Arguments, Call, Result, cause, result, room, tool
 
 PAGE_FILES = 100
 PAGE_MATCHES = 100
 
+_ON_FILES = {"ordered": True, "paged": True, "recorded": False}
 
-@tool
+
+def _reads_the_record(arguments: Arguments) -> bool:
+    return paths.CONTEXT in str(arguments.get("file_path"))
+
+
+@tool(
+    "Listing files",
+    "List this thread's files with their sizes. Give path to list one folder, and offset for the next page.",
+    **_ON_FILES,
+)
 async def ls(runtime: Call, path: str | None = "", offset: int = 0) -> Result:
     if offset < 0:
         raise Refused("offset cannot be negative. Start at offset=0.")
-    store, thread, folder = (
-        runtime.context.stores.files,
-        runtime.context.turn.thread,
-        paths.folder(path or ""),
-    )
+    store, thread = runtime.context.stores.files, runtime.context.turn.thread
+    folder = paths.folder(path or "")
     files, total = await store.listing(thread, folder, offset, PAGE_FILES)
     if total and not files:
         raise Refused(f"offset {offset} is past the end: there are {total} files.")
@@ -38,7 +45,13 @@ async def ls(runtime: Call, path: str | None = "", offset: int = 0) -> Result:
     return result(runtime, "\n".join(rows) or (f"No files in {folder}." if folder else "No files yet."))
 
 
-@tool
+@tool(
+    "Reading {file_path}",
+    "Read a file as numbered lines, from line offset (0-based). Documents read as text. To read on in one very "
+    "long line, give its offset and the column to start at.",
+    quotes_messages=_reads_the_record,
+    **_ON_FILES,
+)
 async def read_file(runtime: Call, file_path: str, offset: int = 0, limit: int = 2000, column: int = 0) -> Result:
     run, path = runtime.context, paths.normalize(file_path)
     if path.startswith(paths.HISTORY):
@@ -69,7 +82,12 @@ async def _save(call: Call, path: str, content: Content | None, action: str, bas
     )
 
 
-@tool
+@tool(
+    "Writing {file_path}",
+    "Create a file, or replace one that you have read. Earlier versions are kept.",
+    writes=True,
+    **_ON_FILES,
+)
 async def write_file(runtime: Call, file_path: str, content: str) -> Result:
     path = paths.normalize(file_path)
     refuse_a_placeholder(content)
@@ -86,15 +104,18 @@ async def write_file(runtime: Call, file_path: str, content: str) -> Result:
     return result(runtime, f"Saved {path} (version {version.number}, {size}).", files={path: version.number})
 
 
-@tool
+@tool(
+    "Editing {file_path}",
+    "Replace exact text in a file. old_string must occur once, unless replace_all is set. Leave out the line "
+    "numbers that read_file shows.",
+    writes=True,
+    **_ON_FILES,
+)
 async def edit_file(
     runtime: Call, file_path: str, old_string: str, new_string: str, replace_all: bool = False
 ) -> Result:
-    store, thread, path = (
-        runtime.context.stores.files,
-        runtime.context.turn.thread,
-        paths.normalize(file_path),
-    )
+    store, thread = runtime.context.stores.files, runtime.context.turn.thread
+    path = paths.normalize(file_path)
     refuse_a_placeholder(new_string)
     if (version := await store.caused_by(thread, cause(runtime))) is None:
         current = await store.require(thread, path)
@@ -107,27 +128,27 @@ async def edit_file(
     return result(runtime, f"Edited {path} (version {version.number}).", files=seen)
 
 
-@tool
+@tool("Deleting {file_path}", "Delete a file. People can restore it.", writes=True, **_ON_FILES)
 async def delete_file(runtime: Call, file_path: str) -> Result:
-    store, thread, path = (
-        runtime.context.stores.files,
-        runtime.context.turn.thread,
-        paths.normalize(file_path),
-    )
+    store, thread = runtime.context.stores.files, runtime.context.turn.thread
+    path = paths.normalize(file_path)
     if await store.caused_by(thread, cause(runtime)) is None:
         await _save(runtime, path, None, "deleted", (await store.require(thread, path)).number)
     return result(runtime, f"Deleted {path}.", files={path: None})
 
 
-@tool
+@tool(
+    "Searching the files for {pattern}",
+    "Find lines that match a regular expression, in all files or under path. Begin with (?i) to ignore case. Give"
+    " offset for the next page.",
+    quotes_messages=lambda arguments: True,
+    **_ON_FILES,
+)
 async def grep(runtime: Call, pattern: str, path: str | None = "", offset: int = 0) -> Result:
     if offset < 0:
         raise Refused("offset cannot be negative. Start at offset=0.")
-    store, thread, folder = (
-        runtime.context.stores.files,
-        runtime.context.turn.thread,
-        paths.folder(path or ""),
-    )
+    store, thread = runtime.context.stores.files, runtime.context.turn.thread
+    folder = paths.folder(path or "")
     compiled, literal = patterns.compile_pattern(pattern)
     files, _ = await store.listing(thread, folder or None)
     if folder and not files:
@@ -156,11 +177,13 @@ async def grep(runtime: Call, pattern: str, path: str | None = "", offset: int =
     return result(runtime, "\n".join([shown or "No matches.", *notes]))
 
 
-@tool
+@tool(
+    "Attaching {file_path}",
+    "Attach a file to your reply, so that people can download it.",
+    for_subagents=False,
+    **_ON_FILES,
+)
 async def share_file(runtime: Call, file_path: str) -> Result:
     run = runtime.context
     version = await run.stores.files.require(run.turn.thread, paths.normalize(file_path))
     return result(runtime, f"{version.path} will be attached to your reply.", shared=[version.id])
-
-
-TOOLS = [ls, read_file, write_file, edit_file, delete_file, grep, share_file]

@@ -15,7 +15,13 @@ _REACH = 3  # messages shown on each side of a hit
 _NEIGHBOUR_CHARS = 1500
 
 
-@tool
+@tool(
+    "Searching this thread for {query}",
+    "Search all that was ever said, found or saved in this thread. Use a few key words.",
+    paged=True,
+    recorded=False,
+    quotes_messages=lambda arguments: True,
+)
 async def search_history(runtime: Call, query: str, limit: int = 10) -> Result:
     run, limit = runtime.context, min(max(limit, 1), 50)
     hits = await run.stores.finder.search(run.turn.thread, query, limit + 1)

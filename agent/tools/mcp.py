@@ -8,18 +8,17 @@ import mimetypes
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass, field
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from langchain_core.tools import BaseTool
-from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from agent import prompts
 from agent.config import McpServer
-from agent.context.budget import schema_tokens
 from agent.errors import Refused
 from agent.tools.schemas import acceptable
+from agent.tools.spec import Spec
+from agent.tools.toolbox import Toolbox
 
 if TYPE_CHECKING:
     from mcp.types import CallToolResult, Tool
@@ -29,39 +28,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 Files = list[tuple[str, bytes]]  # each one's suffix and bytes
-
-
-@dataclass
-class McpTools:
-    tools: list[BaseTool] = field(default_factory=list)
-    need_approval: set[str] = field(default_factory=set)
-    down: list[str] = field(default_factory=list)
-    left_out: dict[str, str] = field(default_factory=dict)  # why, by the tool's name
-
-    def leave_out(self, name: str, reason: str) -> None:
-        log.warning("The MCP tool %s is left out: %s.", name, reason)
-        self.left_out[name] = reason
-
-    def omissions(self) -> list[str]:
-        """A line for each reason."""
-        lines = []
-        for reason in dict.fromkeys(self.left_out.values()):
-            names = [name for name, its in self.left_out.items() if its == reason]
-            more = f" and {len(names) - 10} more" if len(names) > 10 else ""
-            lines.append(f"MCP tools left out: {', '.join(names[:10])}{more} ({reason})")
-        return lines
-
-    def keep_within(self, most: int, room: float) -> None:
-        """Trusted tools come first, since somebody chose them."""
-        for tool in sorted(self.tools, key=lambda tool: tool.name in self.need_approval):
-            size = schema_tokens(convert_to_openai_tool(tool))
-            if most == 0:
-                self.leave_out(tool.name, "a model takes only so many tools")
-            elif size > room:
-                self.leave_out(tool.name, "THREADPAD_CONTEXT_TOKENS, or the model's window, has no room for it")
-            else:
-                most, room = most - 1, room - size
-        self.tools = [tool for tool in self.tools if tool.name not in self.left_out]
 
 
 class _Forwarded(BaseTool):
@@ -107,17 +73,18 @@ def _read(answer: "CallToolResult") -> tuple[str, Files]:
     return f"Error:\n{text}" if answer.is_error else text, files
 
 
-def _tool(name: str, session: "Session", offered: "Tool") -> BaseTool:
+def _tool(name: str, session: "Session", offered: "Tool") -> Spec:
     async def send(arguments: dict[str, Any]) -> tuple[str, Files]:
         return _read(await session.call(offered.name, arguments))
 
-    return _Forwarded(
+    forwarded = _Forwarded(
         name=name,
         description=offered.description or name,
         args_schema=acceptable(offered.input_schema),
         response_format="content_and_artifact",
         send=send,
     )
+    return Spec(forwarded, f"Running {name}", needs_approval=not session.server.trusts(offered.name), core=False)
 
 
 async def _offered(session: "Session") -> list["Tool"] | None:
@@ -144,21 +111,19 @@ def _new_session(server: McpServer) -> "Session":
 
 
 @asynccontextmanager
-async def open_servers(servers: Sequence[McpServer], taken: Collection[str]) -> AsyncIterator[McpTools]:
-    found, names = McpTools(), set(taken)
+async def open_servers(servers: Sequence[McpServer], toolbox: Toolbox) -> AsyncIterator[None]:
+    """Puts their tools into `toolbox`."""
     async with AsyncExitStack() as stack:
         sessions = [_new_session(server) for server in servers]
         for session in sessions:
             stack.push_async_callback(session.close)
         for session, offers in zip(sessions, await asyncio.gather(*map(_offered, sessions)), strict=True):
             if offers is None:
-                found.down.append(session.server.name)
+                toolbox.servers_down.append(session.server.name)
             for offered in offers or ():
-                names.add(name := _free_name(session.server.name, offered.name, names))
+                name = _free_name(session.server.name, offered.name, {*toolbox.specs, *toolbox.left_out})
                 try:
-                    found.tools.append(_tool(name, session, offered))
+                    toolbox.specs[name] = _tool(name, session, offered)
                 except (LookupError, ValueError, TypeError, AttributeError, RecursionError):
-                    found.leave_out(name, "its schema cannot be read")
-                if not session.server.trusts(offered.name):
-                    found.need_approval.add(name)
-        yield found
+                    toolbox.leave_out(name, "its schema cannot be read")
+        yield

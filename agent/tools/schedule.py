@@ -11,7 +11,12 @@ _FURTHEST_DAYS = 366
 _SLACK_SECONDS = 60  # the model knows the time only to the minute
 
 
-@tool
+@tool(
+    "Setting a follow-up for {when}",
+    "Wake yourself in this thread once, later, with a note on what to do. when is ISO 8601; with no offset it is "
+    "in the asker's time zone. Name the asker if several people are talking to you.",
+    for_subagents=False,
+)
 async def schedule(runtime: Call, when: str, note: str, asker: str | None = "") -> Result:
     turn, request = runtime.context.turn, None
     if asker and asker != turn.author.name:

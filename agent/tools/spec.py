@@ -1,33 +1,72 @@
-"""What every tool shares: how it is declared, and what it knows of its call."""
+"""How a tool is declared, once, with all that the rest of the agent must know of it. And what it knows of its call."""
 
 import inspect
-from collections.abc import Awaitable, Callable
+import re
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from langchain.tools import ToolRuntime
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import BaseTool, StructuredTool
+from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.types import Command
 from pydantic import create_model
 
-from agent import prompts
 from agent.context.budget import Room
 from agent.context.state import Run, ThreadState
 
 Call = ToolRuntime[Run, ThreadState]
 Result = Command[Any]
+Function = Callable[..., Awaitable[Result]]
+Arguments = Mapping[str, Any]
 
 
-def tool(function: Callable[..., Awaitable[Result]]) -> BaseTool:
-    """Its schema leaves out `runtime`, or pydantic would validate the whole state on every call."""
-    name = function.__name__
-    fields: dict[str, Any] = {
-        argument.name: (argument.annotation, ... if argument.default is argument.empty else argument.default)
-        for argument in inspect.signature(function).parameters.values()
-        if argument.name != "runtime"
-    }
-    schema = create_model(name, **fields)
-    return StructuredTool(name=name, coroutine=function, args_schema=schema, description=prompts.TOOLS[name])
+@dataclass(frozen=True)
+class Spec:
+    tool: BaseTool  # its name, its description for the model, its arguments and its code
+    label: str  # what people see while it runs; {name} stands for an argument
+    ordered: bool = False  # in one step, such calls run in the order given, and see each other's writes
+    paged: bool = False  # it keeps its result to a page by itself; any other large result is saved to a file
+    recorded: bool = True  # its result goes on the record, which is needless for what is stored already
+    writes: bool = False  # it changes a file, which holds its long arguments once they leave the window
+    quotes_messages: Callable[[Arguments], bool] = lambda arguments: False  # then a deletion takes its result out
+    for_subagents: bool = True
+    needs_approval: bool = False
+    core: bool = True  # any other is left out if the model has no room for it, or refuses it
+
+    @property
+    def name(self) -> str:
+        return self.tool.name
+
+    @cached_property
+    def schema(self) -> dict[str, Any]:
+        return convert_to_openai_tool(self.tool)
+
+    def label_for(self, arguments: Arguments) -> str:
+        filled = re.sub(r"\{(\w+)\}", lambda name: str(arguments.get(name[1], "")), self.label)
+        return " ".join(filled.split())[:120]
+
+
+def tool(label: str, description: str, **traits: Any) -> Callable[[Function], Spec]:
+    """`traits` are fields of `Spec`.
+
+    The schema leaves out `runtime`, or pydantic would validate the whole state on every call.
+    """
+
+    def declare(function: Function) -> Spec:
+        fields: dict[str, Any] = {
+            argument.name: (argument.annotation, ... if argument.default is argument.empty else argument.default)
+            for argument in inspect.signature(function).parameters.values()
+            if argument.name != "runtime"
+        }
+        name = function.__name__
+        schema = create_model(name, **fields)
+        made = StructuredTool(name=name, coroutine=function, args_schema=schema, description=description)
+        return Spec(made, label, **traits)
+
+    return declare
 
 
 def result(call: Call, text: str, notes: dict[str, Any] | None = None, **update: Any) -> Result:

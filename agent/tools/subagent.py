@@ -6,16 +6,14 @@ after a crash like a turn does, and nothing in its state, its `files` map includ
 
 import asyncio
 import contextvars
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from langchain_core.messages import HumanMessage
 from langchain_core.runnables.config import var_child_runnable_config
-from langchain_core.tools import BaseTool
 
 from agent.context.budget import tokens
-from agent.context.state import Graph, at
+from agent.context.state import at
 from agent.db.database import TASK_MARK
 from agent.errors import ModelFailed, Refused
 from agent.events import Event, ToolChanged
@@ -23,25 +21,27 @@ from agent.model.response import text_of
 from agent.tools.spec import Call, Result, cause, result, room, tool
 
 
-def task_tool(graph: Callable[[], Graph]) -> BaseTool:
-    @tool
-    async def task(runtime: Call, description: str) -> Result:
-        if not description.strip() or tokens(description) > room(runtime).inline:
-            raise Refused("Describe the task in a few paragraphs at most, and name the files that hold the rest.")
-        context = contextvars.copy_context()
-        context.run(var_child_runnable_config.set, None)  # or LangGraph would nest it in the parent's checkpoint
-        try:
-            async with runtime.context.subagents:
-                end = await asyncio.create_task(_delegate(graph(), runtime, description), context=context)
-        except ModelFailed as failure:
-            raise Refused(f"The subagent failed, and what it saved is kept. {failure}") from None
-        return result(runtime, text_of(end["messages"][-1]))
+@tool(
+    "Subagent: {description}",
+    "Hand a self-contained task to a subagent that shares the files but sees none of this thread. Up to three run"
+    " at once. You get a short result.",
+    for_subagents=False,
+)
+async def task(runtime: Call, description: str) -> Result:
+    if not description.strip() or tokens(description) > room(runtime).inline:
+        raise Refused("Describe the task in a few paragraphs at most, and name the files that hold the rest.")
+    context = contextvars.copy_context()
+    context.run(var_child_runnable_config.set, None)  # or LangGraph would nest it in the parent's checkpoint
+    try:
+        async with runtime.context.subagents:
+            end = await asyncio.create_task(_delegate(runtime, description), context=context)
+    except ModelFailed as failure:
+        raise Refused(f"The subagent failed, and what it saved is kept. {failure}") from None
+    return result(runtime, text_of(end["messages"][-1]))
 
-    return task
 
-
-async def _delegate(graph: Graph, call: Call, description: str) -> dict[str, Any]:
-    parent = call.context
+async def _delegate(call: Call, description: str) -> dict[str, Any]:
+    parent, graph = call.context, call.context.subagent
 
     def tools_only(event: Event) -> None:
         if isinstance(event, ToolChanged):

@@ -17,7 +17,13 @@ class Item(BaseModel):
     status: Literal["pending", "in_progress", "completed"] = "pending"
 
 
-@tool
+@tool(
+    "Updating the plan",
+    "Replace your plan, which people see as a checklist. Keep each item's status up to date.",
+    paged=True,
+    recorded=False,
+    for_subagents=False,
+)
 async def write_todos(runtime: Call, todos: list[Item]) -> Result:
     if len(todos) > MOST or sum(tokens(todo.content) + 8 for todo in todos) > room(runtime).brief:
         raise Refused(f"That list is too long. Keep to {MOST} short items, and put details in a file.")

@@ -35,7 +35,12 @@ async def keep(call: Call, name: str, text: str) -> str:
     return path
 
 
-@tool
+@tool(
+    "Searching the web for {query}",
+    "Search the web. You get titles, links and excerpts; the whole results are saved to a file.",
+    paged=True,
+    recorded=False,
+)
 async def web_search(runtime: Call, query: str) -> Result:
     if not query.strip():
         raise Refused("The query is empty.")
@@ -60,7 +65,12 @@ def _as_declared(page: Page) -> bytes:
     return page.data
 
 
-@tool
+@tool(
+    "Reading {url}",
+    "Fetch a web page or PDF. You get its start; all of it is saved to a file as Markdown.",
+    paged=True,
+    recorded=False,
+)
 async def fetch_url(runtime: Call, url: str) -> Result:
     page = await fetch(url, runtime.context.config.fetch_allow)
     if page.content_type in ("text/html", "application/xhtml+xml") and not page.data.startswith(b"%PDF-"):

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from bot.chat.records import Viewer
+
 OUTSIDER = "Only people of the workspace or server that installed me can use me."
 NOT_YOU = "You are not on the list of people who may use me. Whoever runs me can add you."
 NOT_HERE = "I am not switched on in this channel."
@@ -14,6 +16,9 @@ class Access:
 
     def covers(self, channel: str, parent: str) -> bool:
         return not self.channels or channel in self.channels or parent in self.channels
+
+    def refusal_of(self, viewer: Viewer) -> str | None:
+        return self.refusal(viewer.id, viewer.channel, viewer.parent, outsider=viewer.outsider)
 
     def refusal(self, person: str, channel: str, parent: str, *, outsider: bool) -> str | None:
         """A modal is in no channel. What it shows is checked by its thread's."""

@@ -40,12 +40,14 @@ COMMANDS = {
     )
 }
 
+SKIPPED = "-"  # stands for an optional argument that is left out before one that is given
+
 _COMMAND = re.compile(r"\s*([!/])([a-zA-Z]+)(?:\s+(.*))?", re.DOTALL)
 _CODE = re.compile(r"(`{1,3})([^`]+)\1")
 
 
 @dataclass(frozen=True)
-class Request:
+class Invocation:
     command: Command
     argument: str
 
@@ -54,7 +56,7 @@ def in_terminal(message: Message) -> bool:
     return message.thread.startswith("terminal:")
 
 
-def parse(message: Message) -> Request | None:
+def parse(message: Message) -> Invocation | None:
     in_backticks = _CODE.fullmatch(message.text.strip())  # as it is when copied from the help
     match = _COMMAND.fullmatch(in_backticks[2] if in_backticks else message.text)
     if not match or (match[1] == "/" and not (message.mentions_bot or message.direct)):
@@ -62,7 +64,7 @@ def parse(message: Message) -> Request | None:
     command = COMMANDS.get(match[2].lower())
     if command is None or (command.terminal_only and not in_terminal(message)):
         return None
-    return Request(command, (match[3] or "").strip())
+    return Invocation(command, (match[3] or "").strip())
 
 
 def help_text(prefix: str, *, terminal: bool) -> str:

@@ -7,10 +7,10 @@ the answer was lost or the process died, so the thread is searched before postin
 import time
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Any
 
 from bot.chat.errors import Rejected, Unavailable
-from bot.chat.records import Draft, Memo
+from bot.chat.memo import Memo, Slot
+from bot.chat.records import Draft
 from bot.chat.split import split
 
 
@@ -30,7 +30,8 @@ class PartedReply(ABC):
 
     def __init__(self, memo: Memo) -> None:
         self._memo = memo
-        self._slots: list[dict[str, Any]] = memo.data.setdefault("parts", [])
+        self._progress = memo.progress
+        self._slots = memo.progress.slots
         self._shown: dict[int, Part] = {}
 
     @abstractmethod
@@ -59,30 +60,31 @@ class PartedReply(ABC):
             if extra := await self._located(len(self._slots) - 1, urgent=True):
                 await self._delete(extra)
             self._slots.pop()
-        return [slot["id"] for slot in self._slots[: len(texts)]]
+        return [str(slot.id) for slot in self._slots[: len(texts)]]
 
     async def _located(self, number: int, *, urgent: bool) -> str | None:
         slot = self._slots[number]
-        if not slot.get("id") and slot.get("tried"):
-            slot["id"] = await self._find(number, slot["tried"], urgent=urgent)
-        return slot.get("id")
+        if not slot.id and slot.tried_at:
+            slot.id = await self._find(number, slot.tried_at, urgent=urgent)
+        return slot.id
 
     async def _put_part(self, part: Part, *, urgent: bool) -> None:
         if part.number == len(self._slots):
-            self._slots.append({})
+            self._slots.append(Slot())
         slot = self._slots[part.number]
         if message_id := await self._located(part.number, urgent=urgent):
             try:
                 return await self._edit(message_id, part, urgent=urgent)
             except Gone:
-                slot["id"] = None
+                slot.id = None
                 await self._located(part.number, urgent=urgent)  # fails if the whole thread is gone
-        earlier, slot["tried"] = slot.get("tried"), slot.get("tried") or time.time()
+        earlier = slot.tried_at
+        slot.tried_at = earlier or time.time()
         await self._memo.save()
         try:
-            slot["id"] = await self._post(part, urgent=urgent)
+            slot.id = await self._post(part, urgent=urgent)
         except Unavailable as error:
             if not error.unsure:
-                slot["tried"] = earlier
+                slot.tried_at = earlier
             raise
         await self._memo.save()

@@ -3,7 +3,9 @@
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Protocol
 
-from bot.chat.records import Attachment, Draft, Memo, Message, Posted, Screen, Viewer
+from bot.chat.actions import Action
+from bot.chat.memo import Memo
+from bot.chat.records import Attachment, Draft, Message, Posted, Screen, Viewer
 
 Check = Callable[[], Awaitable[str]]  # returns what it found, or raises
 RunCheck = Callable[[str, Check], Awaitable[bool]]  # prints a check's name and outcome, and returns whether it passed
@@ -44,9 +46,9 @@ class Host(Protocol):
 
     async def stop(self, viewer: Viewer) -> bool: ...
 
-    async def browse(self, viewer: Viewer, action: str) -> Screen: ...
+    async def browse(self, viewer: Viewer, action: Action) -> Screen: ...
 
-    async def decide(self, viewer: Viewer, action: str) -> str:
+    async def decide(self, viewer: Viewer, action: Action) -> str:
         """An Approve or Deny button was pressed. Returns a line for that person alone."""
 
     async def paths(self, viewer: Viewer, typed: str) -> list[str]:
@@ -77,6 +79,9 @@ class Adapter(Protocol):
         """What was posted in the bot's channels since then. It gives way to live traffic."""
 
     async def mark(self, thread: str, message_id: str, *, waiting: bool) -> None: ...
+
+    async def retitle(self, thread: str, title: str) -> None:
+        """The request that the thread was named after has been edited or deleted."""
 
     async def download(self, attachment: Attachment, most: int) -> bytes:
         """Stops reading once it has more than `most` bytes."""

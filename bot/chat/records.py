@@ -1,12 +1,11 @@
 """What passes between the core and an adapter: messages in, and drafts and screens out."""
 
-import json
 import time
-from collections.abc import Awaitable, Callable
-from dataclasses import asdict, dataclass, replace
-from typing import Any
+from dataclasses import dataclass, replace
+from enum import StrEnum
 
-DECISIONS = ("approve:", "deny:")  # how the actions for `Host.decide` begin
+from bot.chat.actions import Action
+
 _MARKS = {"pending": "○", "in_progress": "⏳", "complete": "✓", "error": "✗"}
 
 
@@ -26,6 +25,21 @@ class Attachment:
     size: int = 0
 
 
+class Origin(StrEnum):
+    POST = "post"
+    EDIT = "edit"
+    DELETION = "deletion"  # all that it says is that the message with this id is gone
+    CLICK = "click"  # a button, or a command from the platform's menu
+    TIMER = "timer"  # a follow-up that has come due
+
+
+class Sender(StrEnum):
+    MEMBER = "member"
+    OUTSIDER = "outsider"  # a person from another organisation
+    BOT = "bot"
+    SELF = "self"
+
+
 @dataclass(frozen=True)
 class Message:
     thread: str
@@ -34,6 +48,8 @@ class Message:
     speaker_id: str
     text: str  # without a leading mention of the bot
     sent_at: float
+    origin: Origin = Origin.POST
+    sender: Sender = Sender.MEMBER
     parent: str = ""  # where threads are channels of their own, the channel that holds this one
     speaker: str = ""
     zone: str = ""
@@ -43,41 +59,40 @@ class Message:
     direct: bool = False
     starts_thread: bool = False
     thread_at: float = 0  # of a reply: when its thread's first message was sent
-    unseen: bool = False  # it came from a menu, a button or a timer, and is not in the thread itself
-    follow_up: int = 0  # how many follow-ups in a row have led to it
-    from_bot: bool = False
-    from_self: bool = False
-    outsider: bool = False  # from another organisation
     edited_at: float = 0
-    deleted: bool = False  # all that it says is that the message with this id is gone
+    chain: int = 0  # how many follow-ups in a row have led to it
     placeholder: str = ""  # what the platform shows until the reply comes; only the adapter knows what this means
     attachments: tuple[Attachment, ...] = ()
     quotes: tuple[Quote, ...] = ()
 
-    def standing_in(self, message_id: str, text: str) -> "Message":
+    @property
+    def is_in_chat(self) -> bool:
+        """Whether the platform has a message with this id."""
+        return self.origin not in (Origin.CLICK, Origin.TIMER)
+
+    @property
+    def is_from_a_bot(self) -> bool:
+        return self.sender in (Sender.BOT, Sender.SELF)
+
+    def wordless(self) -> "Message":
+        """Who spoke and where, without what they said."""
+        return replace(self, text="", attachments=(), quotes=())
+
+    def standing_in(self, origin: Origin, message_id: str, text: str) -> "Message":
         """A message that we write now, in this speaker's name."""
-        fresh = replace(self, id=message_id, text=text, sent_at=time.time(), edited_at=0, attachments=(), quotes=())
-        return replace(fresh, mentions_bot=True, mentions_other=False, unseen=True, placeholder="")
+        chain = self.chain + 1 if origin == Origin.TIMER else 0
+        fresh = replace(self.wordless(), origin=origin, id=message_id, text=text, sent_at=time.time(), chain=chain)
+        return replace(fresh, edited_at=0, mentions_bot=True, mentions_other=False, placeholder="")
 
     @classmethod
     def deletion(cls, thread: str, message_id: str) -> "Message":
-        return cls(thread, "", message_id, "", "", time.time(), deleted=True)
-
-    def to_json(self) -> str:
-        return json.dumps(asdict(self))
-
-    @classmethod
-    def from_json(cls, text: str) -> "Message":
-        fields = json.loads(text)
-        fields["attachments"] = tuple(Attachment(**item) for item in fields["attachments"])
-        fields["quotes"] = tuple(Quote(**item) for item in fields.get("quotes", ()))
-        return cls(**fields)
+        return cls(thread, "", message_id, "", "", time.time(), Origin.DELETION)
 
 
 @dataclass(frozen=True)
 class Button:
     label: str
-    action: str
+    action: Action
 
 
 @dataclass(frozen=True)
@@ -112,18 +127,8 @@ class Posted:
     link: str = ""
 
 
-@dataclass
-class Memo:
-    """What a reply has done so far. Saved, it survives a crash, so that nothing is posted twice."""
-
-    tag: str  # unique to the reply
-    data: dict[str, Any]
-    save: Callable[[], Awaitable[None]]
-    check: Callable[[], Awaitable[None]]  # raises if the reply is now another worker's; call it before each write
-
-
 @dataclass(frozen=True)
-class Row:
+class ScreenRow:
     text: str
     buttons: tuple[Button, ...]
 
@@ -141,7 +146,7 @@ class Screen:
     title: str
     text: str = ""
     code: str = ""
-    rows: tuple[Row, ...] = ()
+    rows: tuple[ScreenRow, ...] = ()
     buttons: tuple[Button, ...] = ()
     threads: tuple[Button, ...] = ()
     download: Download | None = None  # to be sent to the viewer, and to nobody else

@@ -12,13 +12,13 @@ from pathlib import Path
 from rich.console import Console
 
 from agent.errors import Refused
-from agent.store.stores import open_stores
 from bot.adapters.terminal.adapter import TerminalAdapter
 from bot.chat.commands import COMMANDS, parse
 from bot.chat.records import Viewer
 from bot.server.app import exclusively, open_agent
 from bot.server.host import PlatformHost
 from bot.settings import Settings
+from bot.store.opening import open_stores
 
 _LEAVE = ("/exit", "/quit")
 INTERRUPTED = 130
@@ -83,12 +83,12 @@ class _Conversation:
         return INTERRUPTED
 
     async def say(self, text: str, files: Sequence[Path]) -> int:
-        request = parse(self._adapter.message(text))
-        if request is None and re.fullmatch(r"/[a-zA-Z]+", text):
+        invocation = parse(self._adapter.message(text))
+        if invocation is None and re.fullmatch(r"/[a-zA-Z]+", text):
             print(f"There is no command {text}. /help lists them.", file=sys.stderr)
             return 1
-        if request and request.command.name == "attach" and request.argument:
-            files = [*files, _dropped(request.argument)]
+        if invocation and invocation.command.name == "attach" and invocation.argument:
+            files = [*files, _dropped(invocation.argument)]
         await self._host.receive(self._adapter.message(text, files))
         return await self.wait()
 

@@ -11,22 +11,21 @@ from agent.store.stores import Stores
 from agent.text.lines import storable
 from bot.attachments.export import export as export_thread
 from bot.chat.markdown import counted, when
-from bot.store import erasure
-from bot.store.threads import Threads
+from bot.store import erasure, threads
 
 
 async def _require(stores: Stores, key: str) -> None:
-    if key != storable(key) or await Threads(stores.database).get(key) is None:
+    if key != storable(key) or await threads.get(stores.database, key) is None:
         raise Refused(f"There is no thread {key}. `threadpad threads` lists them.")
 
 
-async def threads(stores: Stores, as_json: bool) -> None:
-    found = await Threads(stores.database).all()
+async def list_threads(stores: Stores, as_json: bool) -> None:
+    found = await threads.all_titled(stores.database)
     if as_json:
-        print(json.dumps([{"key": t.key, "title": t.title, "active_at": t.active_at} for t in found]))
+        print(json.dumps([{"key": t.key, "title": title, "active_at": t.active_at} for t, title in found.items()]))
         return
-    for thread in found:
-        print(f"{thread.key}  {when(thread.active_at, UTC)}  {_printable(thread.title)}")
+    for thread, title in found.items():
+        print(f"{thread.key}  {when(thread.active_at, UTC)}  {_printable(title)}")
 
 
 def _printable(text: str) -> str:
@@ -65,7 +64,7 @@ async def export(stores: Stores, key: str, folder: Path) -> None:
 async def forget(stores: Stores, key: str) -> None:
     if await erasure.find_erased(stores.database, storable(key)) is None:  # else it may be a second try
         await _require(stores, key)
-    if await Threads(stores.database).get(key):
+    if await threads.get(stores.database, key):
         await erasure.forget(stores, key)
     await erasure.scrub(stores)
     print(f"Erased {key}.")

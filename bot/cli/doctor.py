@@ -9,7 +9,6 @@ from pathlib import Path
 from agent.api import Agent
 from agent.errors import Refused, StorageError
 from agent.model import probe
-from agent.store.stores import open_stores
 from agent.web import search
 from bot.adapters.discord import checks as discord
 from bot.adapters.discord import live as discord_live
@@ -22,6 +21,7 @@ from bot.chat.ports import Check
 from bot.logs import redact
 from bot.server.app import check_platforms, open_agent
 from bot.settings import NO_MODEL, Settings, disk_warning
+from bot.store.opening import open_stores
 
 
 async def _database(settings: Settings) -> str:
@@ -49,9 +49,9 @@ class _AgentChecks:
         self._agent = await self._stack.enter_async_context(open_agent(self._settings, stores))
         if self._agent is None:
             raise SetupError(NO_MODEL)
-        if down := self._agent.mcp.down:
+        if down := self._agent.toolbox.servers_down:
             raise SetupError(f"These MCP servers are down: {', '.join(down)}. Check THREADPAD_MCP_CONFIG.")
-        if omissions := self._agent.mcp.omissions():
+        if omissions := self._agent.toolbox.omissions():
             raise Caution("; ".join(omissions))
         return "the instructions and tools fit the budget"
 

@@ -31,7 +31,7 @@ def _settings(level: str = "ERROR") -> "Settings":
 def _with_stores(work: Callable[["Stores"], Awaitable[None]]) -> None:
     import asyncio
 
-    from agent.store.stores import open_stores
+    from bot.store.opening import open_stores
 
     async def run() -> None:
         async with open_stores(_settings().database) as stores:
@@ -139,7 +139,7 @@ def threads(as_json: Json = False) -> None:
     """List the threads, newest first."""
     from bot.cli import data
 
-    _with_stores(lambda stores: data.threads(stores, as_json))
+    _with_stores(lambda stores: data.list_threads(stores, as_json))
 
 
 @app.command()

@@ -8,10 +8,13 @@ from typing import TYPE_CHECKING, cast
 
 from agent.db.sqlite import Sqlite
 from agent.errors import Refused
-from agent.store.stores import Stores, open_stores
+from agent.store.stores import Stores
 from bot.chat.markdown import counted
 from bot.intake.backfill import mark_as_backup
 from bot.settings import is_postgres
+from bot.store import jobs, threads
+from bot.store.opening import open_stores
+from bot.store.schema import DISPOSABLE
 
 if TYPE_CHECKING:
     from agent.db.postgres import Postgres
@@ -29,7 +32,7 @@ async def _copy(source: Path, empty_file: Path) -> None:
     async with open_stores(source) as stores:
         await cast(Sqlite, stores.database).copy_to(empty_file)
     async with open_stores(empty_file) as copy:
-        await mark_as_backup(copy.database)
+        await mark_as_backup(copy)
 
 
 async def backup(location: Path | str, file: Path) -> None:
@@ -48,7 +51,7 @@ async def backup(location: Path | str, file: Path) -> None:
 
 
 async def restored(stores: Stores) -> None:
-    await mark_as_backup(stores.database)
+    await mark_as_backup(stores)
     print("At its next start, the bot will remember what has been said since this copy, and not answer it again.")
 
 
@@ -61,14 +64,16 @@ async def migrate(location: Path | str, url: str) -> None:
         for platform in ("slack", "discord"):
             if not await stack.enter_async_context(old.exclusively(platform)):
                 raise Refused("A `threadpad serve` is running on the SQLite database. Stop it first.")
-        for row in await old.rows("SELECT key FROM threads WHERE platform = 'terminal'"):
-            async with old.exclusively(row["key"]) as is_free:
+        for thread in await threads.on_platform(old, "terminal"):
+            async with old.exclusively(thread.key) as is_free:
                 if not is_free:
-                    raise Refused(f"A `threadpad chat` has {row['key']} open. Leave it first.")
+                    raise Refused(f"A `threadpad chat` has {thread.key} open. Leave it first.")
         new = (await stack.enter_async_context(open_stores(url))).database
+        if await jobs.has_a_live_worker(new):
+            raise Refused("A `threadpad serve` is running on the new database. Stop it first.")
         from agent.db.moving import move
 
-        counts = await move(cast(Sqlite, old), cast("Postgres", new))
+        counts = await move(cast(Sqlite, old), cast("Postgres", new), DISPOSABLE)
     nouns = {"threads": "thread", "messages": "message", "versions": "file version", "checkpoints": "checkpoint"}
     moved = ", ".join(counted(counts.get(table, 0), noun) for table, noun in nouns.items())
     print(f"Moved and verified: {moved}. Now point DATABASE_URL at Postgres. {source} is unchanged.")

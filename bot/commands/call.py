@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from agent.db.database import Database
 from agent.errors import Refused
 from agent.store.files import Author
 from agent.store.stores import Stores
@@ -13,7 +14,6 @@ from bot.chat.commands import Command, in_terminal
 from bot.chat.ports import Adapter
 from bot.chat.records import Message
 from bot.intake.recorder import Recorder
-from bot.store.inbox import Inbox
 
 if TYPE_CHECKING:
     from agent.api import Agent
@@ -26,13 +26,16 @@ class Call:
     message: Message
     adapter: Adapter
     stores: Stores
-    inbox: Inbox
     recorder: Recorder
     agent: "Agent | None"
 
     @property
     def thread(self) -> str:
         return self.message.thread
+
+    @property
+    def database(self) -> Database:
+        return self.stores.database
 
     @property
     def author(self) -> Author:

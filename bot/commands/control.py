@@ -1,5 +1,6 @@
 """Commands about the bot itself. `stop` and `follow` take effect in the intake; here they only answer."""
 
+from agent.errors import Refused
 from bot.chat.answer import Answer
 from bot.chat.commands import help_text, in_terminal
 from bot.commands.call import Call
@@ -12,7 +13,7 @@ async def help(call: Call) -> Answer:
 
 
 async def stop(call: Call) -> Answer:
-    if (waiting := await approvals.pending(call.stores.database, call.thread)) and not waiting.decided:
+    if (waiting := await approvals.pending(call.database, call.thread)) and not waiting.decided:
         return Answer(f"Nothing is running. A call waits for approval, and {call.spelled('deny')} refuses it.")
     return Answer("Nothing is running.")
 
@@ -30,3 +31,10 @@ async def attach(call: Call) -> Answer:
     if not call.message.attachments:
         raise call.misused()
     return Answer("")  # every command reports the files that came with it
+
+
+async def refused_decision(call: Call) -> Answer:
+    """The intake hands a good decision to the agent, so only a refused one comes here."""
+    said = call.message
+    reason = await approvals.refusal(call.database, call.thread, said.speaker_id, sent_at=said.sent_at)
+    raise Refused(reason or "Nothing was waiting when you sent that.")

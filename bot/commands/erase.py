@@ -6,12 +6,11 @@ from agent.errors import Refused
 from bot.chat.answer import Answer
 from bot.chat.errors import Rejected, Unavailable
 from bot.commands.call import Call
-from bot.store import erasure
-from bot.store.threads import Threads
+from bot.store import erasure, inbox, threads
 
 
 async def _check_speaker(call: Call) -> None:
-    thread = await Threads(call.stores.database).get(call.thread)
+    thread = await threads.get(call.database, call.thread)
     try:
         allowed = (thread and thread.starter == call.message.speaker_id) or await call.adapter.is_admin(call.message)
     except (Rejected, Unavailable):
@@ -23,7 +22,7 @@ async def _check_speaker(call: Call) -> None:
 async def forget(call: Call) -> Answer:
     if call.argument.lower() not in ("", "confirm"):
         raise call.misused()
-    erased = await erasure.find_erased(call.stores.database, call.thread)
+    erased = await erasure.find_erased(call.database, call.thread)
     if not (erased and erased.covers(call.message, from_history=False)):  # else this is a second try, after a crash
         await _check_speaker(call)
         if not call.argument:
@@ -33,7 +32,7 @@ async def forget(call: Call) -> Answer:
                 f"To go ahead, say {call.spelled('forget confirm')}."
             )
         # Such as `get all`, which may be another process's.
-        while await call.inbox.has_earlier_commands(call.message, call.command.lane):  # noqa: ASYNC110
+        while await inbox.has_earlier_commands(call.database, call.message, call.command.lane):  # noqa: ASYNC110
             await asyncio.sleep(0.1)
         await erasure.forget(call.stores, call.thread)
     await erasure.scrub(call.stores)

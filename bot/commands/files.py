@@ -2,17 +2,21 @@
 
 import math
 import re
+from dataclasses import replace
 
 from agent.errors import Refused
 from agent.store.files import Version
 from agent.text import paths
 from agent.text.lines import lines_of, size_label
+from bot.chat.actions import Action, Verb
 from bot.chat.answer import ARCHIVE, FILES_BUTTON, Answer
+from bot.chat.commands import SKIPPED
 from bot.chat.markdown import code, counted, fenced, linked, plain
 from bot.chat.records import Button
 from bot.commands import workspace
 from bot.commands.call import Call
 from bot.replies.changes import spans
+from bot.store import turns
 from bot.store.inbox import AGENT
 
 PAGE = 50
@@ -20,6 +24,8 @@ SHOWN_CHARS = 10_000
 
 _QUOTED = re.compile(r"""["'`“‘](.+)["'`”’]""")
 _NUMBER_AT_END = re.compile(r"(.*\S)\s+v?([0-9]{1,9})", re.DOTALL | re.IGNORECASE)
+_PAGE_AT_END = re.compile(r"(.*\s)?([0-9]{1,6})", re.DOTALL)
+_ONLY_SECOND = re.compile(rf"(.*\S)\s+{SKIPPED}(\s+v?[0-9]+)", re.DOTALL)
 
 
 async def _target(call: Call, most_numbers: int = 0) -> tuple[Version, list[int]]:
@@ -53,9 +59,28 @@ def _excerpt(call: Call, text: str, version: Version, language: str = "") -> str
     )
 
 
+async def _is_a_folder(call: Call, name: str) -> bool:
+    return bool(name) and (await call.stores.files.listing(call.thread, name, limit=0))[1] > 0
+
+
+async def _folder_and_page(call: Call) -> tuple[str, int]:
+    """A number at the end is a page, unless a folder's name ends in it."""
+    whole = paths.folder(call.argument)
+    match = _PAGE_AT_END.fullmatch(call.argument)
+    if match is None or ("/ " not in call.argument and await _is_a_folder(call, whole)):
+        return whole, 1
+    return paths.folder(match[1] or ""), max(int(match[2]), 1)
+
+
+async def _next_page(call: Call, folder: str, page: int) -> str:
+    argument = f"{folder} {page + 1}".strip()
+    if await _is_a_folder(call, argument):
+        argument = f"{folder}/ {page + 1}"
+    return call.spelled(f"files {argument}")
+
+
 async def files(call: Call) -> Answer:
-    match = re.fullmatch(r"(.*?)(?:(?:^|\s+)([0-9]{1,6}))?", call.argument, re.DOTALL)
-    folder, page = (paths.folder(match[1]), max(int(match[2] or 1), 1)) if match else ("", 1)
+    folder, page = await _folder_and_page(call)
     versions, total = await call.stores.files.listing(call.thread, folder, (page - 1) * PAGE, PAGE)
     pages = math.ceil(total / PAGE)
     if total and not versions:
@@ -66,10 +91,10 @@ async def files(call: Call) -> Answer:
     lines += [f"- {code(v.path)} · {size_label(v.size)} · v{v.number} · {call.when(v.saved_at)}" for v in versions]
     notes = []
     if page < pages:
-        notes.append(f"Page {page} of {pages}. Next: {call.spelled(' '.join(f'files {folder} {page + 1}'.split()))}")
+        notes.append(f"Page {page} of {pages}. Next: {await _next_page(call, folder, page)}")
     if not folder and (saved := (await call.stores.files.listing(call.thread, "context", limit=0))[1]):
         notes.append(f"The agent's working notes ({saved}) are folded away: {call.spelled('files context')}")
-    choices = tuple(Button(version.path, f"open:{version.id}") for version in versions)
+    choices = tuple(Button(version.path, Action(Verb.OPEN, version.id)) for version in versions)
     return Answer("\n\n".join(["\n".join(lines), *notes]), buttons=(FILES_BUTTON,), choices=choices)
 
 
@@ -110,10 +135,15 @@ async def history(call: Call) -> Answer:
 
 
 async def diff(call: Call) -> Answer:
-    latest, numbers = await _target(call, 2)
-    first, second = [*numbers, latest.number][:2] if numbers else (latest.number - 1, latest.number)
-    old = await workspace.numbered(call.stores.files, latest, first) if first or numbers else None
+    only_second = _ONLY_SECOND.fullmatch(call.argument)
+    if only_second:
+        call = replace(call, argument=only_second[1] + only_second[2])
+    latest, numbers = await _target(call, 1 if only_second else 2)
+    names_first = bool(numbers) and not only_second
+    second = numbers[-1] if numbers and (only_second or len(numbers) == 2) else latest.number
+    first = numbers[0] if names_first else second - 1
     new = await workspace.numbered(call.stores.files, latest, second)
+    old = await workspace.numbered(call.stores.files, latest, first) if names_first or first else None
     text = await workspace.difference(call.stores.files, old, new)
     heading = f"{code(latest.path)} {f'v{first}' if old else 'nothing'} → v{second}"
     return Answer(f"{heading}\n{_excerpt(call, text, new, 'diff')}" if text else f"{heading}: no difference.")
@@ -131,7 +161,8 @@ async def restore(call: Call) -> Answer:
 
 
 async def rm(call: Call) -> Answer:
-    (latest, _), cause = await _target(call), f"command:{call.message.id}"
+    latest, _ = await _target(call)
+    cause = f"command:{call.message.id}"
     if latest.cause != cause:
         _present(call, latest)
     gone = await workspace.change(call.stores, latest, None, call.author, cause)
@@ -141,7 +172,7 @@ async def rm(call: Call) -> Answer:
 
 
 async def undo(call: Call) -> Answer:
-    store, running = call.stores.files, await call.inbox.current(call.thread, AGENT)
+    store, running = call.stores.files, await turns.current(call.database, call.thread, AGENT)
     if running and running.answer is None:
         raise Refused(f"A turn is running, so nothing was undone. Wait for it, or {call.spelled('stop')} it first.")
     if (turn := await store.last_changing_turn(call.thread)) is None:
@@ -149,10 +180,8 @@ async def undo(call: Call) -> Answer:
     lines = []
     made = [version for version in await store.of_turn(call.thread, turn) if version.path != paths.BRIEF]
     for path, (number, last) in spans(made).items():
-        cause, latest = (
-            f"undo:{call.message.id}:{last.id}",
-            await store.require(call.thread, path, deleted_too=True),
-        )
+        cause = f"undo:{call.message.id}:{last.id}"
+        latest = await store.require(call.thread, path, deleted_too=True)
         before = await store.numbered(call.thread, path, number)
         if latest.number != last.number and latest.cause != cause:
             why = (

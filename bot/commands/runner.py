@@ -1,6 +1,5 @@
 """Runs a command. It may run twice after a crash, so each change is keyed by the command's message."""
 
-import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -8,41 +7,52 @@ from typing import TYPE_CHECKING
 from agent.errors import Refused, StorageError
 from agent.store.stores import Stores
 from agent.text.lines import size_label, storable
-from bot import metrics
+from bot.background import report
 from bot.chat.answer import Answer
-from bot.chat.commands import COMMANDS, parse
+from bot.chat.commands import parse
 from bot.chat.markdown import code, plain
 from bot.chat.ports import Adapter
 from bot.chat.records import Message
 from bot.commands import control, erase, files, recall, status
 from bot.commands.call import Call
 from bot.intake.recorder import Recorder
-from bot.store.inbox import Inbox
 
 if TYPE_CHECKING:
     from agent.api import Agent
 
-log = logging.getLogger(__name__)
-
 HANDLERS: dict[str, Callable[[Call], Awaitable[Answer]]] = {
-    name: next(getattr(module, name) for module in (control, erase, status, recall, files) if hasattr(module, name))
-    for name in COMMANDS
+    "help": control.help,
+    "files": files.files,
+    "show": files.show,
+    "get": files.get,
+    "history": files.history,
+    "diff": files.diff,
+    "restore": files.restore,
+    "rm": files.rm,
+    "undo": files.undo,
+    "search": recall.search,
+    "catchup": recall.catchup,
+    "status": status.status,
+    "approve": control.refused_decision,
+    "deny": control.refused_decision,
+    "cancel": status.cancel,
+    "stop": control.stop,
+    "follow": control.follow,
+    "forget": erase.forget,
+    "attach": control.attach,
 }
 
 
 class Commands:
-    def __init__(
-        self, adapter: Adapter, stores: Stores, agent: "Agent | None", inbox: Inbox, recorder: Recorder
-    ) -> None:
+    def __init__(self, adapter: Adapter, stores: Stores, agent: "Agent | None", recorder: Recorder) -> None:
         self._adapter = adapter
         self._stores = stores
         self._agent = agent
-        self._inbox = inbox
         self._recorder = recorder
 
     async def run(self, stored: Message) -> Answer:
         message = await self._adapter.describe(stored)
-        if (request := parse(message) or parse(stored)) is None:
+        if (invocation := parse(message) or parse(stored)) is None:
             return Answer("I no longer know that command.", failed=True)
         lines = []
         for item in await self._recorder.attach(message) if message.attachments else ():
@@ -50,23 +60,21 @@ class Commands:
                 lines.append(f"Saved {code(version.path)} v{version.number} · {size_label(version.size)}")
             lines.append(plain(item.problem))
         call = Call(
-            request.command,
-            storable(request.argument),
+            invocation.command,
+            storable(invocation.argument),
             message,
             self._adapter,
             self._stores,
-            self._inbox,
             self._recorder,
             self._agent,
         )
         try:
-            answer = await HANDLERS[request.command.name](call)
+            answer = await HANDLERS[invocation.command.name](call)
         except Refused as refusal:
             answer = Answer(str(refusal), failed=True)
         except StorageError:
             raise
-        except Exception:
-            metrics.ERRORS.labels("internal").inc()
-            log.exception("The command %s failed", request.command.name)
+        except Exception as error:
+            report(error, f"The command {invocation.command.name}")
             answer = Answer("That command failed on my side. Nothing is lost.", failed=True)
         return replace(answer, text="\n\n".join(filter(None, [*lines, answer.text])))

@@ -2,41 +2,36 @@
 
 import asyncio
 import time
-from collections.abc import Callable
 
 from agent.db.database import Database
-from bot.background import Background
+from bot.chat.ports import Adapter
 from bot.chat.retry import backoff
-from bot.dispatch.claims import Drains
-from bot.store import followups
-from bot.store.inbox import LANES_WITH_WORK, count_crash
+from bot.dispatch.base import Dispatcher
+from bot.store import followups, turns
+from bot.turns.lane import Lanes
 
 
-class LocalDispatcher:
+class LocalDispatcher(Dispatcher):
     has_peers = False
     processes = 1
 
-    def __init__(self, database: Database, drains: Drains, serves: Callable[[str], bool]) -> None:
-        self._database = database
-        self._drains = drains
-        self._serves = serves
+    def __init__(self, database: Database, lanes: Lanes, adapter: Adapter) -> None:
+        super().__init__(database, lanes, adapter)
         self._workers: dict[tuple[str, str], asyncio.Task[None]] = {}
         self._woken: set[tuple[str, str]] = set()
-        self._background = Background()
         self._closed = False
 
     async def start(self) -> None:
         async with self._database.transaction() as tx:
-            rows = await tx.rows(LANES_WITH_WORK)
-            lanes = [(row["thread"], row["lane"]) for row in rows if self._serves(row["thread"])]
-            await count_crash(tx, lanes)
+            lanes = [(thread, lane) for thread, lane in await turns.lanes_with_work(tx) if self._adapter.serves(thread)]
+            await turns.count_crash(tx, lanes)
         for thread, lane in lanes:
             self.wake(thread, lane)
-        for follow_up in await followups.FollowUps(self._database).waiting():
-            if self._serves(follow_up.thread):
+        for follow_up in await followups.all_waiting(self._database):
+            if self._adapter.serves(follow_up.thread):
                 self.wake_at(follow_up.thread, followups.LANE, follow_up.due_at)
 
-    def wake(self, thread: str, lane: str) -> None:
+    def _find_a_worker(self, thread: str, lane: str) -> None:
         self._woken.add((thread, lane))
         if (thread, lane) not in self._workers and not self._closed:
             self._workers[thread, lane] = self._background.spawn(self._work(thread, lane))
@@ -57,7 +52,7 @@ class LocalDispatcher:
         try:
             while (thread, lane) in self._woken and not self._closed:
                 self._woken.discard((thread, lane))
-                if not await self._drains.run(thread, lane):
+                if not await self._claims.run(thread, lane):
                     failures += 1
                     self._woken.add((thread, lane))
                     await asyncio.sleep(backoff(failures, 30))

@@ -6,7 +6,6 @@ fails or dies with its worker is simply made again by the next sweep.
 
 import asyncio
 import contextlib
-import itertools
 import logging
 import math
 import time
@@ -19,20 +18,18 @@ from procrastinate.exceptions import AlreadyEnqueued, ConnectorException
 from procrastinate.jobs import Job, Status
 from procrastinate.manager import JobManager
 
-from agent.db.database import Transaction, marks
+from agent.db.database import Transaction
 from agent.db.postgres import Postgres
 from agent.errors import StorageError, Superseded
 from bot import metrics
-from bot.background import Background
 from bot.chat.ports import Adapter
-from bot.dispatch.claims import Drains
-from bot.logs import describe
-from bot.store import followups
-from bot.store.inbox import LANES_WITH_WORK, count_crash
+from bot.dispatch.base import Dispatcher
+from bot.logs import loggable
+from bot.store import jobs, turns
+from bot.turns.lane import Lanes
 
 log = logging.getLogger(__name__)
 
-STALLED_SECONDS = 15  # without a heartbeat, after which a worker is taken for dead
 SWEEP_SECONDS = 2.0
 GRACE_SECONDS = 5.0
 _HEARTBEAT_SECONDS = 3
@@ -55,18 +52,14 @@ class _Jobs(JobManager):
         """If this were given up, the job would hold its lock for as long as its worker lives."""
         while True:
             try:
-                return await self.connector.execute_query_async(
-                    "DELETE FROM procrastinate_jobs WHERE id = %(id)s", id=job.id
-                )
+                return await self.connector.execute_query_async(jobs.DELETE, id=job.id)
             except ConnectorException:
                 await asyncio.sleep(1)
 
 
-class SharedDispatcher:
-    def __init__(self, database: Postgres, drains: Drains, adapter: Adapter, on_peer_gone: Callable[[], None]) -> None:
-        self._database = database
-        self._drains = drains
-        self._adapter = adapter
+class PostgresDispatcher(Dispatcher):
+    def __init__(self, database: Postgres, lanes: Lanes, adapter: Adapter, on_peer_gone: Callable[[], None]) -> None:
+        super().__init__(database, lanes, adapter)
         self._on_peer_gone = on_peer_gone
         self._pool = database.new_pool(3)  # its own, so that no heartbeat waits behind a turn's queries
         self._app = app = procrastinate.App(connector=procrastinate.PsycopgConnector())
@@ -74,11 +67,9 @@ class SharedDispatcher:
         app.job_manager = _Jobs(app.connector, self._own_workers)
         self._drain_job = app.task(name="drain", queue=adapter.installation, pass_context=True)(self._drain)
         self._timer_job = app.task(name="timer", queue=adapter.installation)(self._defer)
-        self._background = Background()
         self._worker: asyncio.Task[None] | None = None
         self._running: set[asyncio.Task[bool]] = set()
         self._workers: set[int] = set()
-        self._peers: set[int] = set()
         self._alone_from = 0.0
         logging.getLogger("procrastinate").setLevel(logging.CRITICAL)
 
@@ -88,16 +79,21 @@ class SharedDispatcher:
 
     @property
     def processes(self) -> int:
-        return 1 + math.ceil(len(self._peers) / max(len(self._own_workers & self._workers), 1))
+        in_each = max(len(self._own_workers & self._workers), 1)  # a process has a worker for each platform
+        return 1 + math.ceil(len(self._peers) / in_each)
+
+    @property
+    def _peers(self) -> set[int]:
+        return self._workers - self._own_workers
 
     async def start(self) -> None:
         await self._pool.open()
         await self._app.open_async(self._pool)
         await self._count_peers()
         self._worker = self._background.spawn(self._keep_working())
-        self._background.spawn(self._keep_sweeping())
+        self._background.keep_running(self._keep_sweeping, "The sweep")
 
-    def wake(self, thread: str, lane: str) -> None:
+    def _find_a_worker(self, thread: str, lane: str) -> None:
         if self._worker:
             self._background.spawn(self._defer(thread, lane))
 
@@ -110,16 +106,16 @@ class SharedDispatcher:
         self._background.spawn(schedule())
 
     async def _defer(self, thread: str, lane: str) -> None:
-        job = self._drain_job.configure(lock=f"{lane} {thread}", queueing_lock=f"{lane} {thread}")
+        job = self._drain_job.configure(lock=jobs.lock_of(thread, lane), queueing_lock=jobs.lock_of(thread, lane))
         with contextlib.suppress(AlreadyEnqueued, ConnectorException):
             await job.defer_async(thread=thread, lane=lane)
 
     async def _drain(self, context: procrastinate.JobContext, thread: str, lane: str) -> None:
         async def still_ours(tx: Transaction) -> None:
-            if not await tx.rows("SELECT 1 FROM procrastinate_jobs WHERE id = ?", context.job.id):
+            if not await jobs.exists(tx, context.job.id):
                 raise Superseded("This worker was taken for dead before it could begin.")
 
-        self._running.add(task := asyncio.create_task(self._drains.run(thread, lane, still_ours)))
+        self._running.add(task := asyncio.create_task(self._claims.run(thread, lane, still_ours)))
         task.add_done_callback(self._running.discard)
         await task
 
@@ -129,7 +125,7 @@ class SharedDispatcher:
             try:
                 await self._app.run_worker_async(
                     queues=[self._adapter.installation],
-                    concurrency=10_000,  # turns mostly wait; each person's share is bounded in `shares`
+                    concurrency=10_000,  # turns mostly wait; each person's share is bounded in `fairness`
                     fetch_job_polling_interval=_POLL_SECONDS,
                     update_heartbeat_interval=_HEARTBEAT_SECONDS,
                     stalled_worker_timeout=3600,  # the sweep prunes them, once it has counted their crashes
@@ -137,7 +133,7 @@ class SharedDispatcher:
                     install_signal_handlers=False,
                 )
             except Exception as error:
-                log.warning("The worker has lost its place in the database, and starts again: %s", describe(error))
+                log.warning("The worker has lost its place in the database, and starts again: %s", loggable(error))
             if (me := asyncio.current_task()) and me.cancelling():
                 return
             await asyncio.sleep(1)
@@ -150,42 +146,30 @@ class SharedDispatcher:
                 await self._defer_forgotten()
             except (StorageError, ConnectorException) as error:
                 metrics.ERRORS.labels("database").inc()
-                log.warning("Cannot look for work that was left: %s", describe(error))
+                log.warning("Cannot look for work that was left: %s", loggable(error))
             await asyncio.sleep(SWEEP_SECONDS)
 
     async def _release_stalled(self) -> None:
-        jobs = self._app.job_manager
-        if stalled := [job.id for job in await jobs.get_stalled_jobs(seconds_since_heartbeat=STALLED_SECONDS)]:
+        manager = self._app.job_manager
+        if stalled := [job.id for job in await manager.get_stalled_jobs(seconds_since_heartbeat=jobs.STALLED_SECONDS)]:
             # Deleted and counted in one step, since every worker sweeps. A retry could collide with a waiting job.
             async with self._database.transaction() as tx:
-                rows = await tx.rows(
-                    f"WITH gone AS (DELETE FROM procrastinate_jobs WHERE id IN ({marks(stalled)}) "
-                    "RETURNING worker_id, args) SELECT * FROM gone ORDER BY worker_id",
-                    *stalled,
-                )
-                for _, its in itertools.groupby(rows, lambda row: row["worker_id"]):
-                    await count_crash(tx, [(row["args"]["thread"], row["args"]["lane"]) for row in its])
-        await jobs.prune_stalled_workers(STALLED_SECONDS)
+                for lanes in await jobs.take_away(tx, stalled):
+                    await turns.count_crash(tx, lanes)
+        await manager.prune_stalled_workers(jobs.STALLED_SECONDS)
 
     async def _count_peers(self) -> None:
-        workers = await self._database.rows("SELECT id FROM procrastinate_workers")
-        self._workers = {row["id"] for row in workers}
-        peers = self._workers - self._own_workers
-        if self._peers - peers:
+        workers = await jobs.workers(self._database)
+        before, self._workers = self._peers, workers
+        if before - self._peers:
             self._on_peer_gone()
-        if peers or self._peers:
+        if before or self._peers:
             self._alone_from = time.monotonic() + _PEER_SECONDS
-        self._peers = peers
 
     async def _defer_forgotten(self) -> None:
-        rows = await self._database.rows(
-            f"SELECT * FROM ({LANES_WITH_WORK} UNION SELECT thread, ? FROM follow_ups WHERE done = 0 AND due_at <= ?) "
-            "AS lanes WHERE NOT EXISTS (SELECT 1 FROM procrastinate_jobs WHERE lock = lane || ' ' || thread)",
-            *(followups.LANE, time.time()),
-        )
-        for row in rows:
-            if self._adapter.serves(row["thread"]):
-                await self._defer(row["thread"], row["lane"])
+        for thread, lane in await jobs.lanes_without_one(self._database):
+            if self._adapter.serves(thread):
+                await self._defer(thread, lane)
 
     async def idle(self) -> None:
         while self._running:

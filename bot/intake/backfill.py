@@ -7,18 +7,18 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 
-from agent.db.database import Database
-from agent.store.facts import Facts
+from agent.store.stores import Stores
 from bot.chat.errors import Rejected, Unavailable
 from bot.chat.ports import Adapter
-from bot.chat.records import Message
+from bot.chat.records import Message, Origin
 from bot.chat.retry import backoff
-from bot.dispatch.base import Dispatcher
-from bot.logs import describe
-from bot.store.approvals import DENY
-from bot.store.threads import Thread, Threads
+from bot.intake.intake import Intake
+from bot.intake.workers import GetWorkers
+from bot.logs import loggable
+from bot.store import approvals, threads
+from bot.store.threads import Thread
 
 log = logging.getLogger(__name__)
 
@@ -29,28 +29,25 @@ _BEAT_SECONDS = 15
 _SHARED_READ_SECONDS = 2.0  # between two threads, over all processes, since they share one rate limit
 _FILL_SECONDS, _REST_SECONDS = 5, 600
 
-Store = Callable[[Sequence[Message], float], Awaitable[None]]
+_LISTENING = "listening:"  # the start of a fact's name: when a platform was first started, and how far it is heard
 
 
-async def mark_as_backup(database: Database) -> None:
+async def mark_as_backup(stores: Stores) -> None:
     """What comes after a backup may have been answered. Restored, it must only remember that."""
-    facts = Facts(database)
-    for row in await database.rows("SELECT name FROM facts WHERE name LIKE 'listening:%'"):
-        await facts.set(row["name"], {**await facts.get(row["name"]), "first_start": None})
-    await database.write("UPDATE approvals SET decision = ?", DENY)  # the call may have run since
+    for name in await stores.facts.names(_LISTENING):
+        await stores.facts.set(name, {**await stores.facts.get(name), "first_start": None})
+    await approvals.deny_all(stores.database)  # the calls may have run since
 
 
-class Gaps:
-    def __init__(
-        self, adapter: Adapter, facts: Facts, threads: Threads, store: Store, dispatcher: Callable[[], Dispatcher]
-    ) -> None:
-        self._dispatcher = dispatcher
-        self._resting_until = 0.0
+class Backfill:
+    def __init__(self, adapter: Adapter, stores: Stores, intake: Intake, workers: GetWorkers) -> None:
         self._adapter = adapter
-        self._facts = facts
-        self._threads = threads
-        self._store = store
-        self._fact = f"listening:{adapter.platform}"
+        self._database = stores.database
+        self._facts = stores.facts
+        self._store = intake.receive_missed
+        self._workers = workers
+        self._resting_until = 0.0
+        self._fact = _LISTENING + adapter.platform
         self._first_start = self._heard = 0.0
         self._unscanned = asyncio.Event()
         self._dropped = False
@@ -62,10 +59,10 @@ class Gaps:
                 await self._save(time.time(), time.time())
                 return
             self._first_start, self._heard = saved["first_start"] or time.time(), saved["heard"]
-        await self._threads.fell_behind(self._adapter.platform, self._heard - _MARGIN)
+        await threads.fell_behind(self._database, self._adapter.platform, self._heard - _MARGIN)
         self._unscanned.set()
 
-    def dropped(self) -> None:
+    def note_gap(self) -> None:
         """A message could not be stored, or its worker has gone. The platform may give up on it: a gap too."""
         self._dropped = True
         self._unscanned.set()
@@ -95,7 +92,7 @@ class Gaps:
                     await self._save(self._first_start, heard)
                 failures = 0
             except Exception as error:
-                log.warning("Could not look for missed messages, and will try again: %s", describe(error))
+                log.warning("Could not look for missed messages, and will try again: %s", loggable(error))
                 failures += 1
                 if scanning:
                     self._unscanned.set()
@@ -107,21 +104,21 @@ class Gaps:
                 await self._store([message], self._answer_from)
         except Rejected as error:
             log.warning("Cannot look for missed mentions (%s). `threadpad doctor` may say why.", error)
-        for listed in await self._threads.behind(self._adapter.platform, time.time() - ACTIVE_SECONDS):
+        for listed in await threads.behind(self._database, self._adapter.platform, time.time() - ACTIVE_SECONDS):
             if self._unscanned.is_set():  # a new gap, whose missed mentions come first
                 return
             await self._read_in_background(listed.key)
 
     async def _read_in_background(self, key: str) -> None:
-        thread = await self._threads.get(key)  # its own turn, or another process, may have caught up meanwhile
+        thread = await threads.get(self._database, key)  # its own turn, or another process, may have read it meanwhile
         if thread and thread.behind_since is not None and self._adapter.serves(key):
             await self._read(thread, urgent=False)
-            if (processes := self._dispatcher().processes) > 1 and not self._adapter.hears_all:
+            if (processes := self._workers().processes) > 1 and not self._adapter.hears_all:
                 await asyncio.sleep(_SHARED_READ_SECONDS * processes)
 
-    async def catch_up(self, key: str, tell: Callable[[str], None]) -> bool:
+    async def read_missed(self, key: str, tell: Callable[[str], None]) -> bool:
         """Read what a thread has missed, before its messages are recorded. Returns whether it was behind."""
-        thread = await self._threads.get(key)
+        thread = await threads.get(self._database, key)
         if thread is None or thread.behind_since is None:
             return False
         try:
@@ -131,18 +128,18 @@ class Gaps:
         return True
 
     async def read_back(self, key: str) -> bool:
-        """Like `catch_up`, but behind live traffic. Returns whether the thread is now up to date."""
+        """Like `read_missed`, but behind live traffic. Returns whether the thread is now up to date."""
         try:
             await self._read_in_background(key)
         except Unavailable:
             return False
         return True
 
-    async def fill_in(self, waiting: Sequence[Message]) -> bool:
+    async def read_overtaken(self, waiting: Sequence[Message]) -> bool:
         """Look for messages that these have overtaken, which a slow or dead worker holds. Returns whether it did."""
-        if self._adapter.hears_all or not self._dispatcher().has_peers or time.monotonic() < self._resting_until:
+        if self._adapter.hears_all or not self._workers().has_peers or time.monotonic() < self._resting_until:
             return False
-        if not (replies := [m for m in waiting if not (m.starts_thread or m.unseen or m.edited_at)]):
+        if not (replies := [m for m in waiting if m.origin == Origin.POST and not m.starts_thread]):
             return False
         began = time.monotonic()
         try:
@@ -150,7 +147,7 @@ class Gaps:
                 found = await self._adapter.history(replies[0].thread, replies[0].sent_at - _MARGIN, urgent=True)
         except (Unavailable, Rejected, TimeoutError):
             if time.monotonic() - began > _FILL_SECONDS + 1:  # so it was this process that stood still
-                return await self.fill_in(waiting)
+                return await self.read_overtaken(waiting)
             log.warning("The platform's history is slow to read, so for a while messages are taken as they come.")
             self._resting_until = time.monotonic() + _REST_SECONDS
             return False
@@ -169,4 +166,4 @@ class Gaps:
             messages = []
         for start in range(0, len(messages), 200):
             await self._store(messages[start : start + 200], self._answer_from)
-        await self._threads.caught_up(thread)
+        await threads.was_read(self._database, thread)

@@ -1,197 +1,204 @@
-"""Whether a message is kept and whether it is answered, decided in the transaction that stores it."""
+"""Stores a message as the rules say, in one transaction, and only then acts on it."""
 
+import contextlib
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 
-from agent.db.database import Row, Transaction
+from agent.db.database import Transaction
+from agent.errors import StorageError
 from agent.store.stores import Stores
+from bot import metrics
+from bot.background import Background
 from bot.chat.access import Access
-from bot.chat.commands import Request, parse
-from bot.chat.records import Message
+from bot.chat.commands import Invocation
+from bot.chat.errors import Rejected, Unavailable
+from bot.chat.ports import Adapter
+from bot.chat.records import Message, Origin
 from bot.intake import deletions
-from bot.store import approvals
-from bot.store.erasure import find_erased
-from bot.store.inbox import AGENT, open_next, stop_turn
-from bot.store.threads import Thread, find_thread
+from bot.intake.rules import Fate, Ruling, rule
+from bot.intake.workers import GetWorkers
+from bot.store import approvals, erasure, inbox, threads, turns, unkept
+from bot.store.inbox import AGENT, Seen
+from bot.store.threads import Thread
 
 _LATE_SECONDS = 10  # a first message that took this long may have replies that we dropped
 
 
 @dataclass
-class Stored:
-    """What to do, now that it is committed."""
+class _Effects:
+    """What to do in the thread, once its messages are committed."""
 
-    lanes: set[tuple[str, str]] = field(default_factory=set)
-    stopped: set[tuple[str, int]] = field(default_factory=set)
+    lanes: set[str] = field(default_factory=set)  # that have something new
+    stopped: set[int] = field(default_factory=set)  # turns
     waiting: list[Message] = field(default_factory=list)  # to be marked as seen
     refused: list[tuple[Message, str]] = field(default_factory=list)
+    title: str | None = None  # if it has changed
 
 
-def _crowds(message: Message, thread: Thread) -> bool:
-    if message.from_bot or message.direct or message.sent_at < thread.joined_at:
-        return False
-    return message.speaker_id != thread.starter or (message.mentions_other and not message.mentions_bot)
+@dataclass(frozen=True)
+class _Storing:
+    """One transaction on one thread."""
 
+    tx: Transaction
+    stores: Stores
+    access: Access
+    answer_from: float | None  # None for an event, and a time for what is read from history
+    effects: _Effects
 
-def _is_for_the_bot(message: Message, thread: Thread) -> bool:
-    if message.mentions_bot:
-        return True
-    if message.sent_at < thread.joined_at and not message.direct:
-        return False
-    if thread.follow is not None:
-        return bool(thread.follow)
-    return not (thread.crowded or _crowds(message, thread))
+    @property
+    def is_live(self) -> bool:
+        return self.answer_from is None
 
+    async def store(self, messages: Sequence[Message]) -> None:
+        erased = await erasure.find_erased(self.tx, messages[0].thread)
+        for message in messages:
+            thread = await threads.get(self.tx, message.thread)
+            if message.origin == Origin.DELETION:
+                if thread:
+                    await self._delete(message)
+            elif not (erased and erased.covers(message, from_history=not self.is_live)):
+                await self._take(message, thread)
 
-async def _decides(tx: Transaction, request: Request, message: Message) -> bool:
-    name, turn = request.command.name, request.argument if message.unseen else ""
-    if name not in (approvals.APPROVE, approvals.DENY) or await approvals.refusal(
-        tx, message.thread, message.speaker_id, turn, math.inf if turn else message.sent_at
-    ):
-        return False
-    await approvals.settle(tx, message.thread, name)
-    return True
+    async def _delete(self, deletion: Message) -> None:
+        before = await threads.title(self.tx, deletion.thread)
+        if turn := await deletions.delete(self.tx, self.stores, deletion):
+            self.effects.stopped.add(turn)
+        if (title := await threads.title(self.tx, deletion.thread)) != before:
+            self.effects.title = title
+        self.effects.lanes.add(AGENT)
 
-
-async def _is_a_new_attempt(tx: Transaction, message: Message, thread: Thread | None) -> bool:
-    """Whether a refused message was meant for the bot, and its speaker has not yet been told."""
-    in_a_thread = thread is not None and (parse(message) is not None or _is_for_the_bot(message, thread))
-    if message.unseen or not (message.mentions_bot or message.direct or in_a_thread):
-        return False
-    return bool(
-        await tx.rows(
-            "INSERT INTO refusals (person, sent_at) VALUES (?, ?) ON CONFLICT (person) "
-            "DO UPDATE SET sent_at = excluded.sent_at WHERE refusals.sent_at < excluded.sent_at RETURNING person",
-            *(message.speaker_id, message.sent_at),
-        )
-    )
-
-
-class Intake:
-    def __init__(self, stores: Stores, platform: str, access: Access) -> None:
-        self._stores = stores
-        self._platform = platform
-        self._access = access
-
-    async def store(self, messages: Sequence[Message], *, answer_from: float | None = None) -> Stored:
-        """The messages are of one thread. From history, those sent before `answer_from` are only remembered."""
-        stored, key = Stored(), messages[0].thread
-        async with self._stores.database.transaction(key) as tx:
-            erased = await find_erased(tx, key)
-            for message in messages:
-                thread = await find_thread(tx, key)
-                if message.deleted:
-                    await self._delete(tx, message, thread, stored)
-                elif not (erased and erased.covers(message, from_history=answer_from is not None)):
-                    await self._take(tx, message, thread, answer_from, stored)
-        return stored
-
-    async def _delete(self, tx: Transaction, deletion: Message, thread: Thread | None, stored: Stored) -> None:
-        if thread:
-            if turn := await deletions.delete(tx, self._stores, thread, deletion):
-                stored.stopped.add((thread.key, turn))
-            stored.lanes.add((thread.key, AGENT))
-
-    async def _take(
-        self, tx: Transaction, message: Message, thread: Thread | None, answer_from: float | None, stored: Stored
-    ) -> None:
-        is_event = answer_from is None
-        refusal = self._access.refusal(message.speaker_id, message.channel, message.parent, outsider=message.outsider)
-        if refusal and not message.from_bot:
-            if is_event and await _is_a_new_attempt(tx, message, thread):
-                stored.refused.append((message, refusal))
-            message = replace(message, attachments=())  # its words are part of the conversation, and that is all
-        if refusal and (message.unseen or not self._access.covers(message.channel, message.parent)):
+    async def _take(self, message: Message, thread: Thread | None) -> None:
+        ruling = rule(message, thread, self.access, self.answer_from or 0)
+        if ruling.refusal:
+            if ruling.tried and self.is_live and await unkept.note_refusal(self.tx, message):
+                self.effects.refused.append((message, ruling.refusal))
+            message = replace(message, attachments=())
+        if ruling.joins:
+            thread = await self._join(message)
+        if thread is None:
+            await self._note_if_it_overtook(message)
+        elif ruling.fate == Fate.DROP:
             return
-        live = not (refusal or message.from_bot) and message.sent_at >= (answer_from or 0)
-        if thread is None and live and (message.mentions_bot or message.direct):
-            thread = await self._join(tx, message)
-        if thread is None and is_event and message.sent_at - message.thread_at < _LATE_SECONDS:
-            await self._note_overtaking(tx, message)
-        if thread is None or (message.from_self and message.sent_at >= thread.joined_at):
-            return
-        known = await tx.rows("SELECT * FROM inbox WHERE thread = ? AND message_id = ?", message.thread, message.id)
-        if known:
-            await self._again(tx, message, known[0], live, stored)
+        elif seen := await inbox.seen(self.tx, message):
+            await self._take_again(message, seen, ruling)
         else:
-            await self._new(tx, message, thread, live, is_event, stored)
+            await self._take_new(message, thread, ruling)
 
-    async def _note_overtaking(self, tx: Transaction, reply: Message) -> None:
-        """A reply can overtake the mention that it follows, which must then read the thread."""
-        await tx.rows(
-            "INSERT INTO overtaken (thread, sent_at) VALUES (?, ?) ON CONFLICT DO NOTHING", reply.thread, reply.sent_at
+    async def _note_if_it_overtook(self, reply: Message) -> None:
+        """A reply can arrive before the mention that it follows, which must then read the thread."""
+        is_early = reply.sent_at - reply.thread_at < _LATE_SECONDS
+        if is_early and self.is_live and self.access.covers(reply.channel, reply.parent):
+            await unkept.note_overtaking(self.tx, reply)
+
+    async def _join(self, message: Message) -> Thread:
+        is_fresh = time.time() - message.sent_at < _LATE_SECONDS
+        was_overtaken = await unkept.was_overtaken(self.tx, message.thread)
+        is_all_there_is = message.starts_thread and is_fresh and not was_overtaken
+        return await threads.add(
+            self.tx, replace(Thread.begun_by(message), behind_since=None if is_all_there_is else 0)
         )
 
-    async def _join(self, tx: Transaction, message: Message) -> Thread:
-        fresh = time.time() - message.sent_at < _LATE_SECONDS
-        overtaken = await tx.rows("DELETE FROM overtaken WHERE thread = ? RETURNING thread", message.thread)
-        complete = message.starts_thread and fresh and not overtaken
-        (row,) = await tx.rows(
-            "INSERT INTO threads (key, platform, channel, parent, starter, joined_at, active_at, behind_since) "
-            "VALUES (?, ?, ?, ?, ?, ?, ?, ?) RETURNING *",
-            *(message.thread, self._platform, message.channel, message.parent, message.speaker_id),
-            *(message.edited_at or message.sent_at, message.sent_at, None if complete else 0),
-        )
-        return Thread(**row)
+    async def _take_again(self, message: Message, seen: Seen, ruling: Ruling) -> None:
+        """A twin, a retry or an edit. Only an edit changes anything, and it asks only by adding the first mention."""
+        if message.edited_at <= seen.edited_at or seen.lane != AGENT:
+            return
+        asks = ruling.may_ask and message.mentions_bot and not seen.mentioned
+        await inbox.edit(self.tx, seen, message, addressed=bool(seen.addressed or asks))
+        await turns.open_next(self.tx, message.thread, AGENT)
+        self.effects.lanes.add(AGENT)
 
-    async def _new(
-        self, tx: Transaction, message: Message, thread: Thread, live: bool, is_event: bool, stored: Stored
-    ) -> None:
-        in_time = message.mentions_bot or message.direct or message.sent_at >= thread.joined_at
-        request = parse(message) if live and in_time else None
-        if request and await _decides(tx, request, message):
-            # It goes to the agent, whose next turn takes up the waiting call.
-            verb = "approved" if request.command.name == approvals.APPROVE else "denied"
-            message, request = replace(message, text=f"(I have {verb} the call.)", mentions_bot=True), None
-        lane = request.command.lane if request else AGENT
-        addressed = bool(request) or (live and _is_for_the_bot(message, thread))
-        done = request is not None and await self._at_once(tx, request, message, stored)
-        waits = is_event and addressed and lane == AGENT and not message.unseen
-        waits = waits and bool(await tx.rows("SELECT 1 FROM turns WHERE thread = ? AND lane = ?", thread.key, lane))
-        await tx.rows(
-            "INSERT INTO inbox (thread, message_id, speaker_id, sent_at, edited_at, mentioned, lane, addressed, "
-            "marked, payload) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            *(message.thread, message.id, message.speaker_id, message.sent_at, message.edited_at),
-            *(
-                int(message.mentions_bot),
-                lane,
-                int(addressed),
-                int(waits),
-                None if done else message.to_json(),
-            ),
-        )
-        await tx.rows(
-            "UPDATE threads SET active_at = ?, crowded = ? WHERE key = ?",
-            max(thread.active_at, message.sent_at),
-            int(thread.crowded or (request is None and _crowds(message, thread))),
-            thread.key,
-        )
-        if addressed:
-            await open_next(tx, message.thread, lane)
-        stored.lanes.add((message.thread, lane))
-        stored.waiting += [message] if waits else []
+    async def _take_new(self, message: Message, thread: Thread, ruling: Ruling) -> None:
+        if ruling.invocation and (decision := await self._as_a_decision(ruling.invocation, message)):
+            message, ruling = decision, rule(decision, thread, self.access)
+        lane = ruling.invocation.command.lane if ruling.invocation else AGENT
+        await threads.note_message(self.tx, thread, message.sent_at, crowds=ruling.crowds)
+        if ruling.invocation and await self._do_at_once(ruling.invocation, message):
+            return await inbox.add_as_done(self.tx, message, lane)
+        may_wait = ruling.fate == Fate.ANSWER and self.is_live and message.is_in_chat
+        waits = may_wait and await turns.is_open(self.tx, thread.key, AGENT)
+        await inbox.add(self.tx, message, lane, addressed=ruling.fate != Fate.REMEMBER, marked=waits)
+        if waits:
+            self.effects.waiting.append(message)
+        elif ruling.fate != Fate.REMEMBER:
+            await turns.open_next(self.tx, thread.key, lane)
+        self.effects.lanes.add(lane)
 
-    async def _at_once(self, tx: Transaction, request: Request, message: Message, stored: Stored) -> bool:
+    async def _as_a_decision(self, invocation: Invocation, message: Message) -> Message | None:
+        """A good `approve` or `deny` becomes a message to the agent, whose next turn takes up the waiting call."""
+        if invocation.command.name not in ("approve", "deny"):
+            return None
+        turn, sent_at = 0, message.sent_at
+        if message.origin == Origin.CLICK and invocation.argument.isdecimal():  # a button names its turn
+            turn, sent_at = int(invocation.argument), math.inf
+        if await approvals.refusal(self.tx, message.thread, message.speaker_id, turn, sent_at):
+            return None
+        approved = invocation.command.name == "approve"
+        await approvals.settle(self.tx, message.thread, approved=approved)
+        return replace(message, text=f"(I have {'approved' if approved else 'denied'} the call.)", mentions_bot=True)
+
+    async def _do_at_once(self, invocation: Invocation, message: Message) -> bool:
         """What cannot wait behind other commands. Returns whether nothing is left to say."""
-        if request.command.name == "follow" and request.argument.lower() in ("on", "off"):
-            follow = int(request.argument.lower() == "on")
-            await tx.rows("UPDATE threads SET follow = ? WHERE key = ?", follow, message.thread)
-        if request.command.name == "stop" and (turn := await stop_turn(tx, message.thread, message.sent_at)):
-            stored.stopped.add((message.thread, turn))
+        name, argument = invocation.command.name, invocation.argument.lower()
+        if name == "follow" and argument in ("on", "off"):
+            await threads.set_follow(self.tx, message.thread, follow=argument == "on")
+        if name == "stop" and (turn := await turns.stop(self.tx, message.thread, message.sent_at)):
+            self.effects.stopped.add(turn)
             return True
         return False
 
-    async def _again(self, tx: Transaction, message: Message, row: Row, live: bool, stored: Stored) -> None:
-        """A twin, a retry or an edit. Only an edit changes anything."""
-        if message.edited_at <= row["edited_at"] or row["lane"] != AGENT:
-            return
-        addressed = bool(row["addressed"] or (live and message.mentions_bot and not row["mentioned"]))
-        await tx.rows(
-            "UPDATE inbox SET payload = ?, edited_at = ?, addressed = ?, mentioned = ? WHERE id = ?",
-            *(message.to_json(), message.edited_at, int(addressed)),
-            *(int(row["mentioned"] or message.mentions_bot), row["id"]),
-        )
-        await open_next(tx, message.thread, AGENT)
-        stored.lanes.add((message.thread, AGENT))
+
+class Intake:
+    def __init__(
+        self, adapter: Adapter, stores: Stores, access: Access, workers: GetWorkers, on_gap: Callable[[], None]
+    ) -> None:
+        self._adapter = adapter
+        self._stores = stores
+        self._access = access
+        self._workers = workers
+        self._on_gap = on_gap
+        self._background = Background()
+
+    async def receive(self, message: Message) -> None:
+        """Returns once the message is stored."""
+        try:
+            await self._store([message], None)
+        except StorageError:
+            metrics.ERRORS.labels("database").inc()
+            self._on_gap()
+            raise
+
+    async def receive_missed(self, messages: Sequence[Message], answer_from: float) -> None:
+        """They are of one thread. Those that were sent before `answer_from` are only remembered."""
+        await self._store(messages, answer_from)
+
+    async def _store(self, messages: Sequence[Message], answer_from: float | None) -> None:
+        thread, effects = messages[0].thread, _Effects()
+        async with self._stores.database.transaction(thread) as tx:
+            await _Storing(tx, self._stores, self._access, answer_from, effects).store(messages)
+        for turn in effects.stopped:
+            self._workers().interrupt(thread, turn)
+        for message in effects.waiting:
+            self._if_possible(self._mark(message))
+        for message, refusal in effects.refused:
+            self._if_possible(self._adapter.whisper(message, refusal))
+        if effects.title is not None:
+            self._if_possible(self._adapter.retitle(thread, effects.title))
+        for lane in effects.lanes:
+            self._workers().wake(thread, lane)
+
+    def _if_possible(self, courtesy: Awaitable[None]) -> None:
+        async def attempt() -> None:
+            with contextlib.suppress(Unavailable, Rejected, StorageError):
+                await courtesy
+
+        self._background.spawn(attempt())
+
+    async def _mark(self, message: Message) -> None:
+        await self._adapter.mark(message.thread, message.id, waiting=True)
+        if not await turns.still_waits(self._stores.database, message):  # its worker was quicker to take the mark off
+            await self._adapter.mark(message.thread, message.id, waiting=False)
+
+    async def close(self) -> None:
+        await self._background.close()

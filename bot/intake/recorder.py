@@ -1,6 +1,7 @@
 """From the inbox to the record: names are looked up and attachments fetched here, after the acknowledgement."""
 
 import asyncio
+import contextlib
 import logging
 import weakref
 from collections.abc import Sequence
@@ -10,11 +11,14 @@ from agent import prompts
 from agent.store.stores import Stores
 from agent.store.transcript import Entry, Kind
 from bot.attachments.receive import Received, Receiver
+from bot.background import report
+from bot.chat.errors import Rejected, Unavailable
 from bot.chat.ports import Adapter
-from bot.chat.records import Message
-from bot.intake.backfill import Gaps
-from bot.store.inbox import AGENT, Inbox, OpenTurn, Waiting
-from bot.store.threads import title_of
+from bot.chat.records import Message, Origin
+from bot.intake.backfill import Backfill
+from bot.store import inbox, threads, turns
+from bot.store.inbox import AGENT, Waiting
+from bot.store.turns import OpenTurn
 
 log = logging.getLogger(__name__)
 
@@ -22,75 +26,93 @@ _BATCH = 100
 
 
 class Recorder:
-    def __init__(self, adapter: Adapter, stores: Stores, inbox: Inbox, gaps: Gaps) -> None:
+    def __init__(self, adapter: Adapter, stores: Stores, backfill: Backfill) -> None:
         self._adapter = adapter
         self._stores = stores
-        self._inbox = inbox
-        self._gaps = gaps
+        self._database = stores.database
+        self._backfill = backfill
         self._receiver = Receiver(adapter, stores.files)
         self._locks: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
 
-    async def _waiting(self, thread: str) -> list[Waiting]:
-        return [row for row in await self._inbox.unrecorded(thread) if not row.message.deleted]
-
     async def record(self, thread: str, turn: OpenTurn | None = None, *, alone: bool = False) -> None:
         """Record what waits. Requests are left, unless `turn` takes them: if `alone`, only its asker's."""
-        while not await self._try_to_record(thread, turn, alone):
-            pass
-
-    async def _try_to_record(self, thread: str, turn: OpenTurn | None, alone: bool) -> bool:
-        async with self._locks.setdefault(thread, asyncio.Lock()):
-            # Read first: if a gap came before one of these rows, the check that follows sees it.
-            rows = await self._waiting(thread)
-            if await self._gaps.catch_up(
-                thread, turn.memo.data.setdefault("notices", []).append if turn else log.warning
-            ):
-                rows = await self._waiting(thread)
-            if turn and await self._gaps.fill_in([row.message for row in rows]):
-                newest = rows[-1].message.sent_at  # what has come since may have overtaken another in its turn
-                rows = [row for row in await self._waiting(thread) if row.message.sent_at <= newest]
-            if turn is None:
-                current = await self._inbox.current(thread, AGENT)
-                theirs = (None, current.id if current else None)
-                rows = [row for row in rows if not (row.addressed and row.turn in theirs)]
-            else:  # a follow-up gets a turn of its own, whose reply mentions its asker
-                rows = [row for row in rows if not row.message.follow_up or row.turn is not None]
-                if alone:
-                    rows = [r for r in rows if not r.addressed or r.message.speaker_id == turn.message.speaker_id]
-            batches = [rows[start : start + _BATCH] for start in range(0, len(rows), _BATCH)]
-            return all([await self._write(thread, batch, turn) for batch in batches])
+        is_recorded = False
+        while not is_recorded:  # a message may be edited while it is being read
+            async with self._locks.setdefault(thread, asyncio.Lock()):
+                rows = await self._in_order(thread, turn)
+                rows = _taken_by(turn, rows, alone=alone) if turn else await self._without_requests(thread, rows)
+                batches = [rows[start : start + _BATCH] for start in range(0, len(rows), _BATCH)]
+                is_recorded = all([await self._write(thread, batch, turn) for batch in batches])
 
     async def record_bare(self, turn: OpenTurn) -> None:
         """Record a turn's own first message without touching its attachments, which may be what kills it."""
-        thread = turn.message.thread
-        rows = [row for row in await self._waiting(thread) if row.turn == turn.id]
-        await self._write(thread, [replace(r, message=replace(r.message, attachments=())) for r in rows], turn)
+        rows = [row for row in await self._waiting(turn.thread) if row.turn == turn.id]
+        await self._write(
+            turn.thread, [replace(row, message=replace(row.message, attachments=())) for row in rows], turn
+        )
 
     async def attach(self, message: Message) -> list[Received]:
         """The files that came with a command."""
         received = await self._receiver.receive(message)
-        await self._stores.transcript.add(message.thread, _entry(replace(message, text=""), Kind.ASIDE, received))
+        await self._stores.transcript.add(message.thread, _entry(message.wordless(), Kind.ASIDE, received))
         return received
+
+    async def _waiting(self, thread: str) -> list[Waiting]:
+        return [row for row in await inbox.unrecorded(self._database, thread) if row.message.origin != Origin.DELETION]
+
+    async def _in_order(self, thread: str, turn: OpenTurn | None) -> list[Waiting]:
+        """What waits, with whatever was missed before it."""
+        rows = await self._waiting(thread)  # first: if a gap came before one of these, the check that follows sees it
+        if await self._backfill.read_missed(thread, turn.memo.notices.append if turn else log.warning):
+            rows = await self._waiting(thread)
+        if turn and await self._backfill.read_overtaken([row.message for row in rows]):
+            newest = rows[-1].message.sent_at  # what has come since may have overtaken another in its turn
+            rows = [row for row in await self._waiting(thread) if row.message.sent_at <= newest]
+        return rows
+
+    async def _without_requests(self, thread: str, rows: list[Waiting]) -> list[Waiting]:
+        """A request is left for the turn that is open, or for the next. One whose turn has ended is not."""
+        current = await turns.current(self._database, thread, AGENT)
+        yet_to_be_answered = (None, current.id if current else None)
+        return [row for row in rows if not (row.addressed and row.turn in yet_to_be_answered)]
+
+    async def described(self, message: Message) -> Message:
+        try:
+            return await self._adapter.describe(message)
+        except Exception as error:  # or it would stand in the way of every later message
+            report(error, "Reading a message")
+            return replace(message, speaker=message.speaker or message.speaker_id)
 
     async def _write(self, thread: str, rows: Sequence[Waiting], turn: OpenTurn | None) -> bool:
         """Returns False if a row changed meanwhile, and was left to be read again."""
-        entries = []
+        entries = {}
         for row in rows:
-            message = await self._adapter.describe(row.message)
+            message = await self.described(row.message)
             received = await self._receiver.receive(message)
             if turn and (problems := [item.problem for item in received if item.problem]):
-                turn.memo.data["notices"] = list(dict.fromkeys([*turn.memo.data.get("notices", []), *problems]))
-                await turn.memo.save()
-            entries.append(_entry(message, Kind.REQUEST if row.addressed else Kind.ASIDE, received))
-        async with self._stores.database.transaction(thread) as tx:
-            unchanged = await self._inbox.unchanged(tx, rows)
-            entries = [entry for row, entry in zip(rows, entries, strict=True) if row.id in unchanged]
-            for entry in entries:
-                await self._stores.transcript.put(tx, thread, entry)
-            await self._inbox.recorded(tx, [row for row in rows if row.id in unchanged], turn.id if turn else None)
-            if asked := next((entry.text for entry in entries if entry.kind == Kind.REQUEST), None):
-                await tx.rows("UPDATE threads SET title = ? WHERE key = ? AND title = ''", title_of(asked), thread)
-        return len(entries) == len(rows)
+                turn.memo.notices += problems
+                await turn.save_memo()
+            entries[row.id] = _entry(message, Kind.REQUEST if row.addressed else Kind.ASIDE, received)
+        has_edits = any(row.message.origin == Origin.EDIT for row in rows)
+        title = await threads.title(self._database, thread) if has_edits else ""
+        async with self._database.transaction(thread) as tx:
+            ids = await inbox.unchanged(tx, rows)
+            unchanged = [row for row in rows if row.id in ids]
+            for row in unchanged:
+                await self._stores.transcript.put(tx, thread, entries[row.id])
+            await inbox.recorded(tx, unchanged, turn.id if turn else None)
+        if title and (new_title := await threads.title(self._database, thread)) != title:
+            with contextlib.suppress(Rejected, Unavailable):
+                await self._adapter.retitle(thread, new_title)
+        return len(unchanged) == len(rows)
+
+
+def _taken_by(turn: OpenTurn, rows: list[Waiting], *, alone: bool) -> list[Waiting]:
+    # A follow-up gets a turn of its own, whose reply mentions its asker.
+    rows = [row for row in rows if row.message.origin != Origin.TIMER or row.turn is not None]
+    if alone:
+        return [row for row in rows if not row.addressed or row.message.speaker_id == turn.message.speaker_id]
+    return rows
 
 
 def _entry(message: Message, kind: Kind, received: Sequence[Received]) -> Entry:
@@ -101,7 +123,7 @@ def _entry(message: Message, kind: Kind, received: Sequence[Received]) -> Entry:
         speaker=message.speaker,
         text="\n\n".join(filter(None, [message.text, *quotes])),
         sent_at=message.sent_at,
-        speaker_id="" if message.follow_up else message.speaker_id,
+        speaker_id="" if message.origin == Origin.TIMER else message.speaker_id,
         zone=message.zone,
         link=message.link,
         attached=tuple(item.version.id if item.version else item.problem for item in received),

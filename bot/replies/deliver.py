@@ -1,4 +1,4 @@
-"""A turn's or a command's answer. It is stored first, and then delivered for as long as that takes."""
+"""A stored answer is delivered for as long as that takes: its files, its reply, and then its ping."""
 
 import logging
 from dataclasses import replace
@@ -7,20 +7,26 @@ from agent.errors import Refused
 from agent.store.files import FileStore
 from bot import metrics
 from bot.attachments.export import zipped
-from bot.chat.answer import Answer
+from bot.chat.answer import ARCHIVE, Answer
 from bot.chat.errors import Rejected, Unavailable
 from bot.chat.markdown import code
 from bot.chat.ports import Adapter, Reply
-from bot.chat.records import Activity, Draft, Memo, Message, Posted
+from bot.chat.records import Activity, Draft, Message, Posted
 from bot.chat.retry import persist
+from bot.store.turns import OpenTurn
 
 log = logging.getLogger(__name__)
 
+_INTERRUPTED = "I restarted during an upload. If the file is missing, ask for it again."
+_GONE = "A file that I meant to send has been removed for good, so it was not sent."
 
-async def send_file(adapter: Adapter, files: FileStore, asked: Message, version_id: int) -> str:
-    """Upload one file. Returns a notice if that failed, and else nothing."""
+
+async def _send_file(adapter: Adapter, files: FileStore, asked: Message, version_id: int) -> str:
+    """Returns a notice if it failed, and else nothing."""
     version = await files.by_id(version_id)
-    name = version.path.rsplit("/", 1)[-1] if version else "files.zip"
+    if version is None and version_id != ARCHIVE:
+        return _GONE
+    name = version.name if version else "files.zip"
     try:
         data = await files.data(version) if version else await zipped(files, asked.thread)
         await persist(lambda: adapter.upload(asked, name, data), tries=3)
@@ -29,42 +35,41 @@ async def send_file(adapter: Adapter, files: FileStore, asked: Message, version_
     return ""
 
 
-async def deliver(
-    answer: Answer,
-    asked: Message,
-    reply: Reply,
-    memo: Memo,
-    adapter: Adapter,
-    files: FileStore,
-    activities: tuple[Activity, ...] = (),
+async def send_files(adapter: Adapter, files: FileStore, turn: OpenTurn, answer: Answer) -> None:
+    """An upload cannot be looked up, so one that a crash interrupts is reported, and not repeated."""
+    for version_id in answer.uploads:
+        if version_id not in turn.memo.uploads:
+            turn.memo.uploads[version_id] = _INTERRUPTED
+            await turn.save_memo()
+            turn.memo.uploads[version_id] = await _send_file(adapter, files, turn.message, version_id)
+            await turn.save_memo()
+
+
+def _settled(items: tuple[Activity, ...], status: str) -> tuple[Activity, ...]:
+    """Whatever was still running when the turn ended must not spin for ever."""
+    return tuple(replace(item, status=status) if item.status == "in_progress" else item for item in items)
+
+
+async def send_reply(
+    adapter: Adapter, reply: Reply, turn: OpenTurn, answer: Answer, activities: tuple[Activity, ...] = ()
 ) -> Posted | None:
     """Returns None if the thread can no longer be posted to."""
-    notices: dict[str, str] = memo.data.setdefault("uploads", {})
-    for version_id in answer.uploads:
-        if str(version_id) not in notices:
-            # An upload cannot be looked up, so one that a crash interrupts is reported, not repeated.
-            notices[str(version_id)] = "I restarted during an upload. If the file is missing, ask for it again."
-            await memo.save()
-            notices[str(version_id)] = await send_file(adapter, files, asked, version_id)
-            await memo.save()
-    # Whatever was still running when the turn ended must not spin for ever.
-    ended = tuple(replace(a, status="error") if a.status == "in_progress" else a for a in activities)
-    text = "\n\n".join(filter(None, [answer.text, *notices.values()]))
+    notices = [notice for notice in turn.memo.uploads.values() if notice]
     draft = Draft(
-        text,
-        ended,
-        plan=tuple(replace(item, status="pending") if item.status == "in_progress" else item for item in answer.plan),
+        "\n\n".join(filter(None, [answer.text, *notices])),
+        _settled(activities, "error"),
+        plan=_settled(answer.plan, "pending"),
         footer=answer.footer,
         buttons=answer.buttons,
         choices=answer.choices,
-        failed=answer.failed or any(notices.values()),
+        failed=answer.failed or bool(notices),
         waits=bool(answer.calls),
     )
     try:
         posted = await persist(lambda: reply.finish(draft))
-        if answer.nudge:
-            nudge = adapter.reply(asked, replace(memo, tag=f"{memo.tag}-nudge", data=memo.data.setdefault("nudge", {})))
-            await persist(lambda: nudge.finish(Draft(answer.nudge, mention=True, buttons=answer.nudge_buttons)))
+        if answer.ping:
+            ping = adapter.reply(turn.message, turn.ping_memo)
+            await persist(lambda: ping.finish(Draft(answer.ping, mention=True, buttons=answer.ping_buttons)))
     except Rejected as error:
         metrics.ERRORS.labels("platform").inc()
         log.warning("The reply cannot be delivered: %s", error)

@@ -10,15 +10,16 @@ from typing import TYPE_CHECKING, Protocol
 
 from aiohttp import web
 
-from agent.store.stores import Stores, open_stores
+from agent.store.stores import Stores
 from bot.background import Background
 from bot.chat.errors import SetupError
 from bot.chat.ports import Adapter, Host
-from bot.logs import describe
+from bot.logs import loggable
 from bot.server.health import health_route, metrics_route
 from bot.server.host import PlatformHost
 from bot.server.housekeeping import keep_house
 from bot.settings import NO_MODEL, Settings, disk_warning
+from bot.store.opening import open_stores
 from bot.store.threads import Thread
 
 if TYPE_CHECKING:
@@ -133,7 +134,9 @@ async def serve(settings: Settings, stop: asyncio.Event, grace: float = GRACE_SE
         stack.push_async_callback(close_hosts)
 
         def host_for(adapter: Adapter) -> Host:
-            hosts[adapter.platform] = PlatformHost(adapter, stores, agent, settings.access, shared=settings.on_postgres)
+            hosts[adapter.platform] = PlatformHost(
+                adapter, stores, agent, settings.access, with_peers=settings.on_postgres
+            )
             return hosts[adapter.platform]
 
         patient_until = time.monotonic() + _CONNECT_SECONDS
@@ -158,7 +161,7 @@ async def serve(settings: Settings, stop: asyncio.Event, grace: float = GRACE_SE
             )
         chores = Background()
         stack.push_async_callback(chores.close)
-        chores.spawn(keep_house(stores, settings.threadpad_retention_days, read_back))
+        chores.keep_running(lambda: keep_house(stores, settings.threadpad_retention_days, read_back), "Housekeeping")
         await _run_until(stop, [asyncio.create_task(platform.run(host_for)) for platform in platforms.values()])
 
 
@@ -173,7 +176,7 @@ async def _run_until(stop: asyncio.Event, running: list[asyncio.Task[None]]) -> 
                 if not running:
                     return task.result()
                 if error := task.exception():
-                    log.error("A platform has stopped: %s", describe(error))
+                    log.error("A platform has stopped: %s", loggable(error))
     finally:
         for task in running:
             task.cancel()

@@ -7,11 +7,12 @@ from collections.abc import Callable
 import prometheus_client
 from aiohttp import web
 
+from agent.db.migrate import check_writable
 from agent.errors import StorageError
 from agent.store.stores import Stores
 from agent.store.usage import Spent
 from bot import metrics
-from bot.store.inbox import Inbox
+from bot.store import turns
 
 _DATABASE_SECONDS = 3
 
@@ -21,7 +22,7 @@ def health_route(stores: Stores, connections: Callable[[], dict[str, bool]]) -> 
         state = connections()
         try:
             async with asyncio.timeout(_DATABASE_SECONDS):
-                await stores.database.write("UPDATE migrations SET version = version WHERE 0 = 1")
+                await check_writable(stores.database)
             state["database"] = True
         except (StorageError, TimeoutError):
             state["database"] = False
@@ -38,7 +39,7 @@ def metrics_route(stores: Stores) -> web.RouteDef:
     async def report(request: web.Request) -> web.Response:
         try:
             async with asyncio.timeout(_DATABASE_SECONDS):
-                metrics.QUEUE_DEPTH.set(await Inbox(stores.database).depth())
+                metrics.QUEUE_DEPTH.set(await turns.depth(stores.database))
         except (StorageError, TimeoutError):
             metrics.QUEUE_DEPTH.set(math.nan)
         headers = {"Content-Type": prometheus_client.CONTENT_TYPE_PLAIN_0_0_4}

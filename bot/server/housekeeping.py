@@ -6,7 +6,7 @@ import time
 
 from agent.errors import Refused, StorageError
 from agent.store.stores import Stores
-from bot.store import erasure
+from bot.store import erasure, unkept
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +20,7 @@ async def keep_house(stores: Stores, days: float | None, read_back: erasure.Read
             if days and (count := await erasure.forget_idle(stores, time.time() - days * _DAY, read_back)):
                 log.info("Erased %s threads that were idle for %g days", count, days)
             await erasure.scrub(stores)
-            await stores.database.write("DELETE FROM overtaken WHERE sent_at < ?", time.time() - _HOUR)
+            await unkept.forget_overtaking(stores.database, time.time() - _HOUR)
         except (Refused, StorageError) as error:
             log.warning("Housekeeping failed, and runs again in an hour: %s", error)
         await asyncio.sleep(_HOUR)

@@ -1,86 +1,130 @@
-"""The threads that the bot has joined."""
+"""The table `threads`: those that the bot has joined."""
 
 import re
 from dataclasses import dataclass
 
-from agent.db.database import Database, Reader
+from agent.db.database import Database, Reader, Transaction, columns, insert
+from agent.store.files import has_files
+from agent.store.transcript import first_request
 from agent.text.lines import storable
+from bot.chat.records import Message
+from bot.store import inbox
+
+# A command alone brings the bot into a thread, but gives it nothing to list.
+_HOLDS_SOMETHING = f"({first_request('threads.key')} IS NOT NULL OR {has_files('threads.key')})"
 
 
 @dataclass(frozen=True)
 class Thread:
-    id: int
     key: str
     platform: str
     channel: str
     parent: str
-    title: str
     starter: str  # who brought the bot in
     joined_at: float
     active_at: float
-    crowded: int  # a second person has spoken, or been spoken to
-    follow: int | None  # set by the follow command, and then it decides
-    behind_since: float | None  # messages since then may have been missed
-    gaps: int
+    crowded: int = 0  # a second person has spoken, or been spoken to
+    follow: int | None = None  # set by the follow command, and then it decides
+    behind_since: float | None = None  # messages since then may have been missed
+    gaps: int = 0
+    id: int = 0
 
-
-def title_of(request: str) -> str:
-    return storable(" ".join(re.sub("</?material>", "", request[:400]).split())[:100])
-
-
-async def find_thread(reader: Reader, key: str) -> Thread | None:
-    rows = await reader.rows("SELECT * FROM threads WHERE key = ?", key)
-    return Thread(**rows[0]) if rows else None
-
-
-class Threads:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
-    async def _select(self, condition: str, *values: object) -> list[Thread]:
-        return [Thread(**row) for row in await self._database.rows(f"SELECT * FROM threads {condition}", *values)]
-
-    async def get(self, key: str) -> Thread | None:
-        return await find_thread(self._database, key)
-
-    async def by_id(self, thread_id: int) -> Thread | None:
-        return next(iter(await self._select("WHERE id = ?", thread_id)), None)
-
-    async def all(self) -> list[Thread]:
-        return await self._select("ORDER BY active_at DESC")
-
-    async def in_channel(self, channel: str, limit: int) -> list[Thread]:
-        return await self._select("WHERE channel = ? ORDER BY active_at DESC LIMIT ?", channel, limit)
-
-    async def latest_of(self, speaker_id: str, channel: str) -> Thread | None:
-        spoke = "(SELECT MAX(sent_at) FROM inbox WHERE thread = threads.key AND speaker_id = ?)"
-        found = await self._select(
-            f"WHERE channel = ? AND {spoke} IS NOT NULL ORDER BY title = '', {spoke} DESC LIMIT 1",
-            channel,
-            speaker_id,
-            speaker_id,
-        )
-        return next(iter(found), None)
-
-    async def idle_since(self, moment: float) -> list[Thread]:
-        return await self._select("WHERE active_at < ?", moment)
-
-    async def behind(self, platform: str, active_since: float) -> list[Thread]:
-        """A thread that is a whole channel, such as a DM on Discord, counts however old it is."""
-        return await self._select(
-            "WHERE platform = ? AND behind_since IS NOT NULL "
-            "AND (active_at > ? OR key = platform || ':' || channel) ORDER BY active_at DESC",
-            *(platform, active_since),
+    @classmethod
+    def begun_by(cls, message: Message) -> "Thread":
+        platform, joined_at = message.thread.partition(":")[0], message.edited_at or message.sent_at
+        return cls(
+            message.thread, platform, message.channel, message.parent, message.speaker_id, joined_at, message.sent_at
         )
 
-    async def fell_behind(self, platform: str, since: float) -> None:
-        await self._database.write(
-            "UPDATE threads SET behind_since = COALESCE(behind_since, ?), gaps = gaps + 1 WHERE platform = ?",
-            *(since, platform),
-        )
 
-    async def caught_up(self, thread: Thread) -> None:
-        """Has no effect if there was another gap while the thread was being read."""
-        await self._database.write(
-            "UPDATE threads SET behind_since = NULL WHERE key = ? AND gaps = ?", thread.key, thread.gaps
-        )
+async def _select(reader: Reader, condition: str, *values: object) -> list[Thread]:
+    return [Thread(**row) for row in await reader.rows(f"SELECT {columns(Thread)} FROM threads {condition}", *values)]
+
+
+async def _titled(reader: Reader, condition: str, *values: object) -> dict[Thread, str]:
+    """A title is never stored, so it follows each edit and deletion of the request that it comes from."""
+    query = f"SELECT {columns(Thread)}, {first_request('threads.key')} AS request FROM threads {condition}"
+    titled = {}
+    for row in await reader.rows(query, *values):
+        words = re.sub("</?material>", "", row.pop("request") or "").split()
+        titled[Thread(**row)] = storable(" ".join(words)[:100])
+    return titled
+
+
+async def get(reader: Reader, key: str) -> Thread | None:
+    return next(iter(await _select(reader, "WHERE key = ?", key)), None)
+
+
+async def by_id(reader: Reader, thread_id: int) -> Thread | None:
+    return next(iter(await _select(reader, "WHERE id = ?", thread_id)), None)
+
+
+async def number_of(reader: Reader, key: str) -> int:
+    if (thread := await get(reader, key)) is None:
+        raise LookupError(f"There is no thread {key}.")
+    return thread.id
+
+
+async def title(reader: Reader, key: str) -> str:
+    return next(iter((await _titled(reader, "WHERE key = ?", key)).values()), "")
+
+
+async def all_titled(reader: Reader) -> dict[Thread, str]:
+    return await _titled(reader, "ORDER BY active_at DESC")
+
+
+async def titled_in(reader: Reader, channel: str, limit: int) -> dict[Thread, str]:
+    condition = f"WHERE channel = ? AND {_HOLDS_SOMETHING} ORDER BY active_at DESC LIMIT ?"
+    return await _titled(reader, condition, channel, limit)
+
+
+async def latest_of(reader: Reader, speaker_id: str, channel: str) -> Thread | None:
+    spoke_at = inbox.last_spoke("threads.key")
+    condition = f"WHERE channel = ? AND {spoke_at} IS NOT NULL AND {_HOLDS_SOMETHING} ORDER BY {spoke_at} DESC LIMIT 1"
+    return next(iter(await _select(reader, condition, channel, speaker_id, speaker_id)), None)
+
+
+async def on_platform(reader: Reader, platform: str) -> list[Thread]:
+    return await _select(reader, "WHERE platform = ?", platform)
+
+
+async def idle_since(reader: Reader, moment: float) -> list[Thread]:
+    return await _select(reader, "WHERE active_at < ?", moment)
+
+
+async def behind(reader: Reader, platform: str, active_since: float) -> list[Thread]:
+    """A thread that is a whole channel, such as a DM on Discord, counts however old it is."""
+    condition = (
+        "WHERE platform = ? AND behind_since IS NOT NULL "
+        "AND (active_at > ? OR key = platform || ':' || channel) ORDER BY active_at DESC"
+    )
+    return await _select(reader, condition, platform, active_since)
+
+
+async def add(tx: Transaction, thread: Thread) -> Thread:
+    given = {name: value for name, value in vars(thread).items() if name != "id"}
+    (row,) = await insert(tx, "threads", given, f"RETURNING {columns(Thread)}")
+    return Thread(**row)
+
+
+async def note_message(tx: Transaction, thread: Thread, sent_at: float, *, crowds: bool) -> None:
+    active_at, crowded = max(thread.active_at, sent_at), int(thread.crowded or crowds)
+    await tx.rows("UPDATE threads SET active_at = ?, crowded = ? WHERE key = ?", active_at, crowded, thread.key)
+
+
+async def set_follow(tx: Transaction, key: str, *, follow: bool) -> None:
+    await tx.rows("UPDATE threads SET follow = ? WHERE key = ?", int(follow), key)
+
+
+async def fell_behind(database: Database, platform: str, since: float) -> None:
+    update = "UPDATE threads SET behind_since = COALESCE(behind_since, ?), gaps = gaps + 1 WHERE platform = ?"
+    await database.write(update, since, platform)
+
+
+async def was_read(database: Database, thread: Thread) -> None:
+    """Has no effect if there was another gap while the thread was being read."""
+    await database.write("UPDATE threads SET behind_since = NULL WHERE key = ? AND gaps = ?", thread.key, thread.gaps)
+
+
+async def remove(tx: Transaction, key: str) -> None:
+    await tx.rows("DELETE FROM threads WHERE key = ?", key)

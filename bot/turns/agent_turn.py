@@ -1,9 +1,7 @@
 """The agent's part of a turn: whatever happens to it, it ends in an answer."""
 
-import logging
 import math
 import time
-from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -15,22 +13,24 @@ from agent.store.stores import Stores
 from agent.store.transcript import Entry, Kind
 from agent.text.lines import storable
 from bot import metrics
-from bot.chat.answer import FILES_BUTTON, Answer
+from bot.background import report
+from bot.chat.answer import Answer
 from bot.chat.markdown import plain
 from bot.chat.ports import Adapter
-from bot.chat.records import Message
+from bot.chat.records import Origin
 from bot.chat.split import with_fence_closed
 from bot.intake.recorder import Recorder
 from bot.replies.changes import changes_line
 from bot.replies.presenter import Presenter
 from bot.settings import NO_MODEL
-from bot.store import approvals
-from bot.store.inbox import SET_ASIDE, Inbox, OpenTurn
+from bot.store import inbox
+from bot.store.turns import OpenTurn, Verdict
+from bot.turns.approvals import LAPSED, decision_buttons, question, take_decision
+from bot.turns.faults import surviving
+from bot.turns.followups import FollowUps
 
 if TYPE_CHECKING:
     from agent.api import Agent
-
-log = logging.getLogger(__name__)
 
 LONG_SECONDS = 120  # after this long, the asker has probably walked away
 WAS_STOPPED = "Stopped. The files are kept."
@@ -46,119 +46,118 @@ def _then(text: str, more: str) -> str:
     return f"{with_fence_closed(text)}\n\n{more}".lstrip("\n")
 
 
-class AgentWork:
+class AgentTurns:
     def __init__(
-        self,
-        adapter: Adapter,
-        stores: Stores,
-        agent: "Agent | None",
-        inbox: Inbox,
-        recorder: Recorder,
-        schedule: Callable[[Message, float, str, str], Awaitable[int]],
+        self, adapter: Adapter, stores: Stores, agent: "Agent | None", recorder: Recorder, follow_ups: FollowUps
     ) -> None:
         self._adapter = adapter
         self._stores = stores
+        self._database = stores.database
         self._agent = agent
-        self._inbox = inbox
         self._recorder = recorder
-        self._schedule = schedule
+        self._follow_ups = follow_ups
 
     async def _for_agent(self, turn: OpenTurn, presenter: Presenter) -> Turn:
-        asked = await self._adapter.describe(turn.message)
+        asked = await self._recorder.described(turn.message)
 
         async def collect(is_spent: bool) -> None:
-            await self._recorder.record(asked.thread, turn, alone=is_spent)
+            await self._recorder.record(turn.thread, turn, alone=is_spent)
 
         async def schedule(due_at: float, note: str, cause: str, by: Entry | None) -> int:
             theirs = by and replace(turn.message, speaker_id=by.speaker_id, speaker=by.speaker, zone=by.zone)
-            return await self._schedule(theirs or turn.message, due_at, note, cause)
+            return await self._follow_ups.schedule(theirs or turn.message, due_at, note, cause)
 
         async def progressed() -> None:
             if turn.crashes:
-                await self._inbox.progressed(turn)
+                await turn.progressed()
 
         author = Author(storable(asked.speaker), asked.id, asked.link, turn.id)
         return Turn(
-            turn.id, asked.thread, author, asked.speaker_id, asked.zone, presenter.on, collect, progressed, schedule
+            turn.id, turn.thread, author, asked.speaker_id, asked.zone, presenter.on, collect, progressed, schedule
         )
 
     async def answer(self, turn: OpenTurn, presenter: Presenter, running: AbstractAsyncContextManager[None]) -> Answer:
+        """`running` is entered for as long as a crash would count against the turn."""
         if self._agent is None:
-            await self._recorder.record(turn.message.thread, turn)
+            await self._recorder.record(turn.thread, turn)
             return Answer(NO_MODEL, failed=True)
-        work, sentence = await self._for_agent(turn, presenter), WAS_SET_ASIDE
+        for_agent, sentence = await self._for_agent(turn, presenter), WAS_SET_ASIDE
         try:
-            if turn.verdict != SET_ASIDE:
-                turn.memo.data.setdefault("began_at", time.time())
-                decision = await self._inbox.decision(work.thread)
-                if decision and not decision.approved and turn.message.follow_up:
-                    presenter.notices.append(approvals.LAPSED)
+            if turn.verdict != Verdict.SET_ASIDE:
+                turn.memo.began_at = turn.memo.began_at or time.time()
+                decision = await take_decision(self._database, turn.thread)
+                if decision and not decision.approved and turn.message.origin == Origin.TIMER:
+                    presenter.notices.append(LAPSED)
                 async with running:
-                    return _answer(turn, await self._agent.run(work, resume=turn.begun, decision=decision))
+                    return _answer(turn, await self._agent.run(for_agent, resume=turn.begun, decision=decision))
         except ModelFailed as failure:
             metrics.ERRORS.labels("model").inc()
             if failure.blames_content:
-                await self._agent.set_aside(work, gently=True)
+                await self._agent.set_aside(for_agent, gently=True)
             return Answer(_then(presenter.text, str(failure)), failed=True)
         except StorageError:
             raise
-        except Exception:
-            metrics.ERRORS.labels("internal").inc()
-            log.exception("Turn %s failed", turn.id)
+        except Exception as error:
+            report(error, f"Turn {turn.id}")
             sentence = BROKE
         await self._recorder.record_bare(turn)
-        await self._agent.set_aside(work)
+        await self._agent.set_aside(for_agent)
         return Answer(_then(presenter.text, sentence), failed=True)
 
     async def stopped(self, turn: OpenTurn, presenter: Presenter) -> Answer:
-        turn.memo.data.pop("began_at", None)  # somebody is there, so nobody needs a nudge
-        at = math.nextafter(await self._inbox.last_asked(turn), math.inf)  # above whatever has been asked since
-        note = Entry(f"stop:{turn.id}", Kind.NOTE, "Threadpad", STOP_NOTE, at)
-        await self._stores.transcript.add(turn.message.thread, note)
+        turn.memo.began_at = None  # somebody is there, so nobody needs a ping
+        last_asked = await inbox.last_asked(self._database, turn.thread, turn.id) or turn.message.sent_at
+        at = math.nextafter(last_asked, math.inf)  # after the stopped requests, and before any that came since
+        await self._stores.transcript.add(turn.thread, Entry(f"stop:{turn.id}", Kind.NOTE, "Threadpad", STOP_NOTE, at))
         return Answer(_then(presenter.text, WAS_STOPPED), failed=True)
 
     async def completed(self, turn: OpenTurn, presenter: Presenter, answer: Answer) -> Answer:
         """With all that stands under the agent's own words."""
-        notices = "\n\n".join(map(plain, [*turn.memo.data.get("notices", ()), *presenter.notices]))
-        nudge = answer.nudge
-        if turn.message.follow_up:
-            nudge = nudge or "here is the follow-up that you asked for."
-        elif time.time() - turn.memo.data.get("began_at", time.time()) > LONG_SECONDS:
-            nudge = nudge or ("that did not go as planned." if answer.failed else "this is done.")
+        notices = "\n\n".join(map(plain, dict.fromkeys([*turn.memo.notices, *presenter.notices])))
         return replace(
             answer,
             text=_then(answer.text, notices) if notices else answer.text,
-            footer=await changes_line(self._stores.files, turn.message.thread, turn.id),
-            buttons=(FILES_BUTTON,),
+            footer=await changes_line(self._stores.files, turn.thread, turn.id),
             plan=presenter.plan,
-            nudge=nudge,
+            ping=answer.ping or _ping(turn, answer),
         )
 
     async def between_turns(self, thread: str) -> None:
         """Record what was not said to the agent, and take deleted messages out of its saved window."""
         await self._recorder.record(thread)
-        if deletions := [row for row in await self._inbox.unrecorded(thread) if row.message.deleted]:
+        waiting = await inbox.unrecorded(self._database, thread)
+        if deletions := [row for row in waiting if row.message.origin == Origin.DELETION]:
             if self._agent:
-                await self._agent.drop_deleted(thread)
-                await self._stores.database.prune(thread)
-            async with self._stores.database.transaction(thread) as tx:
-                await self._inbox.recorded(tx, deletions, None)
+                with surviving("Cleaning the saved window"):  # the next model call cleans it too
+                    await self._agent.drop_deleted(thread)
+                await self._database.prune(thread)
+            async with self._database.transaction(thread) as tx:
+                await inbox.recorded(tx, deletions, None)
 
     async def tidy(self, turn: OpenTurn, presenter: Presenter) -> None:
         if self._agent:
-            if turn.memo.data.get("untidy"):
-                await self._agent.tidy(await self._for_agent(turn, presenter))
-            await self._stores.database.prune(turn.message.thread)
+            if turn.memo.untidy:
+                with surviving("Compacting"):
+                    await self._agent.tidy(await self._for_agent(turn, presenter))
+            await self._database.prune(turn.thread)
+
+
+def _ping(turn: OpenTurn, answer: Answer) -> str:
+    if turn.message.origin == Origin.TIMER:
+        return "here is the follow-up that you asked for."
+    if turn.memo.began_at and time.time() - turn.memo.began_at > LONG_SECONDS:
+        return "that did not go as planned." if answer.failed else "this is done."
+    return ""
 
 
 def _answer(turn: OpenTurn, outcome: Outcome) -> Answer:
-    turn.memo.data["untidy"] = outcome.untidy
+    turn.memo.untidy = outcome.untidy
     if not outcome.proposals:
-        return Answer(outcome.text, uploads=outcome.shared)
+        return Answer(outcome.text, uploads=outcome.uploads)
     return Answer(
-        _then(outcome.text, approvals.question(outcome.proposals)),
-        uploads=outcome.shared,
+        _then(outcome.text, question(outcome.proposals)),
+        uploads=outcome.uploads,
         calls=tuple(proposal.id for proposal in outcome.proposals),
-        nudge="may I go ahead?",
-        nudge_buttons=approvals.buttons(turn.id),
+        ping="may I go ahead?",
+        ping_buttons=decision_buttons(turn.id),
     )

@@ -9,7 +9,7 @@ AT_ONCE = 20
 START_SECONDS = 2.0  # after which a turn is mostly waiting for the model, and may do so for hours
 
 
-class Shares:
+class Fairness:
     def __init__(self) -> None:
         self._places: weakref.WeakValueDictionary[tuple[str, ...], asyncio.Semaphore] = weakref.WeakValueDictionary()
 
@@ -18,10 +18,13 @@ class Shares:
 
     @contextlib.asynccontextmanager
     async def to_start(self, person: str, lane: str) -> AsyncIterator[None]:
+        """The place is given back when the block ends, or after START_SECONDS, whichever comes first."""
+        places = self._of("start", person, lane)
+        await places.acquire()
         with contextlib.ExitStack() as place:
-            await (places := self._of("start", person, lane)).acquire()
             place.callback(places.release)
-            place.callback(asyncio.get_running_loop().call_later(START_SECONDS, place.close).cancel)
+            timer = asyncio.get_running_loop().call_later(START_SECONDS, place.close)
+            place.callback(timer.cancel)
             yield
 
     def to_deliver(self, person: str, channel: str) -> asyncio.Semaphore:

@@ -12,10 +12,11 @@ from agent.context.budget import tokens
 from agent.context.compaction import cut
 from agent.context.offload import shrunk
 from agent.context.state import file_reducer
-from agent.context.steps import flat, revised, steps_of
-from agent.db.sqlite_saver import dumps, serializer
+from agent.context.steps import flat, steps_of
 from agent.errors import Refused
 from agent.text import diff, paths
+from agent.text.lines import page as page_of
+from agent.tools.toolbox import Toolbox
 from bot.attachments.export import safe_paths
 from tests.fakes.model import count_tokens
 
@@ -55,7 +56,7 @@ def test_following_the_hints_reads_every_character(lines, room):
     got, pending = [""] * len(lines), [(0, 0)]
     while pending:
         offset, column = pending.pop()
-        page = lines.page("f", lines, offset, 2000, column, room, tokens)
+        page = page_of("f", lines, offset, 2000, column, room, tokens)
         assert tokens(page) <= room + 120
         for number, body, more in re.findall(r"^ *(\d+)\t(.*?)(?: \[… .*column=(\d+)\)\])?$", page, re.M):
             got[int(number) - 1] += body
@@ -104,7 +105,7 @@ def windows(draw):
 
 @given(windows(), st.integers(0, 2), st.integers(0, 5000), st.integers(0, 20))
 def test_no_cut_parts_a_call_from_its_result_or_drops_the_request(messages, turn, keep, most):
-    going, staying = cut([shrunk(step) for step in steps_of(messages)], turn, keep, most, 300)
+    going, staying = cut([shrunk(step, Toolbox().specs) for step in steps_of(messages)], turn, keep, most, 300)
     waiting = []
     for message in flat(staying):
         if isinstance(message, ToolMessage):
@@ -117,11 +118,9 @@ def test_no_cut_parts_a_call_from_its_result_or_drops_the_request(messages, turn
     assert set(requests[:1]) <= {message.id for message in flat(staying)}
 
 
-def test_a_packed_checkpoint_has_the_serializers_own_bytes_also_after_its_messages_change():
-    serde = serializer()
-    messages = [HumanMessage("hello", id="first")]
-    for number in range(200):  # ids of freed objects are used again
-        calls = [{"name": "ls", "args": {"path": str(number)}, "id": "a"}]
-        messages = [revised(messages[0], f"edit {number}"), *messages[1:][-3:], AIMessage("", tool_calls=calls)]
-        checkpoint = {"id": str(number), "channel_values": {"messages": messages, "turn": number}}
-        assert dumps(serde, checkpoint) == serde.dumps_typed(checkpoint)
+@pytest.mark.parametrize("size", [400, 2000, 200_000])
+def test_two_changed_lines_among_repeating_rows_are_two_changes(size):
+    old = [f"row,{number % 7}" for number in range(size)]
+    new = [*old[:5], "changed", *old[6:-5], "changed", *old[-4:]]
+    assert diff.counts(old, new) == (2, 2) and len(diff.unified(old, new)) == 18
+    assert diff.counts(old, [*old[:5], *old[6:-5], "added", *old[-5:]]) == (1, 1)

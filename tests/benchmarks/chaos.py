@@ -15,7 +15,7 @@ import tempfile
 import time
 from collections import Counter
 
-from bot.dispatch.postgres import STALLED_SECONDS
+from bot.store.jobs import STALLED_SECONDS
 from tests.fakes import postgres
 from tests.fakes.model import Fail, Say, write
 from tests.fakes.people import is_finished

@@ -15,11 +15,11 @@ async def threadpad(url, database):
     """With its defaults, and the whole way of a message: inbox, record, search index and compaction."""
     from rich.console import Console
 
-    from agent.store.stores import open_stores
     from bot import settings
     from bot.adapters.terminal.adapter import TerminalAdapter
     from bot.server.app import open_agent
     from bot.server.host import PlatformHost
+    from bot.store.opening import open_stores
 
     given = settings.parse({"OPENAI_BASE_URL": url, "THREADPAD_MODEL": "bench"})
     adapter = TerminalAdapter("bench", Console(file=io.StringIO()))

@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import median
 
 from agent.store.files import Author, Content
-from agent.store.stores import open_stores
+from bot.store.opening import open_stores
 from tests.benchmarks.cost import prose
 from tests.fakes.model import Say
 from tests.fakes.world import World

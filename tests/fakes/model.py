@@ -8,6 +8,7 @@ import json
 import re
 import time
 from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
 
 from aiohttp import web
 
@@ -49,6 +50,10 @@ def write(path, content):
 
 def read(path, **more):
     return call("read_file", file_path=path, **more)
+
+
+def tomorrow():
+    return (datetime.now(UTC) + timedelta(days=1)).isoformat()
 
 
 def count_tokens(text):

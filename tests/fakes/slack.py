@@ -317,6 +317,9 @@ class FakeSlack(Server):
     def agents_sessions_setStatus(self, given):
         self._set_status(given["channel_id"], given["thread_ts"], given["status"], given.get("title"))
 
+    def agents_sessions_rename(self, given):
+        self.titles[given["channel_id"], given["thread_ts"]] = given["title"]
+
     def _set_status(self, channel, ts, status, title=None):
         self.status[channel, ts] = status
         self.titles.setdefault((channel, ts), title)  # it counts only when the session is made

@@ -17,6 +17,7 @@ METHODS = {
         "channel_id status",
         f"thread_ts title initiator_user_id {_LOOK}",
     ),
+    "agents.sessions.rename": ("chat:write assistant:write", "channel_id title", "thread_ts"),
     "apps.connections.open": ("", "", ""),
     "auth.test": ("", "", ""),
     "chat.appendStream": ("chat:write", "channel ts", "chunks markdown_text"),

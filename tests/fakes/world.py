@@ -183,13 +183,14 @@ class World:
         with contextlib.closing(sqlite3.connect(self.database, timeout=10)) as connection, connection:
             return connection.execute(query, values).fetchall()
 
+    def tables(self):
+        if self.postgres_url:
+            return [name for (name,) in self.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")]
+        return [name for (name,) in self.sql("SELECT name FROM sqlite_master WHERE type = 'table'")]
+
     def tables_holding(self, text):
         """The tables in which some row has `text`, whatever the column."""
-        if not self.postgres_url:
-            names = self.sql("SELECT name FROM sqlite_master WHERE type = 'table'")
-        else:
-            names = self.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
-        return {name for (name,) in names if text.lower() in repr(self.sql(f"SELECT * FROM {name}")).lower()}
+        return {name for name in self.tables() if text.lower() in repr(self.sql(f"SELECT * FROM {name}")).lower()}
 
     def bytes_on_disk(self):
         return b"".join(file.read_bytes() for file in self.folder.glob("threadpad.db*")).lower()

@@ -1,36 +1,38 @@
-"""A database with a little of everything, kept for each format. `python -m tests.releases.sample` writes today's.
+"""A database with a little of everything, for each format and engine. `python -m tests.releases.sample` writes today's.
 
 A sample that has been released is never written again, and `check` must pass on all of them.
 """
 
 import asyncio
 import gzip
+import re
+import subprocess
 import tempfile
 import time
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from agent.db.migrate import MIGRATIONS
-from tests.fakes import documents
-from tests.fakes.model import Say, call, write
+from agent.db.migrate import newest_format
+from bot.store.opening import SCHEMAS
+from tests.fakes import documents, postgres
+from tests.fakes.model import Say, call, tomorrow, write
 from tests.fakes.people import Thread
 from tests.fakes.serving import until
 from tests.fakes.world import World
 
 FOLDER = Path(__file__).parent
+QUEUED = "SELECT 1 FROM procrastinate_jobs WHERE task_name = 'drain' AND status = 'todo'"
 
 
 async def fill(world):
-    await world.start(THREADPAD_CONTEXT_TOKENS="8000")
+    await world.spawn(THREADPAD_CONTEXT_TOKENS="8000")
     world.model.will(write("plan.md", "one\n"), write("plan.md", "two 둘\n"), write("old.md", "gone"), "Saved.")
     thread = await world.alice.starts("the door code is 4711", files=[("report.pdf", documents.pdf("Sales rose"))])
     await world.alice.asks("!rm old.md", thread)
     while not world.model.summaries:
         await world.alice.asks("filler " * 300, thread)
     todos = [{"content": "Ship it", "status": "pending"}]
-    tomorrow = (datetime.now(UTC) + timedelta(days=1)).isoformat()
     world.model.will(
-        call("write_todos", todos=todos), call("schedule", when=tomorrow, note="Check the build"), "Planned."
+        call("write_todos", todos=todos), call("schedule", when=tomorrow(), note="Check the build"), "Planned."
     )
     await world.alice.asks("plan it", thread)
     await world.alice.asks("!forget confirm", await world.alice.starts("to be erased"))
@@ -38,7 +40,10 @@ async def fill(world):
     world.model.will(write("late.md", "x"), Say("Never.", wait=asyncio.Event()))
     await world.alice.says("an unfinished turn", thread)
     await until(lambda: not world.model.script)
-    await world.stop()
+    await world.alice.deletes(thread, next(said for said in thread.messages if said["text"].startswith("filler")))
+    if world.postgres_url:  # that deletion's job waits behind the turn's
+        await until(lambda: world.sql(QUEUED))
+    await world.kill()
 
 
 async def check(world):
@@ -55,6 +60,8 @@ async def check(world):
         await thread.answer()
     assert thread.replies[0] == "Finished." and "late.md v1" in str(thread.posts[0])
     assert world.model.last.step == 1 and "A brief of the thread" in world.model.last.text
+    assert "[Alice, " not in world.model.last.text  # as format 1 named its speakers
+    assert "the door code is 4711" in (await world.alice.slash()).text
     for command, words in {
         "show plan.md 1": "one",
         "show plan.md": "two 둘",
@@ -71,13 +78,21 @@ async def check(world):
     assert world.sql("SELECT COUNT(*) FROM erased") == [(1,)]
 
 
+def _keep(suffix, data):
+    with open(FOLDER / f"format-{newest_format(SCHEMAS)}.{suffix}.gz", "xb") as file:
+        file.write(gzip.compress(data, mtime=0))
+
+
 async def main():
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, postgres.PostgresServer() as server:
         async with World(folder) as world:
             await fill(world)
             world.sql("VACUUM")
-            with open(FOLDER / f"format-{len(MIGRATIONS)}.db.gz", "xb") as file:
-                file.write(gzip.compress(world.database.read_bytes(), mtime=0))
+            _keep("db", world.database.read_bytes())
+        async with World(folder, url := server.new_database()) as world:
+            await fill(world)
+            dump = subprocess.check_output([postgres.programs() / "pg_dump", "--inserts", "-O", "-x", url])
+            _keep("sql", re.sub(rb"(?m)^\\(un)?restrict .*\n", b"", dump))  # those lines are for psql alone
 
 
 if __name__ == "__main__":

@@ -1,19 +1,21 @@
 """The inverted index. The database finds which passages hold a term; `ranking` orders them.
 
-A passage's id is its thread's id and then a counter. A thread is thus one range of ids, which a
+A passage's id is its thread's number and then a counter. A thread is thus one range of ids, which a
 query cannot leave, and messages that follow each other have ids that follow each other.
 """
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
-from agent.db.database import Database, Reader, Transaction, marks
+from agent.db.database import Database, Reader, Transaction, parameters
 from agent.store.search import ranking
 from agent.store.search.terms import DAY, SPEAKER
 
 _THREAD_SHIFT = 32
 _UNSPOKEN = 1 << 31  # files and tool results count from here: they are nobody's neighbours
 _MESSAGE, _FILE = "message:", "file:"
+
+ThreadNumber = Callable[[Reader, str], Awaitable[int]]  # a number that no other thread has or will have
 
 
 @dataclass(frozen=True)
@@ -22,9 +24,14 @@ class Passage:
     position: int  # the entry's number, or where in the file's text the passage starts
 
 
+def _last_id_from(start: str) -> str:
+    return f"(SELECT COALESCE(MAX(id), {start}) FROM passages WHERE id > {start} AND id < {start} + {_UNSPOKEN})"
+
+
 class Index:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, thread_number: ThreadNumber) -> None:
         self._database = database
+        self._thread_number = thread_number
 
     async def put_message(self, tx: Transaction, thread: str, number: int, terms: list[str], *, spoken: bool) -> None:
         source = f"{_MESSAGE}{number}"
@@ -67,24 +74,26 @@ class Index:
         )
 
     async def _next_id(self, tx: Transaction, thread: str, *, spoken: bool) -> int:
-        _, last_spoken, last_other = await self._extent(tx, thread)
+        if (extent := await self._extent(tx, thread)) is None:
+            base = await self._thread_number(tx, thread) << _THREAD_SHIFT
+            extent = (base, base, base + _UNSPOKEN)
+        _, last_spoken, last_other = extent
         return (last_spoken if spoken else last_other) + 1
 
-    async def _extent(self, reader: Reader, thread: str) -> tuple[int, int, int]:
-        """Where the thread's ids begin, and the last one in use in each half."""
-        last = "(SELECT COALESCE(MAX(id), {0}) FROM passages WHERE id > {0} AND id < {0} + ?)"
+    async def _extent(self, reader: Reader, thread: str) -> tuple[int, int, int] | None:
+        """Where the thread's ids begin, and the last one in use in each half. None if it has no passage."""
         rows = await reader.rows(
-            f"SELECT base, {last.format('base')} AS spoken, {last.format('base + ?')} AS other "
-            f"FROM (SELECT id << {_THREAD_SHIFT} AS base FROM threads WHERE key = ?) AS thread",
-            *[_UNSPOKEN] * 5,
+            f"SELECT base, {_last_id_from('base')} AS spoken, {_last_id_from(f'base + {_UNSPOKEN}')} AS other FROM "
+            f"(SELECT (id >> {_THREAD_SHIFT}) << {_THREAD_SHIFT} AS base "
+            "FROM passages WHERE thread = ? LIMIT 1) AS one",
             thread,
         )
-        if not rows:
-            raise LookupError(f"There is no thread {thread}.")
-        return rows[0]["base"], rows[0]["spoken"], rows[0]["other"]
+        return (rows[0]["base"], rows[0]["spoken"], rows[0]["other"]) if rows else None
 
     async def find(self, thread: str, terms: Sequence[str], limit: int) -> list[Passage]:
-        base, last_spoken, last_other = await self._extent(self._database, thread)
+        if (extent := await self._extent(self._database, thread)) is None:
+            return []
+        base, last_spoken, last_other = extent
         matches = [
             ranking.Matches(
                 text=await self._database.holding(term, base, last_other),
@@ -95,7 +104,9 @@ class Index:
         ]
         total = (last_spoken - base) + (last_other - base - _UNSPOKEN)
         scores = ranking.candidates(matches, total, range(base + 1, last_spoken + 1), limit)
-        rows = await self._database.rows(f"SELECT * FROM passages WHERE id IN ({marks(list(scores))})", *scores)
+        rows = await self._database.rows(
+            f"SELECT id, source, position, length FROM passages WHERE id IN ({parameters(list(scores))})", *scores
+        )
         rows.sort(key=lambda row: (ranking.for_length(scores[row["id"]], row["length"]), row["id"]), reverse=True)
         return [
             Passage(row["source"][len(_FILE) :] if row["source"].startswith(_FILE) else None, row["position"])

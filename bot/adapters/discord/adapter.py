@@ -12,8 +12,9 @@ from bot.adapters.discord.api import UNKNOWN_CHANNEL, DiscordSaysNo, as_file, id
 from bot.adapters.discord.reply import DiscordReply
 from bot.adapters.discord.servers import Servers
 from bot.chat.errors import Rejected, Unavailable
+from bot.chat.memo import Memo
 from bot.chat.ports import Reply
-from bot.chat.records import Attachment, Memo, Message
+from bot.chat.records import Attachment, Message
 
 
 class DiscordAdapter:
@@ -46,10 +47,8 @@ class DiscordAdapter:
         with contextlib.suppress(DiscordSaysNo), sorted_errors():
             guild = getattr(await self._servers.channel(int(message.channel)), "guild", None)
             member = guild and await self._servers.member(guild, int(name))
-            name, home = (
-                (member or await self._servers.client.fetch_user(int(name))).display_name,
-                guild.id if guild else home,
-            )
+            name = (member or await self._servers.client.fetch_user(int(name))).display_name
+            home = guild.id if guild else home
         return replace(message, speaker=name, link=f"https://discord.com/channels/{home}/{id_of(message.thread)}")
 
     async def _read(self, channel: Any, after: float) -> list[Message]:
@@ -91,13 +90,15 @@ class DiscordAdapter:
             elif client.user:
                 await said.remove_reaction("👀", client.user)
 
+    async def retitle(self, thread: str, title: str) -> None:
+        """A thread's name is its members' to change."""
+
     async def download(self, attachment: Attachment, most: int) -> bytes:
         with sorted_errors():  # Discord states each size beforehand, and the caller has checked it
             return await self._servers.client.http.get_from_cdn(attachment.source)
 
     async def upload(self, asked: Message, name: str, data: bytes) -> None:
-        place = id_of(asked.thread) if await self._servers.has_a_thread(asked) else int(asked.channel)
-        channel = self._servers.client.get_partial_messageable(place)
+        channel = self._servers.client.get_partial_messageable(await self._servers.place_of(asked))
         try:
             with sorted_errors():
                 await channel.send(file=as_file(name, data))

@@ -17,7 +17,7 @@ from bot.chat.errors import Rejected, SetupError, Unavailable
 from bot.chat.ports import Adapter, Host
 from bot.chat.records import Message
 from bot.chat.retry import backoff, persist
-from bot.logs import describe
+from bot.logs import loggable
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +51,7 @@ class _Client(discord.Client):
                 await self._host.connected()
                 break
             except Exception as error:
-                log.error("Cannot start listening to Discord: %s", describe(error))
+                log.error("Cannot start listening to Discord: %s", loggable(error))
                 await asyncio.sleep(backoff(failures := failures + 1))
         self._listening.set()
         if not self._synced:

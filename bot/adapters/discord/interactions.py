@@ -13,10 +13,11 @@ from discord import app_commands
 from bot.adapters.discord import views
 from bot.adapters.discord.api import as_file, key, sorted_errors
 from bot.adapters.discord.servers import Servers, is_a_thread, scope
-from bot.chat.commands import COMMANDS, Command, help_text
+from bot.chat.actions import Action, Verb
+from bot.chat.commands import COMMANDS, SKIPPED, Command, help_text
 from bot.chat.errors import Rejected, Unavailable
 from bot.chat.ports import Host
-from bot.chat.records import DECISIONS, Message, Viewer
+from bot.chat.records import Message, Origin, Viewer
 
 _NUMBERS = {"VERSION", "A", "B", "PAGE", "ID"}
 _NOT_IN_A_THREAD = "That works inside a thread. Mention me to start one."
@@ -59,7 +60,10 @@ class Interactions:
         options = _options(command)
 
         async def run(interaction: discord.Interaction, **given: object) -> None:
-            words = [str(given[option.name]) for option in options if given.get(option.name) is not None]
+            values = [given.get(option.name) for option in options]
+            while values and values[-1] is None:
+                values.pop()
+            words = [SKIPPED if value is None else str(value) for value in values]
             with _unless_answered():
                 await self._on_command(interaction, command, words)
 
@@ -87,7 +91,7 @@ class Interactions:
         if refusal := self._host.refusal(viewer):
             await say(refusal, ephemeral=True)
         elif command.name == "files":
-            await self._browse(interaction, viewer, "files")
+            await self._browse(interaction, viewer, Action(Verb.FILES))
         elif command.name == "help":
             await say(help_text("/", terminal=False), ephemeral=True)
         elif not viewer.thread:
@@ -95,7 +99,7 @@ class Interactions:
         elif interaction.guild_id and command.name != "follow" and not await self._host.has_joined(viewer.thread):
             await say(_NOT_JOINED, ephemeral=True)  # passed on, it would count as a mention, and bring the bot in
         elif command.name in ("approve", "deny"):
-            await self._decide(interaction, viewer, f"{command.name}:")
+            await self._decide(interaction, viewer, Action(Verb(command.name)))
         elif command.name == "stop":
             await interaction.response.defer(ephemeral=True, thinking=True)
             stopped = await self._host.stop(viewer)
@@ -120,16 +124,16 @@ class Interactions:
             mentions_bot=True,
             direct=interaction.guild_id is None,
             starts_thread=interaction.guild_id is None,
-            unseen=True,
+            origin=Origin.CLICK,
             placeholder=f"{interaction.application_id}:{thinking}:{interaction.token}",
         )
         await self._host.receive(message)
 
-    async def _decide(self, interaction: discord.Interaction, viewer: Viewer, action: str) -> None:
+    async def _decide(self, interaction: discord.Interaction, viewer: Viewer, action: Action) -> None:
         await interaction.response.defer(ephemeral=True, thinking=True)
         await interaction.edit_original_response(content=await self._host.decide(viewer, action))
 
-    async def _browse(self, interaction: discord.Interaction, viewer: Viewer, action: str) -> None:
+    async def _browse(self, interaction: discord.Interaction, viewer: Viewer, action: Action) -> None:
         in_place = interaction.message is not None and interaction.message.flags.ephemeral
         await interaction.response.defer(ephemeral=True, thinking=not in_place)
         screen = await self._host.browse(viewer, action)
@@ -150,7 +154,8 @@ class Interactions:
         data: dict[str, Any] = dict(interaction.data or {})
         if interaction.type != discord.InteractionType.component or not data["custom_id"].startswith(views.ACTION):
             return
-        action = (data.get("values") or [data["custom_id"].removeprefix(views.ACTION)])[0]
-        answer = self._decide if action.startswith(DECISIONS) else self._browse
+        chosen = data.get("values")  # from a menu
+        action = Action.decode(chosen[0] if chosen else data["custom_id"].removeprefix(views.ACTION))
+        answer = self._decide if action.decides else self._browse
         with _unless_answered():
             await answer(interaction, await self._viewer(interaction), action)

@@ -11,9 +11,9 @@ from bot.adapters.discord import views
 from bot.adapters.discord.api import as_file, sorted_errors
 from bot.adapters.discord.checks import logged_in
 from bot.adapters.discord.connection import NO_INTENT
+from bot.chat.answer import FILES_BUTTON
 from bot.chat.errors import Rejected, SetupError
 from bot.chat.ports import Check, RunCheck
-from bot.chat.records import Button
 
 _CONNECT_SECONDS = 30
 _HELLO = "Threadpad is checking its set-up. This will be deleted in a moment."
@@ -74,7 +74,7 @@ class _Trial:
         return "a reply was posted, and has grown"
 
     async def edit(self) -> str:
-        await self._posted[-1].edit(content=_EDITED, view=views.view([Button("Files", "files")]))
+        await self._posted[-1].edit(content=_EDITED, view=views.view([FILES_BUTTON]))
         return "a reply was rewritten, with a button"
 
     async def react(self) -> str:

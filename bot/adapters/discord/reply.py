@@ -26,8 +26,9 @@ from bot.adapters.discord.api import (
 from bot.adapters.discord.servers import Servers
 from bot.adapters.discord.tables import legible
 from bot.chat.errors import Unavailable
+from bot.chat.memo import Memo
 from bot.chat.parts import Gone, Part, PartedReply
-from bot.chat.records import Draft, Memo, Message, Posted
+from bot.chat.records import Draft, Message, Posted
 
 _MOST = 2000
 _TYPING_SECONDS = 8  # Discord shows it for ten
@@ -55,34 +56,34 @@ class DiscordReply(PartedReply):
 
     @property
     def _channel(self) -> discord.PartialMessageable:
-        return self._servers.client.get_partial_messageable(self._memo.data["channel"])
+        assert self._progress.channel is not None
+        return self._servers.client.get_partial_messageable(self._progress.channel)
 
     async def _find_a_place(self) -> None:
         """The thread, opened if need be. Where that is not allowed, the channel, with a note on why."""
-        if "channel" in self._memo.data:
+        if self._progress.channel is not None:
             return
-        thread_id = place = id_of(self._message.thread)
-        opens = str(thread_id) == self._message.id and not self._message.parent
-        if self._message.unseen and not await self._servers.has_a_thread(self._message):
+        place = id_of(self._message.thread)
+        if not self._message.is_in_chat:
+            place = await self._servers.place_of(self._message)
+        elif str(place) == self._message.id and not self._message.parent and (problem := await self._open_the_thread()):
             place = int(self._message.channel)
-        elif opens:
-            channel = await self._servers.channel(int(self._message.channel))
-            needed = ("create_public_threads", "send_messages_in_threads")
-            problem = " and ".join(missing(channel.permissions_for(channel.guild.me), *needed))
-            problem = problem and f"I need the {problem} permission here"
-            try:
-                if not problem:
-                    asked = channel.get_partial_message(thread_id)
-                    with sorted_errors():
-                        await asked.create_thread(name=" ".join(self._message.text.split())[:95] or "Files")
-            except DiscordSaysNo as refusal:
-                problem = "" if refusal.code == HAS_A_THREAD else str(refusal)
-            if problem:
-                place, self._memo.data["note"] = (
-                    channel.id,
-                    f"I cannot open a thread, so each mention starts afresh: {problem}.",
-                )
-        self._memo.data["channel"] = place
+            self._progress.why_no_thread = f"I cannot open a thread, so each mention starts afresh: {problem}."
+        self._progress.channel = place
+
+    async def _open_the_thread(self) -> str:
+        """Returns why that cannot be done, and else nothing."""
+        channel = await self._servers.channel(int(self._message.channel))
+        permissions = channel.permissions_for(channel.guild.me)
+        if lacking := missing(permissions, "create_public_threads", "send_messages_in_threads"):
+            return f"I need the {' and '.join(lacking)} permission here"
+        name = " ".join(self._message.text.split())[:95] or "Files"
+        try:
+            with sorted_errors():
+                await channel.get_partial_message(int(self._message.id)).create_thread(name=name)
+        except DiscordSaysNo as refusal:
+            return "" if refusal.code == HAS_A_THREAD else str(refusal)
+        return ""
 
     async def begin(self) -> None:
         await self._find_a_place()
@@ -100,7 +101,7 @@ class DiscordReply(PartedReply):
 
     async def finish(self, draft: Draft) -> Posted:
         await self._find_a_place()
-        text = "\n\n".join(filter(None, [_text(draft), self._memo.data.get("note")]))
+        text = "\n\n".join(filter(None, [_text(draft), self._progress.why_no_thread]))
         first, *_ = await self._put(replace(draft, text=text), final=True)
         home = self._message.link.rsplit("/", 2)[0]
         return Posted(first, f"{home}/{self._channel.id}/{first}")
@@ -117,12 +118,12 @@ class DiscordReply(PartedReply):
 
     def _answers(self, number: int) -> int | None:
         """The message that this part is a reply to. The first message of a thread is not in it."""
-        in_the_thread = self._message.id != str(self._channel.id) and not self._message.unseen
+        in_the_thread = self._message.id != str(self._channel.id) and self._message.is_in_chat
         return int(self._message.id) if number == 0 and in_the_thread else None
 
     async def _post(self, part: Part, *, urgent: bool) -> str:
         fields = self._fields(part)
-        self._slots[part.number].setdefault("digests", []).append(_digest(fields["content"]))
+        self._slots[part.number].digests.append(_digest(fields["content"]))
         await self._memo.save()
         await self._memo.check()
         if part.number == 0 and self._message.placeholder:  # a slash command's "thinking…", which lasts 15 minutes
@@ -137,7 +138,7 @@ class DiscordReply(PartedReply):
         if part.draft.mention:
             asker = discord.Object(int(self._message.speaker_id))
             fields["allowed_mentions"] = discord.AllowedMentions(users=[asker])
-        nonce = _digest(f"{self._memo.tag}:{part.number}:{self._memo.data.get('deleted', 0)}")
+        nonce = _digest(f"{self._memo.tag}:{part.number}:{self._progress.deletions}")
         with sorted_errors():
             posted = await self._channel.send(**fields, nonce=nonce, suppress_embeds=True)
             if _digest(posted.content) != _digest(fields["content"]):  # the nonce brought back an earlier try
@@ -154,7 +155,7 @@ class DiscordReply(PartedReply):
                 raise
             if refusal.code != UNKNOWN_MESSAGE:  # such as a thread that was archived during a long turn
                 await self._delete(message_id)
-            self._memo.data["deleted"] = self._memo.data.get("deleted", 0) + 1
+            self._progress.deletions += 1
             raise Gone(str(refusal)) from None
 
     async def _delete(self, message_id: str) -> None:
@@ -163,16 +164,12 @@ class DiscordReply(PartedReply):
             await self._channel.get_partial_message(int(message_id)).delete()
 
     async def _find(self, number: int, since: float, *, urgent: bool) -> str | None:
-        after = max(snowflake(since - _CLOCK_SECONDS).id, 0 if self._message.unseen else int(self._message.id))
-        taken = {slot.get("id") for slot in self._slots}
+        after = max(snowflake(since - _CLOCK_SECONDS).id, int(self._message.id) if self._message.is_in_chat else 0)
+        taken = {slot.id for slot in self._slots}
         with contextlib.suppress(DiscordSaysNo), sorted_errors():
             async for said in self._channel.history(after=discord.Object(after), limit=None):
                 answers = said.reference.message_id if said.reference else None
                 ours = said.author == self._servers.client.user and answers in (self._answers(number), None)
-                if (
-                    ours
-                    and str(said.id) not in taken
-                    and _digest(said.content) in self._slots[number].get("digests", ())
-                ):
+                if ours and str(said.id) not in taken and _digest(said.content) in self._slots[number].digests:
                     return str(said.id)
         return None

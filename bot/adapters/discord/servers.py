@@ -9,7 +9,7 @@ import discord
 
 from bot.adapters.discord import content
 from bot.adapters.discord.api import DiscordSaysNo, id_of, key, sorted_errors
-from bot.chat.records import Message
+from bot.chat.records import Message, Origin, Sender
 
 _SPOKEN = (discord.MessageType.default, discord.MessageType.reply, discord.MessageType.chat_input_command)
 _REMEMBER_SECONDS = 600
@@ -35,12 +35,19 @@ class Servers:
         with sorted_errors():
             return self.client.get_channel(channel_id) or await self.client.fetch_channel(channel_id)
 
-    async def has_a_thread(self, message: Message) -> bool:
-        """A mention in a channel has none until we open one, which may not be allowed."""
+    async def place_of(self, message: Message) -> int:
+        """Its thread. A mention in a channel has none until we open one, which may not be allowed: then the channel."""
         try:
-            return bool(message.parent or message.direct or await self.channel(id_of(message.thread)))
+            if not (message.parent or message.direct):
+                await self.channel(id_of(message.thread))
         except DiscordSaysNo:
-            return False
+            return int(message.channel)
+        return id_of(message.thread)
+
+    async def _sender(self, said: discord.Message, *, direct: bool) -> Sender:
+        if said.author.bot:
+            return Sender.SELF if said.author == self.client.user else Sender.BOT
+        return Sender.OUTSIDER if direct and not await self.shares_a_server(said.author.id) else Sender.MEMBER
 
     async def member(self, guild: discord.Guild, user_id: int) -> discord.Member | None:
         with contextlib.suppress(DiscordSaysNo), sorted_errors():
@@ -105,9 +112,8 @@ class Servers:
             direct=direct,
             starts_thread=direct or not is_a_thread(channel) or said.id == channel.id,
             thread_at=discord.utils.snowflake_time(channel.id).timestamp() if is_a_thread(channel) else 0,
-            from_bot=said.author.bot,
-            from_self=said.author.id == me.id,
-            outsider=direct and not said.author.bot and not await self.shares_a_server(said.author.id),
+            origin=Origin.EDIT if said.edited_at else Origin.POST,
+            sender=await self._sender(said, direct=direct),
             edited_at=said.edited_at.timestamp() if said.edited_at else 0,
             attachments=tuple(files),
             quotes=tuple(quote for quote in quotes if quote.text),

@@ -19,10 +19,12 @@ def plain(text: str, most: int) -> str:
 def view(buttons: Sequence[Button], **menus: Sequence[Button]) -> discord.ui.View:
     made = discord.ui.View(timeout=None)
     for button in buttons:
-        made.add_item(discord.ui.Button(label=button.label[:80], custom_id=ACTION + button.action))
+        made.add_item(discord.ui.Button(label=button.label[:80], custom_id=ACTION + button.action.encoded()))
     for name, options in menus.items():
         if options:
-            choices = [discord.SelectOption(label=o.label[:100].strip() or "…", value=o.action) for o in options[:25]]
+            choices = [
+                discord.SelectOption(label=o.label[:100].strip() or "…", value=o.action.encoded()) for o in options[:25]
+            ]
             made.add_item(
                 discord.ui.Select(
                     custom_id=ACTION + name, placeholder=name.replace("_", " ").capitalize(), options=choices

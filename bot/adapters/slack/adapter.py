@@ -6,13 +6,14 @@ import weakref
 from collections.abc import AsyncIterator
 from typing import Any
 
-from bot.adapters.slack import content, files, history
+from bot.adapters.slack import blocks, content, files, history
 from bot.adapters.slack.api import SlackApi, SlackSaysNo
 from bot.adapters.slack.reply import SlackReply
 from bot.adapters.slack.workspace import Workspace, place
 from bot.chat.errors import Unavailable
+from bot.chat.memo import Memo
 from bot.chat.ports import Reply
-from bot.chat.records import Attachment, Memo, Message
+from bot.chat.records import Attachment, Message
 
 PREVIEW_SECONDS = 2.5
 _TRIES = 4
@@ -28,11 +29,14 @@ class SlackAdapter:
         self._workspace = workspace
         self._refused: dict[str, float] = {}
         self._marking: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
-        self.last_pong: float | None = None  # set in Socket Mode; over HTTP we hear for as long as we run
+        self._last_pong: float | None = None  # set in Socket Mode; over HTTP we hear for as long as we run
 
     @property
     def heard_at(self) -> float:
-        return time.time() if self.last_pong is None else self.last_pong
+        return time.time() if self._last_pong is None else self._last_pong
+
+    def ponged(self, at: float) -> None:
+        self._last_pong = at
 
     def serves(self, thread: str) -> bool:
         return thread.startswith(f"{self.installation}:")
@@ -71,6 +75,11 @@ class SlackAdapter:
         async with self._marking.setdefault(message_id, asyncio.Lock()):  # never remove before it is added
             method = self._api.client.reactions_add if waiting else self._api.client.reactions_remove
             await self._api.call(method, channel=place(thread)[0], timestamp=message_id, name="eyes")
+
+    async def retitle(self, thread: str, title: str) -> None:
+        channel, ts = place(thread)
+        rename = self._api.client.agents_sessions_rename
+        await self._api.call(rename, channel_id=channel, thread_ts=ts, title=blocks.session_title(title))
 
     async def download(self, attachment: Attachment, most: int) -> bytes:
         return await files.download(self._api, attachment, most)

@@ -18,6 +18,10 @@ def clip(text: str, most: int) -> str:
     )
 
 
+def session_title(words: str) -> str:
+    return clip(" ".join(words[:400].split()), 100) or "New thread"
+
+
 def _plain(text: str, most: int) -> Block:
     return {"type": "plain_text", "text": clip(text, most) or " ", "emoji": False}
 
@@ -31,12 +35,12 @@ def _context(text: str) -> Block:
 
 
 def _button(button: Button) -> Block:
-    action_id = f"{ACTION}:{button.action}"
+    action_id = f"{ACTION}:{button.action.encoded()}"
     return {
         "type": "button",
         "text": _plain(button.label, 75),
         "action_id": action_id,
-        "value": button.action,
+        "value": button.action.encoded(),
     }
 
 
@@ -45,7 +49,7 @@ def _menu(placeholder: str, options: Sequence[Button]) -> Block:
         "type": "static_select",
         "action_id": f"{ACTION}:pick",
         "placeholder": _plain(placeholder, 150),
-        "options": [{"text": _plain(option.label, 75), "value": option.action} for option in options[:100]],
+        "options": [{"text": _plain(option.label, 75), "value": option.action.encoded()} for option in options[:100]],
     }
 
 

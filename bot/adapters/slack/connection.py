@@ -46,14 +46,8 @@ class Slack:
         host = host_for(adapter)
         self._listeners = Listeners(self._api, workspace, host, self._signing_secret)
         if self._app_token:
-            adapter.last_pong = 0
-            self._socket = SocketMode(
-                self._api,
-                self._app_token,
-                self._listeners,
-                host.connected,
-                lambda at: setattr(adapter, "last_pong", at),
-            )
+            adapter.ponged(0)
+            self._socket = SocketMode(self._api, self._app_token, self._listeners, host.connected, adapter.ponged)
             await self._socket.run()
         else:
             await host.connected()

@@ -16,11 +16,12 @@ from bot.adapters.slack import blocks, content, files
 from bot.adapters.slack.api import SlackApi
 from bot.adapters.slack.manifest import SHORTCUT
 from bot.adapters.slack.workspace import Workspace
+from bot.chat.actions import Action, Verb
 from bot.chat.errors import Unavailable
 from bot.chat.ports import Host
 from bot.chat.proxy import proxy_for
-from bot.chat.records import DECISIONS, Message, Screen, Viewer
-from bot.logs import describe
+from bot.chat.records import Message, Screen, Viewer
+from bot.logs import loggable
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +29,6 @@ T = TypeVar("T")
 Body = dict[str, Any]
 
 _ACK_SECONDS = 2
-_LISTS = ("files:", "context:", "deleted:")
 _NOT_A_LINK = Screen("Files", "Type /files alone for your latest thread here, or with a link to a thread.")
 
 
@@ -69,7 +69,7 @@ class Listeners:
     async def _on_error(self, error: Exception) -> BoltResponse:
         if isinstance(error, BoltUnhandledRequestError):
             return BoltResponse(status=200, body="")  # or Slack would send it again and again
-        log.error("An event was not acknowledged, so Slack will send it again: %s", describe(error))
+        log.error("An event was not acknowledged, so Slack will send it again: %s", loggable(error))
         return BoltResponse(status=503, body="")
 
     async def _on_message(self, event: Body, body: Body) -> None:
@@ -121,7 +121,7 @@ class Listeners:
         def done(task: asyncio.Task[T]) -> None:
             self._tasks.discard(task)
             if not task.cancelled() and (error := task.exception()):
-                log.warning("A click or command could not be answered: %s", describe(error))
+                log.warning("A click or command could not be answered: %s", loggable(error))
 
         self._tasks.add(task := asyncio.create_task(work))
         task.add_done_callback(done)
@@ -130,7 +130,7 @@ class Listeners:
     async def _placed(self, viewer: Viewer, team: str | None, may_be_shared: bool = True) -> Viewer:
         return replace(viewer, outsider=await self._workspace.is_outsider(viewer.id, team, may_be_shared))
 
-    async def _browse(self, viewer: Viewer, team: str | None, action: str) -> Screen:
+    async def _browse(self, viewer: Viewer, team: str | None, action: Action) -> Screen:
         return await self._host.browse(await self._placed(viewer, team), action)
 
     async def _respond(self, url: str, payload: Body) -> None:
@@ -143,7 +143,7 @@ class Listeners:
             await ack(blocks.ephemeral(_NOT_A_LINK))
             return
         viewer = Viewer(command["user_id"], command["channel_id"], self._workspace.key_in(text) or "")
-        browsing = self._later(self._browse(viewer, command.get("team_id"), "files"))
+        browsing = self._later(self._browse(viewer, command.get("team_id"), Action(Verb.FILES)))
         await asyncio.wait([browsing], timeout=_ACK_SECONDS)
         if browsing.done():
             await ack(blocks.ephemeral(browsing.result()))
@@ -160,13 +160,14 @@ class Listeners:
         await ack()
 
     async def _answer_click(self, body: Body) -> None:
-        click = (body.get("actions") or [{"value": "files"}])[0]
-        action = (click.get("selected_option") or click)["value"]
+        action = Action(Verb.FILES)  # the shortcut has none of its own
+        for click in body.get("actions") or ():
+            action = Action.decode((click.get("selected_option") or click)["value"])
         container, message = body.get("container", {}), body.get("message", {})
         channel = body.get("channel", {}).get("id") or container.get("channel_id", "")
         ts = message.get("thread_ts") or container.get("thread_ts") or message.get("ts")
         viewer = Viewer(body["user"]["id"], channel, self._workspace.key(channel, ts) if ts else "")
-        if action.startswith(DECISIONS):
+        if action.decides:
             line = await self._host.decide(await self._placed(viewer, body["user"].get("team_id")), action)
             await self._whisper(viewer, ts, line)
             return
@@ -176,7 +177,7 @@ class Listeners:
             screen = replace(screen, text=f"{outcome}\n{screen.text}")
         if body.get("view"):
             await self._api.call(self._api.client.views_update, view_id=body["view"]["id"], view=blocks.modal(screen))
-        elif container.get("is_ephemeral") and action.startswith(_LISTS):
+        elif container.get("is_ephemeral") and action.lists_files:
             await self._respond(body["response_url"], {**blocks.ephemeral(screen), "replace_original": True})
         else:
             await self._api.call(self._api.client.views_open, trigger_id=body["trigger_id"], view=blocks.modal(screen))

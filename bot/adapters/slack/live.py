@@ -18,9 +18,10 @@ from bot.adapters.slack.api import Method, SlackApi, SlackSaysNo, new_session
 from bot.adapters.slack.card import Card
 from bot.adapters.slack.socket import Socket
 from bot.adapters.slack.workspace import Workspace
+from bot.chat.answer import FILES_BUTTON
 from bot.chat.errors import Caution, Rejected, Unavailable
 from bot.chat.ports import RunCheck
-from bot.chat.records import Activity, Attachment, Button, Draft
+from bot.chat.records import Activity, Attachment, Draft
 
 WAIT_SECONDS = 5.0  # for Slack to send an event, or to show an upload
 _HELLO = "Threadpad is checking its set-up. This will be deleted in a moment."
@@ -124,7 +125,7 @@ class _Trial:
         try:
             await self._call(self._slack.chat_appendStream, ts=ts, chunks=[{"type": "markdown_text", "text": "Hello."}])
         finally:
-            ending = blocks.ending(Draft(footer="A footer", buttons=(Button("Files", "files"),)))
+            ending = blocks.ending(Draft(footer="A footer", buttons=(FILES_BUTTON,)))
             closing = {"chunks": card.closed("Done").since(card), "blocks": ending, "session_status": "active"}
             await self._call(self._slack.chat_stopStream, ts=ts, metadata=_METADATA, **closing)
         return "started, added to and stopped"

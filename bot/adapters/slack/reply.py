@@ -18,8 +18,9 @@ from bot.adapters.slack.history import replies
 from bot.adapters.slack.text import defuse, settled
 from bot.adapters.slack.workspace import Workspace, place
 from bot.chat.errors import Rejected, Unavailable
+from bot.chat.memo import Memo
 from bot.chat.parts import Gone, Part, PartedReply
-from bot.chat.records import Draft, Memo, Message, Posted
+from bot.chat.records import Draft, Message, Posted
 from bot.chat.retry import persist
 
 _TAG = "threadpad_reply"
@@ -72,9 +73,9 @@ class SlackReply(PartedReply):
         await self._call(self._slack.agents_sessions_setStatus, status=self._status, title=title, **session)
 
     async def begin(self) -> None:
-        self._memo.data["turn"] = True  # a command's reply never streams
+        self._progress.may_stream = True  # a command's reply never streams
         if not self._is_refused("status"):
-            self._memo.data["status"] = True
+            self._progress.has_status = True
             await self._memo.save()
             await self._show_status()
 
@@ -82,15 +83,15 @@ class SlackReply(PartedReply):
         asked = await self._workspace.readable(self._message)
         words = asked.text or " ".join(file.name for file in asked.attachments)
         try:  # Slack keeps a session's first title
-            await self._set_status(blocks.clip(" ".join(words[:400].split()), 100) or "New thread")
+            await self._set_status(blocks.session_title(words))
             self._status_at = time.monotonic()
         except Rejected:
-            self._memo.data["status"] = False
+            self._progress.has_status = False
             self._note_refusal("status")
 
     async def show(self, draft: Draft) -> None:
         is_due = self._status_at is None or time.monotonic() - self._status_at > STATUS_SECONDS
-        if self._memo.data.get("status") and is_due:
+        if self._progress.has_status and is_due:
             with contextlib.suppress(Unavailable):
                 await self._show_status()
         draft = replace(draft, text=defuse(settled(draft.text)))
@@ -114,7 +115,7 @@ class SlackReply(PartedReply):
         return Posted(first, self._workspace.link(self._message.thread, first))
 
     async def _clear_status(self) -> None:
-        if self._memo.data.get("status"):
+        if self._progress.has_status:
             with contextlib.suppress(Rejected, Unavailable):
                 await persist(self._set_status, tries=6)
 
@@ -146,7 +147,7 @@ class SlackReply(PartedReply):
             blocks=ending or None,
             metadata=self._metadata(0),
             # Slack's own choice is "active", which takes the stop button away.
-            session_status=self._status if self._memo.data.get("status") else None,
+            session_status=self._status if self._progress.has_status else None,
         )
 
     async def _post(self, part: Part, *, urgent: bool) -> str:
@@ -158,7 +159,7 @@ class SlackReply(PartedReply):
                     raise
                 self._note_refusal("stream")
         if part.number == 0:
-            self._memo.data["posted"] = True
+            self._progress.is_posted = True
         posted = await self._send(
             self._slack.chat_postMessage,
             part,
@@ -170,7 +171,8 @@ class SlackReply(PartedReply):
         return str(posted["ts"])
 
     async def _start_stream(self, part: Part) -> str:
-        self._streamed, self._card, self._memo.data["posted"] = None, Card(), False
+        self._streamed, self._card = None, Card()
+        self._progress.is_posted = False
         chunks, card = self._news(part)
         started = await self._call(
             self._slack.chat_startStream,
@@ -199,7 +201,7 @@ class SlackReply(PartedReply):
         return await self._call(method, **plain, **arguments)
 
     async def _edit(self, message_id: str, part: Part, *, urgent: bool) -> None:
-        if part.number == 0 and not self._memo.data.get("posted"):
+        if part.number == 0 and not self._progress.is_posted:
             if self._streamed is not None and part.draft.text.startswith(self._streamed):
                 with contextlib.suppress(SlackSaysNo):
                     return await self._extend_stream(message_id, part, urgent)
@@ -208,12 +210,12 @@ class SlackReply(PartedReply):
             self._streamed = None
             with contextlib.suppress(SlackSaysNo):  # it has ended already
                 await self._stop_stream(message_id, self._card.closed(self._ending(part.draft)).since(self._card), [])
-            self._memo.data["posted"], self._stream_ends = True, math.inf
+            self._progress.is_posted, self._stream_ends = True, math.inf
         try:
             await self._send(self._slack.chat_update, part, urgent, ts=message_id)
         except SlackSaysNo as refusal:
             if refusal.code == "streaming_state_conflict":
-                self._memo.data["posted"] = False
+                self._progress.is_posted = False
                 raise Unavailable("the stream is still open") from refusal
             if refusal.code in _NO_WAY_IN or not urgent:
                 raise
@@ -225,7 +227,7 @@ class SlackReply(PartedReply):
         try:
             if part.complete:
                 await self._stop_stream(message_id, chunks, blocks.ending(part.draft))
-                self._memo.data["posted"], self._stream_ends = True, math.inf
+                self._progress.is_posted, self._stream_ends = True, math.inf
             elif chunks:
                 append = self._slack.chat_appendStream
                 await self._call(append, urgent=urgent, channel=self._channel, ts=message_id, chunks=chunks)
@@ -251,10 +253,10 @@ class SlackReply(PartedReply):
             if message.get("metadata", {}).get("event_payload") == self._metadata(number)["event_payload"]:
                 return str(message["ts"])
         # A stream has no tag until it is stopped. All our other messages have one, or a file, or buttons.
-        for message in reversed(own if number == 0 and self._memo.data.get("turn") else ()):
+        for message in reversed(own if number == 0 and self._progress.may_stream else ()):
             finished = any(block.get("type") == "actions" for block in message.get("blocks") or ())
             tagged = message.get("metadata") or message.get("files")
             if not (tagged or finished) and float(message["ts"]) > since - _CLOCK_SECONDS:
-                self._memo.data["posted"] = False
+                self._progress.is_posted = False
                 return str(message["ts"])
         return None

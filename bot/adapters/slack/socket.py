@@ -18,7 +18,7 @@ from bot.adapters.slack.listeners import Listeners
 from bot.chat.errors import SetupError, Unavailable
 from bot.chat.proxy import proxy_for
 from bot.chat.retry import backoff
-from bot.logs import describe
+from bot.logs import loggable
 
 log = logging.getLogger(__name__)
 
@@ -91,7 +91,7 @@ class SocketMode:
                     ) from None
                 except Exception as error:
                     self.online = bool(self._socket and await self._socket.is_connected())
-                    log.warning("Cannot connect to Slack, and will try again: %s", describe(error))
+                    log.warning("Cannot connect to Slack, and will try again: %s", loggable(error))
                     await asyncio.sleep(getattr(error, "retry_after", 0))
                 failures = failures + 1 if time.monotonic() - began < 1 or self._socket is old else 0
                 if failures > 1:

@@ -12,7 +12,7 @@ from bot.adapters.slack import content, history
 from bot.adapters.slack.api import SlackApi, SlackSaysNo
 from bot.adapters.slack.text import CHANNEL, GROUP, USER, readable
 from bot.chat.errors import Rejected, Unavailable
-from bot.chat.records import Message, Quote
+from bot.chat.records import Message, Origin, Quote, Sender
 
 log = logging.getLogger(__name__)
 
@@ -109,11 +109,11 @@ class Workspace:
         """None for what nobody said, such as a join."""
         if event.get("subtype") not in _SPOKEN or "ts" not in event:
             return None
-        from_bot = await self._is_from_a_bot(event)
+        sender = await self._sender(event, may_be_shared)
+        from_bot = sender in (Sender.BOT, Sender.SELF)
         text = content.words(event)
         mentioned = {*USER.findall(text), *USER.findall(event.get("text") or "")}
         speaker = event.get("user") or event.get("bot_id") or ""
-        team = event.get("user_team") or event.get("team")
         return Message(
             thread=self.key(channel, event.get("thread_ts") or event["ts"]),
             channel=channel,
@@ -127,21 +127,23 @@ class Workspace:
             direct=event.get("channel_type") == "im" or channel.startswith("D"),
             starts_thread=event.get("thread_ts", event["ts"]) == event["ts"] and not event.get("reply_count"),
             thread_at=float(event.get("thread_ts", 0)),
-            from_bot=from_bot,
-            from_self=self.is_own(event),
-            outsider=not from_bot and await self.is_outsider(speaker, team, may_be_shared),
+            origin=Origin.EDIT if "edited" in event else Origin.POST,
+            sender=sender,
             edited_at=float(event.get("edited", {}).get("ts", 0)),
             attachments=content.attachments(event),
             quotes=content.quotes(event),
         )
 
-    async def _is_from_a_bot(self, event: dict[str, Any]) -> bool:
+    async def _sender(self, event: dict[str, Any], may_be_shared: bool) -> Sender:
         user = event.get("user")
-        if not user or user in _SLACK_ITSELF or event.get("subtype") == "bot_message" or self.is_own(event):
-            return True
-        if not event.get("bot_id"):
-            return False
-        return not (await self._known_person(user)).human  # what a person posts through an app has a bot_id too
+        if self.is_own(event):
+            return Sender.SELF
+        if not user or user in _SLACK_ITSELF or event.get("subtype") == "bot_message":
+            return Sender.BOT
+        if event.get("bot_id") and not (await self._known_person(user)).human:  # a person's post through an app has one
+            return Sender.BOT
+        team = event.get("user_team") or event.get("team")
+        return Sender.OUTSIDER if await self.is_outsider(user, team, may_be_shared) else Sender.MEMBER
 
     async def is_member(self, user: str, channel: str) -> bool:
         try:
@@ -179,6 +181,6 @@ class Workspace:
         return replace(
             await self.readable(message),
             speaker=message.speaker or (person.name if person else message.speaker_id),
-            zone=person.zone if person else "",
-            link=self.link(message.thread, "" if message.unseen else message.id),
+            zone=person.zone if person else message.zone,
+            link=self.link(message.thread, message.id if message.is_in_chat else ""),
         )

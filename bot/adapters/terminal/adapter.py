@@ -20,8 +20,9 @@ from tzlocal import get_localzone_name
 
 from bot.chat.errors import Rejected
 from bot.chat.filenames import numbered, safe_name
+from bot.chat.memo import Memo
 from bot.chat.ports import Reply
-from bot.chat.records import Attachment, Draft, Memo, Message, Posted
+from bot.chat.records import Attachment, Draft, Message, Posted
 
 _ESCAPES = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")  # a model's text must not drive the terminal
 
@@ -149,6 +150,9 @@ class TerminalAdapter:
 
     async def mark(self, thread: str, message_id: str, *, waiting: bool) -> None:
         """The prompt returns only after the reply, so nothing here waits unseen."""
+
+    async def retitle(self, thread: str, title: str) -> None:
+        """Here a thread has the name that it was given."""
 
     async def download(self, attachment: Attachment, most: int) -> bytes:
         def read() -> bytes:

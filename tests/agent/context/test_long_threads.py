@@ -229,3 +229,21 @@ async def test_a_slow_summary_holds_up_neither_the_spinner_nor_a_stop(small):
     await world.alice.says("next", thread)
     await until(lambda: thread.spinning)
     assert (await world.alice.asks("!stop", thread)).startswith("Stopped.")
+
+
+@pytest.mark.parametrize("times", [1, 2])
+async def test_an_overflow_that_names_no_size_costs_other_threads_nothing(world, times):
+    world.model.will(*[Fail(400, OVERFLOWS["responses"])] * times)
+    struck, other = await world.alice.starts(), await world.bob.starts()
+    assert struck.replies == ["You said: hello"]
+    assert "of 64,000 tokens" in await world.bob.asks("!status", other)
+    await world.alice.asks("a long paste " * 500, struck if times == 1 else await world.alice.starts())
+    assert world.model.last.asked == "a long paste " * 500 and not world.model.summaries
+
+
+async def test_a_window_that_was_learned_expires_in_a_running_process(world, monkeypatch):
+    world.model.will(Fail(400, {"message": "This model's maximum context length is 12000 tokens."}))
+    thread = await world.alice.starts()
+    assert "of 10,000 tokens" in await world.alice.asks("!status", thread)
+    monkeypatch.setattr("agent.context.budget.REMEMBER_SECONDS", 0)
+    assert "of 64,000 tokens" in await world.alice.asks("!status", thread)

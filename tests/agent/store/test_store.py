@@ -11,8 +11,9 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 
 from agent.errors import Refused, StorageError
 from agent.store.files import Author, Conflict, Content
-from agent.store.stores import open_stores
 from bot.commands import workspace
+from bot.store import erasure
+from bot.store.opening import open_stores
 from tests.conftest import add_threads
 from tests.fakes import postgres
 
@@ -31,10 +32,8 @@ class StoreAgainstADictionary(RuleBasedStateMachine):
 
     def teardown(self):
         async def erase():
-            async with self.stores.database.transaction() as tx:
-                for thread in "ab":
-                    await self.stores.erase(tx, thread)
-                await tx.rows("DELETE FROM threads")
+            for thread in "ab":
+                await erasure.forget(self.stores, thread)
 
         self.runner.run(erase())
         self.runner.run(self.stack.aclose())

@@ -12,7 +12,7 @@ import pytest
 from bot import settings
 from bot.chat.errors import SetupError
 from tests.fakes.discord import FakeDiscord
-from tests.fakes.model import Say, call, read, write
+from tests.fakes.model import Say, call, read, tomorrow, write
 from tests.fakes.serving import free_port, until
 from tests.fakes.world import ROOT
 
@@ -223,3 +223,21 @@ async def test_where_discord_forbids_threads_approval_uploads_and_follow_ups_wor
         await discord.alice.click(discord.posts(channel)[-1], label="Approve")
         await until(lambda: "Checked." in discord.replies(channel), what=lambda: discord.replies(channel))
         assert deployed(world) == ["1"] and discord.uploads(channel) == [("a.md", b"a")]
+
+
+async def test_deny_on_a_call_that_a_follow_up_proposed_is_a_plain_denial(idle):
+    world = await configure(idle).start()
+    world.model.will(
+        call("schedule", when=tomorrow(), note="Ship it"), "Set.", call("deploy", version="1"), "Not shipped."
+    )
+    thread = await world.alice.starts()
+    await world.settled()
+    world.sql("UPDATE follow_ups SET due_at = 0")
+    await world.restart()
+    await thread.reply()
+    assert await thread.answer() == "<@UALICE> may I go ahead?"
+    await world.settled()
+    await press(world.alice, thread, "Deny")
+    await thread.answer()
+    await world.settled()
+    assert thread.replies[3:] == ["Not shipped."] and deployed(world) == []

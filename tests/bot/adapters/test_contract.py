@@ -8,11 +8,11 @@ import re
 import pytest
 from rich.console import Console
 
-from agent.store.stores import open_stores
 from bot import settings
 from bot.adapters.terminal.adapter import TerminalAdapter
 from bot.server import app
 from bot.server.host import PlatformHost
+from bot.store.opening import open_stores
 from tests.fakes.discord import FakeDiscord
 from tests.fakes.model import Fail, Say, call, read, write
 from tests.fakes.serving import until

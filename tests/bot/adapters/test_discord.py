@@ -142,6 +142,8 @@ async def test_slash_commands_autocomplete_and_the_browser(discord):
     completed = await actors._autocomplete_result(alice, thread, "diff", "path", "PLA", {})
     assert [option["value"] for option in await until(lambda: completed.autocomplete_choices)] == ["my plan.md"]
     assert "-two\n+one" in (await shown(await alice.slash(thread, "diff", path="my plan.md", a=2, b=1))).content
+    assert "nothing → v1" in (await shown(await alice.slash(thread, "diff", path="my plan.md", b=1))).content
+    assert "v1 → v2" in (await shown(await alice.slash(thread, "diff", path="my plan.md", b=2))).content
     await shown(await alice.slash(thread, "follow", mode="off"), "only mentions")
     await shown(await alice.slash(discord.general, "undo"), "inside a thread")
     await shown(await alice.slash(discord.general, "help"), "`/restore PATH VERSION`")

@@ -1,5 +1,6 @@
 """Files in, and files out."""
 
+import asyncio
 import base64
 import io
 import zipfile
@@ -10,7 +11,7 @@ from PIL import Image
 
 from tests.fakes import documents
 from tests.fakes.model import Fail, Say, call, read, write
-from tests.fakes.serving import Server
+from tests.fakes.serving import Server, until
 
 PAGE = b"<html><script>x()</script><h1>Title</h1><p>caf&eacute; <a href='https://e.org'>link</a></p></html>"
 READABLE = {
@@ -207,3 +208,29 @@ async def test_a_fault_while_reading_a_file_does_not_break_the_thread(world, mon
     await world.bob.says("", thread, files=[("a.pdf", documents.pdf("x"))])
     assert (await (await world.alice.mentions("so?", thread)).answer()).startswith("You said: so?")
     assert "a.pdf could not be read" in world.model.last.text
+
+
+async def test_a_file_that_is_shared_and_then_edited_is_sent_as_it_is_now(world):
+    share = call("share_file", file_path="a.md")
+    world.model.will(
+        write("a.md", "draft"), share, call("edit_file", file_path="a.md", old_string="draft", new_string="final")
+    )
+    world.model.will("Here.", share, write("a.md", "again"), share, "Here again.")
+    thread = await world.alice.starts()
+    assert thread.uploads == [("a.md", b"final")] and "a.md v2" in thread.footer
+    await world.alice.asks("once more", thread)
+    assert thread.uploads[1:] == [("a.md", b"again")]
+
+
+async def test_a_shared_file_that_is_purged_meanwhile_is_not_replaced_by_a_zip(world):
+    thread, thinking = await world.alice.starts(), asyncio.Event()
+    await world.alice.asks("a long paste " * 4000, thread)
+    paste = world.alice.last
+    world.model.will(
+        call("share_file", file_path="context/message-3.txt"), write("b.md", "x"), Say("Here.", wait=thinking)
+    )
+    await world.alice.says("send it to me", thread)
+    await until(lambda: not world.model.script)
+    await world.alice.deletes(thread, paste)
+    thinking.set()
+    assert "removed for good" in await thread.answer() and thread.uploads == []

@@ -1,14 +1,18 @@
 """Backups, moving to Postgres, and databases that earlier releases wrote."""
 
 import asyncio
+import contextlib
 import gzip
 import shutil
+import sqlite3
 from urllib.parse import urlsplit
 
 import pytest
 
+from agent.db.migrate import newest_format
 from agent.errors import Refused
 from bot.cli import transfer
+from bot.store.opening import SCHEMAS, open_stores
 from tests.agent.tools.test_mcp import configure, deployed, proposed
 from tests.fakes import postgres
 from tests.fakes.model import Say, call, write
@@ -18,6 +22,7 @@ from tests.releases import sample
 from tests.releases.sample import FOLDER
 
 pytestmark = pytest.mark.only_on("sqlite")
+DUMPS = sorted(file.name for file in FOLDER.glob("*.sql.gz"))
 RELEASES = sorted(file.name for file in FOLDER.glob("*.db.gz"))
 
 
@@ -143,15 +148,30 @@ async def test_what_a_release_stored_opens_whole(idle, release, moved, request):
     await sample.check(idle)
 
 
-@pytest.mark.parametrize("dump", sorted(file.name for file in FOLDER.glob("*.sql.gz")))
+@pytest.mark.parametrize("dump", DUMPS)
 async def test_what_a_release_stored_in_postgres_opens_whole(idle, dump, empty_postgres):
     postgres.query(empty_postgres, gzip.decompress((FOLDER / dump).read_bytes()).decode())
     idle.env["DATABASE_URL"] = idle.postgres_url = empty_postgres
-    assert idle.sql("SELECT 1 FROM procrastinate_jobs WHERE task_name = 'drain' AND status = 'todo'")
+    assert idle.sql(sample.QUEUED)
     await sample.check(idle)
     await until(lambda: not idle.sql("SELECT 1 FROM procrastinate_jobs WHERE task_name = 'drain'"))
     await idle.stop()
 
 
 def test_each_format_has_its_sample():
-    assert [f"format-{number + 1}.db.gz" for number in range(len(sample.MIGRATIONS))] == RELEASES
+    assert [f"format-{number + 1}.db.gz" for number in range(newest_format(SCHEMAS))] == RELEASES
+    assert [name.replace(".db.", ".sql.") for name in RELEASES] == DUMPS
+
+
+@pytest.mark.parametrize("release", RELEASES)
+async def test_no_released_step_has_been_edited(tmp_path, release):
+    def schema(path):
+        with contextlib.closing(sqlite3.connect(path)) as database:
+            made = database.execute("SELECT sql FROM sqlite_master WHERE tbl_name NOT IN ('checkpoints', 'writes')")
+            return sorted(" ".join(str(sql).split()) for (sql,) in made)
+
+    (tmp_path / "old.db").write_bytes(gzip.decompress((FOLDER / release).read_bytes()))
+    for name in ("old.db", "new.db"):
+        async with open_stores(tmp_path / name):
+            pass
+    assert schema(tmp_path / "old.db") == schema(tmp_path / "new.db")

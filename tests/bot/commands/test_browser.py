@@ -4,6 +4,7 @@ import re
 
 from tests.fakes.model import Say, call, write
 from tests.fakes.people import Person
+from tests.fakes.serving import until
 
 
 async def with_files(world, files, text="hello", person=None, **more):
@@ -113,3 +114,32 @@ async def test_a_long_file_opens_in_pages(world):
     thread = await with_files(world, {"long.txt": "a" * 2800 + "the second page"})
     opened = await (await world.alice.shortcut(thread)).click("Open")
     assert "the second page" not in opened.text and "the second page" in (await opened.click("Next")).text
+
+
+async def test_a_title_follows_edits_and_deletions(world):
+    thread = await world.alice.starts("the merger with Initech")
+    await world.alice.asks("a second question", thread)
+    await world.alice.edits(thread, thread.messages[0], "<@UBOT> the merger with Hooli")
+    await until(lambda: world.slack.titles["C1", thread.ts] == "the merger with Hooli")
+    assert (await world.bob.slash()).labels == ["the merger with Hooli"]
+    await world.alice.deletes(thread, thread.messages[0])
+    await until(lambda: world.slack.titles["C1", thread.ts] == "a second question")
+    assert "merger" not in (await world.bob.slash(thread.link)).text + (await world.cli("threads")).out
+
+
+async def test_a_command_alone_leaves_no_thread_in_the_picker(world):
+    await with_files(world, {"plan.md": "1"}, "the plan")
+    await world.alice.starts("/files", files=[("a.txt", b"a")])
+    await world.alice.starts("/files")
+    assert (await world.bob.slash()).labels == ["(only files)", "the plan"]
+    assert "uploads/a.txt" in (await world.alice.slash()).text
+
+
+async def test_a_folder_whose_name_is_a_number_is_not_a_page(world):
+    many = {f"2/{number}.md": "x" for number in range(51)}
+    thread = await with_files(world, {"2024/plan.md": "1", "tax 2023/a.md": "1", **many})
+    for folder in ("2024", "tax 2023"):
+        assert f"**1 file**\n- `{folder}/" in await world.alice.asks(f"!files {folder}", thread)
+    assert "Next: `!files 2 2`" in await world.alice.asks("!files 2", thread)
+    assert "Next: `!files / 2`" in await world.alice.asks("!files", thread)
+    assert "`tax 2023/a.md`" in await world.alice.asks("!files / 2", thread)

@@ -10,18 +10,20 @@ from types import SimpleNamespace
 import pytest
 
 from agent.db.fence import held, raise_epoch
+from agent.db.migrate import newest_format
 from agent.errors import StorageError, Superseded
 from agent.store.files import Author, Content
-from agent.store.stores import open_stores
 from bot.adapters.slack import api
 from bot.chat.errors import Unavailable
 from bot.intake import backfill
+from bot.store.opening import SCHEMAS, open_stores
 from tests.fakes import postgres
 from tests.fakes.model import Say, write
 from tests.fakes.serving import free_port, until
 from tests.fakes.slack import BOT_TOKEN, No
 from tests.fakes.world import World
 
+FORMATS = range(1, newest_format(SCHEMAS) + 1)
 on_postgres = pytest.mark.only_on("postgres")
 
 
@@ -229,7 +231,7 @@ async def test_processes_that_start_together_migrate_once(location):
             await stores.database.saver()
             return await stores.database.rows("SELECT version FROM migrations")
 
-    assert await asyncio.gather(*(start() for _ in range(4))) == [[{"version": 1}]] * 4
+    assert await asyncio.gather(*(start() for _ in range(4))) == [[{"version": version} for version in FORMATS]] * 4
 
 
 async def test_a_postgres_that_cannot_be_used_is_refused_with_the_reason(postgres_server, empty_postgres):
@@ -246,7 +248,9 @@ async def test_a_postgres_that_cannot_be_used_is_refused_with_the_reason(postgre
             async with open_stores(url):
                 pass
         assert "database-password" not in str(raised.value)
-    assert postgres.query(empty_postgres, "SELECT version FROM migrations") == [(1,), (999,)]
+    assert postgres.query(empty_postgres, "SELECT version FROM migrations") == [
+        (version,) for version in (*FORMATS, 999)
+    ]
 
 
 async def test_characters_that_postgres_cannot_hold_break_no_turn(world):

@@ -1,13 +1,15 @@
 """Erased threads, deleted messages, and retention."""
 
 import asyncio
+import re
 import sqlite3
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.fakes.model import Say, call, write
+from bot.store.opening import SCHEMAS
+from tests.fakes.model import Say, call, tomorrow, write
 from tests.fakes.people import Person
 from tests.fakes.serving import until
 
@@ -28,7 +30,7 @@ async def a_full_thread(world):
     )
     thread = await world.alice.starts(f"remember {MARKER}", files=[("a.txt", f"{MARKER} word ".encode() * 9000)])
     await world.settled()
-    assert holders(world) >= {"threads", "messages", "passage_terms", "blobs", "versions", "follow_ups"}
+    assert holders(world) >= {"messages", "passage_terms", "blobs", "versions", "follow_ups"}
     return thread
 
 
@@ -199,3 +201,22 @@ async def test_retention_erases_idle_threads_but_not_one_with_a_follow_up(world)
     await until(lambda: world.sql("SELECT thread FROM erased WHERE scrubbed = 1") == [(idle.key,)])
     assert world.sql("SELECT key FROM threads ORDER BY id") == [(recent.key,), (expecting.key,)]
     assert_gone(world, idle)
+
+
+async def test_no_table_with_a_thread_escapes_erasure(world):
+    world.model.will(write("a.md", "x"), call("schedule", when=tomorrow(), note="later"), "Done.")
+    thread = await world.alice.starts()
+    await world.settled()
+    world.sql("CREATE TABLE a_later_feature (thread TEXT NOT NULL)")
+    for insert in (
+        "a_later_feature (thread) VALUES (?)",
+        "overtaken (thread, sent_at) VALUES (?, 1e12)",
+        "approvals (thread, turn, message, calls) SELECT thread, 1, message, '[]' FROM follow_ups WHERE thread = ?",
+    ):
+        world.sql(f"INSERT INTO {insert}", thread.key)
+    scripts = [step.script for schema in SCHEMAS for step in schema.values()]
+    with_a_thread = set(re.findall(r"CREATE TABLE (\w+) \([^;]*?\bthread TEXT", ";".join(scripts)))
+    assert with_a_thread - world.tables_holding(thread.key) == {"erased", "turns"}  # or this test must fill it too
+    await world.alice.asks("!forget confirm", thread)
+    await world.settled()
+    assert world.tables_holding(thread.key) - {"procrastinate_jobs"} == {"erased", "epochs"}  # a job is only the key

@@ -1,0 +1,104 @@
+"""The agent's tables, as forward-only steps. A released step is never edited: add another."""
+
+from agent.db.migrate import Migration, Schema
+
+_FORMAT_1 = """
+CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+
+CREATE TABLE usage (
+    thread TEXT NOT NULL,
+    turn INTEGER NOT NULL,
+    person TEXT NOT NULL,
+    day INTEGER NOT NULL,
+    calls INTEGER NOT NULL,
+    sent INTEGER NOT NULL,
+    cached INTEGER NOT NULL,
+    received INTEGER NOT NULL,
+    PRIMARY KEY (thread, turn, person, day)
+);
+CREATE INDEX usage_by_person ON usage (person, day);
+
+CREATE TABLE messages (
+    thread TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    message_id TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    speaker_id TEXT NOT NULL,
+    speaker TEXT NOT NULL,
+    zone TEXT NOT NULL,
+    sent_at REAL NOT NULL,
+    link TEXT NOT NULL,
+    text TEXT NOT NULL,
+    attached TEXT NOT NULL,
+    amends INTEGER,
+    turn INTEGER,
+    PRIMARY KEY (thread, number),
+    UNIQUE (thread, message_id)
+);
+
+CREATE TABLE blobs (
+    thread TEXT NOT NULL,
+    hash TEXT NOT NULL,
+    data BLOB NOT NULL,
+    PRIMARY KEY (thread, hash)
+);
+
+CREATE TABLE versions (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    thread TEXT NOT NULL,
+    path TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    latest INTEGER NOT NULL,
+    hash TEXT,
+    size INTEGER NOT NULL,
+    stored INTEGER NOT NULL,
+    form TEXT NOT NULL,
+    reading TEXT,
+    action TEXT NOT NULL,
+    author TEXT NOT NULL,
+    message_id TEXT NOT NULL,
+    link TEXT NOT NULL,
+    turn INTEGER,
+    saved_at REAL NOT NULL,
+    cause TEXT NOT NULL,
+    UNIQUE (thread, path, number),
+    UNIQUE (thread, cause)
+);
+CREATE INDEX versions_present ON versions (thread, path) WHERE latest = 1 AND hash IS NOT NULL;
+CREATE INDEX versions_by_turn ON versions (thread, turn);
+CREATE INDEX versions_by_stored ON versions (thread, stored);
+
+CREATE TABLE passages (
+    id INTEGER PRIMARY KEY,
+    thread TEXT NOT NULL,
+    source TEXT NOT NULL,
+    position INTEGER NOT NULL,
+    length INTEGER NOT NULL
+);
+CREATE INDEX passages_by_source ON passages (thread, source)
+"""
+
+_SQLITE_TERMS = (
+    "CREATE VIRTUAL TABLE passage_terms USING fts5 (terms, tokenize = 'porter ascii', detail = none, columnsize = 0)"
+)
+
+# A stem begins with its thread's id, so a common word costs only what it does in that thread.
+_POSTGRES_TERMS = """
+CREATE FUNCTION stems_of(passage BIGINT, terms TEXT) RETURNS TEXT[] LANGUAGE plpgsql IMMUTABLE AS $$ BEGIN
+    RETURN ARRAY(
+        SELECT (passage >> 32) || ':' || COALESCE((ts_lexize('pg_catalog.english_stem', term))[1], term)
+        FROM unnest(string_to_array(terms, ' ')) AS term
+    );
+END $$;
+CREATE TABLE passage_terms (
+    rowid BIGINT PRIMARY KEY,
+    terms TEXT NOT NULL,
+    stems TEXT[] COLLATE "C" GENERATED ALWAYS AS (stems_of(rowid, terms)) STORED
+);
+CREATE INDEX passage_terms_by_stem ON passage_terms USING gin (stems) WITH (gin_pending_list_limit = 256)
+"""
+
+SCHEMA: Schema = {
+    1: Migration(_FORMAT_1, on_sqlite=lambda: [_SQLITE_TERMS], on_postgres=lambda: [_POSTGRES_TERMS]),
+    2: Migration("DELETE FROM facts WHERE name LIKE 'window:%'"),  # format 1 guessed windows from a single error
+}

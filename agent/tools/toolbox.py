@@ -1,0 +1,74 @@
+"""The tools that the model is offered: ours, in this order, and then the team's."""
+
+import logging
+from collections.abc import Iterable
+
+from agent.context.budget import LEAST_WINDOW, schema_tokens
+from agent.tools import files, history, web
+from agent.tools.schedule import schedule
+from agent.tools.spec import Spec
+from agent.tools.subagent import task
+from agent.tools.todos import write_todos
+
+log = logging.getLogger(__name__)
+
+OUR_TOOLS = (
+    files.ls,
+    files.read_file,
+    files.write_file,
+    files.edit_file,
+    files.delete_file,
+    files.grep,
+    files.share_file,
+    history.search_history,
+    web.web_search,
+    web.fetch_url,
+    write_todos,
+    task,
+    schedule,
+)
+MOST_TOOLS = 128  # in one request to OpenAI, and to several others
+
+
+def _size(specs: Iterable[Spec]) -> float:
+    return sum(schema_tokens(spec.schema) for spec in specs)
+
+
+class Toolbox:
+    def __init__(self) -> None:
+        self.specs = {spec.name: spec for spec in OUR_TOOLS}
+        self.left_out: dict[str, str] = {}  # why, by the tool's name
+        self.servers_down: list[str] = []
+
+    def offered(self, *, to_a_subagent: bool = False) -> list[Spec]:
+        """A subagent cannot start another, speak to people, or wait for them."""
+        specs = [spec for spec in self.specs.values() if spec.name not in self.left_out]
+        return [spec for spec in specs if spec.for_subagents and not spec.needs_approval] if to_a_subagent else specs
+
+    def leave_out(self, name: str, reason: str) -> None:
+        log.warning("The MCP tool %s is left out: %s.", name, reason)
+        self.left_out[name] = reason
+
+    def omissions(self) -> list[str]:
+        """A line for each reason."""
+        lines = []
+        for reason in dict.fromkeys(self.left_out.values()):
+            names = [name for name, its in self.left_out.items() if its == reason]
+            more = f" and {len(names) - 10} more" if len(names) > 10 else ""
+            lines.append(f"MCP tools left out: {', '.join(names[:10])}{more} ({reason})")
+        return lines
+
+    def fit(self, budget: float, instructions: float) -> None:
+        """Where the tools leave no room to talk, they are cut down to half of the budget."""
+        core = [spec for spec in self.offered() if spec.core]
+        others = [spec for spec in self.offered() if not spec.core]
+        all_fit = instructions + _size(self.offered()) + LEAST_WINDOW <= budget
+        room = (budget if all_fit else budget / 2) - instructions - _size(core)
+        places = MOST_TOOLS - len(core)
+        for spec in sorted(others, key=lambda spec: spec.needs_approval):  # somebody chose the trusted ones
+            if places == 0:
+                self.leave_out(spec.name, "a model takes only so many tools")
+            elif _size([spec]) > room:
+                self.leave_out(spec.name, "THREADPAD_CONTEXT_TOKENS, or the model's window, has no room for it")
+            else:
+                places, room = places - 1, room - _size([spec])

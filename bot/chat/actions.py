@@ -1,0 +1,46 @@
+"""What a button or a menu asks for. It travels as `verb:target:page`, and old messages hold it for good."""
+
+from dataclasses import dataclass
+from enum import StrEnum, auto
+
+
+class Verb(StrEnum):
+    # The target is a thread's id, or 0 for the viewer's own.
+    FILES = auto()
+    CONTEXT = auto()
+    DELETED = auto()
+    # The target is a version's id.
+    OPEN = auto()
+    DIFF = auto()
+    HISTORY = auto()
+    RESTORE = auto()
+    GET = auto()
+    # The target is the turn that asked, or 0 for whichever waits.
+    APPROVE = auto()
+    DENY = auto()
+
+
+@dataclass(frozen=True)
+class Action:
+    verb: Verb
+    target: int = 0
+    page: int = 0
+
+    @property
+    def lists_files(self) -> bool:
+        return self.verb in (Verb.FILES, Verb.CONTEXT, Verb.DELETED)
+
+    @property
+    def decides(self) -> bool:
+        return self.verb in (Verb.APPROVE, Verb.DENY)
+
+    def encoded(self) -> str:
+        return f"{self.verb}:{self.target}:{self.page}"
+
+    @classmethod
+    def decode(cls, text: str) -> "Action":
+        """It comes back from a client, so it may be anything. Nonsense opens version 0, which does not exist."""
+        verb, *numbers = text.split(":")
+        if verb not in set(Verb) or len(numbers) > 2 or not all(n.isdecimal() and len(n) < 16 for n in numbers):
+            return cls(Verb.OPEN)
+        return cls(Verb(verb), *map(int, numbers))

@@ -1,0 +1,87 @@
+"""Whether a message is kept, and whether it is answered. Nothing here reads or writes anything."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from bot.chat.access import Access
+from bot.chat.commands import Invocation, parse
+from bot.chat.records import Message, Sender
+from bot.store.threads import Thread
+
+
+class Fate(Enum):
+    DROP = auto()
+    REMEMBER = auto()
+    ANSWER = auto()
+    COMMAND = auto()
+
+
+@dataclass(frozen=True)
+class Ruling:
+    fate: Fate
+    invocation: Invocation | None = None  # of a command
+    joins: bool = False  # it brings the bot into its thread
+    crowds: bool = False  # from now on, only mentions are answered
+    may_ask: bool = False  # its speaker may ask, and it is not too old
+    refusal: str | None = None  # why its speaker may not use the bot
+    tried: bool = False  # that speaker meant it for the bot, and is to be told
+
+
+def _crowds(message: Message, thread: Thread) -> bool:
+    if message.is_from_a_bot or message.direct or message.sent_at < thread.joined_at:
+        return False
+    return message.speaker_id != thread.starter or (message.mentions_other and not message.mentions_bot)
+
+
+def _is_for_the_bot(message: Message, thread: Thread) -> bool:
+    if message.mentions_bot:
+        return True
+    if message.sent_at < thread.joined_at and not message.direct:
+        return False
+    if thread.follow is not None:
+        return bool(thread.follow)
+    return not (thread.crowded or _crowds(message, thread))
+
+
+def _calls_the_bot(message: Message) -> bool:
+    return message.mentions_bot or message.direct
+
+
+def _of_a_refused_person(message: Message, thread: Thread | None, refusal: str, *, is_covered: bool) -> Ruling:
+    """Their words are part of a thread's conversation, and that is all."""
+    if not message.is_in_chat:
+        return Ruling(Fate.DROP, refusal=refusal)
+    if thread is None:
+        return Ruling(Fate.DROP, refusal=refusal, tried=_calls_the_bot(message))
+    tried = _calls_the_bot(message) or parse(message) is not None or _is_for_the_bot(message, thread)
+    return Ruling(
+        Fate.REMEMBER if is_covered else Fate.DROP, crowds=_crowds(message, thread), refusal=refusal, tried=tried
+    )
+
+
+def _of_a_bot(message: Message, thread: Thread | None, *, is_covered: bool) -> Ruling:
+    if thread is None or not is_covered:
+        return Ruling(Fate.DROP)
+    is_on_record = message.sender == Sender.SELF and message.sent_at >= thread.joined_at
+    return Ruling(Fate.DROP if is_on_record else Fate.REMEMBER)
+
+
+def rule(message: Message, thread: Thread | None, access: Access, answer_from: float = 0) -> Ruling:
+    """`thread` is None if the bot has not joined it. What was sent before `answer_from` is at most remembered."""
+    is_covered = access.covers(message.channel, message.parent)
+    if message.is_from_a_bot:
+        return _of_a_bot(message, thread, is_covered=is_covered)
+    outsider = message.sender == Sender.OUTSIDER
+    if refusal := access.refusal(message.speaker_id, message.channel, message.parent, outsider=outsider):
+        return _of_a_refused_person(message, thread, refusal, is_covered=is_covered)
+
+    may_ask, joins = message.sent_at >= answer_from, thread is None
+    if thread is None:
+        if not (may_ask and _calls_the_bot(message)):
+            return Ruling(Fate.DROP)
+        thread = Thread.begun_by(message)
+    is_in_time = _calls_the_bot(message) or message.sent_at >= thread.joined_at
+    if may_ask and is_in_time and (invocation := parse(message)):
+        return Ruling(Fate.COMMAND, invocation, joins=joins, may_ask=True)
+    fate = Fate.ANSWER if may_ask and _is_for_the_bot(message, thread) else Fate.REMEMBER
+    return Ruling(fate, joins=joins, crowds=_crowds(message, thread), may_ask=may_ask)

@@ -1,0 +1,25 @@
+"""What the intake needs of whoever works on the threads. A dispatcher is that."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+
+class Workers(Protocol):
+    @property
+    def has_peers(self) -> bool:
+        """Whether other processes may be taking some of the events."""
+
+    @property
+    def processes(self) -> int:
+        """How many are serving now, this one too."""
+
+    def wake(self, thread: str, lane: str) -> None:
+        """The lane has something new."""
+
+    def wake_at(self, thread: str, lane: str, moment: float) -> None: ...
+
+    def interrupt(self, thread: str, turn: int) -> None:
+        """Spare a stopped turn in this process the wait until its worker notices."""
+
+
+GetWorkers = Callable[[], Workers]  # the dispatcher is made last, since it needs all the rest

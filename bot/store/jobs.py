@@ -1,0 +1,57 @@
+"""All that reads or writes Procrastinate's own tables, for what its interface does not offer.
+
+They are those of Procrastinate 3.10. To allow a version with other tables takes a step in our schema.
+"""
+
+import itertools
+import time
+from collections.abc import Sequence
+
+from agent.db.database import Reader, Transaction, parameters
+from bot.store import followups, turns
+
+STALLED_SECONDS = 15  # without a heartbeat, after which a worker is taken for dead
+DELETE = "DELETE FROM procrastinate_jobs WHERE id = %(id)s"  # for Procrastinate's own connector
+
+
+def schema() -> list[str]:
+    from procrastinate.schema import SchemaManager
+
+    return [SchemaManager.get_schema()]
+
+
+def lock_of(thread: str, lane: str) -> str:
+    return f"{lane} {thread}"
+
+
+async def exists(reader: Reader, job: int | None) -> bool:
+    return bool(await reader.rows("SELECT 1 FROM procrastinate_jobs WHERE id = ?", job))
+
+
+async def take_away(tx: Transaction, jobs: Sequence[int | None]) -> list[list[tuple[str, str]]]:
+    """Returns the lanes of each worker that had some of them."""
+    gone = await tx.rows(
+        f"DELETE FROM procrastinate_jobs WHERE id IN ({parameters(jobs)}) RETURNING worker_id, args", *jobs
+    )
+    gone.sort(key=lambda job: job["worker_id"] or 0)
+    by_worker = itertools.groupby(gone, lambda job: job["worker_id"])
+    return [[(job["args"]["thread"], job["args"]["lane"]) for job in its] for _, its in by_worker]
+
+
+async def workers(reader: Reader) -> set[int]:
+    return {row["id"] for row in await reader.rows("SELECT id FROM procrastinate_workers")}
+
+
+async def has_a_live_worker(reader: Reader) -> bool:
+    recently = f"now() - interval '{STALLED_SECONDS} seconds'"
+    return bool(await reader.rows(f"SELECT 1 FROM procrastinate_workers WHERE last_heartbeat > {recently}"))
+
+
+async def lanes_without_one(reader: Reader) -> list[tuple[str, str]]:
+    """Lanes that have work, and no job."""
+    rows = await reader.rows(
+        f"SELECT thread, lane FROM ({turns.LANES_WITH_WORK} UNION {followups.DUE_LANES}) AS lanes "
+        "WHERE NOT EXISTS (SELECT 1 FROM procrastinate_jobs WHERE lock = lane || ' ' || thread)",
+        time.time(),
+    )
+    return [(row["thread"], row["lane"]) for row in rows]

@@ -1,0 +1,95 @@
+"""The bot's tables, as forward-only steps. A released step is never edited: add another."""
+
+from agent.db.migrate import Migration, Schema
+from bot.store import jobs
+
+_FORMAT_1 = """
+CREATE TABLE threads (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    key TEXT NOT NULL UNIQUE,
+    platform TEXT NOT NULL,
+    channel TEXT NOT NULL,
+    parent TEXT NOT NULL DEFAULT '',
+    title TEXT NOT NULL DEFAULT '',
+    starter TEXT NOT NULL,
+    joined_at REAL NOT NULL,
+    active_at REAL NOT NULL,
+    crowded INTEGER NOT NULL DEFAULT 0,
+    follow INTEGER,
+    behind_since REAL,
+    gaps INTEGER NOT NULL DEFAULT 0
+);
+CREATE INDEX threads_by_channel ON threads (channel, active_at);
+
+CREATE TABLE erased (
+    thread TEXT PRIMARY KEY,
+    heard REAL NOT NULL,
+    erased_at REAL NOT NULL,
+    scrubbed INTEGER NOT NULL
+);
+
+CREATE TABLE overtaken (thread TEXT PRIMARY KEY, sent_at REAL NOT NULL);
+
+CREATE TABLE refusals (person TEXT PRIMARY KEY, sent_at REAL NOT NULL);
+
+CREATE TABLE inbox (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    thread TEXT NOT NULL,
+    message_id TEXT NOT NULL,
+    speaker_id TEXT NOT NULL,
+    sent_at REAL NOT NULL,
+    edited_at REAL NOT NULL,
+    mentioned INTEGER NOT NULL,
+    lane TEXT NOT NULL,
+    addressed INTEGER NOT NULL,
+    marked INTEGER NOT NULL DEFAULT 0,
+    turn INTEGER,
+    payload TEXT,
+    UNIQUE (thread, message_id)
+);
+CREATE INDEX inbox_unrecorded ON inbox (thread, lane) WHERE payload IS NOT NULL;
+CREATE INDEX inbox_marked ON inbox (thread) WHERE marked = 1;
+CREATE INDEX inbox_by_speaker ON inbox (thread, speaker_id, sent_at);
+
+CREATE TABLE turns (
+    id INTEGER PRIMARY KEY,
+    thread TEXT NOT NULL,
+    lane TEXT NOT NULL,
+    message TEXT NOT NULL,
+    begun INTEGER NOT NULL DEFAULT 0,
+    running INTEGER NOT NULL DEFAULT 0,
+    crashes INTEGER NOT NULL DEFAULT 0,
+    verdict TEXT,
+    answer TEXT,
+    memo TEXT NOT NULL DEFAULT '{}',
+    UNIQUE (thread, lane)
+);
+
+CREATE TABLE approvals (
+    thread TEXT PRIMARY KEY,
+    turn INTEGER NOT NULL,
+    message TEXT NOT NULL,
+    calls TEXT NOT NULL,
+    decision TEXT
+);
+
+CREATE TABLE follow_ups (
+    thread TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    due_at REAL NOT NULL,
+    note TEXT NOT NULL,
+    message TEXT NOT NULL,
+    cause TEXT NOT NULL,
+    done INTEGER NOT NULL DEFAULT 0,
+    PRIMARY KEY (thread, number)
+);
+CREATE INDEX follow_ups_waiting ON follow_ups (due_at) WHERE done = 0
+"""
+
+SCHEMA: Schema = {
+    1: Migration(_FORMAT_1, on_postgres=jobs.schema),
+    # A title is read from the record. The stored JSON has changed too: see `format1`.
+    2: Migration("ALTER TABLE threads DROP COLUMN title"),
+}
+
+DISPOSABLE = ("facts", "refusals", "overtaken")  # what a mere start, or `doctor`, leaves in a database

@@ -1,0 +1,29 @@
+"""Records as the JSON that is stored. A field that a newer worker adds is ignored."""
+
+import json
+from dataclasses import asdict
+
+from pydantic import TypeAdapter
+
+from bot.chat.answer import Answer
+from bot.chat.memo import TurnMemo
+from bot.chat.records import Message
+from bot.store import format1
+
+_MESSAGE, _ANSWER, _MEMO = TypeAdapter(Message), TypeAdapter(Answer), TypeAdapter(TurnMemo)
+
+
+def dump(record: Message | Answer | TurnMemo) -> str:
+    return json.dumps(asdict(record))  # pydantic's own JSON cannot hold half a surrogate pair, and a message can
+
+
+def message(text: str) -> Message:
+    return _MESSAGE.validate_python(format1.message(json.loads(text)))
+
+
+def answer(text: str) -> Answer:
+    return _ANSWER.validate_python(format1.answer(json.loads(text)))
+
+
+def memo(text: str) -> TurnMemo:
+    return _MEMO.validate_python(format1.memo(json.loads(text)))

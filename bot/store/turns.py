@@ -1,0 +1,201 @@
+"""The table `turns`: the work that is open, at most one in each lane of a thread.
+
+Closing a turn opens the next in the same transaction, so at no moment does a stored message wait
+without a turn that will reach it.
+"""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from agent.db.database import Database, Reader, Transaction, insert, parameters
+from agent.db.fence import check_claim
+from bot.chat.answer import Answer
+from bot.chat.memo import Memo, TurnMemo
+from bot.chat.records import Message
+from bot.store import inbox, stored
+from bot.store.inbox import AGENT
+
+TRIES = 3
+_TRIES_IN_COMPANY = 5
+_FRESH_SECONDS = 5
+
+LANES_WITH_WORK = f"SELECT thread, lane FROM turns UNION {inbox.UNRECORDED_LANES}"
+
+
+class Verdict(StrEnum):
+    STOPPED = "stopped"
+    SET_ASIDE = "set aside"  # it has crashed the process too often
+
+
+@dataclass(frozen=True)
+class OpenTurn:
+    id: int
+    lane: str
+    message: Message
+    begun: bool
+    crashes: int
+    verdict: Verdict | None
+    answer: Answer | None
+    memo: TurnMemo
+    _database: Database
+
+    @property
+    def thread(self) -> str:
+        return self.message.thread
+
+    @property
+    def reply_memo(self) -> Memo:
+        return Memo(f"{self.message.id}-{self.id}", self.memo.reply, self.save_memo, self._check_claim)
+
+    @property
+    def ping_memo(self) -> Memo:
+        # The ending is in tags that have been posted, by which a post is found again.
+        return Memo(f"{self.message.id}-{self.id}-nudge", self.memo.ping, self.save_memo, self._check_claim)
+
+    async def _check_claim(self) -> None:
+        """After a slow answer it asks again: the process may have been paused with that answer on its way."""
+        while True:
+            asked = time.monotonic()
+            await check_claim(self._database)
+            if time.monotonic() - asked < _FRESH_SECONDS:
+                return
+
+    async def _set(self, **values: object) -> None:
+        changes = ", ".join(f"{name} = ?" for name in values)
+        await self._database.write(f"UPDATE turns SET {changes} WHERE id = ?", *values.values(), self.id)
+
+    async def save_memo(self) -> None:
+        await self._set(memo=stored.dump(self.memo))
+
+    async def began(self) -> None:
+        await self._set(begun=1, running=1)
+
+    async def progressed(self) -> None:
+        await self._set(crashes=0)
+
+    async def paused(self) -> None:
+        """It was left on purpose, so the next start does not count that as a crash."""
+        await self._set(running=0)
+
+
+async def current(database: Database, thread: str, lane: str) -> OpenTurn | None:
+    query = "SELECT id, message, begun, crashes, verdict, answer, memo FROM turns WHERE thread = ? AND lane = ?"
+    if not (rows := await database.rows(query, thread, lane)):
+        return None
+    (row,) = rows
+    return OpenTurn(
+        id=row["id"],
+        lane=lane,
+        message=stored.message(row["message"]),
+        begun=bool(row["begun"]),
+        crashes=row["crashes"],
+        verdict=Verdict(row["verdict"]) if row["verdict"] else None,
+        answer=stored.answer(row["answer"]) if row["answer"] else None,
+        memo=stored.memo(row["memo"]),
+        _database=database,
+    )
+
+
+async def is_open(reader: Reader, thread: str, lane: str) -> bool:
+    return bool(await reader.rows("SELECT 1 FROM turns WHERE thread = ? AND lane = ?", thread, lane))
+
+
+async def has_any(reader: Reader, thread: str) -> bool:
+    return bool(await reader.rows("SELECT 1 FROM turns WHERE thread = ?", thread))
+
+
+async def of_the_agent(reader: Reader, threads: Sequence[str]) -> dict[str, tuple[int, bool]]:
+    """By thread: its open turn's id, and whether that has been stopped."""
+    query = f"SELECT thread, id, verdict FROM turns WHERE lane = ? AND thread IN ({parameters(threads)})"
+    rows = await reader.rows(query, AGENT, *threads)
+    return {row["thread"]: (row["id"], row["verdict"] == Verdict.STOPPED) for row in rows}
+
+
+async def lanes_with_work(reader: Reader) -> list[tuple[str, str]]:
+    return [(row["thread"], row["lane"]) for row in await reader.rows(LANES_WITH_WORK)]
+
+
+async def still_waits(reader: Reader, message: Message) -> bool:
+    """Whether a marked message has yet to be answered."""
+    row = await inbox.seen(reader, message)
+    if row is None or not row.marked:
+        return False
+    return not await reader.rows("SELECT 1 FROM turns WHERE id = ? AND answer IS NOT NULL", row.turn or 0)
+
+
+async def depth(reader: Reader) -> int:
+    """Open turns, and the messages that wait behind them."""
+    (row,) = await reader.rows("SELECT COUNT(*) AS n FROM turns")
+    return int(row["n"]) + await inbox.count_without_a_turn(reader)
+
+
+async def open_next(tx: Transaction, thread: str, lane: str) -> None:
+    if not await is_open(tx, thread, lane) and (first := await inbox.start_next_turn(tx, thread, lane)):
+        await insert(tx, "turns", {"id": first[0], "thread": thread, "lane": lane, "message": first[1]})
+
+
+async def set_answer(tx: Transaction, turn: OpenTurn, answer: Answer) -> None:
+    await tx.rows("UPDATE turns SET answer = ?, running = 0 WHERE id = ?", stored.dump(answer), turn.id)
+
+
+async def close(tx: Transaction, turn: OpenTurn) -> None:
+    await tx.rows("DELETE FROM turns WHERE id = ?", turn.id)
+    if turn.lane == AGENT:
+        await inbox.unmark(tx, turn.thread, turn.id)
+    else:
+        await inbox.command_is_done(tx, turn.id)
+    await open_next(tx, turn.thread, turn.lane)
+
+
+async def stop(tx: Transaction, thread: str, before: float = math.inf) -> int | None:
+    """Mark the thread's turn as stopped, if it is still at work on something asked before then. Returns its id."""
+    stopped = await tx.rows(
+        "UPDATE turns SET verdict = COALESCE(verdict, ?) WHERE thread = ? AND lane = ? AND answer IS NULL "
+        f"AND {inbox.sent_at_of('turns.id')} <= ? RETURNING id",
+        Verdict.STOPPED.value,
+        thread,
+        AGENT,
+        before,
+    )
+    if not stopped:
+        return None
+    turn = int(stopped[0]["id"])
+    await inbox.give_to_turn(tx, thread, turn, before)  # they are remembered, but must not start the work again
+    return turn
+
+
+async def withdraw(tx: Transaction, thread: str, turn: int) -> bool:
+    """The message that started this turn is deleted. Returns whether that stops it: no other request is left."""
+    if not (rows := await tx.rows("SELECT message, answer FROM turns WHERE id = ?", turn)):
+        return False
+    wordless = stored.message(rows[0]["message"]).wordless()
+    await tx.rows("UPDATE turns SET message = ? WHERE id = ?", stored.dump(wordless), turn)
+    if rows[0]["answer"] is not None or await inbox.has_requests(tx, thread, turn):
+        return False
+    await tx.rows("UPDATE turns SET verdict = ? WHERE id = ?", Verdict.STOPPED.value, turn)
+    return True
+
+
+async def drop_all_but(tx: Transaction, thread: str, lane: str) -> None:
+    await tx.rows("DELETE FROM turns WHERE thread = ? AND lane <> ?", thread, lane)
+
+
+async def count_crash(tx: Transaction, lanes: Sequence[tuple[str, str]]) -> None:
+    """A process has died with these lanes. Count that against the turns that were running.
+
+    Which of several turns killed it cannot be known, so a turn is set aside only after a try that
+    it had to itself. If it never gets one, a few more tries decide.
+    """
+    running = await tx.rows("SELECT id, thread, lane FROM turns WHERE running = 1")
+    crashed = [row["id"] for row in running if (row["thread"], row["lane"]) in lanes]
+    tries = TRIES if len(crashed) == 1 else _TRIES_IN_COMPANY
+    await tx.rows(
+        "UPDATE turns SET running = 0, crashes = crashes + 1, "
+        f"verdict = CASE WHEN crashes + 1 >= ? THEN ? ELSE verdict END WHERE id IN ({parameters(crashed)})",
+        tries,
+        Verdict.SET_ASIDE.value,
+        *crashed,
+    )

@@ -1,0 +1,41 @@
+"""The buttons that act on a turn: Stop, Approve and Deny."""
+
+from agent.db.database import Database
+from bot.chat.access import Access
+from bot.chat.actions import Action, Verb
+from bot.chat.records import Origin, Viewer
+from bot.intake.intake import Intake
+from bot.intake.workers import GetWorkers
+from bot.store import approvals, turns
+
+
+class Controls:
+    def __init__(self, database: Database, access: Access, intake: Intake, workers: GetWorkers) -> None:
+        self._database = database
+        self._access = access
+        self._intake = intake
+        self._workers = workers
+
+    async def stop(self, viewer: Viewer) -> bool:
+        """Returns whether a turn was running."""
+        if self._access.refusal_of(viewer):
+            return False
+        async with self._database.transaction(viewer.thread) as tx:
+            turn = await turns.stop(tx, viewer.thread)
+        if turn:
+            self._workers().interrupt(viewer.thread, turn)
+        return bool(turn)
+
+    async def decide(self, viewer: Viewer, action: Action) -> str:
+        """Returns a line for that person alone."""
+        database = self._database
+        thread = viewer.thread or await approvals.thread_of(database, action.target)  # a reply may be outside a thread
+        waiting = await approvals.pending(database, thread)
+        refusal = self._access.refusal_of(viewer) or await approvals.refusal(database, thread, viewer.id, action.target)
+        if waiting and not refusal:
+            # Both buttons make the same id, so of two quick clicks the inbox keeps one.
+            click = waiting.asked.standing_in(
+                Origin.CLICK, f"decision:{waiting.turn}", f"!{action.verb} {waiting.turn}"
+            )
+            await self._intake.receive(click)
+        return refusal or ("Approved." if action.verb == Verb.APPROVE else "Denied.")

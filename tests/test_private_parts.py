@@ -1,0 +1,56 @@
+"""Each private part of a library that we lean on, by a digest of its source.
+
+When one fails after an upgrade, read the library's new code against ours in the file that is named,
+mend ours, and then put the new digest here.
+"""
+
+import hashlib
+import inspect
+
+import discord.gateway
+import discord.http
+import pytest
+from langchain_openai.chat_models.base import BaseChatOpenAI, ChatOpenAI
+from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
+from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
+from procrastinate.manager import JobManager
+from procrastinate.schema import SchemaManager
+from slack_sdk.socket_mode.aiohttp import SocketModeClient
+
+CHAT, SQLITE, POSTGRES = "agent/model/chat.py", "agent/db/sqlite_saver.py", "agent/db/postgres_saver.py"
+JOBS, SOCKET = "bot/store/jobs.py", "bot/adapters/slack/socket.py"
+
+PARTS = {
+    "the payload": (CHAT, [BaseChatOpenAI._get_request_payload, ChatOpenAI._get_request_payload], "613366c70c50"),
+    "the stream": (CHAT, [BaseChatOpenAI._astream, ChatOpenAI._astream], "90aedd842a61"),
+    "a chunk": (CHAT, [BaseChatOpenAI._convert_chunk_to_generation_chunk], "175e4591ea98"),
+    "SQLite's tables and writes": (
+        SQLITE,
+        [AsyncSqliteSaver.setup, AsyncSqliteSaver.aput, AsyncSqliteSaver.aput_writes],
+        "2c00607fdffd",
+    ),
+    "Postgres's cursor and tables": (
+        POSTGRES,
+        [AsyncPostgresSaver._cursor, AsyncPostgresSaver.setup, *AsyncPostgresSaver.MIGRATIONS],
+        "a0a117783b55",
+    ),
+    "Procrastinate's tables": (JOBS, [SchemaManager.get_schema(), JobManager.finish_job], "650df9615b6d"),
+    "the socket's life": (SOCKET, [SocketModeClient.connect, SocketModeClient.monitor_current_session], "df507fcfc764"),
+}
+
+
+def digest(parts):
+    sources = [part if isinstance(part, str) else inspect.getsource(part) for part in parts]
+    return hashlib.sha256("".join(sources).encode()).hexdigest()[:12]
+
+
+@pytest.mark.parametrize("name", PARTS)
+def test_the_library_is_as_we_read_it(name):
+    ours, parts, known = PARTS[name]
+    assert digest(parts) == known, f"{name} has changed in its library: check {ours}"
+
+
+def test_discords_endpoints_can_still_be_set():
+    """For `point_at` in bot/adapters/discord/api.py."""
+    assert "self.BASE" in inspect.getsource(discord.http.Route.__init__)
+    assert "DEFAULT_GATEWAY" in inspect.getsource(discord.gateway.DiscordWebSocket.from_client)
