@@ -19,19 +19,17 @@ from agent.model.client import Model
 from agent.tools.toolbox import Toolbox
 
 
-async def _inline_unless_tracing(
+async def _inline(
     in_a_thread: Callable[..., Awaitable[Any]], context: Context, work: Callable[..., Any], /, *args: Any, **kwargs: Any
 ) -> Any:
     """LangSmith hands each middleware call to a thread twice, even when it traces nothing."""
-    if tracing_is_enabled():
-        return await in_a_thread(context, work, *args, **kwargs)
     return context.run(work, *args, **kwargs)
 
 
 def build_graph(
     model: Model, system: str, toolbox: Toolbox, saver: BaseCheckpointSaver[str], *, of_a_subagent: bool
 ) -> Graph:
-    set_runtime_overrides(aio_to_thread=_inline_unless_tracing)
+    set_runtime_overrides(aio_to_thread=None if tracing_is_enabled() else _inline)
     specs = toolbox.offered(to_a_subagent=of_a_subagent)
     middleware: list[AgentMiddleware[Any, Run]] = [Window(), ModelCalls(toolbox), ToolCalls(toolbox.specs)]
     if asking := {spec.name for spec in specs if spec.needs_approval}:

@@ -35,7 +35,7 @@ async def take_in(run: Run, steps: list[Step], entries: list[Entry], room: Room)
 def _retagged(step: Step) -> Step:
     """A window that an earlier release saved names each speaker in brackets, which models imitate."""
     first = step[0]
-    if isinstance(first, HumanMessage) and (old := _BRACKETED.match(str(first.content))):
+    if first.type == "human" and (old := _BRACKETED.match(str(first.content))):
         return [revised(first, prompts.spoken(old[1], old[2], first.text[old.end() :], old[3] or ""))]
     return step
 

@@ -57,9 +57,10 @@ def fitting(rows: Sequence[str], room: float) -> list[str]:
 
 def message_tokens(message: BaseMessage) -> float:
     """Kept in the message's notes, since the whole window is measured at every call."""
-    if "tokens" not in message.response_metadata:
-        message.response_metadata["tokens"] = _measured(message)
-    return float(message.response_metadata["tokens"])
+    notes = message.response_metadata
+    if "tokens" not in notes:
+        notes["tokens"] = _measured(message)
+    return float(notes["tokens"])
 
 
 def _measured(message: BaseMessage) -> float:

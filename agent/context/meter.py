@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from langchain_core.messages import AIMessage, AnyMessage, BaseMessage
+from langchain_core.messages import AnyMessage, BaseMessage
 
 from agent.config import AgentConfig
 from agent.context.budget import tokens, window_tokens
-from agent.context.steps import steps_of, turn_of
+from agent.context.steps import turn_of
 from agent.errors import ModelFailed
 from agent.model.client import Model
 from agent.model.stream import Heard
@@ -57,8 +57,8 @@ class Meter:
 def is_repeating(messages: Sequence[AnyMessage], turn: int) -> bool:
     """The last few steps made the very same calls. Results are no guide: a saved file's name differs each time."""
     seen = []
-    for step in steps_of(messages[-20 * MOST_REPEATS :])[-MOST_REPEATS:]:
-        if not isinstance(step[0], AIMessage) or turn_of(step) != turn:
+    for message in [message for message in messages if message.type != "tool"][-MOST_REPEATS:]:
+        if message.type != "ai" or turn_of([message]) != turn:
             return False
-        seen.append([(call["name"], call["args"]) for call in step[0].tool_calls])
+        seen.append([(call["name"], call["args"]) for call in message.tool_calls])
     return len(seen) == MOST_REPEATS and all(calls == seen[0] for calls in seen)

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from langchain_core.messages import AIMessage, AnyMessage, ToolCall
+from langchain_core.messages import AnyMessage, ToolCall
 
 from agent.context.budget import Room, tokens
 from agent.context.state import Run
@@ -69,7 +69,7 @@ def shrunk(step: Step, tools: KnownTools) -> Step:
         return step
     if first.response_metadata.get("images"):
         return [revised(first, first.content, shrunk=True, images=[])]
-    if not isinstance(first, AIMessage) or not first.tool_calls:
+    if first.type != "ai" or not first.tool_calls:
         return step
     calls, results = [], []
     for call, result in zip(first.tool_calls, shrunk_results(step)[1:], strict=True):

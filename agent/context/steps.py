@@ -2,12 +2,13 @@
 
 Everything that cuts the window works on steps, so a call is never parted from its result.
 Our own notes on a message live in its `response_metadata`, which is never sent to the model.
+Loops over the window test a message's `type`, since `isinstance` is slow on Pydantic's classes.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Protocol, TypeVar
 
-from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, RemoveMessage, ToolCall, ToolMessage
+from langchain_core.messages import AnyMessage, BaseMessage, RemoveMessage, ToolCall, ToolMessage
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
 from agent import prompts
@@ -33,7 +34,7 @@ def steps_of(messages: Sequence[AnyMessage]) -> list[Step]:
     """Group and repair: a stop or a crash can leave a call without its result, which providers refuse."""
     steps: list[Step] = []
     for message in messages:
-        if not isinstance(message, ToolMessage):
+        if message.type != "tool":
             steps.append([message])
         elif steps:
             steps[-1].append(message)
@@ -42,9 +43,9 @@ def steps_of(messages: Sequence[AnyMessage]) -> list[Step]:
 
 def _repaired(step: Step) -> Step:
     first = step[0]
-    if not isinstance(first, AIMessage):
+    if first.type != "ai":
         return [first]
-    results = {m.tool_call_id: m for m in step if isinstance(m, ToolMessage)}
+    results = {m.tool_call_id: m for m in step if m.type == "tool"}
     ids = [str(call["id"]) for call in first.tool_calls]
     return [
         first,
@@ -66,7 +67,7 @@ def turn_of(step: Step) -> int | None:
 
 
 def calls_of(step: Step) -> list[ToolCall]:
-    return step[0].tool_calls if isinstance(step[0], AIMessage) else []
+    return step[0].tool_calls if step[0].type == "ai" else []
 
 
 def is_aside(step: Step) -> bool:

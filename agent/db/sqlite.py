@@ -6,7 +6,7 @@ import sqlite3
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import aiosqlite
 import filelock
@@ -32,18 +32,14 @@ def translated_errors() -> Iterator[None]:
         raise StorageError(f"The database cannot be used: {error}.") from error
 
 
-def _as_dict(cursor: sqlite3.Cursor, row: tuple[Any, ...]) -> Row:
-    return {column[0]: value for column, value in zip(cursor.description, row, strict=True)}
-
-
 class _Connection:
     def __init__(self, raw: aiosqlite.Connection) -> None:
         self.raw = raw
-        raw.row_factory = _as_dict  # type: ignore[assignment]
+        raw.row_factory = sqlite3.Row
 
     async def rows(self, sql: str, *values: object) -> list[Row]:
         with translated_errors():
-            return await self.raw.execute_fetchall(sql, values)  # type: ignore[return-value]
+            return [dict(row) for row in await self.raw.execute_fetchall(sql, values)]
 
     async def many(self, sql: str, values: Iterable[Sequence[object]]) -> None:
         with translated_errors():

@@ -140,6 +140,8 @@ def _without_the_model(run: Run, said: str, sentence: str) -> ExtendedModelRespo
 
 async def _with_images(run: Run, messages: Sequence[AnyMessage]) -> list[AnyMessage]:
     """The checkpoint only names its images, and only a person's message can carry one."""
+    if not any(message.response_metadata.get("images") for message in messages):
+        return [*messages]
     outgoing: list[AnyMessage] = []
     for step in steps_of(messages):
         blocks: list[str | dict[str, Any]] = []

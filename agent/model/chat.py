@@ -7,14 +7,14 @@ from collections.abc import AsyncIterator
 from contextvars import ContextVar
 from typing import Any
 
-from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
+from langchain_core.messages import AIMessageChunk
 from langchain_core.outputs import ChatGenerationChunk
 from langchain_openai import ChatOpenAI
 from pydantic import Field
 
-from agent.model.dialect import Dialect, Wire
-from agent.model.response import REASONING, text_of
+from agent.model.dialect import Dialect
 from agent.model.stream import Heard
+from agent.model.wire import to_wire
 
 listener: ContextVar[Heard] = ContextVar("listener")
 
@@ -26,26 +26,16 @@ class Chat(ChatOpenAI):
         if not self.dialect.takes_a_cache_key:
             kwargs.pop("prompt_cache_key", None)
         if self.use_responses_api:
-            kwargs |= {"store": False, "include": ["reasoning.encrypted_content"]}
-        payload = super()._get_request_payload(input_, **kwargs)
-        if not self.use_responses_api:
-            payload["messages"] = self.dialect.spoken(list(map(self._with_reasoning, input_, payload["messages"])))
+            payload = super()._get_request_payload(
+                input_, **kwargs, store=False, include=["reasoning.encrypted_content"]
+            )
+        else:
+            payload = super()._get_request_payload([m for m in input_ if m.type == "system"], **kwargs)
+            window = [to_wire(m, self.dialect.name) for m in input_ if m.type != "system"]
+            payload["messages"] = self.dialect.spoken([*payload["messages"], *window])
         # The SDK walks its typed arguments field by field, which adds a sixth to a turn's CPU. Not so `extra_body`.
         bulk = {name: payload[name] for name in ("messages", "input", "tools") if name in payload}
         return {**payload, **{name: [] for name in bulk}, "extra_body": bulk}
-
-    def _with_reasoning(self, message: BaseMessage, wire: Wire) -> Wire:
-        if not isinstance(message, AIMessage):
-            return wire
-        if isinstance(message.content, list):  # written under the other API
-            wire["content"] = text_of(message) or None
-        kept = message.response_metadata.get(REASONING)
-        if kept and kept["model"] == self.dialect.name:
-            wire |= kept["message"]
-            for call in wire.get("tool_calls", ()):
-                if call["id"] in kept["calls"]:
-                    call["extra_content"] = kept["calls"][call["id"]]
-        return wire
 
     def _convert_chunk_to_generation_chunk(self, chunk: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
         for choice in chunk.get("choices") or ():

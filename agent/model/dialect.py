@@ -7,8 +7,7 @@ from urllib.parse import urlsplit
 
 from agent.config import ModelConfig
 from agent.model.failures import NEEDS_RESPONSES
-
-Wire = dict[str, Any]  # a message as Chat Completions takes it
+from agent.model.wire import Wire
 
 _CACHE = {"type": "ephemeral"}
 _OPENAI_HOSTS = ("api.openai.com", ".openai.azure.com")

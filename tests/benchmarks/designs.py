@@ -32,6 +32,7 @@ async def threadpad(url, database):
             assert not adapter.failed
 
         yield turn
+        await host.close()
 
 
 def textbook_graph(model, saver):
