@@ -18,7 +18,7 @@ class TextChanged:
 class ToolChanged:
     id: str
     label: str
-    status: str  # in_progress, complete or error
+    status: str  # in_progress, pending (it waits for approval), complete or error
 
 
 Plan = tuple[tuple[str, str], ...]  # each todo's content and status

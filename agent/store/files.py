@@ -279,7 +279,7 @@ class FileStore:
         return await self._select(f"{where} ORDER BY path LIMIT ? OFFSET ?", *values, limit, offset), row["n"]
 
     async def paths_holding(self, thread: str, text: str, limit: int) -> list[str]:
-        """Deleted files too, newest first, and the agent's notes last."""
+        """Deleted files too, newest first, and those in context/ last."""
         rows = await self._database.rows(
             "SELECT path FROM versions WHERE thread = ? AND latest = 1 ORDER BY id DESC", thread
         )

@@ -21,7 +21,10 @@ _ON_FILES = {"ordered": True, "paged": True, "recorded": False}
 
 
 def _reads_the_record(arguments: Arguments) -> bool:
-    return paths.CONTEXT in str(arguments.get("file_path"))
+    try:
+        return paths.normalize(str(arguments.get("file_path"))).startswith(paths.CONTEXT)
+    except Refused:  # then nothing was read
+        return False
 
 
 @tool(

@@ -1,4 +1,4 @@
-"""What a turn or a command has to say. It is stored whole before any of it is delivered."""
+"""What a turn has to say. It is stored whole before any of it is delivered."""
 
 from dataclasses import dataclass
 

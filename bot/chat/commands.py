@@ -1,4 +1,4 @@
-"""The one list of chat commands. Help, parsing, completion and the platforms' menus all read it."""
+"""The one list of chat commands. Help, parsing, completion and Discord's menu all read it."""
 
 import re
 from dataclasses import dataclass

@@ -19,7 +19,7 @@ class Progress:
 
     slots: list[Slot] = field(default_factory=list)
     # Slack
-    may_stream: bool = False  # it is a turn's, and not a command's
+    may_stream: bool = False  # it is the agent's, and not a command's
     has_status: bool = False  # the session may be showing "processing"
     is_posted: bool = False  # its first message is not, or no longer, a stream
     # Discord
@@ -39,7 +39,7 @@ class TurnMemo:
 
 
 @dataclass(frozen=True)
-class Memo:
+class ReplyMemo:
     """A reply's part of its turn's memo."""
 
     tag: str  # unique to the reply

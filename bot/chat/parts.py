@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 
 from bot.chat.errors import Rejected, Unavailable
-from bot.chat.memo import Memo, Slot
+from bot.chat.memo import ReplyMemo, Slot
 from bot.chat.records import Draft
 from bot.chat.split import split
 
@@ -28,7 +28,7 @@ class Part:
 class PartedReply(ABC):
     limit: int
 
-    def __init__(self, memo: Memo) -> None:
+    def __init__(self, memo: ReplyMemo) -> None:
         self._memo = memo
         self._progress = memo.progress
         self._slots = memo.progress.slots

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Protocol
 
 from bot.chat.actions import Action
-from bot.chat.memo import Memo
+from bot.chat.memo import ReplyMemo
 from bot.chat.records import Attachment, Draft, Message, Posted, Screen, Viewer
 
 Check = Callable[[], Awaitable[str]]  # returns what it found, or raises
@@ -68,7 +68,7 @@ class Adapter(Protocol):
 
     def serves(self, thread: str) -> bool: ...
 
-    def reply(self, message: Message, memo: Memo) -> Reply: ...
+    def reply(self, message: Message, memo: ReplyMemo) -> Reply: ...
 
     async def describe(self, message: Message) -> Message:
         """The message with its speaker's name and zone, its link, and text that reads plainly."""

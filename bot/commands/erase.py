@@ -5,11 +5,11 @@ import asyncio
 from agent.errors import Refused
 from bot.chat.answer import Answer
 from bot.chat.errors import Rejected, Unavailable
-from bot.commands.call import Call
+from bot.commands.call import CommandCall
 from bot.store import erasure, inbox, threads
 
 
-async def _check_speaker(call: Call) -> None:
+async def _check_speaker(call: CommandCall) -> None:
     thread = await threads.get(call.database, call.thread)
     try:
         allowed = (thread and thread.starter == call.message.speaker_id) or await call.adapter.is_admin(call.message)
@@ -19,7 +19,7 @@ async def _check_speaker(call: Call) -> None:
         raise Refused("Only the person who brought me into this thread, or an admin, can erase it.")
 
 
-async def forget(call: Call) -> Answer:
+async def forget(call: CommandCall) -> Answer:
     if call.argument.lower() not in ("", "confirm"):
         raise call.misused()
     erased = await erasure.find_erased(call.database, call.thread)
@@ -31,7 +31,7 @@ async def forget(call: Call) -> Answer:
                 f"follow-ups. It cannot be undone. {call.spelled('get all')} sends you the files first. "
                 f"To go ahead, say {call.spelled('forget confirm')}."
             )
-        # Such as `get all`, which may be another process's.
+        # An earlier command, such as `get all`, must finish first. Another process may be running it.
         while await inbox.has_earlier_commands(call.database, call.message, call.command.lane):  # noqa: ASYNC110
             await asyncio.sleep(0.1)
         await erasure.forget(call.stores, call.thread)

@@ -14,7 +14,7 @@ from bot.chat.commands import SKIPPED
 from bot.chat.markdown import code, counted, fenced, linked, plain
 from bot.chat.records import Button
 from bot.commands import workspace
-from bot.commands.call import Call
+from bot.commands.call import CommandCall
 from bot.replies.changes import spans
 from bot.store import turns
 from bot.store.inbox import AGENT
@@ -28,7 +28,7 @@ _PAGE_AT_END = re.compile(r"(.*\s)?([0-9]{1,6})", re.DOTALL)
 _ONLY_SECOND = re.compile(rf"(.*\S)\s+{SKIPPED}(\s+v?[0-9]+)", re.DOTALL)
 
 
-async def _target(call: Call, most_numbers: int = 0) -> tuple[Version, list[int]]:
+async def _target(call: CommandCall, most_numbers: int = 0) -> tuple[Version, list[int]]:
     """The named file's latest version, and the numbers after its name. A name may hold spaces and digits."""
     if not call.argument:
         raise call.misused()
@@ -42,14 +42,14 @@ async def _target(call: Call, most_numbers: int = 0) -> tuple[Version, list[int]
         name, numbers = match[1], [int(match[2]), *numbers]
 
 
-def _present(call: Call, latest: Version) -> Version:
+def _present(call: CommandCall, latest: Version) -> Version:
     if not latest.exists:
         way_back = call.spelled(f"restore {latest.path} {latest.number - 1}")
         raise Refused(f"{latest.path} was deleted. {way_back} brings it back.")
     return latest
 
 
-def _excerpt(call: Call, text: str, version: Version, language: str = "") -> str:
+def _excerpt(call: CommandCall, text: str, version: Version, language: str = "") -> str:
     shown = fenced("\n".join(lines_of(text[:SHOWN_CHARS])), language)
     if len(text) <= SHOWN_CHARS:
         return shown
@@ -59,11 +59,11 @@ def _excerpt(call: Call, text: str, version: Version, language: str = "") -> str
     )
 
 
-async def _is_a_folder(call: Call, name: str) -> bool:
+async def _is_a_folder(call: CommandCall, name: str) -> bool:
     return bool(name) and (await call.stores.files.listing(call.thread, name, limit=0))[1] > 0
 
 
-async def _folder_and_page(call: Call) -> tuple[str, int]:
+async def _folder_and_page(call: CommandCall) -> tuple[str, int]:
     """A number at the end is a page, unless a folder's name ends in it."""
     whole = paths.folder(call.argument)
     match = _PAGE_AT_END.fullmatch(call.argument)
@@ -72,14 +72,14 @@ async def _folder_and_page(call: Call) -> tuple[str, int]:
     return paths.folder(match[1] or ""), max(int(match[2]), 1)
 
 
-async def _next_page(call: Call, folder: str, page: int) -> str:
+async def _next_page(call: CommandCall, folder: str, page: int) -> str:
     argument = f"{folder} {page + 1}".strip()
     if await _is_a_folder(call, argument):
         argument = f"{folder}/ {page + 1}"
     return call.spelled(f"files {argument}")
 
 
-async def files(call: Call) -> Answer:
+async def files(call: CommandCall) -> Answer:
     folder, page = await _folder_and_page(call)
     versions, total = await call.stores.files.listing(call.thread, folder, (page - 1) * PAGE, PAGE)
     pages = math.ceil(total / PAGE)
@@ -98,19 +98,19 @@ async def files(call: Call) -> Answer:
     return Answer("\n\n".join(["\n".join(lines), *notes]), buttons=(FILES_BUTTON,), choices=choices)
 
 
-async def _chosen(call: Call) -> Version:
+async def _chosen(call: CommandCall) -> Version:
     latest, numbers = await _target(call, 1)
     return await workspace.numbered(call.stores.files, latest, numbers[0]) if numbers else _present(call, latest)
 
 
-async def show(call: Call) -> Answer:
+async def show(call: CommandCall) -> Answer:
     version = await _chosen(call)
     text = await workspace.readable(call.stores.files, version)
     heading = f"{code(version.path)} v{version.number} · {size_label(version.size)} · {call.when(version.saved_at)}"
     return Answer(f"{heading}\n{_excerpt(call, text, version) if text else '(empty)'}")
 
 
-async def get(call: Call) -> Answer:
+async def get(call: CommandCall) -> Answer:
     if call.argument.lower() == "all":
         if not (total := (await call.stores.files.listing(call.thread, None, limit=0))[1]):
             raise Refused("No files yet.")
@@ -121,7 +121,7 @@ async def get(call: Call) -> Answer:
     return Answer(f"{code(version.path)} v{version.number} · {size_label(version.size)}", uploads=(version.id,))
 
 
-async def history(call: Call) -> Answer:
+async def history(call: CommandCall) -> Answer:
     latest, _ = await _target(call)
     versions = await call.stores.files.history(call.thread, latest.path)
     lines = [f"{code(latest.path)} has {counted(len(versions), 'version')}:"]
@@ -134,7 +134,7 @@ async def history(call: Call) -> Answer:
     return Answer("\n".join(lines))
 
 
-async def diff(call: Call) -> Answer:
+async def diff(call: CommandCall) -> Answer:
     only_second = _ONLY_SECOND.fullmatch(call.argument)
     if only_second:
         call = replace(call, argument=only_second[1] + only_second[2])
@@ -149,7 +149,7 @@ async def diff(call: Call) -> Answer:
     return Answer(f"{heading}\n{_excerpt(call, text, new, 'diff')}" if text else f"{heading}: no difference.")
 
 
-async def restore(call: Call) -> Answer:
+async def restore(call: CommandCall) -> Answer:
     latest, numbers = await _target(call, 1)
     if not numbers:
         raise call.misused()
@@ -160,7 +160,7 @@ async def restore(call: Call) -> Answer:
     return Answer(f"Restored {code(new.path)} from v{old.number}. It is now v{new.number}.")
 
 
-async def rm(call: Call) -> Answer:
+async def rm(call: CommandCall) -> Answer:
     latest, _ = await _target(call)
     cause = f"command:{call.message.id}"
     if latest.cause != cause:
@@ -171,7 +171,7 @@ async def rm(call: Call) -> Answer:
     )
 
 
-async def undo(call: Call) -> Answer:
+async def undo(call: CommandCall) -> Answer:
     store, running = call.stores.files, await turns.current(call.database, call.thread, AGENT)
     if running and running.answer is None:
         raise Refused(f"A turn is running, so nothing was undone. Wait for it, or {call.spelled('stop')} it first.")

@@ -5,12 +5,12 @@ from agent.text import paths
 from bot.chat.answer import Answer
 from bot.chat.markdown import code, counted, linked, plain
 from bot.commands import workspace
-from bot.commands.call import Call
+from bot.commands.call import CommandCall
 
 _MOST_LISTED = 15
 
 
-async def search(call: Call) -> Answer:
+async def search(call: CommandCall) -> Answer:
     if not call.argument:
         raise call.misused()
     await call.recorder.record(call.thread)
@@ -23,7 +23,7 @@ async def search(call: Call) -> Answer:
     return Answer("\n".join(lines) or "Nothing in this thread matches those words.")
 
 
-async def catchup(call: Call) -> Answer:
+async def catchup(call: CommandCall) -> Answer:
     await call.recorder.record(call.thread)
     since = await call.stores.transcript.last_spoke(call.thread, call.message.speaker_id)
     entries = [entry for entry in await call.stores.transcript.since(call.thread, since or 0) if entry.kind in SPOKEN]

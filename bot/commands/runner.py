@@ -14,13 +14,13 @@ from bot.chat.markdown import code, plain
 from bot.chat.ports import Adapter
 from bot.chat.records import Message
 from bot.commands import control, erase, files, recall, status
-from bot.commands.call import Call
+from bot.commands.call import CommandCall
 from bot.intake.recorder import Recorder
 
 if TYPE_CHECKING:
     from agent.api import Agent
 
-HANDLERS: dict[str, Callable[[Call], Awaitable[Answer]]] = {
+HANDLERS: dict[str, Callable[[CommandCall], Awaitable[Answer]]] = {
     "help": control.help,
     "files": files.files,
     "show": files.show,
@@ -59,7 +59,7 @@ class Commands:
             if version := item.version:
                 lines.append(f"Saved {code(version.path)} v{version.number} · {size_label(version.size)}")
             lines.append(plain(item.problem))
-        call = Call(
+        call = CommandCall(
             invocation.command,
             storable(invocation.argument),
             message,

@@ -4,13 +4,13 @@ from agent.errors import Refused
 from agent.store.transcript import Entry, Kind
 from bot.chat.answer import Answer
 from bot.chat.markdown import counted, plain
-from bot.commands.call import Call
+from bot.commands.call import CommandCall
 from bot.replies.presenter import checklist
 from bot.store import approvals, followups, turns
 from bot.store.inbox import AGENT
 
 
-async def _doing(call: Call) -> str:
+async def _doing(call: CommandCall) -> str:
     if (turn := await turns.current(call.database, call.thread, AGENT)) and turn.answer is None:
         return "Working."
     if await approvals.pending(call.database, call.thread):
@@ -18,7 +18,7 @@ async def _doing(call: Call) -> str:
     return "Idle."
 
 
-async def status(call: Call) -> Answer:
+async def status(call: CommandCall) -> Answer:
     spent = await call.stores.usage.of_thread(call.thread)
     today = await call.stores.usage.today(call.message.speaker_id)
     cap = call.agent.config.daily_tokens if call.agent else None
@@ -43,7 +43,7 @@ async def status(call: Call) -> Answer:
     return Answer("\n\n".join("\n- ".join([title, *lines]) for title, lines in sections.items() if lines))
 
 
-async def cancel(call: Call) -> Answer:
+async def cancel(call: CommandCall) -> Answer:
     number = call.argument.removeprefix("#")
     if not number.isdecimal() or len(number) > 9:
         raise call.misused()

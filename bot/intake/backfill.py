@@ -33,7 +33,7 @@ _LISTENING = "listening:"  # the start of a fact's name: when a platform was fir
 
 
 async def mark_as_backup(stores: Stores) -> None:
-    """What comes after a backup may have been answered. Restored, it must only remember that."""
+    """A bot that is restored from this copy remembers later messages, but does not answer them a second time."""
     for name in await stores.facts.names(_LISTENING):
         await stores.facts.set(name, {**await stores.facts.get(name), "first_start": None})
     await approvals.deny_all(stores.database)  # the calls may have run since

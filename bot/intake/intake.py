@@ -101,7 +101,7 @@ class _Storing:
         )
 
     async def _take_again(self, message: Message, seen: Seen, ruling: Ruling) -> None:
-        """A twin, a retry or an edit. Only an edit changes anything, and it asks only by adding the first mention."""
+        """A message that is in the inbox already. Only an edit changes it, and asks if it adds the first mention."""
         if message.edited_at <= seen.edited_at or seen.lane != AGENT:
             return
         asks = ruling.may_ask and message.mentions_bot and not seen.mentioned

@@ -84,7 +84,7 @@ async def edit(tx: Transaction, row: Seen, message: Message, *, addressed: bool)
 async def delete(tx: Transaction, deletion: Message) -> int | None:
     """The row stays, so that no late copy can bring the message back. Returns its id.
 
-    Returns None for a command, which is on no record, and for a twin of this event.
+    Returns None for a command, which is on no record, and for a repeat of this event.
     """
     replacing = (
         "ON CONFLICT (thread, message_id) DO UPDATE SET "

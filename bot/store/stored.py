@@ -1,4 +1,4 @@
-"""Records as the JSON that is stored. A field that a newer worker adds is ignored."""
+"""Dataclasses as the JSON that is stored. A field that a newer worker adds is ignored."""
 
 import json
 from dataclasses import asdict

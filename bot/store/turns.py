@@ -13,7 +13,7 @@ from enum import StrEnum
 from agent.db.database import Database, Reader, Transaction, insert, parameters
 from agent.db.fence import check_claim
 from bot.chat.answer import Answer
-from bot.chat.memo import Memo, TurnMemo
+from bot.chat.memo import ReplyMemo, TurnMemo
 from bot.chat.records import Message
 from bot.store import inbox, stored
 from bot.store.inbox import AGENT
@@ -47,16 +47,16 @@ class OpenTurn:
         return self.message.thread
 
     @property
-    def reply_memo(self) -> Memo:
-        return Memo(f"{self.message.id}-{self.id}", self.memo.reply, self.save_memo, self._check_claim)
+    def reply_memo(self) -> ReplyMemo:
+        return ReplyMemo(f"{self.message.id}-{self.id}", self.memo.reply, self.save_memo, self._check_claim)
 
     @property
-    def ping_memo(self) -> Memo:
-        # The ending is in tags that have been posted, by which a post is found again.
-        return Memo(f"{self.message.id}-{self.id}-nudge", self.memo.ping, self.save_memo, self._check_claim)
+    def ping_memo(self) -> ReplyMemo:
+        # "-nudge" must stay: after a crash, a ping that an earlier release posted is found by this tag.
+        return ReplyMemo(f"{self.message.id}-{self.id}-nudge", self.memo.ping, self.save_memo, self._check_claim)
 
     async def _check_claim(self) -> None:
-        """After a slow answer it asks again: the process may have been paused with that answer on its way."""
+        """A check that took long is made again: the process may have been frozen, and lost the claim since."""
         while True:
             asked = time.monotonic()
             await check_claim(self._database)

@@ -5,7 +5,7 @@ from bot.chat.records import Message
 
 
 async def note_refusal(tx: Transaction, message: Message) -> bool:
-    """Returns whether it is a new attempt, and not a twin or a retry of one that has been answered."""
+    """Returns whether it is a new attempt, and not a repeated event for one that has been answered."""
     if_newer = (
         "ON CONFLICT (person) DO UPDATE SET sent_at = excluded.sent_at "
         "WHERE refusals.sent_at < excluded.sent_at RETURNING person"

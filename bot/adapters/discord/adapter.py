@@ -12,7 +12,7 @@ from bot.adapters.discord.api import UNKNOWN_CHANNEL, DiscordSaysNo, as_file, id
 from bot.adapters.discord.reply import DiscordReply
 from bot.adapters.discord.servers import Servers
 from bot.chat.errors import Rejected, Unavailable
-from bot.chat.memo import Memo
+from bot.chat.memo import ReplyMemo
 from bot.chat.ports import Reply
 from bot.chat.records import Attachment, Message
 
@@ -37,7 +37,7 @@ class DiscordAdapter:
     def serves(self, thread: str) -> bool:
         return thread.startswith("discord:")
 
-    def reply(self, message: Message, memo: Memo) -> Reply:
+    def reply(self, message: Message, memo: ReplyMemo) -> Reply:
         return DiscordReply(self._servers, message, memo)
 
     async def describe(self, message: Message) -> Message:

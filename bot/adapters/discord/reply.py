@@ -26,7 +26,7 @@ from bot.adapters.discord.api import (
 from bot.adapters.discord.servers import Servers
 from bot.adapters.discord.tables import legible
 from bot.chat.errors import Unavailable
-from bot.chat.memo import Memo
+from bot.chat.memo import ReplyMemo
 from bot.chat.parts import Gone, Part, PartedReply
 from bot.chat.records import Draft, Message, Posted
 
@@ -48,7 +48,7 @@ class DiscordReply(PartedReply):
     limit = 1650  # the rest is for the lines under it
     interval = 1.2  # a channel takes five edits in five seconds
 
-    def __init__(self, servers: Servers, message: Message, memo: Memo) -> None:
+    def __init__(self, servers: Servers, message: Message, memo: ReplyMemo) -> None:
         super().__init__(memo)
         self._servers = servers
         self._message = message

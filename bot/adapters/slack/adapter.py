@@ -11,7 +11,7 @@ from bot.adapters.slack.api import SlackApi, SlackSaysNo
 from bot.adapters.slack.reply import SlackReply
 from bot.adapters.slack.workspace import Workspace, place
 from bot.chat.errors import Unavailable
-from bot.chat.memo import Memo
+from bot.chat.memo import ReplyMemo
 from bot.chat.ports import Reply
 from bot.chat.records import Attachment, Message
 
@@ -41,7 +41,7 @@ class SlackAdapter:
     def serves(self, thread: str) -> bool:
         return thread.startswith(f"{self.installation}:")
 
-    def reply(self, message: Message, memo: Memo) -> Reply:
+    def reply(self, message: Message, memo: ReplyMemo) -> Reply:
         return SlackReply(self._api, self._workspace, message, memo, self._refused)
 
     async def describe(self, message: Message) -> Message:

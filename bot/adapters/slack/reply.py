@@ -18,7 +18,7 @@ from bot.adapters.slack.history import replies
 from bot.adapters.slack.text import defuse, settled
 from bot.adapters.slack.workspace import Workspace, place
 from bot.chat.errors import Rejected, Unavailable
-from bot.chat.memo import Memo
+from bot.chat.memo import ReplyMemo
 from bot.chat.parts import Gone, Part, PartedReply
 from bot.chat.records import Draft, Message, Posted
 from bot.chat.retry import persist
@@ -43,7 +43,7 @@ class SlackReply(PartedReply):
     interval = 0.7
 
     def __init__(
-        self, api: SlackApi, workspace: Workspace, message: Message, memo: Memo, refused: dict[str, float]
+        self, api: SlackApi, workspace: Workspace, message: Message, memo: ReplyMemo, refused: dict[str, float]
     ) -> None:
         super().__init__(memo)
         self._api = api

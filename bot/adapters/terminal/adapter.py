@@ -20,7 +20,7 @@ from tzlocal import get_localzone_name
 
 from bot.chat.errors import Rejected
 from bot.chat.filenames import numbered, safe_name
-from bot.chat.memo import Memo
+from bot.chat.memo import ReplyMemo
 from bot.chat.ports import Reply
 from bot.chat.records import Attachment, Draft, Message, Posted
 
@@ -58,7 +58,7 @@ def _zone() -> str:
 class TerminalReply:
     interval = 0.08
 
-    def __init__(self, adapter: "TerminalAdapter", memo: Memo) -> None:
+    def __init__(self, adapter: "TerminalAdapter", memo: ReplyMemo) -> None:
         self._adapter = adapter
         self._console = adapter.console
         self._memo = memo
@@ -135,7 +135,7 @@ class TerminalAdapter:
     def serves(self, thread: str) -> bool:
         return thread == self.thread
 
-    def reply(self, message: Message, memo: Memo) -> Reply:
+    def reply(self, message: Message, memo: ReplyMemo) -> Reply:
         return TerminalReply(self, memo)
 
     async def describe(self, message: Message) -> Message:

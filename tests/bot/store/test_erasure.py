@@ -155,6 +155,16 @@ async def test_a_deleted_message_leaves_the_record_the_index_and_the_window(worl
     assert [item.role for item in world.model.last.items if MARKER in item.text] == ["call"]
 
 
+@pytest.mark.parametrize("path", ["context/history/1", "context\\history\\1", "context / history/1"])
+async def test_a_reading_of_the_record_goes_with_the_message_however_its_path_was_spelled(world, path):
+    world.model.will(call("read_file", file_path=path), "Noted.")
+    thread = await world.alice.starts(MARKER)
+    assert MARKER in world.model.last.results[0]
+    await world.alice.deletes(thread, thread.messages[0])
+    await world.settled()
+    assert not holders(world)
+
+
 async def test_the_saved_window_is_cleaned_without_waiting_for_another_turn(world):
     world.model.brain = Say("Noted.")
     thread = await world.alice.starts()
