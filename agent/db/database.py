@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import fields
+from functools import cache
 from typing import TYPE_CHECKING, Any, Protocol
 
 if TYPE_CHECKING:
@@ -67,6 +68,7 @@ def parameters(values: Sequence[object]) -> str:
     return ",".join("?" * len(values)) or "NULL"
 
 
+@cache
 def columns(record: type) -> str:
     """A dataclass's fields, for a query. With `*`, a column that a newer worker adds would stop this one."""
     return ", ".join(field.name for field in fields(record))

@@ -116,7 +116,7 @@ class _Storing:
         await threads.note_message(self.tx, thread, message.sent_at, crowds=ruling.crowds)
         if ruling.invocation and await self._do_at_once(ruling.invocation, message):
             return await inbox.add_as_done(self.tx, message, lane)
-        may_wait = ruling.fate == Fate.ANSWER and self.is_live and message.is_in_chat
+        may_wait = ruling.fate == Fate.ANSWER and self.is_live and message.is_in_chat and not ruling.joins
         waits = may_wait and await turns.is_open(self.tx, thread.key, AGENT)
         await inbox.add(self.tx, message, lane, addressed=ruling.fate != Fate.REMEMBER, marked=waits)
         if waits:

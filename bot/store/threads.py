@@ -109,7 +109,8 @@ async def add(tx: Transaction, thread: Thread) -> Thread:
 
 async def note_message(tx: Transaction, thread: Thread, sent_at: float, *, crowds: bool) -> None:
     active_at, crowded = max(thread.active_at, sent_at), int(thread.crowded or crowds)
-    await tx.rows("UPDATE threads SET active_at = ?, crowded = ? WHERE key = ?", active_at, crowded, thread.key)
+    if (active_at, crowded) != (thread.active_at, thread.crowded):
+        await tx.rows("UPDATE threads SET active_at = ?, crowded = ? WHERE key = ?", active_at, crowded, thread.key)
 
 
 async def set_follow(tx: Transaction, key: str, *, follow: bool) -> None:
