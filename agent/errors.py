@@ -43,7 +43,7 @@ class ModelFailed(Exception):
 
 
 class Overflow(Exception):
-    """The prompt did not fit. `window` is the model's size, if the provider named it."""
+    """The prompt did not fit. `context_size` is the model's limit, if the provider named it."""
 
-    def __init__(self, window: int | None) -> None:
-        self.window = window
+    def __init__(self, context_size: int | None) -> None:
+        self.context_size = context_size

@@ -18,8 +18,8 @@ from agent.store.facts import Facts
 
 IMAGE_TOKENS = 1200
 LEAST_WINDOW = 1000  # tokens that must be left for the conversation
-_SMALLEST_WINDOW = 4000  # that a model could have
-REMEMBER_SECONDS = 7 * 86_400  # then the window is learned again, in case it has been raised
+_SMALLEST_CONTEXT = 4000  # that a model could have
+REMEMBER_SECONDS = 7 * 86_400  # then the context size is learned again, in case it has been raised
 
 
 def _other(byte: int) -> bytes:
@@ -56,11 +56,11 @@ def fitting(rows: Sequence[str], room: float) -> list[str]:
 
 
 def message_tokens(message: BaseMessage) -> float:
-    """Kept in the message's notes, since the whole window is measured at every call."""
-    notes = message.response_metadata
-    if "tokens" not in notes:
-        notes["tokens"] = _measured(message)
-    return float(notes["tokens"])
+    """Kept in the message's metadata, since the whole window is measured at every call."""
+    metadata = message.response_metadata
+    if "tokens" not in metadata:
+        metadata["tokens"] = _measured(message)
+    return float(metadata["tokens"])
 
 
 def _measured(message: BaseMessage) -> float:
@@ -122,14 +122,14 @@ class Budget:
         self._facts = facts
         self._fact = f"window:{model.config.base_url}:{model.config.name}"
         self._advertised: int | None = None
-        self._learned: dict[str, float] | None = None  # a window from an overflow, and when it came
+        self._learned: dict[str, float] | None = None  # a context size from an overflow, and when it came
 
     async def load(self) -> None:
         self._learned = await self._facts.get(self._fact)
-        self._advertised = await self._model.advertised_window()
+        self._advertised = await self._model.advertised_context_size()
 
     @property
-    def _window(self) -> int | None:
+    def _context_size(self) -> int | None:
         known = [self._advertised] if self._advertised else []
         if self._learned and time.time() - self._learned["at"] < REMEMBER_SECONDS:
             known.append(int(self._learned["tokens"]))
@@ -137,24 +137,24 @@ class Budget:
 
     @property
     def limit(self) -> int:
-        if (window := self._window) is None:
+        if (context_size := self._context_size) is None:
             return self._configured
-        return min(self._configured, window - min(window // 6, 8000))  # room for the answer
+        return min(self._configured, context_size - min(context_size // 6, 8000))  # room for the answer
 
     def room(self, scale: float = 1.0) -> Room:
         return Room(max(self.limit / scale, self.fixed + 400), self.fixed)
 
-    async def overflowed(self, sent: float, window: int | None, scale: float, *, again: bool) -> float:
+    async def overflowed(self, sent: float, context_size: int | None, scale: float, *, again: bool) -> float:
         """Learn from a prompt that did not fit. Returns the thread's new scale.
 
         An overflow that names no size may be a mistake, so it costs only its own thread a quarter of its budget.
         It counts for all threads only if it comes `again`, on a prompt that is larger than any that was taken.
         """
-        if window is None and again and sent > self.largest_taken and sent * 0.8 >= _SMALLEST_WINDOW:
-            window = int(max(sent * 0.8, self.largest_taken))
-        if window and (self._window is None or window < self._window):
-            self._learned = {"tokens": window, "at": time.time()}
+        if context_size is None and again and sent > self.largest_taken and sent * 0.8 >= _SMALLEST_CONTEXT:
+            context_size = int(max(sent * 0.8, self.largest_taken))
+        if context_size and (self._context_size is None or context_size < self._context_size):
+            self._learned = {"tokens": context_size, "at": time.time()}
             await self._facts.set(self._fact, self._learned)
         if self.limit / scale < sent * 0.9:  # the next prompt is smaller already
             return scale
-        return self.limit / (sent * 0.75) if window or again else scale / 0.75
+        return self.limit / (sent * 0.75) if context_size or again else scale / 0.75

@@ -24,10 +24,10 @@ async def catch_up(model: Model, meter: Meter, entries: Sequence[Entry], room: R
         for entry in entries
     ]
     parts = batches(told, room.total - room.brief - tokens(prompts.CATCH_UP) - 100)
-    notes = ""
+    summary = ""
     for part in parts[-MOST_CALLS:]:
-        earlier = f"Notes on earlier messages:\n{head(notes, room.brief, tokens)}\n\n" if notes else ""
-        notes = await meter.ask(model, [SystemMessage(prompts.CATCH_UP), HumanMessage(earlier + part)])
+        earlier = f"Notes on earlier messages:\n{head(summary, room.brief, tokens)}\n\n" if summary else ""
+        summary = await meter.ask(model, [SystemMessage(prompts.CATCH_UP), HumanMessage(earlier + part)])
     by_number = {str(entry.number): entry for entry in entries}
 
     def source(match: re.Match[str]) -> str:
@@ -37,4 +37,4 @@ async def catch_up(model: Model, meter: Meter, entries: Sequence[Entry], room: R
         return f"([{name}]({entry.link}))" if entry.link else f"({name})"
 
     left_out = "\n\nThis covers only the newest part; search finds the rest." if len(parts) > MOST_CALLS else ""
-    return re.sub(r"\[#(\d+)\]", source, storable(notes).strip()) + left_out
+    return re.sub(r"\[#(\d+)\]", source, storable(summary).strip()) + left_out

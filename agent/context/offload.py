@@ -44,8 +44,8 @@ def shrunk_results(step: Step) -> Step:
 
 
 def _shrunk_result(call: ToolCall, result: AnyMessage) -> AnyMessage:
-    notes = result.response_metadata
-    if notes.get("shrunk") or (len(result.text) <= _KEPT_CHARS and not notes.get("images")):
+    metadata = result.response_metadata
+    if metadata.get("shrunk") or (len(result.text) <= _KEPT_CHARS and not metadata.get("images")):
         return result
     return no_longer_shown(call, result)
 

@@ -1,7 +1,7 @@
 """The window as steps. A step is one message, or a model's message with its tools' results.
 
 Everything that cuts the window works on steps, so a call is never parted from its result.
-Our own notes on a message live in its `response_metadata`, which is never sent to the model.
+What we know of a message lives in its `response_metadata`, which is never sent to the model.
 Loops over the window test a message's `type`, since `isinstance` is slow on Pydantic's classes.
 """
 
@@ -75,10 +75,10 @@ def is_aside(step: Step) -> bool:
     return step[0].response_metadata.get("request") is False
 
 
-def revised(message: M, content: Any, **notes: Any) -> M:
-    notes = {**message.response_metadata, **notes}
-    notes.pop("tokens", None)
-    return message.model_copy(update={"content": content, "response_metadata": notes})
+def revised(message: M, content: Any, **metadata: Any) -> M:
+    metadata = {**message.response_metadata, **metadata}
+    metadata.pop("tokens", None)
+    return message.model_copy(update={"content": content, "response_metadata": metadata})
 
 
 def update_between(old: Sequence[AnyMessage], new: Sequence[AnyMessage]) -> Sequence[BaseMessage]:

@@ -18,14 +18,14 @@ from agent.context.state import MOST_SUBAGENTS, Run, ThreadState
 from agent.context.steps import steps_of
 from agent.errors import ModelFailed, Overflow
 from agent.events import Noticed, TextChanged
-from agent.middleware.refusals import Attempt, respond_somehow
+from agent.middleware.rejections import Attempt, respond_somehow
 from agent.model.response import Response
 from agent.tools.toolbox import Toolbox
 
 Handler = Callable[[ModelRequest[Run]], Awaitable[ModelResponse[Any]]]
 
 MOST_OVERFLOWS = 5
-EARLIER_WAS_REFUSED = (
+EARLIER_WAS_REJECTED = (
     "The model refused something earlier in this thread, so I answered without some of the earlier messages. "
     "The files are kept, and search still finds every message."
 )
@@ -59,7 +59,7 @@ class ModelCalls(AgentMiddleware[ThreadState, Run]):
             if run.overflows > MOST_OVERFLOWS:
                 sentence = "The model's context window is too small for me, so ask whoever runs me to raise it."
                 raise ModelFailed(sentence) from overflow
-            scale = await run.budget.overflowed(sent, overflow.window, scale, again=run.overflows > 1)
+            scale = await run.budget.overflowed(sent, overflow.context_size, scale, again=run.overflows > 1)
             return ExtendedModelResponse(ModelResponse([]), Command(update={"scale": scale, "jump_to": "model"}))
         run.stepped, run.overflows = True, 0
         run.budget.largest_taken = max(run.budget.largest_taken, sent)
@@ -80,7 +80,7 @@ class ModelCalls(AgentMiddleware[ThreadState, Run]):
             self._toolbox.leave_out(name, "the model's server refused it")
         before, after = ({str(message.id): message for message in attempt.messages} for attempt in (first, taken))
         if gone := before.keys() - after.keys():
-            run.turn.emit(Noticed(EARLIER_WAS_REFUSED))
+            run.turn.emit(Noticed(EARLIER_WAS_REJECTED))
         changed = [message for key, message in after.items() if message is not before.get(key)]
         return [*changed, *(RemoveMessage(id=key) for key in gone)]
 

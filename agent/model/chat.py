@@ -30,9 +30,10 @@ class Chat(ChatOpenAI):
                 input_, **kwargs, store=False, include=["reasoning.encrypted_content"]
             )
         else:
-            payload = super()._get_request_payload([m for m in input_ if m.type == "system"], **kwargs)
-            window = [to_wire(m, self.dialect.name) for m in input_ if m.type != "system"]
-            payload["messages"] = self.dialect.spoken([*payload["messages"], *window])
+            system, *window = input_  # every prompt of ours has one system message, at its start
+            payload = super()._get_request_payload([system], **kwargs)
+            messages = [*payload["messages"], *(to_wire(message, self.dialect.name) for message in window)]
+            payload["messages"] = self.dialect.spoken(messages)
         # The SDK walks its typed arguments field by field, which adds a sixth to a turn's CPU. Not so `extra_body`.
         bulk = {name: payload[name] for name in ("messages", "input", "tools") if name in payload}
         return {**payload, **{name: [] for name in bulk}, "extra_body": bulk}

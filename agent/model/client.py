@@ -112,7 +112,7 @@ class Model:
         page = await self.chat.root_async_client.models.list(timeout=min(5, self.config.timeout))
         return [model.to_dict(warnings=False) for model in page.data or []]
 
-    async def advertised_window(self) -> int | None:
+    async def advertised_context_size(self) -> int | None:
         if not self.config.base_url:
             return (self.chat.profile or {}).get("max_input_tokens")
         try:

@@ -1,4 +1,4 @@
-"""What a server wants beyond OpenAI's documented request: known from its name, or learned from a refusal."""
+"""What a server wants beyond OpenAI's documented request: known from its name, or learned from a rejection."""
 
 import re
 from enum import Enum
@@ -38,8 +38,8 @@ class Dialect:
         host = urlsplit(self._config.base_url or "//api.openai.com").hostname or ""
         return (self.uses_responses or host.endswith(_OPENAI_HOSTS)) and Quirk.NO_CACHE_HINTS not in self.quirks
 
-    def learn(self, refusal: str) -> None:
-        named = {quirk for quirk in Quirk if quirk.value.search(refusal)}
+    def learn(self, rejection: str) -> None:
+        named = {quirk for quirk in Quirk if quirk.value.search(rejection)}
         self.quirks |= named if self._config.api_is_a_guess else named - {Quirk.RESPONSES_ONLY}
 
     def spoken(self, messages: list[Wire]) -> list[Wire]:

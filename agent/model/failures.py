@@ -25,7 +25,7 @@ _OVERFLOW = _any_of(
     "exceeds the (available )?context|prompt is too long|Input tokens exceed|ContextWindowExceeded",
     "context length is only|Request too large|exceeds the maximum number of tokens",
 )
-_WINDOW = re.compile(
+_CONTEXT_SIZE = re.compile(
     r"(?:n_ctx\W+|maximum context length is |maximum model length of |configured limit of "
     r"|context length is only |tokens > |: Limit |tokens allowed \()(\d[\d,]*)"
 )
@@ -155,7 +155,7 @@ def meaning_of(error: Exception, config: ModelConfig) -> ModelFailed | Overflow:
     """With one sentence for the thread."""
     words, status = words_of(error), _status(error)
     if _OVERFLOW.search(words):
-        named = _WINDOW.search(words)
+        named = _CONTEXT_SIZE.search(words)
         return Overflow(int(named[1].replace(",", "")) if named else None)
     if lasting := _lasting(words, status, config):
         return ModelFailed(lasting[1], lasting[0], words, status)

@@ -12,7 +12,7 @@ from agent.model.stream import Heard, new_call_id
 from agent.model.thoughts import without_thoughts
 from agent.text.lines import storable
 
-REASONING = "reasoning"  # among a message's notes: the fields that its model wants back
+REASONING = "reasoning"  # in a message's metadata: the fields that its model wants back
 
 
 def text_of(message: BaseMessage) -> str:
@@ -48,10 +48,10 @@ class Response:
             calls.append(ToolCall(name=name, args=_storable(arguments or {}), id=call_id, type="tool_call"))
             if arguments is None:
                 errors.append(ToolMessage(prompts.MALFORMED, tool_call_id=call_id, status="error"))
-        notes: dict[str, Any] = {"turn": turn}
+        metadata: dict[str, Any] = {"turn": turn}
         if self.heard.reasoning or self.heard.signatures:
-            notes[REASONING] = {"model": self.model, "message": self.heard.reasoning, "calls": self.heard.signatures}
-        message = AIMessage(_storable(content), id=uuid.uuid4().hex, response_metadata=_storable(notes))
+            metadata[REASONING] = {"model": self.model, "message": self.heard.reasoning, "calls": self.heard.signatures}
+        message = AIMessage(_storable(content), id=uuid.uuid4().hex, response_metadata=_storable(metadata))
         return [with_calls(message, calls), *errors]
 
 

@@ -1,4 +1,4 @@
-"""Small things that the installation remembers, such as a model's window."""
+"""Small things that the installation remembers, such as a model's context size."""
 
 import json
 from typing import Any

@@ -98,7 +98,7 @@ CREATE TABLE passage_terms (
 CREATE INDEX passage_terms_by_stem ON passage_terms USING gin (stems) WITH (gin_pending_list_limit = 256)
 """
 
-# Format 1 guessed a model's window from a single error. The index finds a thread's title.
+# Format 1 guessed a model's context size from a single error. The index finds a thread's title.
 _FORMAT_2 = """
 DELETE FROM facts WHERE name LIKE 'window:%';
 CREATE INDEX messages_asked ON messages (thread, number) WHERE kind = 'request'

@@ -69,9 +69,9 @@ def tool(label: str, description: str, **traits: Any) -> Callable[[Function], Sp
     return declare
 
 
-def result(call: Call, text: str, notes: dict[str, Any] | None = None, **update: Any) -> Result:
-    """`notes` stay with the message: `path` says which file holds its text, `images` what to show."""
-    message = ToolMessage(text, tool_call_id=call.tool_call_id, response_metadata=notes or {})
+def result(call: Call, text: str, metadata: dict[str, Any] | None = None, **update: Any) -> Result:
+    """`metadata` stays with the message: `path` says which file holds its text, `images` what to show."""
+    message = ToolMessage(text, tool_call_id=call.tool_call_id, response_metadata=metadata or {})
     return Command(update={"messages": [message], **update})
 
 

@@ -89,13 +89,13 @@ async def files(call: CommandCall) -> Answer:
         f"**{counted(total, 'file')}**" if total else f"No files in {code(folder)}." if folder else "No files yet."
     ]
     lines += [f"- {code(v.path)} · {size_label(v.size)} · v{v.number} · {call.when(v.saved_at)}" for v in versions]
-    notes = []
+    hints = []
     if page < pages:
-        notes.append(f"Page {page} of {pages}. Next: {await _next_page(call, folder, page)}")
+        hints.append(f"Page {page} of {pages}. Next: {await _next_page(call, folder, page)}")
     if not folder and (saved := (await call.stores.files.listing(call.thread, "context", limit=0))[1]):
-        notes.append(f"The agent's working notes ({saved}) are folded away: {call.spelled('files context')}")
+        hints.append(f"The agent's working notes ({saved}) are folded away: {call.spelled('files context')}")
     choices = tuple(Button(version.path, Action(Verb.OPEN, version.id)) for version in versions)
-    return Answer("\n\n".join(["\n".join(lines), *notes]), buttons=(FILES_BUTTON,), choices=choices)
+    return Answer("\n\n".join(["\n".join(lines), *hints]), buttons=(FILES_BUTTON,), choices=choices)
 
 
 async def _chosen(call: CommandCall) -> Version:

@@ -59,8 +59,8 @@ class DiscordAdapter:
     async def history(self, thread: str, after: float, *, urgent: bool) -> list[Message]:
         try:
             channel = await self._servers.channel(id_of(thread))
-        except DiscordSaysNo as refusal:
-            if refusal.code == UNKNOWN_CHANNEL:
+        except DiscordSaysNo as rejection:
+            if rejection.code == UNKNOWN_CHANNEL:
                 return []  # it has not been opened yet
             raise
         first = None

@@ -14,14 +14,12 @@ from bot.adapters.discord.connection import NO_INTENT
 from bot.chat.answer import FILES_BUTTON
 from bot.chat.errors import Rejected, SetupError
 from bot.chat.ports import Check, RunCheck
+from bot.chat.trial import EDITED, FILE_NAME, HELLO, Trial
 
 _CONNECT_SECONDS = 30
-_HELLO = "Threadpad is checking its set-up. This will be deleted in a moment."
-_EDITED = "This message has been edited."
-_DATA = b"Threadpad can upload and download.\n"
 
 
-class _Trial:
+class _Trial(Trial):
     def __init__(self, client: discord.Client, channel: str) -> None:
         self._client = client
         self._named = channel
@@ -59,7 +57,7 @@ class _Trial:
         return f"#{found.name} in {found.guild.name}"
 
     async def post(self) -> str:
-        self._posted.append(await self._channel.send(_HELLO))
+        self._posted.append(await self._channel.send(HELLO))
         return self._posted[0].jump_url
 
     async def open_thread(self) -> str:
@@ -74,7 +72,7 @@ class _Trial:
         return "a reply was posted, and has grown"
 
     async def edit(self) -> str:
-        await self._posted[-1].edit(content=_EDITED, view=views.view([FILES_BUTTON]))
+        await self._posted[-1].edit(content=EDITED, view=views.view([FILES_BUTTON]))
         return "a reply was rewritten, with a button"
 
     async def react(self) -> str:
@@ -83,15 +81,12 @@ class _Trial:
         await self._posted[-1].remove_reaction("👀", self._client.user)
         return "added and removed"
 
-    async def upload(self) -> str:
+    async def upload(self, data: bytes) -> None:
         assert self._thread is not None
-        self._posted.append(await self._thread.send(file=as_file("threadpad-check.txt", _DATA)))
-        return f"{len(_DATA)} bytes"
+        self._posted.append(await self._thread.send(file=as_file(FILE_NAME, data)))
 
-    async def download(self) -> str:
-        if await self._posted[-1].attachments[0].read() != _DATA:
-            raise Rejected("The bytes differ from those that were uploaded")
-        return "the same bytes"
+    async def download(self) -> bytes:
+        return await self._posted[-1].attachments[0].read()
 
     async def read_back(self) -> str:
         assert self._thread is not None
@@ -127,11 +122,5 @@ async def try_live(token: str, channel: str, run: RunCheck) -> None:
             if not await check(name, step):
                 return
         ending.push_async_callback(check, "clear up", trial.clear_up)
-        if not await check("thread", trial.open_thread):
-            return
-        await check("stream", trial.stream)
-        await check("edit", trial.edit)
-        await check("react", trial.react)
-        if await check("upload", trial.upload):
-            await check("download", trial.download)
-        await check("read back", trial.read_back)
+        if await check("thread", trial.open_thread):
+            await trial.try_replying(check)

@@ -81,8 +81,8 @@ class DiscordReply(PartedReply):
         try:
             with sorted_errors():
                 await channel.get_partial_message(int(self._message.id)).create_thread(name=name)
-        except DiscordSaysNo as refusal:
-            return "" if refusal.code == HAS_A_THREAD else str(refusal)
+        except DiscordSaysNo as rejection:
+            return "" if rejection.code == HAS_A_THREAD else str(rejection)
         return ""
 
     async def begin(self) -> None:
@@ -150,13 +150,13 @@ class DiscordReply(PartedReply):
         try:
             with sorted_errors():
                 await self._channel.get_partial_message(int(message_id)).edit(**self._fields(part))
-        except DiscordSaysNo as refusal:
-            if refusal.code == UNKNOWN_CHANNEL:
+        except DiscordSaysNo as rejection:
+            if rejection.code == UNKNOWN_CHANNEL:
                 raise
-            if refusal.code != UNKNOWN_MESSAGE:  # such as a thread that was archived during a long turn
+            if rejection.code != UNKNOWN_MESSAGE:  # such as a thread that was archived during a long turn
                 await self._delete(message_id)
             self._progress.deletions += 1
-            raise Gone(str(refusal)) from None
+            raise Gone(str(rejection)) from None
 
     async def _delete(self, message_id: str) -> None:
         await self._memo.check()

@@ -27,7 +27,7 @@ class SlackAdapter:
         self.installation = f"slack:{workspace.team}"
         self._api = api
         self._workspace = workspace
-        self._refused: dict[str, float] = {}
+        self._rejected: dict[str, float] = {}
         self._marking: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
         self._last_pong: float | None = None  # set in Socket Mode; over HTTP we hear for as long as we run
 
@@ -42,7 +42,7 @@ class SlackAdapter:
         return thread.startswith(f"{self.installation}:")
 
     def reply(self, message: Message, memo: ReplyMemo) -> Reply:
-        return SlackReply(self._api, self._workspace, message, memo, self._refused)
+        return SlackReply(self._api, self._workspace, message, memo, self._rejected)
 
     async def describe(self, message: Message) -> Message:
         if content.awaits_a_preview(message):

@@ -40,8 +40,8 @@ class Slack:
         """Listen until cancelled. Replies can still go out after that, until `close`."""
         try:
             workspace = Workspace(self._api, await persist(lambda: self._api.call(self._api.client.auth_test)))
-        except SlackSaysNo as refusal:
-            raise SetupError(f"SLACK_BOT_TOKEN: {refusal}. Copy the Bot User OAuth Token again.") from None
+        except SlackSaysNo as rejection:
+            raise SetupError(f"SLACK_BOT_TOKEN: {rejection}. Copy the Bot User OAuth Token again.") from None
         adapter = SlackAdapter(self._api, workspace)
         host = host_for(adapter)
         self._listeners = Listeners(self._api, workspace, host, self._signing_secret)

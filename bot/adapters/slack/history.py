@@ -44,12 +44,12 @@ async def channels(api: SlackApi, *, tries: int, kinds: Sequence[str] = _KINDS) 
     arguments = {"types": ",".join(kinds), "exclude_archived": True, "limit": 200}
     try:
         return await _paged(api, api.client.users_conversations, "channels", urgent=False, tries=tries, **arguments)
-    except Rejected as refusal:
-        if not refusal.lacks_a_permission:
+    except Rejected as rejection:
+        if not rejection.lacks_a_permission:
             raise
         if len(kinds) > 1:
             return [channel for kind in kinds for channel in await channels(api, tries=tries, kinds=[kind])]
-        log.warning("Some channels cannot be listed, so what was missed there is not found. %s", refusal)
+        log.warning("Some channels cannot be listed, so what was missed there is not found. %s", rejection)
         return []
 
 

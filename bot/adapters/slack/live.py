@@ -1,6 +1,6 @@
 """`doctor --live` in Slack: each kind of call that a reply makes, in a thread of its own.
 
-A reply works around what Slack refuses. Here nothing is worked around, so that the refusal shows.
+A reply works around what Slack refuses. Here nothing is worked around, so that the rejection shows.
 """
 
 import asyncio
@@ -22,11 +22,9 @@ from bot.chat.answer import FILES_BUTTON
 from bot.chat.errors import Caution, Rejected, Unavailable
 from bot.chat.ports import RunCheck
 from bot.chat.records import Activity, Attachment, Draft
+from bot.chat.trial import EDITED, FILE_NAME, HELLO, Trial
 
 WAIT_SECONDS = 5.0  # for Slack to send an event, or to show an upload
-_HELLO = "Threadpad is checking its set-up. This will be deleted in a moment."
-_EDITED = "This message has been edited."
-_DATA = b"Threadpad can upload and download.\n"
 _NOT_ON_THIS_PLAN = ("feature_disabled", "not_authorized", "channel_type_not_supported", "unknown_method")
 _METADATA = {"event_type": "threadpad_check", "event_payload": {"part": 0}}
 
@@ -35,13 +33,13 @@ _METADATA = {"event_type": "threadpad_check", "event_payload": {"part": 0}}
 def _optional(consequence: str) -> Iterator[None]:
     try:
         yield
-    except SlackSaysNo as refusal:
-        if refusal.code in _NOT_ON_THIS_PLAN:
-            raise Caution(f"{refusal}, so {consequence}.") from None
+    except SlackSaysNo as rejection:
+        if rejection.code in _NOT_ON_THIS_PLAN:
+            raise Caution(f"{rejection}, so {consequence}.") from None
         raise
 
 
-class _Trial:
+class _Trial(Trial):
     def __init__(self, api: SlackApi, channel: str) -> None:
         self._api = api
         self._slack = api.client
@@ -72,7 +70,7 @@ class _Trial:
 
     async def _on_request(self, client: AsyncBaseSocketModeClient, request: SocketModeRequest) -> None:
         """Any other event is left unacknowledged, so that Slack sends it again, to the running bot."""
-        if request.payload.get("event", {}).get("text") == _HELLO:
+        if request.payload.get("event", {}).get("text") == HELLO:
             self._heard.set()
             await client.send_socket_mode_response(SocketModeResponse(request.envelope_id))
 
@@ -87,7 +85,7 @@ class _Trial:
         return "the post came back as an event"
 
     async def post(self) -> str:
-        await self._post(_HELLO)
+        await self._post(HELLO)
         return self._workspace.link(self._workspace.key(self._channel, self._posted[0]), "")
 
     async def _post(self, text: str) -> str:
@@ -132,7 +130,7 @@ class _Trial:
 
     async def edit(self) -> str:
         ts = self._posted[1] if self._posted[1:] else await self._post("To be edited.")
-        edited = blocks.message(Draft(_EDITED), complete=True)
+        edited = blocks.message(Draft(EDITED), complete=True)
         await self._call(self._slack.chat_update, ts=ts, metadata=_METADATA, **edited)
         return "a reply was rewritten"
 
@@ -141,14 +139,11 @@ class _Trial:
             await self._call(method, timestamp=self._posted[0], name="eyes")
         return "added and removed"
 
-    async def upload(self) -> str:
-        self._file = await files.upload(self._api, self._channel, self._posted[0], "threadpad-check.txt", _DATA)
-        return f"{len(_DATA)} bytes"
+    async def upload(self, data: bytes) -> None:
+        self._file = await files.upload(self._api, self._channel, self._posted[0], FILE_NAME, data)
 
-    async def download(self) -> str:
-        if await files.download(self._api, Attachment("threadpad-check.txt", self._file), 1 << 20) != _DATA:
-            raise Rejected("The bytes differ from those that were uploaded")
-        return "the same bytes"
+    async def download(self) -> bytes:
+        return await files.download(self._api, Attachment(FILE_NAME, self._file), 1 << 20)
 
     async def read_back(self) -> str:
         for _ in range(10):  # an upload joins its thread a moment late
@@ -158,7 +153,7 @@ class _Trial:
                 break
             await asyncio.sleep(WAIT_SECONDS / 10)
         self._posted = list(dict.fromkeys([*self._posted, *(message["ts"] for message in own)]))
-        if not own or _HELLO not in content.words(own[0]):
+        if not own or HELLO not in content.words(own[0]):
             raise Rejected("The thread's history does not show what was posted")
         if own[0].get("metadata", {}).get("event_payload") != _METADATA["event_payload"]:
             raise Rejected("The history leaves out a post's metadata, so after a crash a reply could be posted twice")
@@ -198,11 +193,6 @@ async def try_live(url: str, bot_token: str, app_token: str | None, channel: str
                 await check("hear", trial.hear)
             await connection.aclose()  # for as long as it is open, it takes a share of the running bot's events
             await check("status", trial.status)
-            await check("stream", trial.stream)
-            await check("edit", trial.edit)
-            await check("react", trial.react)
-            if await check("upload", trial.upload):
-                await check("download", trial.download)
-            await check("read back", trial.read_back)
+            await trial.try_replying(check)
         finally:
             await check("clear up", trial.clear_up)

@@ -34,7 +34,7 @@ _NO_WAY_IN = {
 _NOT_AS_MARKDOWN = {"invalid_blocks", "msg_blocks_too_long", "msg_blocks_too_many", "msg_too_long"}
 STREAM_SECONDS = 240.0  # Slack ends a stream after about five minutes, and draws that as an error
 STATUS_SECONDS = 1800.0  # and it ends the status, with its stop button, after an hour
-_REFUSAL_SECONDS = 600
+_REJECTION_SECONDS = 600
 _CLOCK_SECONDS = 60
 
 
@@ -43,14 +43,14 @@ class SlackReply(PartedReply):
     interval = 0.7
 
     def __init__(
-        self, api: SlackApi, workspace: Workspace, message: Message, memo: ReplyMemo, refused: dict[str, float]
+        self, api: SlackApi, workspace: Workspace, message: Message, memo: ReplyMemo, rejected: dict[str, float]
     ) -> None:
         super().__init__(memo)
         self._api = api
         self._workspace = workspace
         self._message = message
         self._channel, self._thread_ts = place(message.thread)
-        self._refused = refused  # what Slack has lately refused, and until when we leave it be
+        self._rejected = rejected  # what Slack has lately rejected, and until when we leave it be
         self._slack = api.client
         self._status_at: float | None = None  # when Slack last took the status "processing"
         self._status = "processing"  # what the session should be left in
@@ -58,11 +58,11 @@ class SlackReply(PartedReply):
         self._stream_ends = math.inf
         self._card = Card()
 
-    def _is_refused(self, what: str) -> bool:
-        return self._refused.get(f"{what}:{self._channel}", 0) > time.monotonic()
+    def _is_rejected(self, what: str) -> bool:
+        return self._rejected.get(f"{what}:{self._channel}", 0) > time.monotonic()
 
-    def _note_refusal(self, what: str) -> None:
-        self._refused[f"{what}:{self._channel}"] = time.monotonic() + _REFUSAL_SECONDS
+    def _note_rejection(self, what: str) -> None:
+        self._rejected[f"{what}:{self._channel}"] = time.monotonic() + _REJECTION_SECONDS
 
     async def _call(self, method: Method, **arguments: Any) -> dict[str, Any]:
         await self._memo.check()
@@ -74,7 +74,7 @@ class SlackReply(PartedReply):
 
     async def begin(self) -> None:
         self._progress.may_stream = True  # a command's reply never streams
-        if not self._is_refused("status"):
+        if not self._is_rejected("status"):
             self._progress.has_status = True
             await self._memo.save()
             await self._show_status()
@@ -87,7 +87,7 @@ class SlackReply(PartedReply):
             self._status_at = time.monotonic()
         except Rejected:
             self._progress.has_status = False
-            self._note_refusal("status")
+            self._note_rejection("status")
 
     async def show(self, draft: Draft) -> None:
         is_due = self._status_at is None or time.monotonic() - self._status_at > STATUS_SECONDS
@@ -123,7 +123,7 @@ class SlackReply(PartedReply):
         return {"event_type": _TAG, "event_payload": {"reply": self._memo.tag, "part": number}}
 
     def _may_stream(self) -> bool:
-        return not self._is_refused("stream") and not self._api.spare_in("chat.startStream")
+        return not self._is_rejected("stream") and not self._api.spare_in("chat.startStream")
 
     def _news(self, part: Part) -> tuple[list[dict[str, Any]], Card]:
         """The chunks that bring the stream up to `part`, and the card that it will then show."""
@@ -154,10 +154,10 @@ class SlackReply(PartedReply):
         if part.number == 0 and not part.complete and self._may_stream():
             try:
                 return await self._start_stream(part)
-            except SlackSaysNo as refusal:
-                if refusal.code in _NO_WAY_IN:
+            except SlackSaysNo as rejection:
+                if rejection.code in _NO_WAY_IN:
                     raise
-                self._note_refusal("stream")
+                self._note_rejection("stream")
         if part.number == 0:
             self._progress.is_posted = True
         posted = await self._send(
@@ -194,8 +194,8 @@ class SlackReply(PartedReply):
             return await self._call(method, **blocks.mentioning(self._message.speaker_id, part.draft), **arguments)
         try:
             return await self._call(method, **blocks.message(part.draft, complete=part.complete), **arguments)
-        except SlackSaysNo as refusal:
-            if refusal.code not in _NOT_AS_MARKDOWN:
+        except SlackSaysNo as rejection:
+            if rejection.code not in _NOT_AS_MARKDOWN:
                 raise
         plain = blocks.message(part.draft, complete=part.complete, as_markdown=False)
         return await self._call(method, **plain, **arguments)
@@ -213,14 +213,14 @@ class SlackReply(PartedReply):
             self._progress.is_posted, self._stream_ends = True, math.inf
         try:
             await self._send(self._slack.chat_update, part, urgent, ts=message_id)
-        except SlackSaysNo as refusal:
-            if refusal.code == "streaming_state_conflict":
+        except SlackSaysNo as rejection:
+            if rejection.code == "streaming_state_conflict":
                 self._progress.is_posted = False
-                raise Unavailable("the stream is still open") from refusal
-            if refusal.code in _NO_WAY_IN or not urgent:
+                raise Unavailable("the stream is still open") from rejection
+            if rejection.code in _NO_WAY_IN or not urgent:
                 raise
             await self._delete(message_id)  # whatever stops us from mending it, the answer must arrive
-            raise Gone(str(refusal)) from None
+            raise Gone(str(rejection)) from None
 
     async def _extend_stream(self, message_id: str, part: Part, urgent: bool) -> None:
         chunks, card = self._news(part)
@@ -244,8 +244,8 @@ class SlackReply(PartedReply):
     async def _find(self, number: int, since: float, *, urgent: bool) -> str | None:
         try:
             thread = await replies(self._api, self._channel, self._thread_ts, self._message.sent_at, urgent=urgent)
-        except SlackSaysNo as refusal:
-            if refusal.code in _NO_WAY_IN:
+        except SlackSaysNo as rejection:
+            if rejection.code in _NO_WAY_IN:
                 raise
             return None  # we may not look, and twice is better than never
         own = [message for message in thread if self._workspace.is_own(message)]

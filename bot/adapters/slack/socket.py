@@ -84,9 +84,9 @@ class SocketMode:
                         self._on_pong(socket.last_ping_pong_time or 0)
                         await asyncio.sleep(0.1)
                     self.online = await socket.is_connected()
-                except SlackSaysNo as refusal:
+                except SlackSaysNo as rejection:
                     raise SetupError(
-                        f"SLACK_APP_TOKEN: {refusal}. Make an app-level token with connections:write, "
+                        f"SLACK_APP_TOKEN: {rejection}. Make an app-level token with connections:write, "
                         "and switch Socket Mode on."
                     ) from None
                 except Exception as error:

@@ -78,9 +78,9 @@ class Workspace:
             found = (await self._api.call(self._api.client.users_info, user=user))["user"]
         except Unavailable:
             return None
-        except Rejected as refusal:
-            if refusal.lacks_a_permission:
-                log.warning("People's names are unknown, and their posts through apps count as bots'. %s", refusal)
+        except Rejected as rejection:
+            if rejection.lacks_a_permission:
+                log.warning("People's names are unknown, and their posts through apps count as bots'. %s", rejection)
             return Person(user, outsider=True)
         profile = found.get("profile", {})
         name = profile.get("display_name") or profile.get("real_name") or found.get("real_name") or found.get("name")
@@ -148,8 +148,8 @@ class Workspace:
     async def is_member(self, user: str, channel: str) -> bool:
         try:
             return user in await history.members(self._api, channel)
-        except SlackSaysNo as refusal:
-            if refusal.lacks_a_permission:
+        except SlackSaysNo as rejection:
+            if rejection.lacks_a_permission:
                 raise
             return False
 

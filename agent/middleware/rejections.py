@@ -1,6 +1,6 @@
-"""When the model refuses a request, find a smaller one that it takes, so that no refusal ends a thread.
+"""When the model rejects a request, find a smaller one that it takes, so that no rejection ends a thread.
 
-What one turn brought in is set aside with that turn. Only when the next is refused too can the cause be
+What one turn brought in is set aside with that turn. Only when the next is rejected too can the cause be
 older, and only then is anything else of the conversation given up.
 """
 
@@ -38,7 +38,7 @@ async def respond_somehow(
             return await send(attempt), attempt
         except ModelFailed as error:
             failure = error
-        if not (culprits := _refused_tools(failure, attempt, optional)):
+        if not (culprits := _rejected_tools(failure, attempt, optional)):
             break
         attempt = attempt.without(culprits)
     for smaller in _smaller(attempt, failure, turn, optional):
@@ -50,7 +50,7 @@ async def respond_somehow(
     raise failure
 
 
-def _refused_tools(failure: ModelFailed, attempt: Attempt, optional: Collection[str]) -> set[str]:
+def _rejected_tools(failure: ModelFailed, attempt: Attempt, optional: Collection[str]) -> set[str]:
     """Those that the server names or numbers, and else all that are optional."""
     if failure.blame != Blame.TOOLS:
         return set()
