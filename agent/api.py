@@ -10,7 +10,7 @@ from langgraph.types import Command
 
 from agent import prompts
 from agent.config import AgentConfig
-from agent.context.budget import LEAST_WINDOW, Budget, schema_tokens, tokens, window_tokens
+from agent.context.budget import LEAST_WINDOW, Budget, schema_tokens, window_tokens
 from agent.context.catchup import catch_up
 from agent.context.deletions import without_deleted
 from agent.context.meter import Meter
@@ -24,6 +24,7 @@ from agent.model import probe
 from agent.model.client import Model
 from agent.store.stores import Stores
 from agent.store.transcript import Entry, Kind
+from agent.text.tokens import tokens
 from agent.tools.mcp import open_servers
 from agent.tools.toolbox import Toolbox
 
@@ -100,7 +101,7 @@ class Agent:
         uploads = await self._as_they_are_now([v for v in end.get("shared") or () if v not in end.get("sent", ())])
         if waiting := end.get("__interrupt__"):
             return Outcome(end["said"], uploads, proposals=tuple(Proposal(item.id, **item.value) for item in waiting))
-        return Outcome(end["said"], uploads, is_half_full(run, cast(ThreadState, end)))
+        return Outcome(end["said"], uploads, is_half_full(run, cast(ThreadState, end)), is_cut_short=run.is_cut_short)
 
     async def _as_they_are_now(self, shared: Sequence[int]) -> tuple[int, ...]:
         """A file that was shared and then changed is sent as it is now. One that was deleted is sent as it was."""
@@ -146,7 +147,11 @@ class Agent:
             prompts.ALREADY_RUN.format(names=", ".join(dict.fromkeys(called))) if called else ""
         )
         note = HumanMessage(text, id=f"aside:{turn.id}", response_metadata={"turn": turn.id})
-        skipped = [entry.number for entry in unseen if entry.kind == Kind.REQUEST or not (gently or entry.deletes)]
+        skipped = [
+            entry.number
+            for entry in unseen
+            if entry.kind == Kind.REQUEST or not (gently or entry.deletes or entry.purges)
+        ]
         update = {"messages": update_between(state["messages"], [*kept, note]), "skipped": skipped}
         await self._graph.aupdate_state(at(turn.thread), update, as_node="model")
 
@@ -157,7 +162,7 @@ class Agent:
         if not state.get("messages") or saved.interrupts:  # an update would drop the call that waits for approval
             return
         unseen = await self._stores.transcript.after(thread, state.get("cursor", 0))
-        if any(entry.deletes for entry in unseen):
+        if any(entry.deletes or entry.purges for entry in unseen):
             kept = flat(without_deleted(steps_of(state["messages"]), unseen, self.toolbox.specs))
             update = {"messages": update_between(state["messages"], kept), "said": ""}
             await self._graph.aupdate_state(at(thread), update, as_node="model")

@@ -1,9 +1,30 @@
-"""The one way to run heavy or untrusted work: in another process, which can be ended, and gets none of our secrets."""
+"""The one way to run heavy or untrusted work: in a bounded pool of processes, which get none of our secrets.
+
+The work is a module's function, or a `partial` of one. It returns plain data, or the agent's named tuples.
+Its limit counts processor time, so neither the wait for a place nor a busy machine uses it up.
+"""
 
 import asyncio
+import atexit
+import contextlib
 import os
+import pickle
+import signal
+import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from agent.errors import Refused
+from agent.places import Places
+
+T = TypeVar("T")
+
+SIZE = min(max(os.cpu_count() or 1, 3), 6)
+SECONDS = 60.0
+INLINE_BYTES = 50_000  # work on no more than this takes a few milliseconds
+_KEPT_BYTES = 1 << 20  # after more than this a child is ended, since Python gives little memory back
 
 # What Python needs to start, and to find its packages.
 _PASSED_ON = (
@@ -19,23 +40,88 @@ _PASSED_ON = (
 )
 
 
-async def run_script(script: Path, arguments: list[str], given: bytes, seconds: float) -> bytes | None:
-    """What it printed, or None if it failed. Raises TimeoutError."""
-    child = await asyncio.create_subprocess_exec(
-        sys.executable,
-        "-P",  # nothing is imported from the script's own folder
-        str(script),
-        *arguments,
-        stdin=asyncio.subprocess.PIPE,
-        stdout=asyncio.subprocess.PIPE,
-        stderr=asyncio.subprocess.DEVNULL,
-        env={name: os.environ[name] for name in _PASSED_ON if name in os.environ},
-    )
-    try:
-        async with asyncio.timeout(seconds):
-            output, _ = await child.communicate(given)
-    finally:
-        if child.returncode is None:
-            child.kill()
-            await child.wait()
-    return None if child.returncode else output
+class ChildFailed(Exception):
+    """Its message names the exception, or says how the process ended."""
+
+
+class _DataOnly(pickle.Unpickler):
+    """A hostile file may have taken the child over, so its answer must not run code here."""
+
+    def find_class(self, module: str, name: str) -> type:
+        found = getattr(sys.modules.get(module), name, None) if module.startswith("agent.") else None
+        if not (isinstance(found, type) and issubclass(found, tuple)):
+            raise pickle.UnpicklingError(name)
+        return found
+
+
+class _Child:
+    def __init__(self) -> None:
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", str(Path(__file__).with_name("child_main.py"))],  # -P: not from the script's folder
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env={name: os.environ[name] for name in _PASSED_ON if name in os.environ},
+            start_new_session=True,  # Ctrl-C is for the bot
+        )
+
+    def exchange(self, work: Callable[[], object], seconds: float) -> tuple[str, Any]:
+        """Blocks until the child answers or dies."""
+        assert self.process.stdin and self.process.stdout
+        try:
+            pickle.dump((work, seconds), self.process.stdin, pickle.HIGHEST_PROTOCOL)
+            self.process.stdin.flush()
+            return cast(tuple[str, Any], _DataOnly(self.process.stdout).load())
+        except (OSError, EOFError, ValueError, pickle.UnpicklingError):
+            self.end()
+        is_late = self.process.returncode == -getattr(signal, "SIGPROF", -1)
+        return "late" if is_late else "failed", f"exit status {self.process.returncode}"
+
+    def end(self) -> None:
+        self.process.kill()
+        with contextlib.suppress(OSError), self.process:  # which closes the pipes
+            self.process.wait()
+
+
+_places = Places(SIZE, most_each=SIZE - 1)
+_idle: list[_Child] = []
+
+
+@atexit.register
+def _end_the_idle() -> None:
+    while _idle:
+        _idle.pop().end()
+
+
+def _a_child() -> _Child:
+    while _idle:
+        if (child := _idle.pop()).process.poll() is None:
+            return child
+        child.end()
+    return _Child()
+
+
+async def run(work: Callable[[], T], *, size: int | None = None, seconds: float = SECONDS) -> T:
+    """`size` is that of its input. Without one, the work is untrusted, and its child is given no other.
+
+    Raises Refused if the work does, and else TimeoutError or ChildFailed.
+    """
+    async with _places.one():
+        child, outcome = _a_child(), "failed"
+        try:
+            async with asyncio.timeout(seconds * 5 + 60):  # for one that waits, and uses no processor time
+                outcome, value = await asyncio.to_thread(child.exchange, work, seconds)
+        finally:
+            if outcome in ("done", "refused") and size is not None and size <= _KEPT_BYTES:
+                _idle.append(child)
+            else:
+                child.process.kill()
+                await asyncio.shield(asyncio.to_thread(child.end))
+    if outcome == "done":
+        return cast(T, value)
+    raise {"refused": Refused, "late": TimeoutError}.get(outcome, ChildFailed)(value)
+
+
+async def run_if_heavy(work: Callable[[], T], size: int) -> T:
+    """For our own code, whose time follows the `size` of its input."""
+    return work() if size <= INLINE_BYTES else await run(work, size=size)

@@ -11,6 +11,7 @@ class ModelConfig:
     base_url: str | None = None
     api_key: str | None = field(default=None, repr=False)
     timeout: float = 120
+    concurrency: int = 256
     api_is_a_guess: bool = False  # nobody chose it, so a server may correct it
 
 

@@ -11,6 +11,10 @@ class StorageError(Exception):
     """The database cannot be used just now. The work stays where it is, to be tried again."""
 
 
+class NoRoom(StorageError):
+    """The disk did not take this write. It may take a smaller one."""
+
+
 class Superseded(StorageError):
     """Another worker has taken this work over, or its thread was erased. Nothing was written."""
 
@@ -19,7 +23,8 @@ class Blame(Enum):
     """What a model's failure is put down to."""
 
     SETUP = auto()  # the key, the account or a setting
-    CHANCE = auto()  # it may pass
+    CHANCE = auto()  # the model answered badly, which another try may mend
+    OUTAGE = auto()  # it is down, or will take no more for now
     TOOLS = auto()  # a tool's schema
     FORM = auto()  # something in the messages, such as an image
     POLICY = auto()  # what the messages say
@@ -31,11 +36,19 @@ class ModelFailed(Exception):
     The provider's own `words` can quote the prompt or the key, so only `doctor` shows them.
     """
 
-    def __init__(self, sentence: str, blame: Blame = Blame.SETUP, words: str = "", status: int | None = None) -> None:
+    def __init__(
+        self,
+        sentence: str,
+        blame: Blame = Blame.SETUP,
+        words: str = "",
+        status: int | None = None,
+        wait: float | None = None,
+    ) -> None:
         super().__init__(sentence)
         self.blame = blame
         self.words = words
         self.status = status
+        self.wait = wait  # seconds after which the server says to try again
 
     @property
     def blames_content(self) -> bool:

@@ -1,6 +1,7 @@
 """All that passes between a turn's caller and the agent."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 
 from agent.store.files import Author
@@ -66,6 +67,8 @@ class Turn:
     # whether the asker's tokens are spent: other people's requests must then wait for turns of their own.
     collect: Callable[[bool], Awaitable[None]]
     progressed: Callable[[], Awaitable[None]]  # a whole step has been saved since this run began
+    patience: float  # the seconds for which an outage of the model is waited out
+    resting: Callable[[], AbstractAsyncContextManager[None]]  # entered for each pause in one
     # Takes the time, the note, a cause that is the same for a repeat, and a request by the person
     # whom it is for, if that is not the asker. Returns the follow-up's number.
     schedule: Callable[[float, str, str, Entry | None], Awaitable[int]]
@@ -77,3 +80,4 @@ class Outcome:
     uploads: tuple[int, ...] = ()  # ids of the file versions to send with the reply
     untidy: bool = False  # it is time for `Agent.tidy`
     proposals: tuple[Proposal, ...] = ()
+    is_cut_short: bool = False  # a limit has ended it before the work was done

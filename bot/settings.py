@@ -93,6 +93,7 @@ class Settings(BaseModel):
     threadpad_model: str = "gpt-6.1-terra"
     threadpad_model_api: Literal["responses", "chat"] | None = None
     threadpad_model_timeout: float = Field(120, gt=0)
+    threadpad_model_concurrency: int = Field(256, ge=1)
     threadpad_instructions: Path | None = None
     threadpad_context_tokens: int = Field(64_000, ge=4000)
     threadpad_max_steps: int = Field(100, ge=1)
@@ -149,6 +150,7 @@ class Settings(BaseModel):
             base_url=self.openai_base_url,
             api_key=self.openai_api_key,
             timeout=self.threadpad_model_timeout,
+            concurrency=self.threadpad_model_concurrency,
             api_is_a_guess=self.threadpad_model_api is None,
         )
 

@@ -6,15 +6,16 @@ import re
 from langchain_core.messages import HumanMessage
 
 from agent import prompts
-from agent.context.budget import Room, tokens
+from agent.context.budget import Room
 from agent.context.deletions import without_deleted
 from agent.context.offload import offload
 from agent.context.state import Run
 from agent.context.steps import Step, entry_id, revised, turn_of
-from agent.store.files import DOCUMENT, IMAGE, OPAQUE
+from agent.store.content import DOCUMENT, IMAGE, OPAQUE
 from agent.store.transcript import Entry, Kind
 from agent.text import paths
 from agent.text.lines import head, size_label
+from agent.text.tokens import tokens
 
 _BRACKETED = re.compile(r"\[(.*), (\w+ \d{4}-\d\d-\d\d \d\d:\d\d [^,\]]+)(?:, ([a-z ]+))?\]\n")
 
@@ -73,17 +74,17 @@ async def _attachments(run: Run, entry: Entry, room: Room) -> tuple[list[str], l
     for item in entry.attached:
         version = await run.stores.files.by_id(item) if isinstance(item, int) else None
         if version is None:
-            lines.append(f"[Attachment: {item}]")
+            lines.append(f"[Attachment: {item}]" if isinstance(item, str) else prompts.PURGED_ATTACHMENT)
             continue
         lines.append(f"[Attached: {version.path}, {size_label(version.size)}, version {version.number}]")
         if version.form == IMAGE:
             if len(images) < room.images:
                 images.append(version.id)
         elif version.form == OPAQUE:
-            lines.append(f"[{await run.stores.files.text(version)}]")
+            lines.append(f"[{await run.stores.reader.start(version)}]")
         else:
-            text = await run.stores.files.text(version)
-            start = head(text, min(room.preview, room.inline / 2 / len(entry.attached)), tokens)
+            text = await run.stores.reader.start(version)
+            start = head(text, min(room.preview, room.inline / 2 / len(entry.attached)))
             lines.append(prompts.material(start))
             if version.form == DOCUMENT and await run.stores.files.latest(
                 version.thread, paths.source_of(version.path)

@@ -5,7 +5,6 @@ provider still counts more, the thread's `scale` makes up the difference.
 """
 
 import json
-import string
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,30 +14,12 @@ from langchain_core.messages import AIMessage, BaseMessage
 from agent.model.client import Model
 from agent.model.response import REASONING
 from agent.store.facts import Facts
+from agent.text.tokens import tokens
 
 IMAGE_TOKENS = 1200
 LEAST_WINDOW = 1000  # tokens that must be left for the conversation
 _SMALLEST_CONTEXT = 4000  # that a model could have
 REMEMBER_SECONDS = 7 * 86_400  # then the context size is learned again, in case it has been raised
-
-
-def _other(byte: int) -> bytes:
-    """ASCII punctuation, the first byte of any other character, or one of its later bytes."""
-    return b"." if byte < 0x80 else b"w" if byte >= 0xC0 else b" "
-
-
-_CLASSES = {b"a": string.ascii_lowercase, b"A": string.ascii_uppercase, b"0": string.digits, b" ": " "}
-_CLASS_OF_BYTE = b"".join(
-    next((name for name, members in _CLASSES.items() if chr(byte) in members), _other(byte)) for byte in range(256)
-)
-
-
-def tokens(text: str) -> float:
-    classes = text.encode(errors="replace").translate(_CLASS_OF_BYTE)
-    lower, upper, digits, marks, wide = (classes.count(name) for name in b"aA0.w")
-    light = len(classes) - lower - upper - digits - marks - wide
-    mixed = min(lower, upper)  # as in base64, where nearly every change of case starts a token
-    return (lower + light) * 0.27 + (upper + digits + mixed) * 0.6 + marks * 0.9 + wide * 0.73
 
 
 def schema_tokens(schema: object) -> float:
@@ -103,6 +84,11 @@ class Room:
     def images(self) -> int:
         """In one message or result."""
         return int(max(self.page, min(IMAGE_TOKENS, self.window / 2)) // IMAGE_TOKENS)
+
+    @property
+    def batch(self) -> float:
+        """Of tool calls and results from finished turns, which then shrink together."""
+        return min(self.window / 10, 6000)
 
     @property
     def preview(self) -> float:

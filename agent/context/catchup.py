@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from langchain_core.messages import HumanMessage, SystemMessage
 
 from agent import prompts
-from agent.context.budget import Room, tokens
+from agent.context.budget import Room
 from agent.context.compaction import batches
 from agent.context.meter import Meter
 from agent.context.offload import preview
 from agent.model.client import Model
 from agent.store.transcript import Entry
 from agent.text.lines import head, storable
+from agent.text.tokens import tokens
 
 MOST_CALLS = 8
 
@@ -26,7 +27,7 @@ async def catch_up(model: Model, meter: Meter, entries: Sequence[Entry], room: R
     parts = batches(told, room.total - room.brief - tokens(prompts.CATCH_UP) - 100)
     summary = ""
     for part in parts[-MOST_CALLS:]:
-        earlier = f"Notes on earlier messages:\n{head(summary, room.brief, tokens)}\n\n" if summary else ""
+        earlier = f"Notes on earlier messages:\n{head(summary, room.brief)}\n\n" if summary else ""
         summary = await meter.ask(model, [SystemMessage(prompts.CATCH_UP), HumanMessage(earlier + part)])
     by_number = {str(entry.number): entry for entry in entries}
 

@@ -1,6 +1,8 @@
 """Old steps leave the window for a brief. The transcript and the files still hold all of them."""
 
 import asyncio
+import contextlib
+import hashlib
 import json
 import logging
 import uuid
@@ -10,15 +12,16 @@ from dataclasses import replace
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 
 from agent import prompts
-from agent.context.budget import Room, tokens, window_tokens
+from agent.context.budget import Room, window_tokens
 from agent.context.offload import preview
 from agent.context.state import Run, Todo
 from agent.context.steps import Step, turn_of
-from agent.errors import ModelFailed, Overflow
+from agent.errors import ModelFailed, Overflow, Refused
 from agent.model.response import text_of
-from agent.store.files import Content
+from agent.store.content import Content
 from agent.text import paths
 from agent.text.lines import head, storable
+from agent.text.tokens import tokens
 
 log = logging.getLogger(__name__)
 
@@ -63,8 +66,9 @@ def _told(step: Step, room: Room) -> str:
     lines = [f"[Assistant]\n{preview(text_of(first), room.inline / 2)}"] if first.text else []
     for call, result in zip(first.tool_calls, step[1:], strict=True):
         arguments = preview(json.dumps(call["args"], ensure_ascii=False), 100)
-        lines.append(f"[Assistant called {call['name']} {arguments}] {preview(result.text, 100)}")
-    return head("\n".join(lines), room.inline, tokens)
+        outcome = "" if result.response_metadata.get("shrunk") else preview(result.text, 100)
+        lines.append(f"[Assistant called {call['name']} {arguments}] {outcome}")
+    return head("\n".join(lines), room.inline)
 
 
 def batches(texts: Sequence[str], size: float) -> list[str]:
@@ -87,11 +91,11 @@ async def summarize(run: Run, brief: str, going: Sequence[Step], room: Room) -> 
     try:
         async with asyncio.timeout(run.config.model.timeout * 2):
             for part in parts:
-                ask = f"The brief so far:\n{head(brief, room.brief, tokens) or '(none)'}\n\nNew messages:\n{part}"
+                ask = f"The brief so far:\n{head(brief, room.brief) or '(none)'}\n\nNew messages:\n{part}"
                 if run.meter.steps_left <= 1:  # the last one is for saying where things stand
                     return None
                 answer = await run.meter.ask(run.model, [SystemMessage(rules), HumanMessage(ask)])
-                brief = head(storable(answer).strip(), room.brief, tokens)
+                brief = head(storable(answer).strip(), room.brief)
     except (ModelFailed, Overflow, TimeoutError) as error:
         log.warning("The brief could not be written: %s", type(error).__name__)
         return None
@@ -100,9 +104,9 @@ async def summarize(run: Run, brief: str, going: Sequence[Step], room: Room) -> 
 
 def without_a_model(brief: str, going: Sequence[Step], room: Room) -> str:
     """When the window must shrink and no summary can be had: the old brief, and how the newest steps began."""
-    old = head(brief, room.brief * 0.6, tokens)
+    old = head(brief, room.brief * 0.6)
     starts = "\n".join("- " + " ".join(_told(step, room).split())[:160] for step in going[-40:])
-    newest = head(starts[::-1], room.brief - tokens(old) - 40, tokens)[::-1]
+    newest = head(starts[::-1], room.brief - tokens(old) - 40)[::-1]
     return f"{old}\n\n## Not summarized (search_history has these in full)\n{newest}".strip()
 
 
@@ -112,7 +116,8 @@ async def publish(run: Run, brief: str) -> None:
     author = replace(run.turn.author, name="Threadpad", turn=None)
     files, thread = run.stores.files, run.turn.thread
     current = await files.latest(thread, paths.BRIEF)
-    if current is None or await files.text(current) != brief:
-        await files.save(
-            thread, paths.BRIEF, Content(brief.encode()), author, cause=uuid.uuid4().hex, action="summarized"
-        )
+    if current is None or current.hash != hashlib.sha256(brief.encode()).hexdigest():
+        with contextlib.suppress(Refused):  # the window has it, even if the disk has no room for the file
+            await files.save(
+                thread, paths.BRIEF, Content(brief.encode()), author, cause=uuid.uuid4().hex, action="summarized"
+            )

@@ -1,15 +1,23 @@
-"""A message that was deleted in chat leaves the window, and so do the lookups that may quote it."""
+"""A deleted message or a purged file leaves the window, and so do the lookups that may quote it."""
 
-from collections.abc import Iterable
+import contextlib
+import re
+from collections.abc import Sequence
 
 from langchain_core.messages import AIMessage, AnyMessage, ToolCall
 
+from agent import prompts
 from agent.context.offload import no_longer_shown
 from agent.context.steps import KnownTools, Step, entry_id, revised, turn_of
+from agent.errors import Refused
+from agent.model.response import with_calls
 from agent.store.transcript import Entry
+from agent.text import paths
 
 
-def without_deleted(steps: list[Step], entries: Iterable[Entry], tools: KnownTools) -> list[Step]:
+def without_deleted(steps: list[Step], entries: Sequence[Entry], tools: KnownTools) -> list[Step]:
+    for path in filter(None, (entry.purges for entry in entries)):
+        steps = [_without_the_file(step, path, tools) for step in steps]
     markers = [entry for entry in entries if entry.deletes]
     if not markers:
         return steps
@@ -36,3 +44,25 @@ def _wordless(message: AIMessage) -> AIMessage:
     if isinstance(message.content, str):
         return revised(message, "")
     return revised(message, [block for block in message.content if isinstance(block, dict) and block["type"] != "text"])
+
+
+def _is_on(call: ToolCall, path: str) -> bool:
+    with contextlib.suppress(Refused):
+        return paths.normalize(str(call["args"].get("file_path"))) in (path, paths.source_of(path))
+    return False
+
+
+def _without_the_file(step: Step, path: str, tools: KnownTools) -> Step:
+    first = step[0]
+    if not isinstance(first, AIMessage):
+        # As `arrivals` wrote it. No text can end its own <material> tag.
+        preview = rf"\[Attached: {re.escape(path)}, [^,]+, version \d+\](\n<material>\n.*?\n</material>)?"
+        text, found = re.subn(preview, prompts.PURGED_ATTACHMENT, first.text, flags=re.DOTALL)
+        return [revised(first, text)] if found else step
+    calls, results = [], []
+    for call, result in zip(first.tool_calls, step[1:], strict=True):
+        is_on_it = _is_on(call, path) or result.response_metadata.get("path") == path
+        calls.append(ToolCall(**{**call, "args": {"file_path": path}}) if _is_on(call, path) else call)
+        results.append(revised(result, prompts.PURGED, images=[]) if is_on_it else _result(call, result, tools))
+    first = with_calls(first, calls)
+    return [revised(first, first.content), *results] if calls else step

@@ -7,12 +7,13 @@ from functools import partial
 from langchain_core.messages import AnyMessage, BaseMessage
 
 from agent.config import AgentConfig
-from agent.context.budget import tokens, window_tokens
+from agent.context.budget import window_tokens
 from agent.context.steps import turn_of
 from agent.errors import ModelFailed
 from agent.model.client import Model
 from agent.model.stream import Heard
 from agent.store.usage import Spent, Usage
+from agent.text.tokens import tokens
 
 MOST_REPEATS = 4
 

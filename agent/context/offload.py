@@ -5,13 +5,14 @@ from dataclasses import replace
 
 from langchain_core.messages import AnyMessage, ToolCall
 
-from agent.context.budget import Room, tokens
+from agent.context.budget import Room
 from agent.context.state import Run
 from agent.context.steps import KnownTools, Step, calls_of, revised
 from agent.errors import Refused
 from agent.model.response import with_calls
-from agent.store.files import Content
+from agent.store.content import Content
 from agent.text.lines import head, read_call, size_label
+from agent.text.tokens import tokens
 
 _KEPT_CHARS = 300  # anything this short costs less than fetching it again
 # What stands for text that left the window. The second kind is in windows that format 1 saved.
@@ -22,17 +23,20 @@ def preview(text: str, room: float) -> str:
     """Both ends, since the question that goes with a paste sits at one of them."""
     if tokens(text[: int(room * 8)]) <= room:
         return text
-    end = head(text[: -int(room * 8) : -1], room * 0.35, tokens)[::-1]
-    return f"{head(text, room * 0.65, tokens)}\n[…]\n{end}"
+    end = head(text[: -int(room * 8) : -1], room * 0.35)[::-1]
+    return f"{head(text, room * 0.65)}\n[…]\n{end}"
 
 
 async def offload(run: Run, path: str, text: str, room: Room, *, cause: str, searchable: bool = True) -> str:
     """Save `text` whole, and return what the model sees in its place."""
     content = Content(text.encode())
     author = replace(run.turn.author, turn=None)
-    await run.stores.files.save(
-        run.turn.thread, path, content, author, cause=cause, action="saved", searchable=searchable
-    )
+    try:
+        await run.stores.files.save(
+            run.turn.thread, path, content, author, cause=cause, action="saved", searchable=searchable
+        )
+    except Refused as refusal:
+        return f"{preview(text, room.preview)}\n[Only the start and end are shown. {refusal}]"
     return (
         f"{preview(text, room.preview)}\n[Only the start and end are shown. All {size_label(len(content.data))} "
         f"is saved in {path}: use {read_call(path)} or grep.]"

@@ -70,6 +70,8 @@ class Run:
     subagents: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(MOST_SUBAGENTS))
     stepped: bool = False  # the model has answered at least once in this run
     overflows: int = 0
+    outage_began: float | None = None  # while it waits for the model
+    is_cut_short: bool = False  # by a limit
     # By model message: whose turn it is among its file calls, and the results so far.
     file_calls: dict[str, tuple[asyncio.Lock, dict[str, dict[str, Any]]]] = field(default_factory=dict)
 

@@ -24,6 +24,9 @@ class KnownTool(Protocol):
     def writes(self) -> bool: ...
 
     @property
+    def fleeting(self) -> bool: ...
+
+    @property
     def quotes_messages(self) -> Callable[[Mapping[str, Any]], bool]: ...
 
 

@@ -1,6 +1,8 @@
 """The little that the stores ask of a database. Values always travel as `?` parameters."""
 
-from collections.abc import Iterable, Sequence
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import fields
 from functools import cache
@@ -9,7 +11,10 @@ from typing import TYPE_CHECKING, Any, Protocol
 if TYPE_CHECKING:
     from langgraph.checkpoint.base import BaseCheckpointSaver
 
+    from agent.db.words import Words
+
 Row = dict[str, Any]
+_WORK_SECONDS = 0.05
 
 TASK_MARK = "\x1f"  # a subagent's checkpoints are kept under its thread's key, this, and its call
 
@@ -26,9 +31,16 @@ class Database(Reader, Protocol):
     """`rows` only reads, and sees what is committed. Every write is fenced, and every failure is a StorageError."""
 
     label: str  # where it is, without any secret
+    row_id: str  # what the engine calls a row's own id
 
-    def transaction(self, thread: str = "") -> AbstractAsyncContextManager[Transaction]:
-        """No two transactions on one thread overlap. Inside one, use nothing but it: connections are few."""
+    @property
+    def words(self) -> "Words": ...
+
+    def transaction(self, thread: str = "", *, urgent: bool = False) -> AbstractAsyncContextManager[Transaction]:
+        """No two transactions on one thread overlap. Inside one, use nothing but it: connections are few.
+
+        An `urgent` one, for which an acknowledgement waits, goes before the others.
+        """
 
     async def write(self, sql: str, *values: object) -> list[Row]:
         """Run one statement as a transaction of its own."""
@@ -43,11 +55,11 @@ class Database(Reader, Protocol):
 
     async def tables_with(self, tx: Transaction, column: str) -> list[str]: ...
 
-    async def holding(self, term: str, first: int, last: int) -> list[int]:
-        """The passages between these ids, all of one thread, that hold a word with the same stem."""
+    async def scrub(self, threads: Sequence[int]) -> None:
+        """Remove what was deleted in the threads with these numbers from the disk too, if that is in our hands."""
 
-    async def scrub(self) -> None:
-        """Remove what has been deleted from the disk too, if that is in our hands."""
+    def check_room(self, size: int) -> None:
+        """Raises NoRoom if it is known that so many bytes will not fit."""
 
     def exclusively(self, scope: str) -> AbstractAsyncContextManager[bool]:
         """Whether no other process holds `scope`. If none does, we do, until the block or the process ends."""
@@ -78,6 +90,21 @@ async def insert(tx: Transaction, table: str, row: Row, ending: str = "") -> lis
     """`ending` is an ON CONFLICT or a RETURNING clause."""
     values = list(row.values())
     return await tx.rows(f"INSERT INTO {table} ({', '.join(row)}) VALUES ({parameters(values)}) {ending}", *values)
+
+
+async def in_steps(database: Database, thread: str, step: Callable[[Transaction], Awaitable[bool]]) -> None:
+    """Repeat `step`, each in a transaction, for as long as it returns True.
+
+    It rests for as long as it has worked. Another process gets the lock only by trying at a moment when it is free.
+    """
+    goes_on, worked = True, 0.0
+    while goes_on:
+        async with database.transaction(thread) as tx:
+            began = time.monotonic()
+            goes_on = await step(tx)
+        if goes_on and (worked := worked + time.monotonic() - began) > _WORK_SECONDS:
+            await asyncio.sleep(worked)
+            worked = 0
 
 
 async def drop_checkpoints(database: Database, tx: Transaction, thread: str) -> None:

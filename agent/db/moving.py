@@ -12,6 +12,7 @@ from agent.db.postgres import Connection, Postgres, without_nuls
 from agent.db.postgres_saver import saver_on
 from agent.db.sqlite import Sqlite
 from agent.db.sqlite_saver import serializer
+from agent.db.sqlite_words import terms_in
 from agent.errors import Refused
 
 _TABLES = (
@@ -67,13 +68,14 @@ def _differs(table: str) -> Refused:
 
 async def _copy(old: Transaction, new: Connection, table: str) -> int:
     columns = await _columns(old, table)
-    columns += ["rowid"] if table == "passage_terms" else []
     there, named = _THERE.get(table, table), ", ".join(_THERE.get(f"{table}.{name}", name) for name in columns)
     if await new.rows(f"SELECT 1 FROM {there} LIMIT 1"):
         raise Refused("The new database already holds threads, so nothing was moved. Name an empty one.")
     count = balance = 0
     async with new.raw.cursor() as cursor, cursor.copy(f"COPY {there} ({named}) FROM STDIN") as copy:
         async for row in _read(old, table):
+            if table == "passage_terms":
+                row["terms"] = terms_in(row["terms"])
             await copy.write_row(values := without_nuls([row[name] for name in columns]))
             count, balance = count + 1, balance + _digest(values)
     await new.rows(f"DECLARE copied CURSOR FOR SELECT {named} FROM {there}")

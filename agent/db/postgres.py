@@ -19,7 +19,8 @@ from psycopg_pool import AsyncConnectionPool
 from agent.db.database import Row, Transaction, task_range
 from agent.db.fence import held
 from agent.db.migrate import Migration, Schema, migrate
-from agent.errors import StorageError
+from agent.db.postgres_words import PostgresWords
+from agent.errors import NoRoom, StorageError
 
 if TYPE_CHECKING:
     from agent.db.postgres_saver import PostgresSaver
@@ -29,6 +30,7 @@ Pool = AsyncConnectionPool[Raw]
 
 CHECKPOINT_TABLES = ("checkpoints", "checkpoint_blobs", "checkpoint_writes")
 CONNECTIONS = 8
+_URGENT_CONNECTIONS = 3  # which no turn can use up
 _TRUSTED_SECONDS = 0.5  # to check a connection at every use would double the round trips
 # Unless the URL says otherwise: a server that has vanished without a word is noticed in seconds.
 _DEFAULTS = {
@@ -55,7 +57,8 @@ def translated_errors() -> Iterator[None]:
         raise  # our own mistakes: trying again would not help
     except psycopg.Error as error:
         reason = error.diag.message_primary or str(error).partition("\n")[0]  # the details may quote a row
-        raise StorageError(f"The database cannot be used: {reason.rstrip('.')}.") from error
+        kind = NoRoom if isinstance(error, psycopg.errors.DiskFull) else StorageError
+        raise kind(f"The database cannot be used: {reason.rstrip('.')}.") from error
 
 
 @functools.lru_cache(512)
@@ -92,6 +95,12 @@ async def _configure(raw: Raw) -> None:
     await raw.execute(_SESSION)
 
 
+async def _give_back(pool: Pool, raw: Raw) -> None:
+    with suppress(psycopg.Error):
+        await raw.rollback()
+    await pool.putconn(raw)
+
+
 def _parsed(url: str) -> dict[str, Any]:
     """No message may quote the URL. An unescaped @ or / would put a part of the password into the host or the port."""
     try:
@@ -109,14 +118,18 @@ def _parsed(url: str) -> dict[str, Any]:
 
 
 class Postgres:
+    row_id = "ctid"
+
     def __init__(self, url: str) -> None:
         given = _parsed(url)
         self._options: dict[str, Any] = {**_DEFAULTS, **given}
         self.label = f"Postgres, {given.get('dbname', 'the default database')} at {given.get('host', 'this machine')}"
+        self.words = PostgresWords(self)
         self._pool = self.new_pool(CONNECTIONS)
+        self._urgent_pool = self.new_pool(_URGENT_CONNECTIONS, least=0)
         logging.getLogger("psycopg").setLevel(logging.CRITICAL)  # an outage is reported by whatever it holds up
 
-    def new_pool(self, size: int) -> Pool:
+    def new_pool(self, size: int, least: int = 1) -> Pool:
         checked: weakref.WeakKeyDictionary[Raw, float] = weakref.WeakKeyDictionary()
 
         async def check(raw: Raw) -> None:
@@ -131,7 +144,7 @@ class Postgres:
 
         pool: Pool = AsyncConnectionPool(
             kwargs=self._options,
-            min_size=1,
+            min_size=least,
             max_size=size,
             open=False,
             configure=_configure,
@@ -149,6 +162,7 @@ class Postgres:
                 raise StorageError("The database must be created with ENCODING 'UTF8'.")
         try:
             await self._pool.open()
+            await self._urgent_pool.open()
             await migrate(self, schemas, Migration.for_postgres)
         except BaseException:
             await self.close()
@@ -163,18 +177,14 @@ class Postgres:
                 yield Connection(raw)
 
     @asynccontextmanager
-    async def connection(self) -> AsyncIterator[Connection]:
+    async def connection(self, *, urgent: bool = False) -> AsyncIterator[Connection]:
+        pool = self._urgent_pool if urgent else self._pool
         with translated_errors():
-            raw = await self._pool.getconn()
+            raw = await pool.getconn()
             try:
                 yield Connection(raw)
             finally:
-                await asyncio.shield(self._give_back(raw))
-
-    async def _give_back(self, raw: Raw) -> None:
-        with suppress(psycopg.Error):
-            await raw.rollback()
-        await self._pool.putconn(raw)
+                await asyncio.shield(_give_back(pool, raw))
 
     async def rows(self, sql: str, *values: object) -> list[Row]:
         async with self.connection() as connection:
@@ -185,8 +195,8 @@ class Postgres:
             return await connection.rows(sql, *values)
 
     @asynccontextmanager
-    async def transaction(self, thread: str = "") -> AsyncIterator[Connection]:
-        async with self.connection() as tx:
+    async def transaction(self, thread: str = "", *, urgent: bool = False) -> AsyncIterator[Connection]:
+        async with self.connection(urgent=urgent) as tx:
             await tx.rows("BEGIN")
             if claim := held.get():
                 assert thread in ("", claim.thread)
@@ -220,17 +230,11 @@ class Postgres:
         )
         return [row["name"] for row in found]
 
-    async def holding(self, term: str, first: int, last: int) -> list[int]:
-        (row,) = await self.rows(
-            "SELECT array_agg(rowid) FILTER (WHERE rowid <= ?) AS ids FROM passage_terms WHERE stems @> stems_of(?, ?)",
-            last,
-            first,
-            term,
-        )
-        return row["ids"] or []
-
-    async def scrub(self) -> None:
+    async def scrub(self, threads: Sequence[int]) -> None:
         """The server's vacuum, WAL and backups are its operator's."""
+
+    def check_room(self, size: int) -> None:
+        """Only the server knows."""
 
     @asynccontextmanager
     async def exclusively(self, scope: str) -> AsyncIterator[bool]:
@@ -238,5 +242,17 @@ class Postgres:
             (row,) = await connection.rows("SELECT pg_try_advisory_lock(hashtextextended(?, 1)) AS ours", scope)
             yield row["ours"]
 
+    @asynccontextmanager
+    async def sign_of_life(self, workers: Sequence[int]) -> AsyncIterator[None]:
+        """A lock that goes when the process dies, and stays while it is only frozen."""
+        async with self._own_connection() as connection:
+            for worker in workers:
+                await connection.rows("SELECT pg_advisory_lock_shared(hashtextextended(?, 2))", str(worker))
+            yield
+
+    async def lives(self, tx: Transaction, worker: int) -> bool:
+        (row,) = await tx.rows("SELECT pg_try_advisory_xact_lock(hashtextextended(?, 2)) AS free", str(worker))
+        return not row["free"]
+
     async def close(self) -> None:
-        await self._pool.close(timeout=2)
+        await asyncio.gather(self._pool.close(timeout=2), self._urgent_pool.close(timeout=2))

@@ -2,6 +2,8 @@
 
 import asyncio
 import hashlib
+import logging
+import shutil
 import sqlite3
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
@@ -11,15 +13,23 @@ from typing import TYPE_CHECKING
 import aiosqlite
 import filelock
 
+from agent.db import sqlite_scrub
 from agent.db.database import OF_TASKS, Row, Transaction, task_range
 from agent.db.fence import check_claim, held
 from agent.db.migrate import Migration, Schema, migrate
-from agent.errors import StorageError
+from agent.db.sqlite_words import SqliteWords
+from agent.errors import NoRoom, StorageError
 
 if TYPE_CHECKING:
     from langgraph.checkpoint.base import BaseCheckpointSaver
 
+log = logging.getLogger(__name__)
+
 BUSY_SECONDS = 30
+_NEVER_REWRITTEN = [{"user_version": 0}]
+_SMALL_BYTES = 1 << 20
+_NOT_REWRITTEN = "The file must be rewritten once. Make free space of twice its size, and start Threadpad again."
+_NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE)
 
 
 @contextmanager
@@ -29,7 +39,8 @@ def translated_errors() -> Iterator[None]:
     except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
         raise  # our own mistakes: trying again would not help
     except (sqlite3.DatabaseError, OSError) as error:
-        raise StorageError(f"The database cannot be used: {error}.") from error
+        kind = NoRoom if getattr(error, "sqlite_errorcode", None) in _NO_ROOM else StorageError
+        raise kind(f"The database cannot be used: {error}.") from error
 
 
 class _Connection:
@@ -46,14 +57,37 @@ class _Connection:
             await self.raw.executemany(sql, values)
 
 
+class WriteLock:
+    """Writers queue to stand in line, so that an urgent one, which does not, has at most one of them before it."""
+
+    def __init__(self) -> None:
+        self.urgently = asyncio.Lock()
+        self._queue = asyncio.Lock()
+
+    async def __aenter__(self) -> None:
+        await self._queue.acquire()
+        try:
+            await self.urgently.acquire()
+        except BaseException:
+            self._queue.release()
+            raise
+
+    async def __aexit__(self, *error: object) -> None:
+        self.urgently.release()
+        self._queue.release()
+
+
 class Sqlite:
+    row_id = "rowid"
     _writer: _Connection
     _reader: _Connection
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.label = str(path)
-        self._writing = asyncio.Lock()
+        self._writing = WriteLock()
+        self._scrubbing = asyncio.Lock()
+        self.words = SqliteWords(self)
         self._connections: list[aiosqlite.Connection] = []
 
     @classmethod
@@ -66,6 +100,7 @@ class Sqlite:
                 await migrate(self, schemas, Migration.for_sqlite)
                 await asyncio.to_thread(self._make_private)
                 await self._use_wal()
+                await self._rewrite_once()
                 self._reader = _Connection(await self._connect())
         except BaseException:
             await self.close()
@@ -86,7 +121,7 @@ class Sqlite:
     async def _connect(self) -> aiosqlite.Connection:
         raw = await aiosqlite.connect(self.path, isolation_level=None, timeout=BUSY_SECONDS)
         self._connections.append(raw)
-        await raw.execute_fetchall("PRAGMA journal_size_limit = 4000000")
+        await raw.executescript("PRAGMA journal_size_limit = 4000000; PRAGMA secure_delete = ON")
         return raw
 
     async def _use_wal(self) -> None:
@@ -100,6 +135,17 @@ class Sqlite:
                     raise
                 await asyncio.sleep(0.05)
 
+    async def _rewrite_once(self) -> None:
+        """Earlier releases did not ask for `secure_delete`, so old text may lie anywhere in their files."""
+        if await self._writer.rows("PRAGMA user_version") == _NEVER_REWRITTEN:
+            try:
+                await self._writer.rows("VACUUM")
+                await self._writer.rows("PRAGMA user_version = 1")
+            except StorageError as error:
+                log.warning("%s %s", _NOT_REWRITTEN, error)
+            with suppress(StorageError):
+                await self._empty_the_wal()
+
     async def rows(self, sql: str, *values: object) -> list[Row]:
         return await self._reader.rows(sql, *values)
 
@@ -108,8 +154,8 @@ class Sqlite:
             return await self._writer.rows(sql, *values)
 
     @asynccontextmanager
-    async def transaction(self, thread: str = "") -> AsyncIterator[Transaction]:
-        async with self._writing:
+    async def transaction(self, thread: str = "", *, urgent: bool = False) -> AsyncIterator[Transaction]:
+        async with self._writing.urgently if urgent else self._writing:
             try:
                 await self._writer.rows("BEGIN IMMEDIATE")
                 await check_claim(self._writer)
@@ -145,24 +191,25 @@ class Sqlite:
         )
         return [row["name"] for row in found]
 
-    async def holding(self, term: str, first: int, last: int) -> list[int]:
-        (row,) = await self.rows(
-            "SELECT group_concat(rowid) AS ids FROM passage_terms "
-            "WHERE passage_terms MATCH ? AND rowid BETWEEN ? AND ?",
-            f'"{term}"',
-            first,
-            last,
-        )
-        return list(map(int, row["ids"].split(","))) if row["ids"] else []
+    async def _empty_the_wal(self) -> bool:
+        """Returns False if another program still reads from it. Waiting for that would hold up every writer."""
+        with translated_errors():
+            async with aiosqlite.connect(self.path, isolation_level=None, timeout=0.1) as raw:
+                await raw.execute_fetchall("PRAGMA wal_checkpoint(PASSIVE)")  # most of the work, beside the writers
+                async with self._writing:
+                    ((is_busy, _, _),) = await raw.execute_fetchall("PRAGMA wal_checkpoint(TRUNCATE)")
+        return not is_busy
 
-    async def scrub(self) -> None:
-        """Deleted text stays in the index's segments, in free pages and in the WAL, so all three are rewritten."""
-        async with self._writing:
-            await self._writer.rows("INSERT INTO passage_terms (passage_terms) VALUES ('optimize')")
-            await self._writer.rows("VACUUM")
-            (outcome,) = await self._writer.rows("PRAGMA wal_checkpoint(TRUNCATE)")
-        if outcome["busy"]:
-            raise StorageError("Another program is reading the database, so its WAL cannot be emptied.")
+    async def scrub(self, threads: Sequence[int]) -> None:
+        async with self._scrubbing:
+            await sqlite_scrub.scrub(self, self.path, threads, self._empty_the_wal)
+        if await self.rows("PRAGMA user_version") == _NEVER_REWRITTEN:
+            raise StorageError(_NOT_REWRITTEN)
+
+    def check_room(self, size: int) -> None:
+        """It goes into the WAL and then into the file. If only the first had room, no later write would."""
+        if size > _SMALL_BYTES and shutil.disk_usage(self.path).free < 2 * size + _SMALL_BYTES:
+            raise NoRoom("The disk is too full.")
 
     async def copy_to(self, empty_file: Path) -> None:
         """One moment's contents. Writers go on meanwhile."""

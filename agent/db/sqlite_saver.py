@@ -4,12 +4,12 @@ The base class writes with INSERT and then COMMIT, and a cancel between the two 
 good. Here each write is one statement that commits by itself, which is also a third of the work.
 """
 
-import asyncio
 import json
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import aiosqlite
+import zstandard
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import (
     WRITES_IDX_MAP,
@@ -24,7 +24,7 @@ from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 
 from agent.db.database import parameters
 from agent.db.fence import EPOCH, held
-from agent.db.sqlite import translated_errors
+from agent.db.sqlite import WriteLock, translated_errors
 
 # Resuming needs only the newest checkpoint and its pending writes. Dropping the others in the
 # statement that replaces them keeps even a turn of a hundred steps at one copy of the window.
@@ -38,16 +38,36 @@ END
 """
 
 
+_PACKED, _PACKED_FROM = "+zstd", 16_000
+
+
 def serializer() -> JsonPlusSerializer:
     # The default would call any callable that a stored blob names.
     return JsonPlusSerializer(allowed_msgpack_modules=None)
 
 
+class PackingSerializer(JsonPlusSerializer):
+    """Postgres compresses large values by itself, and SQLite does not."""
+
+    def __init__(self) -> None:
+        super().__init__(allowed_msgpack_modules=None)
+
+    def dumps_typed(self, obj: Any) -> tuple[str, bytes]:
+        kind, data = super().dumps_typed(obj)
+        return (kind + _PACKED, zstandard.compress(data, 1)) if len(data) > _PACKED_FROM else (kind, data)
+
+    def loads_typed(self, data: tuple[str, bytes]) -> Any:
+        kind, stored = data
+        if kind.endswith(_PACKED):
+            return super().loads_typed((kind.removesuffix(_PACKED), zstandard.decompress(stored)))
+        return super().loads_typed(data)
+
+
 class SqliteSaver(AsyncSqliteSaver):
     @classmethod
-    async def open(cls, connection: aiosqlite.Connection, writing: asyncio.Lock) -> "SqliteSaver":
-        saver = cls(connection, serde=serializer())
-        saver.lock = writing
+    async def open(cls, connection: aiosqlite.Connection, writing: WriteLock) -> "SqliteSaver":
+        saver = cls(connection, serde=PackingSerializer())
+        saver.lock = cast(Any, writing)
         # A power cut may take back the last checkpoints. That costs a repeated step, never a message.
         await connection.execute_fetchall("PRAGMA synchronous = NORMAL")
         await saver.setup()

@@ -1,27 +1,17 @@
-"""Documents to text, and images to small ones. This runs in a process of its own: see `extract`.
+"""Documents to text, and images to small ones. This runs in a child process: see `extract`."""
 
-The file comes on stdin. Out goes one line that says what follows: text, image or problem.
-"""
-
-import contextlib
 import csv
 import datetime
 import io
-import logging
-import sys
-import warnings
 import zipfile
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from agent.errors import Refused
+
 UNPACKED_BYTES = 300 << 20
 TEXT_CHARS = 50_000_000
-MEMORY_BYTES = 2 << 30
 IMAGE_PIXELS = 1280  # along the longer side
-
-
-class Unreadable(Exception):
-    """Its message ends the sentence "NAME ..."."""
 
 
 def pdf(data: bytes) -> str:
@@ -29,10 +19,10 @@ def pdf(data: bytes) -> str:
 
     reader = PdfReader(io.BytesIO(data))
     if reader.is_encrypted and not reader.decrypt(""):
-        raise Unreadable("is locked with a password; attach an unlocked copy")
+        raise Refused("is locked with a password; attach an unlocked copy")
     pages = [page.extract_text().strip() for page in reader.pages]
     if not any(pages):
-        raise Unreadable("has no text layer, so it is probably a scan; run OCR on it, or attach its pages as images")
+        raise Refused("has no text layer, so it is probably a scan; run OCR on it, or attach its pages as images")
     return "\n\n".join(f"[Page {n}]\n{text or '(no text: blank or scanned)'}" for n, text in enumerate(pages, 1))
 
 
@@ -127,9 +117,9 @@ def office(data: bytes) -> str:
     for folder, read in (("word/", docx), ("xl/", xlsx), ("ppt/", pptx)):
         if any(member.filename.startswith(folder) for member in members):
             if sum(member.file_size for member in members) > UNPACKED_BYTES:
-                raise Unreadable(f"unpacks to more than the limit of {UNPACKED_BYTES >> 20} MB")
+                raise Refused(f"unpacks to more than the limit of {UNPACKED_BYTES >> 20} MB")
             return read(data)
-    raise Unreadable("is an archive or another format that I cannot read; attach the files in it, or a PDF")
+    raise Refused("is an archive or another format that I cannot read; attach the files in it, or a PDF")
 
 
 def image(data: bytes) -> bytes:
@@ -147,34 +137,17 @@ def image(data: bytes) -> bytes:
 
 
 def convert(kind: str, data: bytes) -> bytes:
+    """A small JPEG of an image, or a document's text. Raises Refused with the end of a sentence on why not."""
     try:
         if kind == "image":
-            return b"image\n" + image(data)
+            return image(data)
         text = {"pdf": pdf, "html": html, "article": article, "office": office}[kind](data)
         if len(text) > TEXT_CHARS:
             raise MemoryError
-        return b"text\n" + text.replace("\x00", "").encode(errors="replace")
-    except Unreadable as problem:
-        return b"problem\n" + str(problem).encode()
+        return text.replace("\x00", "").encode(errors="replace")
+    except Refused:
+        raise
     except Exception as error:
         if isinstance(error, MemoryError) or type(error).__name__ == "DecompressionBombError":
-            return b"problem\nis too large to read once unpacked"
-        return b"problem\nis corrupt or incomplete; save it again and attach that"
-
-
-def main() -> None:
-    kind, seconds = sys.argv[1], int(sys.argv[2])
-    with contextlib.suppress(ImportError, ValueError, OSError):  # not every system has these limits
-        import resource
-
-        resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))  # holds even if the bot is killed
-        resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES, MEMORY_BYTES))
-    logging.disable()
-    warnings.simplefilter("ignore")
-    with contextlib.redirect_stdout(sys.stderr):
-        converted = convert(kind, sys.stdin.buffer.read())
-    sys.stdout.buffer.write(converted)
-
-
-if __name__ == "__main__":
-    main()
+            raise Refused("is too large to read once unpacked") from None
+        raise Refused("is corrupt or incomplete; save it again and attach that") from None

@@ -32,7 +32,7 @@ class Approval(AgentMiddleware[ThreadState, Run]):
             raise Refused(prompts.DENIED)
         # On the record before it runs. Finding it there means that a crash fell in the middle of the call.
         run, mark = runtime.context, f"approved:{cause(runtime)}"
-        if await run.stores.transcript.holds(run.turn.thread, mark):
+        if await run.stores.transcript.get(run.turn.thread, mark):
             run.turn.emit(Noticed(f"I restarted during the call to {name}. It may have run, and I did not repeat it."))
             raise Refused(prompts.INTERRUPTED)
         entry = Entry(

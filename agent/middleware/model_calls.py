@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import time
 import uuid
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
@@ -18,6 +19,7 @@ from agent.context.state import MOST_SUBAGENTS, Run, ThreadState
 from agent.context.steps import steps_of
 from agent.errors import ModelFailed, Overflow
 from agent.events import Noticed, TextChanged
+from agent.middleware import outages
 from agent.middleware.rejections import Attempt, respond_somehow
 from agent.model.response import Response
 from agent.tools.toolbox import Toolbox
@@ -49,11 +51,16 @@ class ModelCalls(AgentMiddleware[ThreadState, Run]):
         run.meter.calls += 1
         specs = self._toolbox.offered(to_a_subagent=run.is_subagent)
         first = Attempt(request.messages, {spec.name: spec.schema for spec in specs})
-        send = partial(_send, request, handler, said, halt)
+        send, called_at = partial(_send, request, handler, said, halt), time.monotonic()
         try:
+            optional = {spec.name for spec in specs if not spec.core}
             response, taken = await respond_somehow(
-                send, first, run.turn.id, {spec.name for spec in specs if not spec.core}
+                send, first, run.turn.id, optional, in_an_outage=run.outage_began is not None
             )
+        except ModelFailed as failure:
+            run.meter.calls -= 1
+            await outages.wait_out(run, failure, called_at)
+            return ExtendedModelResponse(ModelResponse([]), Command(update={"jump_to": "model"}))
         except Overflow as overflow:
             run.overflows, run.meter.calls = run.overflows + 1, run.meter.calls - 1
             if run.overflows > MOST_OVERFLOWS:
@@ -61,7 +68,8 @@ class ModelCalls(AgentMiddleware[ThreadState, Run]):
                 raise ModelFailed(sentence) from overflow
             scale = await run.budget.overflowed(sent, overflow.context_size, scale, again=run.overflows > 1)
             return ExtendedModelResponse(ModelResponse([]), Command(update={"scale": scale, "jump_to": "model"}))
-        run.stepped, run.overflows = True, 0
+        outages.end(run)
+        run.stepped, run.overflows, run.is_cut_short = True, 0, halt is not None
         run.budget.largest_taken = max(run.budget.largest_taken, sent)
         said = _joined(_joined(said, response.heard.text), _ending(response, halt))
         run.turn.emit(TextChanged(said))
@@ -104,7 +112,12 @@ async def _send(
         return cast(AIMessage, (await handler(request)).result[0])
 
     bill = partial(run.meter.count, estimate=run.budget.fixed + window_tokens(attempt.messages))
-    return await run.model.respond(call, bill, lambda text: run.turn.emit(TextChanged(_joined(said, text))))
+    return await run.model.respond(
+        call,
+        bill,
+        lambda text: run.turn.emit(TextChanged(_joined(said, text))),
+        outage_seconds=outages.quiet_seconds(run),
+    )
 
 
 def _ending(response: Response, halt: str | None) -> str:
@@ -134,6 +147,7 @@ def _own(run: Run, text: str) -> BaseMessage:
 
 
 def _without_the_model(run: Run, said: str, sentence: str) -> ExtendedModelResponse[Any]:
+    run.is_cut_short = True
     run.turn.emit(TextChanged(said := _joined(said, sentence)))
     return ExtendedModelResponse(ModelResponse([_own(run, sentence)]), Command(update={"said": said}))
 
@@ -147,7 +161,7 @@ async def _with_images(run: Run, messages: Sequence[AnyMessage]) -> list[AnyMess
         blocks: list[str | dict[str, Any]] = []
         for version_id in (i for message in step for i in message.response_metadata.get("images", ())):
             if version := await run.stores.files.by_id(version_id):
-                data = base64.b64encode(await run.stores.files.reading(version)).decode()
+                data = base64.b64encode(await run.stores.reader.reading(version) or b"").decode()
                 blocks.append({"type": "image_url", "image_url": {"url": f"data:image/jpeg;base64,{data}"}})
         if blocks and isinstance(step[0], HumanMessage):
             step = [HumanMessage([{"type": "text", "text": step[0].text}, *blocks])]

@@ -30,7 +30,12 @@ class Attempt:
 
 
 async def respond_somehow(
-    send: Callable[[Attempt], Awaitable[Response]], attempt: Attempt, turn: int, optional: Collection[str]
+    send: Callable[[Attempt], Awaitable[Response]],
+    attempt: Attempt,
+    turn: int,
+    optional: Collection[str],
+    *,
+    in_an_outage: bool,
 ) -> tuple[Response, Attempt]:
     """The answer, and the attempt that got it. `optional` names the tools that we can do without."""
     while True:
@@ -41,6 +46,8 @@ async def respond_somehow(
         if not (culprits := _rejected_tools(failure, attempt, optional)):
             break
         attempt = attempt.without(culprits)
+    if in_an_outage and failure.blame == Blame.OUTAGE:  # or the try that finds the model back could be a smaller one
+        raise failure
     for smaller in _smaller(attempt, failure, turn, optional):
         try:
             return await send(smaller), smaller

@@ -13,17 +13,17 @@ from langchain_core.messages import ToolCall, ToolMessage
 from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command
 
-from agent.context.budget import tokens
 from agent.context.offload import offload
 from agent.context.state import Run, ThreadState, file_reducer
 from agent.context.steps import revised
 from agent.documents.extract import extract
 from agent.errors import Refused, StorageError
 from agent.events import ToolChanged
-from agent.store.files import IMAGE
+from agent.store.content import IMAGE
 from agent.store.transcript import Entry, Kind
 from agent.text import paths
 from agent.text.lines import storable
+from agent.text.tokens import tokens
 from agent.tools.spec import Call, Spec, caller, cause, room
 
 log = logging.getLogger(__name__)

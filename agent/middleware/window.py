@@ -12,16 +12,18 @@ from langgraph.graph.message import add_messages
 from langgraph.types import Command
 
 from agent.context import compaction
+from agent.context.ageing import aged, at_their_smallest
 from agent.context.arrivals import take_in
-from agent.context.budget import Room, message_tokens, tokens, window_tokens
+from agent.context.budget import Room, message_tokens, window_tokens
 from agent.context.offload import preview, shrunk, shrunk_results, way_back
 from agent.context.state import Run, ThreadState
-from agent.context.steps import KnownTools, Step, flat, revised, steps_of, turn_of, update_between
+from agent.context.steps import Step, flat, revised, steps_of, turn_of, update_between
 from agent.middleware.model_calls import Handler
 from agent.text.lines import head
+from agent.text.tokens import tokens
 
 # Each message costs CPU at every checkpoint, whatever its size, so their number is bounded too.
-MOST_MESSAGES = 160
+MOST_MESSAGES = 100
 
 
 class Window(AgentMiddleware[ThreadState, Run]):
@@ -37,7 +39,7 @@ class Window(AgentMiddleware[ThreadState, Run]):
         entries = [] if run.is_subagent else await run.stores.transcript.after(run.turn.thread, state.get("cursor", 0))
         skipped = set(state.get("skipped", ()))
         arrivals = [entry for entry in entries if entry.number not in skipped]
-        steps = aged(await take_in(run, steps_of(state["messages"]), arrivals, room), run.turn.id, run.tools)
+        steps = aged(await take_in(run, steps_of(state["messages"]), arrivals, room), run.turn.id, room, run.tools)
         update: dict[str, Any] = {"cursor": entries[-1].number, "skipped": []} if entries else {}
         if window_tokens(flat(steps)) > room.window:
             steps, update["brief"] = await _fitted(run, state, steps, room)
@@ -53,12 +55,6 @@ class Window(AgentMiddleware[ThreadState, Run]):
         return ExtendedModelResponse(ModelResponse(changes), Command(update=update))
 
 
-def aged(steps: list[Step], turn: int, tools: KnownTools) -> list[Step]:
-    """This turn and the one before it stay whole."""
-    before = next((turn_of(step) for step in reversed(steps) if turn_of(step) != turn), None)
-    return [step if turn_of(step) in (turn, before) else shrunk(step, tools) for step in steps]
-
-
 def _clipped(step: Step, size: float) -> Step:
     """A step whose results, together, are cut down to fit."""
     first = step[0]
@@ -69,7 +65,7 @@ def _clipped(step: Step, size: float) -> Step:
     for call, result in zip(first.tool_calls, step[1:], strict=True):
         note = f"\n[Cut short: too much at once. {way_back(call, result)}]"
         if message_tokens(result) > max(share, tokens(note) + 10):
-            result = revised(result, head(result.text, share - tokens(note) - 10, tokens) + note, images=[])
+            result = revised(result, head(result.text, share - tokens(note) - 10) + note, images=[])
         clipped.append(result)
     return clipped
 
@@ -89,7 +85,7 @@ async def _fitted(run: Run, state: ThreadState, steps: list[Step], room: Room) -
     steps[-1] = _clipped(steps[-1], free)
     keep = min(free, max(room.window / 4, window_tokens(steps[-1])))
     going, staying = compaction.cut(steps, turn, keep, MOST_MESSAGES, pins)
-    brief = head(brief, room.brief, tokens)
+    brief = head(brief, room.brief)
     if going:
         brief = await compaction.summarize(run, brief, going, room) or compaction.without_a_model(brief, going, room)
         await compaction.publish(run, brief)
@@ -115,18 +111,17 @@ def is_half_full(run: Run, state: ThreadState) -> bool:
     enough = max(room.total / 2 - room.fixed, room.window * 0.4)
     if len(state["messages"]) > MOST_MESSAGES:
         return True
-    return window_tokens(state["messages"]) > enough and window_tokens(flat(_next_turns(run, state))) > enough
+    return window_tokens(state["messages"]) > enough and window_tokens(flat(_smallest(run, state))) > enough
 
 
-def _next_turns(run: Run, state: ThreadState) -> list[Step]:
-    """The window as the next turn will find it."""
-    return aged(steps_of(state["messages"]), -1, run.tools)
+def _smallest(run: Run, state: ThreadState) -> list[Step]:
+    return at_their_smallest(steps_of(state["messages"]), run.tools)
 
 
 async def tidied(run: Run, state: ThreadState) -> dict[str, Any] | None:
     """Between turns, compact, so that the next turn need not wait for it."""
     room = run.budget.room(state.get("scale", 1.0))
-    steps = [step for step in _next_turns(run, state) if step[0].id != compaction.BRIEF_ID]
+    steps = [step for step in _smallest(run, state) if step[0].id != compaction.BRIEF_ID]
     going, staying = compaction.cut(steps, run.turn.id, room.window / 6, MOST_MESSAGES // 4, room.window / 8)
     if not going or (brief := await compaction.summarize(run, state.get("brief", ""), going, room)) is None:
         return None

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 import random
+import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -15,9 +16,10 @@ from agent.config import ModelConfig
 from agent.errors import Blame, Overflow, StorageError
 from agent.model.chat import Chat, listener
 from agent.model.dialect import Dialect
-from agent.model.failures import NoAnswer, asked_wait, meaning_of, words_of
+from agent.model.failures import NoAnswer, meaning_of, words_of
 from agent.model.response import Response
 from agent.model.stream import Heard
+from agent.places import Places
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +41,9 @@ class Model:
         self.config = config
         self.dialect = Dialect(config)
         self._begins_in_thought = False
-        self._http = openai.DefaultAsyncHttpxClient()  # LangChain's default is shared, and never closed
+        self._places = Places(config.concurrency)
+        limits = type(openai.DEFAULT_CONNECTION_LIMITS)(max_connections=None, max_keepalive_connections=20)
+        self._http = openai.DefaultAsyncHttpxClient(limits=limits)  # LangChain's default is shared, and never closed
         self.chat = Chat(
             dialect=self.dialect,
             http_async_client=self._http,
@@ -62,10 +66,19 @@ class Model:
         await self._http.aclose()
 
     async def respond(
-        self, send: Send, bill: Bill, on_text: Callable[[str], None] = lambda text: None, *, tries: int = TRIES
+        self,
+        send: Send,
+        bill: Bill,
+        on_text: Callable[[str], None] = lambda text: None,
+        *,
+        tries: int = TRIES,
+        outage_seconds: float | None = None,
     ) -> Response:
-        """`send` calls `chat`, and `bill` gets each response that cost something. Raises Overflow or ModelFailed."""
-        attempts, waited = 0, 0.0
+        """`send` calls `chat`, and `bill` gets each response that cost something. Raises Overflow or ModelFailed.
+
+        A caller that waits out an outage by itself gives `outage_seconds`, after which it is told of one.
+        """
+        attempts, waited, began = 0, 0.0, time.monotonic()
         while True:
             quirks = self.dialect.quirks
             try:
@@ -82,18 +95,22 @@ class Model:
                 if isinstance(failure, Overflow):
                     raise failure from error
                 log.warning("Model call failed: %s (%s, status %s)", failure, type(error).__name__, failure.status)
-                asked = asked_wait(error)
+                asked = failure.wait
                 pause = max(asked or 0, 0.4 * 2 ** min(attempts, 2) * random.uniform(0.8, 1.2))
                 attempts, waited = attempts + 1, waited + pause
                 allowed = tries if asked is None else TRIES_WHEN_ASKED
-                if failure.blame != Blame.CHANCE or attempts >= allowed or waited > LONGEST_WAIT:
+                if failure.blame not in (Blame.CHANCE, Blame.OUTAGE) or attempts >= allowed or waited > LONGEST_WAIT:
+                    raise failure from error
+                lasted = time.monotonic() + pause - began
+                if failure.blame == Blame.OUTAGE and outage_seconds is not None and lasted > outage_seconds:
                     raise failure from error
             await asyncio.sleep(pause)
 
     async def _once(self, send: Send, bill: Bill, on_text: Callable[[str], None]) -> Response:
         token = listener.set(heard := Heard(on_text, self._begins_in_thought))
         try:
-            response = Response(await send(), heard, self.dialect.name)
+            async with self._places.one():
+                response = Response(await send(), heard, self.dialect.name)
         except BaseException:  # a stop too
             if heard.usage or heard.output:
                 with contextlib.suppress(StorageError):

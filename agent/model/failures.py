@@ -52,6 +52,7 @@ _NO_ACCESS = _any_of("location is not supported|unsupported_country|organization
 _INVALID = _any_of("invalid_")
 _WAIT = re.compile(r"(?:(?:try again|retry) (?:in|after)|retryDelay\W*) ?((?:[\d.]+ ?(?:ms|h|m|s)[a-z]* ?)+)", re.I)
 _SECONDS = {"ms": 0.001, "mil": 0.001, "s": 1, "m": 60, "h": 3600}
+_OUR_OWN = (TypeError, AttributeError, LookupError)  # from reading a response, so waiting would not help
 _ECHOES = ("failed_generation", "flagged_input", "input")  # a person's or the model's text, which may say anything
 
 
@@ -79,7 +80,7 @@ def _status(error: Exception) -> int | None:
     return int(code) if re.fullmatch(r"[45]\d\d", code) else None
 
 
-def asked_wait(error: Exception) -> float | None:
+def _asked_wait(error: Exception) -> float | None:
     """The seconds after which the server says to try again."""
     if isinstance(error, openai.APIStatusError):
         headers = error.response.headers
@@ -137,18 +138,21 @@ def _lasting(words: str, status: int | None, config: ModelConfig) -> tuple[Blame
     return None
 
 
-def _passing(error: Exception, words: str, status: int | None) -> str:
+def _passing(error: Exception, words: str, status: int | None) -> tuple[Blame, str]:
     if status == 429 or _RATE.search(words):
-        return "is rate-limited"
+        return Blame.OUTAGE, "is rate-limited"
     if _BAD_CALL.search(words):
-        return "keeps writing its tool calls wrongly"
+        return Blame.CHANCE, "keeps writing its tool calls wrongly"
     if isinstance(error, NoAnswer):
-        return (
+        how = (
             "keeps reaching its length limit before it answers" if words == "length" else "keeps giving an empty answer"
         )
+        return Blame.OUTAGE if words == "error" else Blame.CHANCE, how
     if isinstance(error, TimeoutError) or "Timeout" in type(error).__name__:
-        return "did not answer in time"
-    return "cannot be reached" if isinstance(error, openai.APIConnectionError) else "keeps failing"
+        return Blame.OUTAGE, "did not answer in time"
+    if isinstance(error, openai.APIConnectionError):
+        return Blame.OUTAGE, "cannot be reached"
+    return Blame.CHANCE if isinstance(error, _OUR_OWN) else Blame.OUTAGE, "keeps failing"
 
 
 def meaning_of(error: Exception, config: ModelConfig) -> ModelFailed | Overflow:
@@ -159,7 +163,7 @@ def meaning_of(error: Exception, config: ModelConfig) -> ModelFailed | Overflow:
         return Overflow(int(named[1].replace(",", "")) if named else None)
     if lasting := _lasting(words, status, config):
         return ModelFailed(lasting[1], lasting[0], words, status)
-    wait = asked_wait(error) or 0
-    when = f"in {wait / 60:.0f} minutes" if wait > 90 else "in a moment"
-    sentence = f"The model {_passing(error, words, status)}; nothing is lost, so please ask again {when}."
-    return ModelFailed(sentence, Blame.CHANCE, words, status)
+    wait = _asked_wait(error)
+    when = f"in {wait / 60:.0f} minutes" if wait and wait > 90 else "in a moment"
+    blame, what = _passing(error, words, status)
+    return ModelFailed(f"The model {what}; nothing is lost, so please ask again {when}.", blame, words, status, wait)

@@ -13,6 +13,7 @@ from agent.model.thoughts import began_in_thought, without_thoughts
 from agent.text.lines import storable
 
 _FILTERED = ("content_filter", "refusal", "safety", "prohibited_content", "recitation", "blocklist")
+_LONG_CHARS = 10_000
 _GROWING = ("text", "summary")  # the parts of a reasoning detail that come in pieces
 
 
@@ -29,6 +30,7 @@ class Heard:
     reasoning: dict[str, Any] = field(default_factory=dict)  # fields of the message that must go back with it
     signatures: dict[str, Any] = field(default_factory=dict)  # the same, for each call, by its id
     _text: str = ""
+    _told: int = 0
     _block: object = None
     _arguments: dict[str, list[str]] = field(default_factory=dict)
     _ids: dict[int | None, str] = field(default_factory=dict)
@@ -62,6 +64,9 @@ class Heard:
         if text:
             parting = "\n\n" if self._text and block != self._block else ""
             self._text, self._block = self._text + parting + storable(text), block
+            if len(self._text) > _LONG_CHARS and self._told > len(self._text) * 0.99:
+                return  # all of the text is gone over each time, so a long one only when it has grown by a hundredth
+            self._told = len(self._text)
             if "</think>" in self._text:
                 self.begins_in_thought = began_in_thought(self._text)
             elif self.begins_in_thought:

@@ -1,36 +1,33 @@
 """A thread's files. Every change, even a delete, is a new version, and no version is ever altered.
 
-Contents are stored once by hash. Each change names its cause, so a step that runs twice saves once.
+Each change names its cause, so a step that runs twice saves once. The bytes are in `blobs`.
 """
 
 import asyncio
-import hashlib
 import time
-from collections import OrderedDict
 from dataclasses import dataclass
-from typing import Final
+from functools import partial
 
+from agent import child, memory
 from agent.db.database import Database, Reader, Transaction, columns, insert
-from agent.errors import Refused
+from agent.errors import NoRoom, Refused
+from agent.store import blobs, packing
+from agent.store.content import Content, Passages, Prepared, prepare
 from agent.store.search.index import Index
-from agent.store.search.terms import text_terms
 from agent.text import paths
-from agent.text.lines import lines_of, size_label, storable
+from agent.text.lines import size_label
 
 FILE_BYTES = 50 << 20
 THREAD_BYTES = 1 << 30
 THREAD_FILES = 10_000
-PASSAGE_CHARS = 2000
-INDEXED_CHARS = 5_000_000  # of each file; `grep` reads the rest
-_CACHED_CHARS = 60_000_000
-_INLINE_BYTES = 100_000  # more than this is worked on in a thread
 
-# A file's form is the name of its text encoding, or one of these.
-DOCUMENT: Final = "document"  # its reading is the text extracted from it
-IMAGE: Final = "image"  # its reading is a small JPEG
-OPAQUE: Final = "opaque"  # its reading is a sentence on why it cannot be read
 
 _PRESENT = "latest = 1 AND hash IS NOT NULL"
+# A subquery for `blobs`. Its parameter is the thread.
+HASHES_IN_USE = (
+    "SELECT CASE WHEN side = 0 THEN hash ELSE COALESCE(reading, hash) END FROM versions, "
+    "(SELECT 0 AS side UNION ALL SELECT 1) AS sides WHERE thread = ? AND hash IS NOT NULL"
+)
 
 
 def has_files(thread: str) -> str:
@@ -46,6 +43,10 @@ class Conflict(Refused):
     """The file is not at the version that the change was based on."""
 
 
+class _BaseIsGone(Exception):
+    """The version that a new one was packed against has been purged meanwhile."""
+
+
 @dataclass(frozen=True)
 class Author:
     """Who asked for a change, and in which message."""
@@ -54,27 +55,6 @@ class Author:
     message_id: str = ""
     link: str = ""
     turn: int | None = None  # set when the agent made the change
-
-
-@dataclass(frozen=True)
-class Content:
-    data: bytes
-    form: str = "utf-8"
-    reading: bytes | None = None
-
-    @classmethod
-    def of(cls, text: str, encoding: str) -> "Content":
-        """Text in the encoding that its file came in, if that can hold it."""
-        try:
-            return cls(text.encode(encoding), encoding)
-        except UnicodeEncodeError:
-            return cls(text.encode("utf-8-sig"), "utf-8-sig")  # the mark tells Windows programs of the change
-
-    @property
-    def text(self) -> str:
-        if self.form == IMAGE:
-            return ""
-        return storable(self.data.decode(self.form, "replace")) if self.reading is None else self.reading.decode()
 
 
 @dataclass(frozen=True)
@@ -107,32 +87,20 @@ class Version:
 
 
 @dataclass(frozen=True)
-class _Prepared:
-    hash: str | None
-    reading: str | None
-    blobs: dict[str, bytes]
-    passages: list[tuple[int, list[str]]]
-
-
-def _prepare(path: str, content: Content | None, searchable: bool) -> _Prepared:
-    if content is None:
-        return _Prepared(None, None, {}, [])
-    blobs = {(digest := hashlib.sha256(content.data).hexdigest()): content.data}
-    reading = None
-    if content.reading is not None:
-        blobs[reading := hashlib.sha256(content.reading).hexdigest()] = content.reading
-    text = content.text[:INDEXED_CHARS] if content.form != OPAQUE else ""
-    # Passages overlap, so that no word is lost at a cut.
-    starts = range(0, max(len(text), 1), PASSAGE_CHARS - 100) if searchable else ()
-    passages = [(at, text_terms(f"{'' if at else path} {text[at : at + PASSAGE_CHARS]}")) for at in starts]
-    return _Prepared(digest, reading, blobs, passages)
+class _Change:
+    thread: str
+    path: str
+    content: Content | None
+    author: Author
+    cause: str
+    action: str
+    based_on: int | None
 
 
 class FileStore:
     def __init__(self, database: Database, index: Index) -> None:
         self._database = database
         self._index = index
-        self._large: OrderedDict[int, tuple[str, list[str]]] = OrderedDict()
 
     async def save(
         self,
@@ -150,66 +118,99 @@ class FileStore:
         size = len(content.data) if content else 0
         if size > FILE_BYTES:
             raise Refused(f"{path} is {size_label(size)}, and a file can hold {size_label(FILE_BYTES)}.")
-        if content and size + len(content.reading or b"") > _INLINE_BYTES:
-            ready = await asyncio.to_thread(_prepare, path, content, searchable)
-        else:
-            ready = _prepare(path, content, searchable)
+        change = _Change(thread, path, content, author, cause, action, based_on)
+        try:
+            async with memory.holding(size):
+                try:
+                    version, to_index = await self._save(change, searchable=searchable, on_the_earlier=searchable)
+                except _BaseIsGone:
+                    version, to_index = await self._save(change, searchable=searchable, on_the_earlier=False)
+        except NoRoom:
+            raise Refused(
+                f"There is no room on my disk for {path} ({size_label(size)}), so it was not saved."
+            ) from None
+        if to_index is not None:
+            await self._index.finish_file(thread, path, version.id, to_index)
+        return version
+
+    async def _save(
+        self, change: _Change, *, searchable: bool, on_the_earlier: bool
+    ) -> tuple[Version, Passages | None]:
+        """Also returns the passages, if there are too many to index in the same transaction."""
+        thread, path, content = change.thread, change.path, change.content
+        ready, base = None, None
+        if content is not None:
+            before = await self.latest(thread, path) if on_the_earlier else None
+            base = before.hash if before and packing.is_near(len(content.data), before.size) else None
+            earlier = await blobs.chain(self._database, thread, base) if base else ()
+            size = len(content.data) + len(content.reading or b"")
+            ready = await child.run_if_heavy(partial(prepare, path, content, earlier, searchable=searchable), size)
+            del earlier
         async with self._database.transaction(thread) as tx:
             if done := await tx.rows(
-                f"SELECT {columns(Version)} FROM versions WHERE thread = ? AND cause = ?", thread, cause
+                f"SELECT {columns(Version)} FROM versions WHERE thread = ? AND cause = ?", thread, change.cause
             ):
-                return Version(**done[0])
-            replaced = await tx.rows(
-                "UPDATE versions SET latest = 0 WHERE thread = ? AND path = ? AND number = "
-                "(SELECT MAX(number) FROM versions WHERE thread = ? AND path = ?) RETURNING number, hash",
-                thread,
-                path,
-                thread,
-                path,
-            )
-            number, present = (replaced[0]["number"], replaced[0]["hash"]) if replaced else (0, None)
-            if present and based_on is not None and based_on != number:
-                raise Conflict(f"{path} is now at version {number}.")
-            stored = await self._store(tx, thread, path, ready.blobs, is_new=bool(content and not present))
-            new = {
-                "thread": thread,
-                "path": path,
-                "number": number + 1,
-                "latest": 1,
-                "hash": ready.hash,
-                "size": size,
-                "stored": stored,
-                "form": content.form if content else "",
-                "reading": ready.reading,
-                "action": action,
-                "author": author.name,
-                "message_id": author.message_id,
-                "link": author.link,
-                "turn": author.turn,
-                "saved_at": time.time(),
-                "cause": cause,
-            }
-            (row,) = await insert(tx, "versions", new, f"RETURNING {columns(Version)}")
-            await self._index.put_file(tx, thread, path, ready.passages)
+                return Version(**done[0]), None
+            version = await self._add(tx, change, ready, base if ready and ready.data.is_on_the_earlier else None)
+            passages = ready.passages if ready else []
+            is_indexed = await self._index.put_file(tx, thread, path, version.id, passages)
+        return version, None if is_indexed else passages
+
+    async def _add(self, tx: Transaction, change: _Change, ready: Prepared | None, base: str | None) -> Version:
+        thread, path, content, author = change.thread, change.path, change.content, change.author
+        replaced = await tx.rows(
+            "UPDATE versions SET latest = 0 WHERE thread = ? AND path = ? AND number = "
+            "(SELECT MAX(number) FROM versions WHERE thread = ? AND path = ?) RETURNING number, hash",
+            thread,
+            path,
+            thread,
+            path,
+        )
+        number, present = (replaced[0]["number"], replaced[0]["hash"]) if replaced else (0, None)
+        if present and change.based_on is not None and change.based_on != number:
+            raise Conflict(f"{path} is now at version {number}.")
+        if base and await blobs.size(tx, thread, base) is None:
+            raise _BaseIsGone
+        added = 0
+        if content and ready:
+            link = ready.data.link(content.data)
+            self._database.check_room(len(link.data))
+            added += await blobs.add(tx, thread, ready.data.hash, link, base)
+            if ready.reading:
+                added += await blobs.add(
+                    tx, thread, ready.reading.hash, ready.reading.link(content.reading or b""), None
+                )
+        new = {
+            "thread": thread,
+            "path": path,
+            "number": number + 1,
+            "latest": 1,
+            "hash": ready.data.hash if ready else None,
+            "size": len(content.data) if content else 0,
+            "stored": await self._within_limits(tx, thread, path, added, is_new=bool(content and not present)),
+            "form": content.form if content else "",
+            "reading": ready.reading.hash if ready and ready.reading else None,
+            "action": change.action,
+            "author": author.name,
+            "message_id": author.message_id,
+            "link": author.link,
+            "turn": author.turn,
+            "saved_at": time.time(),
+            "cause": change.cause,
+        }
+        (row,) = await insert(tx, "versions", new, f"RETURNING {columns(Version)}")
         return Version(**row)
 
-    async def _store(self, tx: Transaction, thread: str, path: str, blobs: dict[str, bytes], is_new: bool) -> int:
+    async def _within_limits(self, tx: Transaction, thread: str, path: str, added: int, *, is_new: bool) -> int:
+        """Returns how many bytes the thread now holds."""
         (use,) = await tx.rows("SELECT COALESCE(MAX(stored), 0) AS stored FROM versions WHERE thread = ?", thread)
-        stored = before = int(use["stored"])
-        for digest, data in blobs.items():
-            if await tx.rows(
-                "INSERT INTO blobs (thread, hash, data) VALUES (?, ?, ?) ON CONFLICT DO NOTHING RETURNING hash",
-                thread,
-                digest,
-                data,
-            ):
-                stored += len(data)
+        stored = int(use["stored"]) + added
         if path.startswith(paths.CONTEXT):
             return stored  # a full thread must still be able to talk
-        if stored > max(before, THREAD_BYTES):
+        if added and stored > THREAD_BYTES:
             raise Refused(
                 f"This thread holds its limit of {size_label(THREAD_BYTES)}, counting old versions, so "
-                f"{path} was not saved. Carry on in a new thread."
+                f"{path} was not saved. Make room with !purge, or carry on in a new thread."
             )
         if is_new:
             (use,) = await tx.rows(f"SELECT COUNT(*) AS n FROM versions WHERE thread = ? AND {_PRESENT}", thread)
@@ -220,15 +221,19 @@ class FileStore:
                 )
         return stored
 
-    async def purge(self, tx: Transaction, thread: str, path: str) -> None:
-        """Every version of a file, for good. This is only for the copy of a message that was deleted."""
-        gone = await tx.rows("DELETE FROM versions WHERE thread = ? AND path = ? RETURNING hash", thread, path)
-        await tx.many(
-            "DELETE FROM blobs WHERE thread = ? AND hash = ? AND NOT EXISTS "
-            "(SELECT 1 FROM versions WHERE thread = ? AND blobs.hash IN (versions.hash, versions.reading))",
-            [(thread, row["hash"], thread) for row in gone],
-        )
-        await self._index.put_file(tx, thread, path, [])
+    async def drop_versions(self, tx: Transaction, thread: str, path: str) -> int:
+        """All of a file's, for good. Returns how many there were. See `purge` for their bytes."""
+        gone = await tx.rows("DELETE FROM versions WHERE thread = ? AND path = ? RETURNING id", thread, path)
+        if gone:
+            await self._index.put_file(tx, thread, path, 0, [])
+        return len(gone)
+
+    async def recount(self, tx: Transaction, thread: str) -> None:
+        """After blobs have gone, so that the room which they took is free again."""
+        stored = await blobs.total(tx, thread)
+        newest = "SELECT MAX(id) FROM versions WHERE thread = ?"
+        update = f"UPDATE versions SET stored = ? WHERE thread = ? AND (stored > ? OR id = ({newest}))"
+        await tx.rows(update, stored, thread, stored, thread)
 
     async def _select(self, condition: str, *values: object) -> list[Version]:
         rows = await self._database.rows(f"SELECT {columns(Version)} FROM versions WHERE {condition}", *values)
@@ -303,41 +308,3 @@ class FileStore:
 
     async def changed_since(self, thread: str, moment: float) -> list[Version]:
         return await self._select("thread = ? AND latest = 1 AND saved_at > ? ORDER BY path", thread, moment)
-
-    async def _blob(self, thread: str, digest: str | None) -> bytes:
-        rows = await self._database.rows("SELECT data FROM blobs WHERE thread = ? AND hash = ?", thread, digest)
-        return bytes(rows[0]["data"]) if rows else b""
-
-    async def data(self, version: Version) -> bytes:
-        """The bytes as they were saved."""
-        return await self._blob(version.thread, version.hash)
-
-    async def reading(self, version: Version) -> bytes:
-        return await self._blob(version.thread, version.reading)
-
-    async def content(self, version: Version) -> Content:
-        reading = await self.reading(version) if version.reading else None
-        return Content(await self.data(version), version.form, reading)
-
-    async def text(self, version: Version) -> str:
-        if version.id in self._large:
-            return self._large[version.id][0]
-        if not version.exists or version.form == IMAGE:
-            return ""
-        if version.reading:
-            return (await self.reading(version)).decode()
-        return Content(await self.data(version), version.form).text
-
-    async def lines(self, version: Version) -> list[str]:
-        """The text as lines. Large files stay split, so that paging through one costs each page once."""
-        if version.id in self._large:
-            self._large.move_to_end(version.id)
-            return self._large[version.id][1]
-        text = await self.text(version)
-        if len(text) <= _INLINE_BYTES:
-            return lines_of(text)
-        lines = await asyncio.to_thread(lines_of, text)
-        self._large[version.id] = (text, lines)
-        while len(self._large) > 1 and sum(len(kept) for kept, _ in self._large.values()) > _CACHED_CHARS:
-            self._large.popitem(last=False)
-        return lines

@@ -1,6 +1,7 @@
 """The agent's tables, as forward-only steps. A released step is never edited: add another."""
 
 from agent.db.migrate import Migration, Schema
+from agent.db.sqlite_words import split_the_index
 
 _FORMAT_1 = """
 CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
@@ -104,7 +105,23 @@ DELETE FROM facts WHERE name LIKE 'window:%';
 CREATE INDEX messages_asked ON messages (thread, number) WHERE kind = 'request'
 """
 
+# A blob that has no size is stored as it is.
+_FORMAT_3 = """
+ALTER TABLE blobs ADD COLUMN size INTEGER;
+ALTER TABLE blobs ADD COLUMN base TEXT;
+CREATE INDEX blobs_by_base ON blobs (thread, base, hash) WHERE base IS NOT NULL;
+CREATE TABLE unindexed (
+    thread TEXT NOT NULL,
+    path TEXT NOT NULL,
+    version INTEGER NOT NULL,
+    added INTEGER,
+    PRIMARY KEY (thread, path)
+);
+CREATE TABLE traces (id INTEGER PRIMARY KEY AUTOINCREMENT, number INTEGER NOT NULL)
+"""
+
 SCHEMA: Schema = {
     1: Migration(_FORMAT_1, on_sqlite=lambda: [_SQLITE_TERMS], on_postgres=lambda: [_POSTGRES_TERMS]),
     2: Migration(_FORMAT_2),
+    3: Migration(_FORMAT_3, then_on_sqlite=split_the_index),
 }

@@ -1,8 +1,10 @@
 """One database and the agent's stores on it. Opening them loads no model library."""
 
 from agent.db.database import Database, Transaction, drop_checkpoints
+from agent.store import blobs
 from agent.store.facts import Facts
 from agent.store.files import FileStore
+from agent.store.reader import FileReader
 from agent.store.search.finder import Finder
 from agent.store.search.index import Index, ThreadNumber
 from agent.store.transcript import Transcript
@@ -17,10 +19,14 @@ class Stores:
         self.usage = Usage(database)
         self.files = FileStore(database, self._index)
         self.transcript = Transcript(database, self._index)
-        self.finder = Finder(self._index, self.transcript, self.files)
+        self.reader = FileReader(database)
+        self.finder = Finder(self._index, self.transcript, self.files, self.reader)
 
     async def begin_erasing(self, tx: Transaction, thread: str) -> None:
-        """The part of an erasure that is more than deleting a thread's rows from each table."""
-        await self._index.drop_thread(tx, thread)
+        """The part of an erasure that is not done in steps."""
         await drop_checkpoints(self.database, tx, thread)
         await self.usage.detach(tx, thread)
+
+    async def erase_some(self, tx: Transaction, thread: str) -> bool:
+        """A step for the tables whose rows cannot simply be deleted by the hundred. Returns whether they had any."""
+        return await self._index.drop_some(tx, thread) or await blobs.drop_some(tx, thread)

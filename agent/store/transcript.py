@@ -23,7 +23,7 @@ class Kind(StrEnum):
 
 
 SPOKEN = (Kind.REQUEST, Kind.ASIDE, Kind.REPLY)
-_DELETED = "deleted:"
+_DELETED, _PURGED = "deleted:", "purged:"
 
 
 @dataclass(frozen=True)
@@ -48,9 +48,18 @@ class Entry:
         return self.message_id.startswith(_DELETED)
 
     @property
+    def purges(self) -> str | None:
+        """The path of the file that this says was removed for good."""
+        return self.message_id.partition("\n")[2] if self.message_id.startswith(_PURGED) else None
+
+    @property
     def when(self) -> str:
         local = datetime.fromtimestamp(self.sent_at, zone_named(self.zone))
         return f"{local:%a %Y-%m-%d %H:%M} {local.tzinfo}"
+
+
+def purge_id(cause: str, path: str) -> str:
+    return f"{_PURGED}{cause}\n{path}"
 
 
 def zone_named(name: str) -> tzinfo:
@@ -143,8 +152,14 @@ class Transcript:
         )
         return [_entry(row) for row in rows]
 
-    async def holds(self, thread: str, message_id: str) -> bool:
-        return bool(await self._select(thread, "message_id = ?", message_id))
+    async def get(self, thread: str, message_id: str) -> Entry | None:
+        return next(iter(await self._select(thread, "message_id = ?", message_id)), None)
+
+    async def purged_by(self, thread: str, cause: str) -> str | None:
+        """The path of the file that this cause has removed for good, if any."""
+        start = purge_id(cause, "")
+        entries = await self._select(thread, "message_id > ? AND message_id < ?", start, start[:-1] + "\v")
+        return entries[0].purges if entries else None
 
     async def after(self, thread: str, number: int) -> list[Entry]:
         return await self._select(thread, "number > ? ORDER BY number", number)

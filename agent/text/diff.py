@@ -1,14 +1,20 @@
 """Line differences in bounded time. Lines that are unique cut a text into stretches, and RapidFuzz compares those."""
 
 import bisect
+import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from rapidfuzz.distance import Indel, Levenshtein
+
+from agent.text.lines import each_line
 
 _SMALL = 100_000_000  # old lines x new lines; the shortest diff takes a bit of memory for each
 _MOST_WORK = 10_000_000_000  # lines x changes; about a second
 _CONTEXT = 3
+SECTION_LINES = 150_000  # of each side in memory at once; a longer insertion makes what follows count as replaced
+_MOST_CHARS = 2_000_000  # of a difference that is written out
 
 Change = tuple[int, int, int, int]  # old[a:b] becomes new[c:d]
 
@@ -69,28 +75,71 @@ def changes(old: Sequence[str], new: Sequence[str]) -> Iterator[Change]:
         a, c = anchor_old + 1, anchor_new + 1
 
 
-def counts(old: Sequence[str], new: Sequence[str]) -> tuple[int, int]:
+class _Section(NamedTuple):
+    old: list[str]
+    new: list[str]
+    changes: list[Change]
+    old_start: int  # the number of lines before it
+    new_start: int
+
+
+def _sections(old_text: str, new_text: str) -> Iterator[_Section]:
+    """What differs near the end of a section may only be cut off, so the next section takes that part again."""
+    old_lines, new_lines = each_line(old_text), each_line(new_text)
+    old: list[str] = []
+    new: list[str] = []
+    old_start = new_start = 0
+    while True:
+        old += itertools.islice(old_lines, SECTION_LINES - len(old))
+        new += itertools.islice(new_lines, SECTION_LINES - len(new))
+        found = [] if old == new else list(changes(old, new))
+        if max(len(old), len(new)) < SECTION_LINES:
+            yield _Section(old, new, found, old_start, new_start)
+            return
+        sure = SECTION_LINES * 3 // 4
+        found = [change for change in found if max(change[0], change[2]) < sure]
+        _, b, _, d = found[-1] if found else (0, 0, 0, 0)
+        unchanged = max(sure - max(b, d), 0)
+        yield _Section(old, new, found, old_start, new_start)
+        old, new = old[b + unchanged :], new[d + unchanged :]
+        old_start, new_start = old_start + b + unchanged, new_start + d + unchanged
+
+
+def counts(old: str, new: str) -> tuple[int, int]:
     """Lines added and lines removed."""
-    found = list(changes(old, new))
-    return sum(d - c for _, _, c, d in found), sum(b - a for a, b, _, _ in found)
+    added = removed = 0
+    for section in _sections(old, new):
+        added += sum(d - c for _, _, c, d in section.changes)
+        removed += sum(b - a for a, b, _, _ in section.changes)
+    return added, removed
 
 
-def unified(old: Sequence[str], new: Sequence[str]) -> list[str]:
+def _written(section: _Section) -> Iterator[str]:
+    old, new, found, old_start, new_start = section
     hunks: list[list[Change]] = []
-    for change in changes(old, new):
+    for change in found:
         if hunks and change[0] - hunks[-1][-1][1] <= 2 * _CONTEXT:
             hunks[-1].append(change)
         else:
             hunks.append([change])
-    lines = []
     for hunk in hunks:
         lead, tail = min(_CONTEXT, hunk[0][0]), min(_CONTEXT, len(old) - hunk[-1][1])
         at, start = hunk[0][0] - lead, hunk[0][2] - lead
-        lines.append(f"@@ -{at + 1},{hunk[-1][1] + tail - at} +{start + 1},{hunk[-1][3] + tail - start} @@")
+        old_size, new_size = hunk[-1][1] + tail - at, hunk[-1][3] + tail - start
+        yield f"@@ -{old_start + at + 1},{old_size} +{new_start + start + 1},{new_size} @@"
         for a, b, c, d in hunk:
-            lines += [" " + line for line in old[at:a]]
-            lines += ["-" + line for line in old[a:b]]
-            lines += ["+" + line for line in new[c:d]]
+            yield from (" " + line for line in old[at:a])
+            yield from ("-" + line for line in old[a:b])
+            yield from ("+" + line for line in new[c:d])
             at = b
-        lines += [" " + line for line in old[at : at + tail]]
-    return lines
+        yield from (" " + line for line in old[at : at + tail])
+
+
+def unified(old: str, new: str) -> str:
+    lines, room = [], _MOST_CHARS
+    for line in itertools.chain.from_iterable(map(_written, _sections(old, new))):
+        lines.append(line[:room])
+        if (room := room - len(line) - 1) <= 0:
+            lines.append(f"(The difference is cut off here, at {_MOST_CHARS:,} characters.)")
+            break
+    return "\n".join(lines)

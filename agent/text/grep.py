@@ -1,20 +1,31 @@
-"""Pattern matching that always ends: patterns are checked before compiling, and matching has a deadline."""
+"""Finding lines. A pattern can take for ever, so all but plain text is matched in a child process."""
 
 import math
 import time
-from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
 import regex
 
 from agent.errors import Refused
+from agent.text.lines import blocks, line_count, lines_of
 
-SECONDS = 5.0
+SECONDS, SECONDS_A_BYTE = 5.0, 0.5e-6  # of processor time, for one search
 _WIDTH = 300
+_SPECIAL = frozenset(r".^$*+?{}[]\|()")
 
 
-def compile_pattern(pattern: str) -> tuple[Any, bool]:
-    """The compiled pattern, and whether it had to be taken as plain text."""
+class Matches(NamedTuple):
+    first: list[tuple[int, str]]  # each line's index, and the part of it around the match
+    total: int
+    seconds: float
+
+
+def is_plain(pattern: str) -> bool:
+    return _SPECIAL.isdisjoint(pattern)
+
+
+def is_valid(pattern: str) -> bool:
+    """Whether it is a regular expression. Raises Refused if it cannot be matched as plain text either."""
     if not pattern or len(pattern) > 1000 or "\n" in pattern:
         raise Refused("The pattern must be one line of 1 to 1000 characters.")
     # Compiling unrolls counted repeats, and no time-out covers that.
@@ -22,29 +33,27 @@ def compile_pattern(pattern: str) -> tuple[Any, bool]:
     if math.prod(max(int(count), 1) for count in repeats) > 100_000:
         raise Refused("The pattern's repeat counts are too large. Use + or * instead of {n}.")
     try:
-        return regex.compile(pattern), False
+        regex.compile(pattern)
     except Exception:  # the parser raises several kinds, RecursionError among them
-        return regex.compile(regex.escape(pattern)), True
+        return False
+    return True
 
 
-def _search(pattern: Any, line: str, seconds: float) -> Any:
-    """Only a slow match lets go of the interpreter: in a busy process, getting it back costs more than most take."""
-    try:
-        return pattern.search(line, timeout=0.005, concurrent=False)
-    except TimeoutError:
-        return pattern.search(line, timeout=seconds, concurrent=True)
+def _around(line: str, at: int) -> str:
+    start = max(0, at - _WIDTH // 3) if len(line) > _WIDTH else 0
+    lead = f"[column {start}] …" if start else ""
+    return lead + line[start : start + _WIDTH] + ("…" if start + _WIDTH < len(line) else "")
 
 
-def matching(pattern: Any, lines: Sequence[str], most: int, deadline: float) -> list[tuple[int, str]]:
-    """Up to `most` matching lines, by index. Raises TimeoutError at the deadline. Call it in a thread."""
-    found = []
-    for index, line in enumerate(lines):
-        if (left := deadline - time.monotonic()) <= 0:
-            raise TimeoutError
-        if match := _search(pattern, line, left):
-            start = max(0, match.start() - _WIDTH // 3) if len(line) > _WIDTH else 0
-            lead = f"[column {start}] …" if start else ""
-            found.append((index, lead + line[start : start + _WIDTH] + ("…" if start + _WIDTH < len(line) else "")))
-            if len(found) >= most:
-                break
-    return found
+def matching(text: str, pattern: str, *, as_plain_text: bool, most: int) -> Matches:
+    search = regex.compile(regex.escape(pattern) if as_plain_text else pattern).search
+    first: list[tuple[int, str]] = []
+    total, before, began = 0, 0, time.thread_time()
+    for block in blocks(text):
+        for index, line in enumerate(lines_of(block) if not as_plain_text or pattern in block else (), before):
+            if match := search(line):
+                total += 1
+                if total <= most:
+                    first.append((index, _around(line, match.start())))
+        before += line_count(block)
+    return Matches(first, total, time.thread_time() - began)

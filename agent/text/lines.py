@@ -1,12 +1,15 @@
 """Pure operations on a file's text: lines, pages and edits."""
 
+import itertools
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator
 
 from agent.errors import Refused
+from agent.text.tokens import tokens
 
 LINE_CHARS = 2000
+_BLOCK_CHARS = 1 << 20
 
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
@@ -14,12 +17,36 @@ _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 def storable(text: str) -> str:
     """JSON can carry half a surrogate pair or a NUL, which databases and UTF-8 cannot."""
-    return _UNSTORABLE.sub("\ufffd", text)
+    return text if text.isascii() and "\0" not in text else _UNSTORABLE.sub("\ufffd", text)
 
 
 def lines_of(text: str) -> list[str]:
     lines = _LINE_END.split(text) if "\r" in text else text.split("\n")
     return lines[:-1] if lines[-1] == "" else lines
+
+
+def blocks(text: str) -> Iterator[str]:
+    """Whole lines, about a megabyte at a time. A list of all of a large text's lines takes many times its size."""
+    start = 0
+    while start < len(text):
+        line_end = _LINE_END.search(text, start + _BLOCK_CHARS)
+        end = line_end.end() if line_end else len(text)
+        yield text[start:end]
+        start = end
+
+
+def each_line(text: str) -> Iterator[str]:
+    return itertools.chain.from_iterable(map(lines_of, blocks(text)))
+
+
+def line_count(text: str) -> int:
+    ends = text.count("\n") + (text.count("\r") - text.count("\r\n") if "\r" in text else 0)
+    return ends if not text or text.endswith(("\n", "\r")) else ends + 1
+
+
+def stretch(text: str, start: int, length: int) -> tuple[str, int]:
+    """A part of the text, and the length of the whole."""
+    return text[start : start + length], len(text)
 
 
 def size_label(size: int) -> str:
@@ -35,49 +62,41 @@ def read_call(path: str, **arguments: int) -> str:
     return f"read_file(file_path={json.dumps(path, ensure_ascii=False)}{rest})"
 
 
-def head(text: str, room: float, cost: Callable[[str], float]) -> str:
-    """A start of `text` that costs no more than `room`, and is nearly as long as it can be."""
+def head(text: str, room: float) -> str:
+    """A start of `text` that has no more than `room` tokens, and is nearly as long as it can be."""
     text = text[: int(max(room, 0) * 8)]
-    while text and (spent := cost(text)) > room:
+    while text and (spent := tokens(text)) > room:
         text = text[: int(len(text) * min(room / spent, 0.97))]
     return text
 
 
-def page(
-    path: str,
-    lines: Sequence[str],
-    offset: int,
-    limit: int,
-    column: int,
-    room: float,
-    cost: Callable[[str], float],
-) -> str:
+def page(text: str, path: str, offset: int, limit: int, column: int, room: float) -> str:
     """Numbered lines like `cat -n`, within `room`. Whatever is left out, the page says how to reach it."""
     if offset < 0 or column < 0 or limit < 1:
         raise Refused("offset and column cannot be negative, and limit must be 1 or more. Start at offset=0.")
-    if not lines:
+    if not (total := line_count(text)):
         return f"{path} exists but is empty."
-    if offset >= len(lines):
+    if offset >= total:
         raise Refused(
-            f"offset {offset} is past the end: {path} has {len(lines)} lines. Use an offset from 0 to {len(lines) - 1}."
+            f"offset {offset} is past the end: {path} has {total} lines. Use an offset from 0 to {total - 1}."
         )
-    if column and column >= len(lines[offset]):
-        raise Refused(f"column {column} is past the end: that line has {len(lines[offset])} characters.")
     shown: list[str] = []
-    for index in range(offset, min(offset + (1 if column else limit), len(lines))):
-        line = lines[index]
+    stop = min(offset + (1 if column else limit), total)
+    for index, line in enumerate(itertools.islice(each_line(text), offset, stop), offset):
+        if column and column >= len(line):
+            raise Refused(f"column {column} is past the end: that line has {len(line)} characters.")
         part = line[column : column + (int(room * 8) if column else LINE_CHARS)]
         if not shown:
-            part = head(part, room, cost) or part[:1]
+            part = head(part, room) or part[:1]
         row = f"{index + 1:6d}\t{part}"
         if (end := column + len(part)) < len(line):
             row += f" [… {len(line) - end} more characters: {read_call(path, offset=index, column=end)}]"
-        room -= cost(row) + 0.5
+        room -= tokens(row) + 0.5
         if shown and room < 0:
             break
         shown.append(row)
-    if (following := offset + len(shown)) < len(lines):
-        shown.append(f"[Lines {offset + 1}-{following} of {len(lines)}. Next: {read_call(path, offset=following)}]")
+    if (following := offset + len(shown)) < total:
+        shown.append(f"[Lines {offset + 1}-{following} of {total}. Next: {read_call(path, offset=following)}]")
     return "\n".join(shown)
 
 

@@ -1,17 +1,18 @@
 """The file tools. Each returns only the paths that it changed in the state's `files`."""
 
-import asyncio
-import time
+from collections.abc import Sequence
+from functools import partial
 
-from agent import prompts
-from agent.context.budget import fitting, tokens
+from agent import child, memory, prompts
+from agent.context.budget import fitting
 from agent.context.offload import refuse_a_placeholder
 from agent.errors import Refused
-from agent.store.files import DOCUMENT, IMAGE, OPAQUE, Conflict, Content, Version
+from agent.store.content import DOCUMENT, IMAGE, OPAQUE, Content, edited
+from agent.store.files import Conflict, Version
 from agent.text import grep as patterns
 from agent.text import lines as texts
 from agent.text import paths
-from agent.tools.history import history_lines
+from agent.tools.history import history_text
 from agent.tools.spec import Arguments, Call, Result, cause, result, room, tool
 
 PAGE_FILES = 100
@@ -30,6 +31,7 @@ def _reads_the_record(arguments: Arguments) -> bool:
 @tool(
     "Listing files",
     "List this thread's files with their sizes. Give path to list one folder, and offset for the next page.",
+    fleeting=True,
     **_ON_FILES,
 )
 async def ls(runtime: Call, path: str | None = "", offset: int = 0) -> Result:
@@ -57,17 +59,16 @@ async def ls(runtime: Call, path: str | None = "", offset: int = 0) -> Result:
 )
 async def read_file(runtime: Call, file_path: str, offset: int = 0, limit: int = 2000, column: int = 0) -> Result:
     run, path = runtime.context, paths.normalize(file_path)
+    paged = partial(texts.page, path=path, offset=offset, limit=limit, column=column, room=room(runtime).page)
     if path.startswith(paths.HISTORY):
-        lines = await history_lines(run, path)
-        return result(runtime, texts.page(path, lines, offset, limit, column, room(runtime).page, tokens))
+        return result(runtime, paged(await history_text(run, path)))
     version = await run.stores.files.require(run.turn.thread, path)
     seen = {path: version.number}
     if version.form == IMAGE:
         return result(runtime, f"{path} is an image.", {"path": path, "images": [version.id]}, files=seen)
     if version.form == OPAQUE:
-        return result(runtime, await run.stores.files.text(version), files=seen)
-    lines = await run.stores.files.lines(version)
-    page = texts.page(path, lines, offset, limit, column, room(runtime).page, tokens)
+        return result(runtime, await run.stores.reader.start(version), files=seen)
+    page = await run.stores.reader.on_text(version, paged)
     return result(runtime, prompts.material(page) if paths.is_from_outside(path) else page, {"path": path}, files=seen)
 
 
@@ -104,7 +105,9 @@ async def write_file(runtime: Call, file_path: str, content: str) -> Result:
             f"{conflict} You have not seen that version, so nothing was written. Read it first with read_file."
         ) from None
     size = texts.size_label(version.size)
-    return result(runtime, f"Saved {path} (version {version.number}, {size}).", files={path: version.number})
+    return result(
+        runtime, f"Saved {path} (version {version.number}, {size}).", {"path": path}, files={path: version.number}
+    )
 
 
 @tool(
@@ -123,12 +126,13 @@ async def edit_file(
     if (version := await store.caused_by(thread, cause(runtime))) is None:
         current = await store.require(thread, path)
         _require_text(current)
-        old = await store.text(current)
-        text = await asyncio.to_thread(texts.edit, old, old_string, new_string, everywhere=replace_all)
-        version = await _save(runtime, path, Content.of(text, current.form), "edited", current.number)
+        edit = partial(edited, old=old_string, new=new_string, everywhere=replace_all, encoding=current.form)
+        async with memory.holding(current.size):
+            content = await runtime.context.stores.reader.on_text(current, edit)
+            version = await _save(runtime, path, content, "edited", current.number)
     # Changing a few words in a teammate's version is not seeing it.
     seen = {path: version.number} if runtime.state.get("files", {}).get(path) == version.number - 1 else {}
-    return result(runtime, f"Edited {path} (version {version.number}).", files=seen)
+    return result(runtime, f"Edited {path} (version {version.number}).", {"path": path}, files=seen)
 
 
 @tool("Deleting {file_path}", "Delete a file. People can restore it.", writes=True, **_ON_FILES)
@@ -152,32 +156,46 @@ async def grep(runtime: Call, pattern: str, path: str | None = "", offset: int =
         raise Refused("offset cannot be negative. Start at offset=0.")
     store, thread = runtime.context.stores.files, runtime.context.turn.thread
     folder = paths.folder(path or "")
-    compiled, literal = patterns.compile_pattern(pattern)
+    is_valid = patterns.is_valid(pattern)
     files, _ = await store.listing(thread, folder or None)
     if folder and not files:
         await store.require(thread, folder)
-    found: list[str] = []
-    notes = ["[That is not a valid regular expression, so it was matched as plain text.]"] if literal else []
-    wanted, seconds = offset + PAGE_MATCHES + 1, patterns.SECONDS
-    for file in files:
-        if len(found) >= wanted:
-            break
-        lines = await store.lines(file)
-        deadline = time.monotonic() + seconds
-        try:
-            matches = await asyncio.to_thread(patterns.matching, compiled, lines, wanted - len(found), deadline)
-        except (TimeoutError, MemoryError):
-            notes.append(f"[Stopped in {file.path}: the pattern takes too long. Simplify it, or give a path.]")
-            break
-        seconds = deadline - time.monotonic()
-        found += [f"{file.path}:{index + 1}: {line}" for index, line in matches]
-    rows = fitting(found[offset : offset + PAGE_MATCHES], room(runtime).inline)
-    if offset + len(rows) < len(found):
-        notes.append(f"[There are more matches: call grep with offset={offset + len(rows)}.]")
+    hints = [] if is_valid else ["[That is not a valid regular expression, so it was matched as plain text.]"]
+    as_plain_text = patterns.is_plain(pattern) or not is_valid
+    found, total, stopped_in = await _matches(runtime, files, pattern, as_plain_text, offset + PAGE_MATCHES)
+    rows = fitting(found[offset:], room(runtime).inline)
     shown = "\n".join(rows)
     if any(paths.is_from_outside(row) for row in rows):  # a row begins with its path
         shown = prompts.material(shown)
-    return result(runtime, "\n".join([shown or "No matches.", *notes]))
+    if total:
+        more = f" For more, call grep with offset={offset + len(rows)}." if offset + len(rows) < total else ""
+        hints.append(f"[{total} matching line{'' if total == 1 else 's'}{' so far' if stopped_in else ''}.{more}]")
+    if stopped_in:
+        hints.append(
+            f"[The search is unfinished. It stopped in {stopped_in}, as the pattern takes too long. "
+            "Simplify it, or give a path.]"
+        )
+    elif not total:
+        shown = "No matches."
+    return result(runtime, "\n".join(filter(None, [shown, *hints])))
+
+
+async def _matches(
+    call: Call, files: Sequence[Version], pattern: str, as_plain_text: bool, most: int
+) -> tuple[list[str], int, str | None]:
+    """The first rows, the number of all, and the file in which the time ran out, if it did."""
+    reader, total, spare = call.context.stores.reader, 0, patterns.SECONDS
+    found: list[str] = []
+    for file in files:
+        spare += await reader.text_size(file) * patterns.SECONDS_A_BYTE
+        search = partial(patterns.matching, pattern=pattern, as_plain_text=as_plain_text, most=most - len(found))
+        try:
+            matches = await reader.on_text(file, search, None if as_plain_text else max(spare, 0.01))
+        except (TimeoutError, child.ChildFailed):
+            return found, total, file.path
+        found += [f"{file.path}:{index + 1}: {line}" for index, line in matches.first]
+        total, spare = total + matches.total, spare - matches.seconds
+    return found, total, None
 
 
 @tool(

@@ -8,7 +8,7 @@ from agent.context.state import Run
 from agent.errors import Refused
 from agent.store.transcript import Kind
 from agent.text import paths
-from agent.text.lines import lines_of, read_call
+from agent.text.lines import read_call
 from agent.tools.spec import Call, Result, result, room, tool
 
 _REACH = 3  # messages shown on each side of a hit
@@ -39,17 +39,17 @@ async def search_history(runtime: Call, query: str, limit: int = 10) -> Result:
     return result(runtime, "\n\n".join(rows) or "Nothing found. Try other words, or grep for an exact string.")
 
 
-async def history_lines(run: Run, path: str) -> list[str]:
+async def history_text(run: Run, path: str) -> str:
     name = path.removeprefix(paths.HISTORY)
     number = int(name) if name.isdecimal() and len(name) < 10 else 0
     entries = await run.stores.transcript.around(run.turn.thread, number, _REACH)
     if not number or not entries:
         raise Refused(f"{path} was not found. Use a path that search_history gave, or {paths.history_path(1)}.")
-    lines = []
+    told = []
     for entry in entries:
         text = entry.text
         if entry.number != number and len(text) > _NEIGHBOUR_CHARS:
             text = text[:_NEIGHBOUR_CHARS] + "\n[… read this message's own path for the rest]"
         place = f"{paths.history_path(entry.number)} {entry.link}".rstrip()
-        lines += lines_of(prompts.spoken(entry.speaker, entry.when, text, place))
-    return lines
+        told.append(prompts.spoken(entry.speaker, entry.when, text, place))
+    return "\n".join(told)

@@ -12,12 +12,12 @@ from typing import Any
 from langchain_core.messages import HumanMessage
 from langchain_core.runnables.config import var_child_runnable_config
 
-from agent.context.budget import tokens
 from agent.context.state import at
 from agent.db.database import TASK_MARK
 from agent.errors import ModelFailed, Refused
 from agent.events import Event, ToolChanged
 from agent.model.response import text_of
+from agent.text.tokens import tokens
 from agent.tools.spec import Call, Result, cause, result, room, tool
 
 
@@ -47,7 +47,14 @@ async def _delegate(call: Call, description: str) -> dict[str, Any]:
         if isinstance(event, ToolChanged):
             parent.turn.emit(event)
 
-    run = replace(parent, turn=replace(parent.turn, emit=tools_only), is_subagent=True, stepped=False, overflows=0)
+    run = replace(
+        parent,
+        turn=replace(parent.turn, emit=tools_only),
+        is_subagent=True,
+        stepped=False,
+        overflows=0,
+        outage_began=None,
+    )
     config = at(parent.turn.thread + TASK_MARK + cause(call))
     request = HumanMessage(description, id="task", response_metadata={"turn": parent.turn.id, "request": True})
     start = {"messages": [request], "scale": call.state.get("scale", 1.0)}

@@ -4,9 +4,9 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from agent.context.budget import tokens
 from agent.errors import Refused
 from agent.events import PlanChanged
+from agent.text.tokens import tokens
 from agent.tools.spec import Call, Result, result, room, tool
 
 MOST = 30

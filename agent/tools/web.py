@@ -8,10 +8,9 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from agent import prompts
-from agent.context.budget import tokens
 from agent.documents.extract import extract, extract_article
 from agent.errors import Refused
-from agent.store.files import IMAGE, OPAQUE, Content
+from agent.store.content import IMAGE, OPAQUE, Content
 from agent.text import paths
 from agent.text.lines import head, read_call, size_label
 from agent.tools.spec import Call, Result, cause, result, room, tool
@@ -52,7 +51,7 @@ async def web_search(runtime: Call, query: str) -> Result:
     path = await keep(runtime, query, whole)
     shown = found[: search.RESULTS]
     share = min(room(runtime).inline / len(shown) / 2, 90)
-    rows = [f"{i.title[:120]}\n{i.url[:500]}\n{head(' '.join(i.summary.split()), share, tokens)}" for i in shown]
+    rows = [f"{i.title[:120]}\n{i.url[:500]}\n{head(' '.join(i.summary.split()), share)}" for i in shown]
     text = prompts.material("\n\n".join(rows))
     return result(runtime, f"{text}\nAll {len(found)} results are saved in {path}: {read_call(path)}", {"path": path})
 
@@ -83,6 +82,6 @@ async def fetch_url(runtime: Call, url: str) -> Result:
         raise Refused("The page has no text; it may need JavaScript.")
     source = f"Source: {page.url.with_user(None)}\nFetched: {datetime.now(UTC):%Y-%m-%d}"
     path = await keep(runtime, f"{page.url.host}{page.url.path}", f"{source}\n\n{text}\n")
-    start = prompts.material(head(text, min(room(runtime).inline / 2, 1200), tokens))
+    start = prompts.material(head(text, min(room(runtime).inline / 2, 1200)))
     saved = f"All {size_label(len(text.encode()))} is saved in {path}: {read_call(path)}"
     return result(runtime, f"{source}\n{start}\n{saved}", {"path": path})

@@ -4,17 +4,20 @@ import asyncio
 import io
 import itertools
 import re
+import time
 import zipfile
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
 from pathlib import Path, PurePosixPath
 
+from agent import memory
 from agent.errors import Refused
-from agent.store.files import FileStore
 from agent.store.stores import Stores
 from agent.text.lines import size_label
 from bot.chat.filenames import numbered, safe_name
 
 ZIP_BYTES = 200 << 20
+_PIECE = 1 << 20
 
 
 def safe_paths(paths: Iterable[str]) -> list[str]:
@@ -29,18 +32,29 @@ def safe_paths(paths: Iterable[str]) -> list[str]:
     return safe
 
 
-async def zipped(files: FileStore, thread: str) -> bytes:
-    versions, _ = await files.listing(thread, None)
+def _member(name: str) -> zipfile.ZipInfo:
+    member = zipfile.ZipInfo(name, time.localtime()[:6])
+    member.compress_type, member.external_attr = zipfile.ZIP_DEFLATED, 0o600 << 16
+    return member
+
+
+@asynccontextmanager
+async def zipped(stores: Stores, thread: str) -> AsyncIterator[bytes]:
+    versions, _ = await stores.files.listing(thread, None)
     if (size := sum(version.size for version in versions)) > ZIP_BYTES:
         raise Refused(
             f"the files come to {size_label(size)}, and a zip holds {size_label(ZIP_BYTES)}; "
             "`threadpad export` has no such limit"
         )
-    out = io.BytesIO()
-    with zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED) as archive:
-        for version, name in zip(versions, safe_paths(v.path for v in versions), strict=True):
-            await asyncio.to_thread(archive.writestr, name, await files.data(version))
-    return out.getvalue()
+    async with memory.holding(size):
+        out = io.BytesIO()
+        with zipfile.ZipFile(out, "w") as archive:
+            for version, name in zip(versions, safe_paths(v.path for v in versions), strict=True):
+                async with stores.reader.loaded(version) as data:
+                    with archive.open(_member(name), "w") as member:
+                        for at in range(0, len(data), _PIECE):  # zlib lets the event loop run meanwhile
+                            await asyncio.to_thread(member.write, data[at : at + _PIECE])
+        yield out.getvalue()
 
 
 def _prepare(folder: Path) -> None:
@@ -60,12 +74,14 @@ async def export(stores: Stores, thread: str, folder: Path) -> int:
     await asyncio.to_thread(_prepare, folder)
     versions, count = await stores.files.listing(thread, None)
     for version, name in zip(versions, safe_paths(v.path for v in versions), strict=True):
-        await asyncio.to_thread(_write, folder / "files" / name, await stores.files.data(version))
+        async with stores.reader.loaded(version) as data:
+            await asyncio.to_thread(_write, folder / "files" / name, data)
     parts = [f"# {thread}"]
     for entry in await stores.transcript.since(thread, -1):
         parts += [f"## {entry.speaker}, {entry.when}", entry.link, entry.text]
         for item in entry.attached:
             attached = await stores.files.by_id(item) if isinstance(item, int) else None
-            parts.append(f"Attached: {attached.path}, version {attached.number}" if attached else str(item))
+            missing = item if isinstance(item, str) else "An attachment has been removed for good."
+            parts.append(f"Attached: {attached.path}, version {attached.number}" if attached else missing)
     await asyncio.to_thread(_write, folder / "transcript.md", ("\n\n".join(filter(None, parts)) + "\n").encode())
     return count

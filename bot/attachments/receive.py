@@ -1,13 +1,14 @@
 """An attachment into `uploads/`. Whatever goes wrong with it, the message is still answered."""
 
-import asyncio
-import contextlib
 import logging
 from dataclasses import dataclass
 
+from agent import memory
 from agent.documents.extract import extract, page_source
 from agent.errors import Refused, StorageError
-from agent.store.files import DOCUMENT, FILE_BYTES, OPAQUE, Author, FileStore, Version
+from agent.store.content import DOCUMENT, OPAQUE
+from agent.store.files import FILE_BYTES, Author, Version
+from agent.store.stores import Stores
 from agent.text import paths
 from agent.text.lines import size_label, storable
 from bot.chat.errors import Rejected, Unavailable
@@ -17,9 +18,6 @@ from bot.chat.retry import persist
 
 log = logging.getLogger(__name__)
 
-_AT_ONCE = 4  # of the large files, since each is held in memory
-_SMALL_BYTES = 5 << 20
-
 
 @dataclass(frozen=True)
 class Received:
@@ -28,13 +26,15 @@ class Received:
 
 
 class Receiver:
-    def __init__(self, adapter: Adapter, files: FileStore) -> None:
+    def __init__(self, adapter: Adapter, stores: Stores) -> None:
         self._adapter = adapter
-        self._files = files
-        self._slots = asyncio.Semaphore(_AT_ONCE)
+        self._files = stores.files
+        self._reader = stores.reader
 
-    async def receive(self, message: Message) -> list[Received]:
-        return [await self._one(message, n, attachment) for n, attachment in enumerate(message.attachments)]
+    async def receive(self, message: Message, already: int = 0) -> list[Received]:
+        """All but those that were taken `already`, one of which may have been purged since."""
+        numbered = list(enumerate(message.attachments))[already:]
+        return [await self._one(message, number, attachment) for number, attachment in numbered]
 
     async def _one(self, message: Message, number: int, attachment: Attachment) -> Received:
         cause, path = f"upload:{message.id}:{number}", paths.upload_path(attachment.name)
@@ -42,10 +42,10 @@ class Receiver:
         try:
             version = await self._files.caused_by(message.thread, cause)
             if version is None:
-                async with self._slots if attachment.size > _SMALL_BYTES else contextlib.nullcontext():
+                async with memory.holding(attachment.size or FILE_BYTES):
                     content = await extract(name, await self._download(name, attachment))
                     author = Author(storable(message.speaker), message.id, message.link)
-                    if content.form == DOCUMENT and (source := await asyncio.to_thread(page_source, content.data)):
+                    if content.form == DOCUMENT and (source := await page_source(content.data)):
                         await self._files.save(
                             message.thread,
                             paths.source_of(path),
@@ -67,7 +67,7 @@ class Receiver:
         except Exception as error:
             log.error("An attachment could not be read: %s", type(error).__name__)
             return Received(None, f"{name} could not be read because of a fault on my side; please attach it again.")
-        return Received(version, await self._files.text(version) if version.form == OPAQUE else "")
+        return Received(version, await self._reader.start(version) if version.form == OPAQUE else "")
 
     async def _download(self, name: str, attachment: Attachment) -> bytes:
         if attachment.size <= FILE_BYTES:

@@ -36,6 +36,7 @@ COMMANDS = {
         Command("stop", "", "End the running turn, and keep its files"),
         Command("follow", "on|off", "Answer every message here, or only mentions"),
         Command("forget", "[confirm]", "Erase all that I hold of this thread, for good", lane="forget"),
+        Command("purge", "PATH [confirm]", "Remove every version of a file, for good", lane="forget"),
         Command("attach", "FILE", "Add a file from this computer", terminal_only=True),
     )
 }

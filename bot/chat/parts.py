@@ -4,14 +4,20 @@ The memo notes that a post is about to be made, and then its id. A note without 
 the answer was lost or the process died, so the thread is searched before posting again.
 """
 
+import asyncio
 import time
 from abc import ABC, abstractmethod
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 from bot.chat.errors import Rejected, Unavailable
 from bot.chat.memo import ReplyMemo, Slot
 from bot.chat.records import Draft
 from bot.chat.split import split
+
+_INLINE_CHARS = 12_000
+_SHARE_OF_TIME = 0.1  # that the parsing of progress may take, its wait for other replies included
+_PARSER = ThreadPoolExecutor(1)  # each further thread would slow the event loop down
 
 
 class Gone(Rejected):
@@ -27,12 +33,18 @@ class Part:
 
 class PartedReply(ABC):
     limit: int
+    least_interval: float
 
     def __init__(self, memo: ReplyMemo) -> None:
         self._memo = memo
         self._progress = memo.progress
         self._slots = memo.progress.slots
         self._shown: dict[int, Part] = {}
+        self.interval = self.least_interval
+
+    @abstractmethod
+    def _written(self, draft: Draft) -> str:
+        """The draft's whole text, as this platform is to get it."""
 
     @abstractmethod
     async def _post(self, part: Part, *, urgent: bool) -> str: ...
@@ -46,9 +58,22 @@ class PartedReply(ABC):
     @abstractmethod
     async def _find(self, number: int, since: float, *, urgent: bool) -> str | None: ...
 
+    async def _texts(self, draft: Draft) -> list[str]:
+        """A long answer is parsed off the event loop, and shown the less often the longer that takes."""
+
+        def parse() -> list[str]:
+            return split(self._written(draft), self.limit)
+
+        if len(draft.text) <= _INLINE_CHARS:
+            return parse()
+        began = time.monotonic()
+        texts = await asyncio.get_running_loop().run_in_executor(_PARSER, parse)
+        self.interval = max(self.least_interval, (time.monotonic() - began) / _SHARE_OF_TIME)
+        return texts
+
     async def _put(self, draft: Draft, *, final: bool) -> list[str]:
         """Make the thread show `draft`. Returns the ids of its messages."""
-        texts = split(draft.text, self.limit)
+        texts = await self._texts(draft)
         for number, text in enumerate(texts):
             last = number == len(texts) - 1
             part = Part(number, replace(draft, text=text) if last else Draft(text), final or not last)

@@ -75,8 +75,11 @@ class Adapter(Protocol):
 
     async def history(self, thread: str, after: float, *, urgent: bool) -> list[Message]: ...
 
-    def missed(self, after: float) -> AsyncIterator[Message]:
-        """What was posted in the bot's channels since then. It gives way to live traffic."""
+    async def channels(self, since: float) -> dict[str, float]:
+        """Those of the bot's that may have been posted in since then. Each with when it last was, or 0 if unknown."""
+
+    def missed(self, channel: str, after: float) -> AsyncIterator[Message]:
+        """What was posted there since then. It gives way to live traffic."""
 
     async def mark(self, thread: str, message_id: str, *, waiting: bool) -> None: ...
 

@@ -1,6 +1,8 @@
 """What passes between the core and an adapter: messages in, and drafts and screens out."""
 
 import time
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
@@ -136,7 +138,7 @@ class ScreenRow:
 @dataclass(frozen=True)
 class Download:
     name: str
-    data: bytes
+    load: Callable[[], AbstractAsyncContextManager[bytes]]  # only so many large files are in memory at once
 
 
 @dataclass(frozen=True)

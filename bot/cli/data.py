@@ -6,7 +6,7 @@ from dataclasses import asdict
 from datetime import UTC
 from pathlib import Path
 
-from agent.errors import Refused
+from agent.errors import Refused, StorageError
 from agent.store.stores import Stores
 from agent.text.lines import storable
 from bot.attachments.export import export as export_thread
@@ -66,5 +66,11 @@ async def forget(stores: Stores, key: str) -> None:
         await _require(stores, key)
     if await threads.get(stores.database, key):
         await erasure.forget(stores, key)
-    await erasure.scrub(stores)
+    try:
+        await erasure.scrub(stores)
+    except StorageError as error:
+        raise Refused(
+            f"The thread is erased, but traces of it may still be on the disk. {error} "
+            "Run this again, or a running server will within the hour."
+        ) from None
     print(f"Erased {key}.")

@@ -6,12 +6,14 @@ against the channels that the viewer can see.
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 
 from agent.errors import Refused
+from agent.places import working_for
 from agent.store.files import Author, Version
 from agent.store.stores import Stores
 from agent.store.transcript import zone_named
-from agent.text.lines import size_label, storable
+from agent.text.lines import size_label, storable, stretch
 from bot.chat import markdown
 from bot.chat.access import Access
 from bot.chat.actions import Action, Verb
@@ -55,6 +57,7 @@ class Browser:
         self._files = stores.files
 
     async def browse(self, viewer: Viewer, action: Action) -> Screen:
+        working_for.set(viewer.id)
         if refusal := self._access.refusal_of(viewer):
             return Screen("Files", refusal)
         try:
@@ -144,19 +147,21 @@ class Browser:
                 note, cause = f"Restored from v{version.number}.", f"button:{version.id}:{latest.id}"
                 version = await workspace.change(self._stores, latest, version, author, cause)
         elif verb == Verb.GET and version.exists:
-            download = Download(version.name, await self._files.data(version))
+            download = Download(version.name, partial(self._stores.reader.loaded, version))
         screen = await self._text(visit, Verb.DIFF if verb == Verb.DIFF else Verb.OPEN, version, page)
         return replace(screen, text=f"{note}\n{screen.text}".strip(), download=download)
 
     async def _text(self, visit: _Visit, verb: Verb, version: Version, page: int) -> Screen:
+        size = visit.viewer.page_chars
         if verb == Verb.DIFF:
             before = await self._files.numbered(version.thread, version.path, version.number - 1)
-            text = await workspace.difference(self._files, before, version) or "(no difference)"
+            whole = await workspace.difference(self._stores.reader, before, version) or "(no difference)"
+            text, length = stretch(whole, page * size, size)
         else:
-            text = await workspace.readable(self._files, version) or "(empty)"
-        size = visit.viewer.page_chars
-        pages = math.ceil(len(text) / size)
-        page = min(page, pages - 1)
+            text, length = await workspace.readable(self._stores.reader, version, page * size, size)
+        pages = max(math.ceil(length / size), 1)
+        if page >= pages:
+            return await self._text(visit, verb, version, pages - 1)
         about = f"{version.path} v{version.number} · {workspace.summary(version)} · {visit.when(version.saved_at)}"
         buttons = (
             *_paging(verb, version.id, page, pages),
@@ -164,7 +169,7 @@ class Browser:
             Button("History", Action(Verb.HISTORY, version.id)),
             Button("All files", Action(Verb.FILES, visit.thread.id)),
         )
-        code = text[page * size : (page + 1) * size].replace("\r", "")
+        code = text.replace("\r", "") if length else "(empty)"
         return Screen(
             "Changes" if verb == Verb.DIFF else "File", about + _page_note(page, pages), code, buttons=buttons
         )

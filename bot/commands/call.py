@@ -14,6 +14,8 @@ from bot.chat.commands import Command, in_terminal
 from bot.chat.ports import Adapter
 from bot.chat.records import Message
 from bot.intake.recorder import Recorder
+from bot.intake.workers import Workers
+from bot.store.scrubber import Scrubber
 
 if TYPE_CHECKING:
     from agent.api import Agent
@@ -27,6 +29,8 @@ class CommandCall:
     adapter: Adapter
     stores: Stores
     recorder: Recorder
+    scrubber: Scrubber
+    workers: Workers
     agent: "Agent | None"
 
     @property

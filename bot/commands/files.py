@@ -28,7 +28,7 @@ _PAGE_AT_END = re.compile(r"(.*\s)?([0-9]{1,6})", re.DOTALL)
 _ONLY_SECOND = re.compile(rf"(.*\S)\s+{SKIPPED}(\s+v?[0-9]+)", re.DOTALL)
 
 
-async def _target(call: CommandCall, most_numbers: int = 0) -> tuple[Version, list[int]]:
+async def target(call: CommandCall, most_numbers: int = 0) -> tuple[Version, list[int]]:
     """The named file's latest version, and the numbers after its name. A name may hold spaces and digits."""
     if not call.argument:
         raise call.misused()
@@ -49,12 +49,12 @@ def _present(call: CommandCall, latest: Version) -> Version:
     return latest
 
 
-def _excerpt(call: CommandCall, text: str, version: Version, language: str = "") -> str:
+def _excerpt(call: CommandCall, text: str, length: int, version: Version, language: str = "") -> str:
     shown = fenced("\n".join(lines_of(text[:SHOWN_CHARS])), language)
-    if len(text) <= SHOWN_CHARS:
+    if length <= SHOWN_CHARS:
         return shown
     return (
-        f"{shown}\nThat is the first {SHOWN_CHARS:,} of {len(text):,} characters. "
+        f"{shown}\nThat is the first {SHOWN_CHARS:,} of {length:,} characters. "
         f"{call.spelled(f'get {version.path} {version.number}')} sends the whole file."
     )
 
@@ -99,15 +99,15 @@ async def files(call: CommandCall) -> Answer:
 
 
 async def _chosen(call: CommandCall) -> Version:
-    latest, numbers = await _target(call, 1)
+    latest, numbers = await target(call, 1)
     return await workspace.numbered(call.stores.files, latest, numbers[0]) if numbers else _present(call, latest)
 
 
 async def show(call: CommandCall) -> Answer:
     version = await _chosen(call)
-    text = await workspace.readable(call.stores.files, version)
+    text, length = await workspace.readable(call.stores.reader, version, 0, SHOWN_CHARS)
     heading = f"{code(version.path)} v{version.number} · {size_label(version.size)} · {call.when(version.saved_at)}"
-    return Answer(f"{heading}\n{_excerpt(call, text, version) if text else '(empty)'}")
+    return Answer(f"{heading}\n{_excerpt(call, text, length, version) if text else '(empty)'}")
 
 
 async def get(call: CommandCall) -> Answer:
@@ -122,7 +122,7 @@ async def get(call: CommandCall) -> Answer:
 
 
 async def history(call: CommandCall) -> Answer:
-    latest, _ = await _target(call)
+    latest, _ = await target(call)
     versions = await call.stores.files.history(call.thread, latest.path)
     lines = [f"{code(latest.path)} has {counted(len(versions), 'version')}:"]
     lines += [
@@ -138,19 +138,21 @@ async def diff(call: CommandCall) -> Answer:
     only_second = _ONLY_SECOND.fullmatch(call.argument)
     if only_second:
         call = replace(call, argument=only_second[1] + only_second[2])
-    latest, numbers = await _target(call, 1 if only_second else 2)
+    latest, numbers = await target(call, 1 if only_second else 2)
     names_first = bool(numbers) and not only_second
     second = numbers[-1] if numbers and (only_second or len(numbers) == 2) else latest.number
     first = numbers[0] if names_first else second - 1
     new = await workspace.numbered(call.stores.files, latest, second)
     old = await workspace.numbered(call.stores.files, latest, first) if names_first or first else None
-    text = await workspace.difference(call.stores.files, old, new)
+    text = await workspace.difference(call.stores.reader, old, new)
     heading = f"{code(latest.path)} {f'v{first}' if old else 'nothing'} → v{second}"
-    return Answer(f"{heading}\n{_excerpt(call, text, new, 'diff')}" if text else f"{heading}: no difference.")
+    return Answer(
+        f"{heading}\n{_excerpt(call, text, len(text), new, 'diff')}" if text else f"{heading}: no difference."
+    )
 
 
 async def restore(call: CommandCall) -> Answer:
-    latest, numbers = await _target(call, 1)
+    latest, numbers = await target(call, 1)
     if not numbers:
         raise call.misused()
     old = await workspace.numbered(call.stores.files, latest, numbers[0])
@@ -161,7 +163,7 @@ async def restore(call: CommandCall) -> Answer:
 
 
 async def rm(call: CommandCall) -> Answer:
-    latest, _ = await _target(call)
+    latest, _ = await target(call)
     cause = f"command:{call.message.id}"
     if latest.cause != cause:
         _present(call, latest)

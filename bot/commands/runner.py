@@ -16,6 +16,8 @@ from bot.chat.records import Message
 from bot.commands import control, erase, files, recall, status
 from bot.commands.call import CommandCall
 from bot.intake.recorder import Recorder
+from bot.intake.workers import GetWorkers
+from bot.store.scrubber import Scrubber
 
 if TYPE_CHECKING:
     from agent.api import Agent
@@ -39,16 +41,27 @@ HANDLERS: dict[str, Callable[[CommandCall], Awaitable[Answer]]] = {
     "stop": control.stop,
     "follow": control.follow,
     "forget": erase.forget,
+    "purge": erase.purge,
     "attach": control.attach,
 }
 
 
 class Commands:
-    def __init__(self, adapter: Adapter, stores: Stores, agent: "Agent | None", recorder: Recorder) -> None:
+    def __init__(
+        self,
+        adapter: Adapter,
+        stores: Stores,
+        agent: "Agent | None",
+        recorder: Recorder,
+        scrubber: Scrubber,
+        workers: GetWorkers,
+    ) -> None:
         self._adapter = adapter
         self._stores = stores
         self._agent = agent
         self._recorder = recorder
+        self._scrubber = scrubber
+        self._workers = workers
 
     async def run(self, stored: Message) -> Answer:
         message = await self._adapter.describe(stored)
@@ -66,6 +79,8 @@ class Commands:
             self._adapter,
             self._stores,
             self._recorder,
+            self._scrubber,
+            self._workers(),
             self._agent,
         )
         try:

@@ -49,7 +49,7 @@ async def cancel(call: CommandCall) -> Answer:
         raise call.misused()
     note = Entry(f"command:{call.message.id}", Kind.NOTE, call.author.name, f"Follow-up {number} was cancelled.")
     cancelled = await followups.close(call.database, call.thread, int(number))
-    if not cancelled and not await call.stores.transcript.holds(call.thread, note.message_id):
+    if not cancelled and not await call.stores.transcript.get(call.thread, note.message_id):
         raise Refused(f"No follow-up {number} is waiting. {call.spelled('status')} lists them.")
     await call.stores.transcript.add(call.thread, note)
     return Answer(note.text)

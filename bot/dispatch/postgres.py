@@ -10,7 +10,7 @@ import logging
 import math
 import time
 import weakref
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 
 import procrastinate
@@ -40,12 +40,12 @@ _own_workers: weakref.WeakKeyDictionary[Postgres, set[int]] = weakref.WeakKeyDic
 
 
 class _Jobs(JobManager):
-    def __init__(self, connector: procrastinate.BaseConnector, own_workers: set[int]) -> None:
+    def __init__(self, connector: procrastinate.BaseConnector, on_registered: Callable[[int], Awaitable[None]]) -> None:
         super().__init__(connector)
-        self._own_workers = own_workers
+        self._on_registered = on_registered
 
     async def register_worker(self) -> int:
-        self._own_workers.add(worker := await super().register_worker())
+        await self._on_registered(worker := await super().register_worker())
         return worker
 
     async def finish_job(self, job: Job, status: Status, delete_job: bool) -> None:
@@ -64,7 +64,10 @@ class PostgresDispatcher(Dispatcher):
         self._pool = database.new_pool(3)  # its own, so that no heartbeat waits behind a turn's queries
         self._app = app = procrastinate.App(connector=procrastinate.PsycopgConnector())
         self._own_workers = _own_workers.setdefault(database, set())
-        app.job_manager = _Jobs(app.connector, self._own_workers)
+        app.job_manager = _Jobs(app.connector, self._registered)
+        self._postgres = database
+        self._signs_of_life = contextlib.AsyncExitStack()
+        self._registrations: list[int] = []
         self._drain_job = app.task(name="drain", queue=adapter.installation, pass_context=True)(self._drain)
         self._timer_job = app.task(name="timer", queue=adapter.installation)(self._defer)
         self._worker: asyncio.Task[None] | None = None
@@ -119,6 +122,13 @@ class PostgresDispatcher(Dispatcher):
         task.add_done_callback(self._running.discard)
         await task
 
+    async def _registered(self, worker: int) -> None:
+        """Its jobs from before it lost the database are still under its last id, and it did not die of them."""
+        self._own_workers.add(worker)
+        self._registrations = [*self._registrations[-1:], worker]
+        await self._signs_of_life.aclose()
+        await self._signs_of_life.enter_async_context(self._postgres.sign_of_life(self._registrations))
+
     async def _keep_working(self) -> None:
         """Procrastinate's worker ends whenever it loses the database, or finds that it was taken for dead."""
         while True:
@@ -154,8 +164,9 @@ class PostgresDispatcher(Dispatcher):
         if stalled := [job.id for job in await manager.get_stalled_jobs(seconds_since_heartbeat=jobs.STALLED_SECONDS)]:
             # Deleted and counted in one step, since every worker sweeps. A retry could collide with a waiting job.
             async with self._database.transaction() as tx:
-                for lanes in await jobs.take_away(tx, stalled):
-                    await turns.count_crash(tx, lanes)
+                for worker, lanes in (await jobs.take_away(tx, stalled)).items():
+                    is_only_paused = await self._postgres.lives(tx, worker)
+                    await (turns.note_pause if is_only_paused else turns.count_crash)(tx, lanes)
         await manager.prune_stalled_workers(jobs.STALLED_SECONDS)
 
     async def _count_peers(self) -> None:
@@ -183,4 +194,5 @@ class PostgresDispatcher(Dispatcher):
                 task.cancel()
             await asyncio.wait([self._worker], timeout=8)
         await self._background.close()
+        await self._signs_of_life.aclose()
         await self._pool.close(timeout=2)

@@ -1,6 +1,7 @@
 """Messages sent while the bot was not listening. Platforms replay nothing, so they are read back.
 
-How far the bot has heard is saved as it runs, and moves past a gap only once that gap is scanned.
+How far the bot has heard is saved as it runs, and moves past a gap only once each thread and channel
+is marked as behind. Then two scans read them side by side, since each has a rate limit of its own.
 """
 
 import asyncio
@@ -10,14 +11,16 @@ import time
 from collections.abc import Callable, Sequence
 
 from agent.store.stores import Stores
+from bot.background import Background
 from bot.chat.errors import Rejected, Unavailable
 from bot.chat.ports import Adapter
 from bot.chat.records import Message, Origin
 from bot.chat.retry import backoff
 from bot.intake.intake import Intake
+from bot.intake.scan import Scan
 from bot.intake.workers import GetWorkers
 from bot.logs import loggable
-from bot.store import approvals, threads
+from bot.store import approvals, channels, threads
 from bot.store.threads import Thread
 
 log = logging.getLogger(__name__)
@@ -49,8 +52,12 @@ class Backfill:
         self._resting_until = 0.0
         self._fact = _LISTENING + adapter.platform
         self._first_start = self._heard = 0.0
-        self._unscanned = asyncio.Event()
+        self._has_a_gap = asyncio.Event()
         self._dropped = False
+        self._is_marked = asyncio.Event()  # no gap is known that the scans have not been told of
+        self._is_marked.set()
+        self._thread_scan = Scan(self._threads_behind, self._read_in_background)
+        self._channel_scan = Scan(self._channels_behind, self._read_channel)
 
     async def opened(self) -> None:
         """The adapter listens again, or for the first time."""
@@ -60,12 +67,14 @@ class Backfill:
                 return
             self._first_start, self._heard = saved["first_start"] or time.time(), saved["heard"]
         await threads.fell_behind(self._database, self._adapter.platform, self._heard - _MARGIN)
-        self._unscanned.set()
+        self._thread_scan.start()
+        self._is_marked.clear()
+        self._has_a_gap.set()
 
     def note_gap(self) -> None:
         """A message could not be stored, or its worker has gone. The platform may give up on it: a gap too."""
         self._dropped = True
-        self._unscanned.set()
+        self._has_a_gap.set()
 
     async def _save(self, first_start: float, heard: float) -> None:
         await self._facts.set(self._fact, {"first_start": first_start, "heard": heard})
@@ -75,39 +84,64 @@ class Backfill:
     def _answer_from(self) -> float:
         return max(self._first_start, time.time() - ANSWER_SECONDS)
 
-    async def watch(self) -> None:
+    def start(self, background: Background) -> None:
+        background.keep_running(self._watch, "The backfill")
+        background.keep_running(self._thread_scan.run, "The scan of threads")
+        background.keep_running(self._channel_scan.run, "The scan of channels")
+
+    async def _watch(self) -> None:
         failures = 0
         while True:
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._unscanned.wait(), _BEAT_SECONDS)
-            heard, scanning = self._adapter.heard_at, self._unscanned.is_set()
+                await asyncio.wait_for(self._has_a_gap.wait(), _BEAT_SECONDS)
+            heard, has_a_gap = self._adapter.heard_at, self._has_a_gap.is_set()
             try:
                 if self._dropped:
                     await self.opened()
                     self._dropped = False
-                self._unscanned.clear()
-                if scanning:
-                    await self._scan()
-                if self._first_start and heard > self._heard and not self._unscanned.is_set():
+                self._has_a_gap.clear()
+                if has_a_gap:
+                    await self._mark_channels()
+                if self._first_start and heard > self._heard and not self._has_a_gap.is_set():
                     await self._save(self._first_start, heard)
+                if not self._has_a_gap.is_set():
+                    self._is_marked.set()
                 failures = 0
             except Exception as error:
                 log.warning("Could not look for missed messages, and will try again: %s", loggable(error))
                 failures += 1
-                if scanning:
-                    self._unscanned.set()
+                if has_a_gap:
+                    self._has_a_gap.set()
                 await asyncio.sleep(backoff(failures))
 
-    async def _scan(self) -> None:
+    async def _mark_channels(self) -> None:
+        since = max(self._heard - _MARGIN, self._answer_from)
         try:
-            async for message in self._adapter.missed(max(self._heard - _MARGIN, self._answer_from)):
-                await self._store([message], self._answer_from)
+            listed = await self._adapter.channels(since)
         except Rejected as error:
             log.warning("Cannot look for missed mentions (%s). `threadpad doctor` may say why.", error)
-        for listed in await threads.behind(self._database, self._adapter.platform, time.time() - ACTIVE_SECONDS):
-            if self._unscanned.is_set():  # a new gap, whose missed mentions come first
-                return
-            await self._read_in_background(listed.key)
+            return
+        ours = await threads.channels_active_at(self._database, self._adapter.platform)
+        active_at = {channel: max(at, ours.get(channel, 0)) for channel, at in listed.items()}
+        await channels.fell_behind(self._database, self._adapter.platform, active_at, since)
+        self._channel_scan.start()
+
+    async def _channels_behind(self) -> dict[str, float]:
+        return {
+            unread.channel: unread.behind_since
+            for unread in await channels.behind(self._database, self._adapter.platform)
+        }
+
+    async def _read_channel(self, channel: str) -> None:
+        if unread := await channels.get(self._database, self._adapter.platform, channel):  # else a peer has read it
+            with contextlib.suppress(Rejected):  # it has gone since it was listed
+                async for message in self._adapter.missed(channel, max(unread.behind_since, self._answer_from)):
+                    await self._store([message], self._answer_from)
+            await channels.was_read(self._database, unread)
+
+    async def _threads_behind(self) -> dict[str, float]:
+        listed = await threads.behind(self._database, self._adapter.platform, time.time() - ACTIVE_SECONDS)
+        return {thread.key: thread.behind_since or 0 for thread in listed}
 
     async def _read_in_background(self, key: str) -> None:
         thread = await threads.get(self._database, key)  # its own turn, or another process, may have read it meanwhile
@@ -128,7 +162,10 @@ class Backfill:
         return True
 
     async def read_back(self, key: str) -> bool:
-        """Like `read_missed`, but behind live traffic. Returns whether the thread is now up to date."""
+        """Like `read_missed`, but behind live traffic and the scans. Returns whether the thread is now up to date."""
+        waits = (self._is_marked, self._thread_scan.is_idle, self._channel_scan.is_idle)
+        while unfinished := [event for event in waits if not event.is_set()]:
+            await unfinished[0].wait()
         try:
             await self._read_in_background(key)
         except Unavailable:

@@ -1,6 +1,8 @@
 """A message that was deleted in chat leaves the record at once. The thread's worker then cleans the window."""
 
 from agent.db.database import Transaction
+from agent.store import blobs
+from agent.store.files import HASHES_IN_USE
 from agent.store.stores import Stores
 from agent.text import paths
 from bot.chat.records import Message
@@ -11,6 +13,7 @@ async def delete(tx: Transaction, stores: Stores, deletion: Message) -> int | No
     """Returns the turn that must stop for it, if any."""
     if (row := await inbox.delete(tx, deletion)) is None:
         return None
-    if gone := await stores.transcript.remove(tx, deletion.thread, deletion.id):
-        await stores.files.purge(tx, deletion.thread, paths.pasted_path(gone.number))
+    gone = await stores.transcript.remove(tx, deletion.thread, deletion.id)
+    if gone and await stores.files.drop_versions(tx, deletion.thread, paths.pasted_path(gone.number)):
+        await blobs.drop_unused(tx, deletion.thread, HASHES_IN_USE)  # which takes one step, for a message's copy
     return row if await turns.withdraw(tx, deletion.thread, row) else None

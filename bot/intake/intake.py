@@ -1,5 +1,6 @@
 """Stores a message as the rules say, in one transaction, and only then acts on it."""
 
+import asyncio
 import contextlib
 import math
 import time
@@ -51,8 +52,7 @@ class _Storing:
     def is_live(self) -> bool:
         return self.answer_from is None
 
-    async def store(self, messages: Sequence[Message]) -> None:
-        erased = await erasure.find_erased(self.tx, messages[0].thread)
+    async def store(self, messages: Sequence[Message], erased: erasure.Erased | None) -> None:
         for message in messages:
             thread = await threads.get(self.tx, message.thread)
             if message.origin == Origin.DELETION:
@@ -159,15 +159,26 @@ class Intake:
         self._workers = workers
         self._on_gap = on_gap
         self._background = Background()
+        self._storing: dict[Message, asyncio.Future[bool]] = {}
 
     async def receive(self, message: Message) -> None:
         """Returns once the message is stored."""
+        if twin := self._storing.get(message):  # Slack sends a mention twice
+            await asyncio.wait([twin])
+            if twin.result():
+                return
+        is_stored = self._storing[message] = asyncio.get_running_loop().create_future()
         try:
             await self._store([message], None)
+            is_stored.set_result(True)
         except StorageError:
             metrics.ERRORS.labels("database").inc()
             self._on_gap()
             raise
+        finally:
+            self._storing.pop(message, None)
+            if not is_stored.done():
+                is_stored.set_result(False)
 
     async def receive_missed(self, messages: Sequence[Message], answer_from: float) -> None:
         """They are of one thread. Those that were sent before `answer_from` are only remembered."""
@@ -175,8 +186,13 @@ class Intake:
 
     async def _store(self, messages: Sequence[Message], answer_from: float | None) -> None:
         thread, effects = messages[0].thread, _Effects()
-        async with self._stores.database.transaction(thread) as tx:
-            await _Storing(tx, self._stores, self._access, answer_from, effects).store(messages)
+        while True:
+            async with self._stores.database.transaction(thread, urgent=answer_from is None) as tx:
+                erased = await erasure.find_erased(tx, thread)
+                if erased is None or erased.clearing is None:
+                    await _Storing(tx, self._stores, self._access, answer_from, effects).store(messages, erased)
+                    break
+            await erasure.clear(self._stores, thread)
         for turn in effects.stopped:
             self._workers().interrupt(thread, turn)
         for message in effects.waiting:

@@ -31,7 +31,7 @@ class Recorder:
         self._stores = stores
         self._database = stores.database
         self._backfill = backfill
-        self._receiver = Receiver(adapter, stores.files)
+        self._receiver = Receiver(adapter, stores)
         self._locks: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
 
     async def record(self, thread: str, turn: OpenTurn | None = None, *, alone: bool = False) -> None:
@@ -88,11 +88,13 @@ class Recorder:
         entries = {}
         for row in rows:
             message = await self.described(row.message)
-            received = await self._receiver.receive(message)
+            known = await self._stores.transcript.get(thread, message.id) if message.attachments else None
+            attached = known.attached if known else ()
+            received = await self._receiver.receive(message, len(attached))
             if turn and (problems := [item.problem for item in received if item.problem]):
                 turn.memo.notices += problems
                 await turn.save_memo()
-            entries[row.id] = _entry(message, Kind.REQUEST if row.addressed else Kind.ASIDE, received)
+            entries[row.id] = _entry(message, Kind.REQUEST if row.addressed else Kind.ASIDE, received, attached)
         has_edits = any(row.message.origin == Origin.EDIT for row in rows)
         title = await threads.title(self._database, thread) if has_edits else ""
         async with self._database.transaction(thread) as tx:
@@ -115,7 +117,7 @@ def _taken_by(turn: OpenTurn, rows: list[Waiting], *, alone: bool) -> list[Waiti
     return rows
 
 
-def _entry(message: Message, kind: Kind, received: Sequence[Received]) -> Entry:
+def _entry(message: Message, kind: Kind, received: Sequence[Received], earlier: tuple[int | str, ...] = ()) -> Entry:
     quotes = [prompts.quotation(quote.author, quote.link, quote.text) for quote in message.quotes]
     return Entry(
         message_id=message.id,
@@ -126,5 +128,5 @@ def _entry(message: Message, kind: Kind, received: Sequence[Received]) -> Entry:
         speaker_id="" if message.origin == Origin.TIMER else message.speaker_id,
         zone=message.zone,
         link=message.link,
-        attached=tuple(item.version.id if item.version else item.problem for item in received),
+        attached=(*earlier, *(item.version.id if item.version else item.problem for item in received)),
     )

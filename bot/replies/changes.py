@@ -1,9 +1,9 @@
 """What a turn did to the files, in one line."""
 
-import asyncio
 from collections.abc import Iterable
 
-from agent.store.files import FileStore, Version
+from agent.store.files import Version
+from agent.store.stores import Stores
 from agent.text import diff, paths
 
 _MOST_NAMED = 6
@@ -17,7 +17,8 @@ def spans(versions: Iterable[Version]) -> dict[str, tuple[int, Version]]:
     return found
 
 
-async def changes_line(files: FileStore, thread: str, turn: int) -> str:
+async def changes_line(stores: Stores, thread: str, turn: int) -> str:
+    files = stores.files
     changed = spans(v for v in await files.of_turn(thread, turn) if not paths.is_housekeeping(v.path))
     parts = []
     for path, (number, last) in list(changed.items())[:_MOST_NAMED]:
@@ -25,8 +26,7 @@ async def changes_line(files: FileStore, thread: str, turn: int) -> str:
             parts.append(f"{path} deleted")
             continue
         before = await files.numbered(thread, path, number) if number else None
-        old = await files.lines(before) if before else []
-        added, removed = await asyncio.to_thread(diff.counts, old, await files.lines(last))
+        added, removed = await stores.reader.on_both(before, last, diff.counts)
         parts.append(f"{path} v{last.number}, +{added} -{removed}")
     if len(changed) > _MOST_NAMED:
         parts.append(f"and {len(changed) - _MOST_NAMED} more")

@@ -4,7 +4,7 @@ import logging
 from dataclasses import replace
 
 from agent.errors import Refused
-from agent.store.files import FileStore
+from agent.store.stores import Stores
 from bot import metrics
 from bot.attachments.export import zipped
 from bot.chat.answer import ARCHIVE, Answer
@@ -21,27 +21,27 @@ _INTERRUPTED = "I restarted during an upload. If the file is missing, ask for it
 _GONE = "A file that I meant to send has been removed for good, so it was not sent."
 
 
-async def _send_file(adapter: Adapter, files: FileStore, asked: Message, version_id: int) -> str:
+async def _send_file(adapter: Adapter, stores: Stores, asked: Message, version_id: int) -> str:
     """Returns a notice if it failed, and else nothing."""
-    version = await files.by_id(version_id)
+    version = await stores.files.by_id(version_id)
     if version is None and version_id != ARCHIVE:
         return _GONE
     name = version.name if version else "files.zip"
     try:
-        data = await files.data(version) if version else await zipped(files, asked.thread)
-        await persist(lambda: adapter.upload(asked, name, data), tries=3)
+        async with stores.reader.loaded(version) if version else zipped(stores, asked.thread) as data:
+            await persist(lambda: adapter.upload(asked, name, data), tries=3)
     except (Refused, Rejected, Unavailable) as error:
         return f"{code(name)} could not be uploaded: {error}. It is still saved here."
     return ""
 
 
-async def send_files(adapter: Adapter, files: FileStore, turn: OpenTurn, answer: Answer) -> None:
+async def send_files(adapter: Adapter, stores: Stores, turn: OpenTurn, answer: Answer) -> None:
     """An upload cannot be looked up, so one that a crash interrupts is reported, and not repeated."""
     for version_id in answer.uploads:
         if version_id not in turn.memo.uploads:
             turn.memo.uploads[version_id] = _INTERRUPTED
             await turn.save_memo()
-            turn.memo.uploads[version_id] = await _send_file(adapter, files, turn.message, version_id)
+            turn.memo.uploads[version_id] = await _send_file(adapter, stores, turn.message, version_id)
             await turn.save_memo()
 
 

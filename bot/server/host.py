@@ -1,6 +1,5 @@
 """One platform's way of a message, wired together. It decides nothing itself."""
 
-from functools import partial
 from typing import TYPE_CHECKING, cast
 
 from agent.store.stores import Stores
@@ -14,7 +13,8 @@ from bot.dispatch.local import LocalDispatcher
 from bot.intake.backfill import Backfill
 from bot.intake.intake import Intake
 from bot.intake.recorder import Recorder
-from bot.store import erasure, threads
+from bot.store import threads
+from bot.store.scrubber import Scrubber
 from bot.turns.agent_turn import AgentTurns
 from bot.turns.controls import Controls
 from bot.turns.followups import FollowUps
@@ -47,7 +47,8 @@ class PlatformHost:
         self._backfill = Backfill(adapter, stores, intake, workers)
         recorder = Recorder(adapter, stores, self._backfill)
         follow_ups = FollowUps(database, intake, workers)
-        commands = Commands(adapter, stores, agent, recorder)
+        self._scrubber = Scrubber(stores)
+        commands = Commands(adapter, stores, agent, recorder, self._scrubber, workers)
         lanes = Lanes(adapter, stores, commands, AgentTurns(adapter, stores, agent, recorder, follow_ups), follow_ups)
         self._dispatcher: Dispatcher
         if with_peers:
@@ -64,7 +65,7 @@ class PlatformHost:
         self.refusal = access.refusal_of
         self.stop, self.decide = controls.stop, controls.decide
         self.browse, self.paths = browser.browse, browser.paths
-        self.gone = partial(erasure.forget_if_joined, stores)
+        self.gone = self._scrubber.forget_if_joined
         self.read_back = self._backfill.read_back
         self.resume, self.idle = self._dispatcher.start, self._dispatcher.idle
 
@@ -73,7 +74,7 @@ class PlatformHost:
         if not self._is_started:
             await self.resume()
             self._is_started = True
-            self._background.keep_running(self._backfill.watch, "The backfill")
+            self._backfill.start(self._background)
 
     def missed(self) -> None:
         self._backfill.note_gap()
@@ -85,3 +86,4 @@ class PlatformHost:
         await self._background.close()
         await self._intake.close()
         await self._dispatcher.close(grace)
+        await self._scrubber.close()

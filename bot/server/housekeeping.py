@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 
-from agent.errors import Refused, StorageError
+from agent.errors import StorageError
 from agent.store.stores import Stores
 from bot.store import erasure, unkept
 
@@ -17,10 +17,11 @@ async def keep_house(stores: Stores, days: float | None, read_back: erasure.Read
     """`days` is the retention period."""
     while True:
         try:
+            await erasure.scrub(stores)  # what a stop or a crash has left
             if days and (count := await erasure.forget_idle(stores, time.time() - days * _DAY, read_back)):
                 log.info("Erased %s threads that were idle for %g days", count, days)
-            await erasure.scrub(stores)
+                await erasure.scrub(stores)
             await unkept.forget_overtaking(stores.database, time.time() - _HOUR)
-        except (Refused, StorageError) as error:
+        except StorageError as error:
             log.warning("Housekeeping failed, and runs again in an hour: %s", error)
         await asyncio.sleep(_HOUR)

@@ -1,14 +1,17 @@
-"""Erasing a thread, and the table `erased`: its key and a time, so that no history can bring it back."""
+"""Erasing a thread, and the table `erased`: its key and a time, so that no history can bring it back.
+
+One transaction takes the thread out of reach. Its rows then go in steps, and until they have, the intake
+stores nothing under its key. Last, `scrub` takes its bytes off the disk.
+"""
 
 import asyncio
-import contextlib
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from agent.db import fence
-from agent.db.database import Reader, Transaction, columns, insert
-from agent.errors import Refused, StorageError
+from agent.db.database import Reader, Transaction, columns, in_steps, insert
+from agent.store import traces
 from agent.store.files import saved_since
 from agent.store.stores import Stores
 from bot.chat.records import Message, Sender
@@ -17,6 +20,7 @@ from bot.store.inbox import AGENT
 from bot.store.threads import Thread
 
 _STOP_SECONDS = 5  # for a running turn to close its reply
+_STEP_ROWS = 200
 OUTLAST_A_THREAD = {
     "erased": "it keeps the thread from coming back",
     "epochs": "they fence off a worker that still runs the thread",
@@ -32,6 +36,7 @@ class Erased:
     heard: float  # the newest message that went, by the platform's clock
     erased_at: float
     scrubbed: int
+    clearing: int | None  # the number that the thread had, while it still has rows
 
     def covers(self, message: Message, *, from_history: bool) -> bool:
         """The bot's own messages quote the thread, and one may have been on its way."""
@@ -45,17 +50,43 @@ async def find_erased(reader: Reader, thread: str) -> Erased | None:
 
 
 async def _erase(tx: Transaction, stores: Stores, thread: str) -> None:
-    """The database says which tables have a thread, so a new table cannot be forgotten here."""
-    erased = Erased(thread, await inbox.last_heard(tx, thread) or time.time(), time.time(), scrubbed=0)
-    again = "ON CONFLICT (thread) DO UPDATE SET heard = excluded.heard, erased_at = excluded.erased_at, scrubbed = 0"
-    await insert(tx, "erased", vars(erased), again)
+    if (joined := await threads.get(tx, thread)) is None:
+        return
+    erased = Erased(thread, await inbox.last_heard(tx, thread) or time.time(), time.time(), 0, joined.id)
+    anew = ", ".join(f"{name} = excluded.{name}" for name in vars(erased))
+    await insert(tx, "erased", vars(erased), f"ON CONFLICT (thread) DO UPDATE SET {anew}")
     await fence.end_claims(tx, thread)
     await turns.drop_all_but(tx, thread, fence.own_lane())
+    await inbox.drop_unrecorded(tx, thread)  # with the follow-ups, all that could wake a worker
+    await followups.drop_all(tx, thread)
     await stores.begin_erasing(tx, thread)
-    for table in await stores.database.tables_with(tx, "thread"):
-        if table not in OUTLAST_A_THREAD:
-            await tx.rows(f'DELETE FROM "{table}" WHERE thread = ?', thread)
     await threads.remove(tx, thread)
+
+
+async def clear(stores: Stores, thread: str) -> None:
+    """Delete an erased thread's rows. The database says which tables have a thread, so that none is forgotten."""
+    database = stores.database
+    left: dict[int, list[str]] = {}  # the tables that may still have rows, by the erased thread's number
+
+    async def step(tx: Transaction) -> bool:
+        if (erased := await find_erased(tx, thread)) is None or erased.clearing is None:
+            return False  # another task has finished it, and the key may be in use again
+        if await stores.erase_some(tx, thread):
+            return True
+        if erased.clearing not in left:
+            left[erased.clearing] = sorted(set(await database.tables_with(tx, "thread")) - set(OUTLAST_A_THREAD))
+        tables = left[erased.clearing]
+        while tables:
+            some = f'SELECT {database.row_id} FROM "{tables[-1]}" WHERE thread = ? LIMIT {_STEP_ROWS}'
+            gone = await tx.rows(f'DELETE FROM "{tables[-1]}" WHERE {database.row_id} IN ({some}) RETURNING 1', thread)
+            if len(gone) == _STEP_ROWS:
+                return True
+            tables.pop()
+        await tx.rows("UPDATE erased SET clearing = NULL WHERE thread = ?", thread)
+        await traces.note(tx, erased.clearing)
+        return False
+
+    await in_steps(database, thread, step)
 
 
 async def forget(stores: Stores, thread: str) -> None:
@@ -69,29 +100,15 @@ async def forget(stores: Stores, thread: str) -> None:
         await asyncio.sleep(0.1)
 
 
-async def forget_if_joined(stores: Stores, thread: str) -> None:
-    """For a thread that was deleted in chat, where nobody is left to tell of a failure."""
-    if await threads.get(stores.database, thread):
-        await forget(stores, thread)
-        with contextlib.suppress(Refused):  # housekeeping tries again
-            await scrub(stores)
-
-
 async def scrub(stores: Stores) -> None:
-    """Clear the disk of every thread that has been erased since the last time."""
-    if waiting := await stores.database.rows("SELECT thread, erased_at FROM erased WHERE scrubbed = 0"):
-        try:
-            await stores.database.scrub()
-        except StorageError as error:
-            raise Refused(
-                f"The thread is erased, but traces of it may still be on the disk. {error} "
-                "A running server tries again every hour."
-            ) from None
-        async with stores.database.transaction() as tx:
-            await tx.many(
-                "UPDATE erased SET scrubbed = 1 WHERE thread = ? AND erased_at = ?",
-                [(row["thread"], row["erased_at"]) for row in waiting],
-            )
+    """Finish every erasure and purge that has been begun. Raises StorageError, and can then be tried again."""
+    waiting = await stores.database.rows("SELECT thread, erased_at FROM erased WHERE scrubbed = 0")
+    for row in waiting:
+        await clear(stores, row["thread"])
+    await traces.scrub(stores.database)
+    for row in waiting:
+        update = "UPDATE erased SET scrubbed = 1 WHERE thread = ? AND erased_at = ?"
+        await stores.database.write(update, row["thread"], row["erased_at"])
 
 
 async def _is_idle(tx: Transaction, key: str, since: float) -> bool:
@@ -111,4 +128,5 @@ async def forget_idle(stores: Stores, since: float, read_back: ReadBack) -> int:
             if await _is_idle(tx, thread.key, since):
                 await _erase(tx, stores, thread.key)
                 count += 1
+        await clear(stores, thread.key)
     return count

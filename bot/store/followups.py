@@ -53,3 +53,7 @@ async def add(tx: Transaction, asked: Message, due_at: float, note: str, cause: 
 async def close(database: Database, thread: str, number: int) -> bool:
     update = "UPDATE follow_ups SET done = 1 WHERE thread = ? AND number = ? AND done = 0 RETURNING number"
     return bool(await database.write(update, thread, number))
+
+
+async def drop_all(tx: Transaction, thread: str) -> None:
+    await tx.rows("DELETE FROM follow_ups WHERE thread = ?", thread)

@@ -144,6 +144,10 @@ async def recorded(tx: Transaction, rows: Sequence[Waiting], turn: int | None) -
     )
 
 
+async def drop_unrecorded(tx: Transaction, thread: str) -> None:
+    await tx.rows("DELETE FROM inbox WHERE thread = ? AND payload IS NOT NULL", thread)
+
+
 async def command_is_done(tx: Transaction, row: int) -> None:
     await tx.rows("UPDATE inbox SET payload = NULL WHERE id = ?", row)
 

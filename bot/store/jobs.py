@@ -3,8 +3,8 @@
 They are those of Procrastinate 3.10. To allow a version with other tables takes a step in our schema.
 """
 
-import itertools
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 
 from agent.db.database import Reader, Transaction, parameters
@@ -28,14 +28,15 @@ async def exists(reader: Reader, job: int | None) -> bool:
     return bool(await reader.rows("SELECT 1 FROM procrastinate_jobs WHERE id = ?", job))
 
 
-async def take_away(tx: Transaction, jobs: Sequence[int | None]) -> list[list[tuple[str, str]]]:
+async def take_away(tx: Transaction, jobs: Sequence[int | None]) -> dict[int, list[tuple[str, str]]]:
     """Returns the lanes of each worker that had some of them."""
     gone = await tx.rows(
         f"DELETE FROM procrastinate_jobs WHERE id IN ({parameters(jobs)}) RETURNING worker_id, args", *jobs
     )
-    gone.sort(key=lambda job: job["worker_id"] or 0)
-    by_worker = itertools.groupby(gone, lambda job: job["worker_id"])
-    return [[(job["args"]["thread"], job["args"]["lane"]) for job in its] for _, its in by_worker]
+    lanes = defaultdict(list)
+    for job in gone:
+        lanes[job["worker_id"] or 0].append((job["args"]["thread"], job["args"]["lane"]))
+    return lanes
 
 
 async def workers(reader: Reader) -> set[int]:

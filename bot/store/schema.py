@@ -86,10 +86,30 @@ CREATE TABLE follow_ups (
 CREATE INDEX follow_ups_waiting ON follow_ups (due_at) WHERE done = 0
 """
 
+# While an erased thread still has rows, `clearing` holds the number that it had.
+_FORMAT_3 = """
+ALTER TABLE erased ADD COLUMN clearing INTEGER;
+INSERT INTO traces (number) SELECT 0 FROM erased WHERE scrubbed = 0;
+CREATE TABLE unread_channels (
+    platform TEXT NOT NULL,
+    channel TEXT NOT NULL,
+    behind_since REAL NOT NULL,
+    active_at REAL NOT NULL,
+    gap INTEGER NOT NULL,
+    PRIMARY KEY (platform, channel)
+)
+"""
+
 SCHEMA: Schema = {
     1: Migration(_FORMAT_1, on_postgres=jobs.schema),
     # A title is read from the record. The stored JSON has changed too: see `format1`.
     2: Migration("ALTER TABLE threads DROP COLUMN title"),
+    3: Migration(_FORMAT_3),
 }
 
-DISPOSABLE = ("facts", "refusals", "overtaken")  # what a mere start, or `doctor`, leaves in a database
+DISPOSABLE = (
+    "facts",
+    "refusals",
+    "overtaken",
+    "unread_channels",
+)  # what a mere start, or `doctor`, leaves in a database

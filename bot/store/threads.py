@@ -101,6 +101,13 @@ async def behind(reader: Reader, platform: str, active_since: float) -> list[Thr
     return await _select(reader, condition, platform, active_since)
 
 
+async def channels_active_at(reader: Reader, platform: str) -> dict[str, float]:
+    """Where threads are channels of their own, a thread counts for its parent too."""
+    query = "SELECT channel, parent, MAX(active_at) AS at FROM threads WHERE platform = ? GROUP BY channel, parent"
+    rows = sorted(await reader.rows(query, platform), key=lambda row: row["at"])
+    return {row[name]: row["at"] for row in rows for name in ("channel", "parent")}
+
+
 async def add(tx: Transaction, thread: Thread) -> Thread:
     given = {name: value for name, value in vars(thread).items() if name != "id"}
     (row,) = await insert(tx, "threads", given, f"RETURNING {columns(Thread)}")

@@ -19,7 +19,6 @@ from bot.store import inbox, stored
 from bot.store.inbox import AGENT
 
 TRIES = 3
-_TRIES_IN_COMPANY = 5
 _FRESH_SECONDS = 5
 
 LANES_WITH_WORK = f"SELECT thread, lane FROM turns UNION {inbox.UNRECORDED_LANES}"
@@ -183,19 +182,26 @@ async def drop_all_but(tx: Transaction, thread: str, lane: str) -> None:
     await tx.rows("DELETE FROM turns WHERE thread = ? AND lane <> ?", thread, lane)
 
 
+async def _stopped_running(tx: Transaction, lanes: Sequence[tuple[str, str]]) -> list[int]:
+    running = await tx.rows("SELECT id, thread, lane FROM turns WHERE running = 1")
+    theirs = set(lanes)
+    ids = [row["id"] for row in running if (row["thread"], row["lane"]) in theirs]
+    await tx.rows(f"UPDATE turns SET running = 0 WHERE id IN ({parameters(ids)})", *ids)
+    return ids
+
+
+async def note_pause(tx: Transaction, lanes: Sequence[tuple[str, str]]) -> None:
+    """A process that is frozen has lost these lanes. That is no turn's fault."""
+    await _stopped_running(tx, lanes)
+
+
 async def count_crash(tx: Transaction, lanes: Sequence[tuple[str, str]]) -> None:
     """A process has died with these lanes. Count that against the turns that were running.
 
-    Which of several turns killed it cannot be known, so a turn is set aside only after a try that
-    it had to itself. If it never gets one, a few more tries decide.
+    Which of several turns killed it cannot be known, so only one that ran alone can be set aside.
     """
-    running = await tx.rows("SELECT id, thread, lane FROM turns WHERE running = 1")
-    crashed = [row["id"] for row in running if (row["thread"], row["lane"]) in lanes]
-    tries = TRIES if len(crashed) == 1 else _TRIES_IN_COMPANY
-    await tx.rows(
-        "UPDATE turns SET running = 0, crashes = crashes + 1, "
-        f"verdict = CASE WHEN crashes + 1 >= ? THEN ? ELSE verdict END WHERE id IN ({parameters(crashed)})",
-        tries,
-        Verdict.SET_ASIDE.value,
-        *crashed,
-    )
+    crashed = await _stopped_running(tx, lanes)
+    await tx.rows(f"UPDATE turns SET crashes = crashes + 1 WHERE id IN ({parameters(crashed)})", *crashed)
+    if len(crashed) == 1:
+        update = "UPDATE turns SET verdict = ? WHERE id = ? AND crashes >= ?"
+        await tx.rows(update, Verdict.SET_ASIDE.value, crashed[0], TRIES)

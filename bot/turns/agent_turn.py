@@ -2,7 +2,6 @@
 
 import math
 import time
-from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -15,6 +14,7 @@ from agent.text.lines import storable
 from bot import metrics
 from bot.background import report
 from bot.chat.answer import Answer
+from bot.chat.commands import in_terminal
 from bot.chat.markdown import plain
 from bot.chat.ports import Adapter
 from bot.chat.records import Origin
@@ -28,10 +28,12 @@ from bot.store.turns import OpenTurn, Verdict
 from bot.turns.approvals import LAPSED, decision_buttons, question, take_decision
 from bot.turns.faults import surviving
 from bot.turns.followups import FollowUps
+from bot.turns.suspects import Running
 
 if TYPE_CHECKING:
     from agent.api import Agent
 
+OUTAGE_SECONDS = 900.0  # for which a turn in chat waits for a model that is down
 LONG_SECONDS = 120  # after this long, the asker has probably walked away
 WAS_STOPPED = "Stopped. The files are kept."
 STOP_NOTE = "People stopped your work on the messages above. Take it up again only if they ask."
@@ -57,7 +59,7 @@ class AgentTurns:
         self._recorder = recorder
         self._follow_ups = follow_ups
 
-    async def _for_agent(self, turn: OpenTurn, presenter: Presenter) -> Turn:
+    async def _for_agent(self, turn: OpenTurn, presenter: Presenter, running: Running) -> Turn:
         asked = await self._recorder.described(turn.message)
 
         async def collect(is_spent: bool) -> None:
@@ -67,24 +69,29 @@ class AgentTurns:
             theirs = by and replace(turn.message, speaker_id=by.speaker_id, speaker=by.speaker, zone=by.zone)
             return await self._follow_ups.schedule(theirs or turn.message, due_at, note, cause)
 
-        async def progressed() -> None:
-            if turn.crashes:
-                await turn.progressed()
-
         author = Author(storable(asked.speaker), asked.id, asked.link, turn.id)
         return Turn(
-            turn.id, turn.thread, author, asked.speaker_id, asked.zone, presenter.on, collect, progressed, schedule
+            id=turn.id,
+            thread=turn.thread,
+            author=author,
+            asker=asked.speaker_id,
+            zone=asked.zone,
+            emit=presenter.on,
+            collect=collect,
+            progressed=running.progressed,
+            patience=0 if in_terminal(asked) else OUTAGE_SECONDS,
+            resting=running.resting,
+            schedule=schedule,
         )
 
-    async def answer(self, turn: OpenTurn, presenter: Presenter, running: AbstractAsyncContextManager[None]) -> Answer:
-        """`running` is entered for as long as a crash would count against the turn."""
+    async def answer(self, turn: OpenTurn, presenter: Presenter, running: Running) -> Answer:
+        turn.memo.began_at = turn.memo.began_at or time.time()
         if self._agent is None:
             await self._recorder.record(turn.thread, turn)
             return Answer(NO_MODEL, failed=True)
-        for_agent, sentence = await self._for_agent(turn, presenter), WAS_SET_ASIDE
+        for_agent, sentence = await self._for_agent(turn, presenter, running), WAS_SET_ASIDE
         try:
             if turn.verdict != Verdict.SET_ASIDE:
-                turn.memo.began_at = turn.memo.began_at or time.time()
                 decision = await take_decision(self._database, turn.thread)
                 if decision and not decision.approved and turn.message.origin == Origin.TIMER:
                     presenter.notices.append(LAPSED)
@@ -117,9 +124,9 @@ class AgentTurns:
         return replace(
             answer,
             text=_then(answer.text, notices) if notices else answer.text,
-            footer=await changes_line(self._stores.files, turn.thread, turn.id),
+            footer=await changes_line(self._stores, turn.thread, turn.id),
             plan=presenter.plan,
-            ping=answer.ping or _ping(turn, answer),
+            ping=answer.ping or _ping(turn, failed=answer.failed),
         )
 
     async def between_turns(self, thread: str) -> None:
@@ -134,26 +141,27 @@ class AgentTurns:
             async with self._database.transaction(thread) as tx:
                 await inbox.recorded(tx, deletions, None)
 
-    async def tidy(self, turn: OpenTurn, presenter: Presenter) -> None:
+    async def tidy(self, turn: OpenTurn, presenter: Presenter, running: Running) -> None:
         if self._agent:
             if turn.memo.untidy:
                 with surviving("Compacting"):
-                    await self._agent.tidy(await self._for_agent(turn, presenter))
+                    await self._agent.tidy(await self._for_agent(turn, presenter, running))
             await self._database.prune(turn.thread)
 
 
-def _ping(turn: OpenTurn, answer: Answer) -> str:
-    if turn.message.origin == Origin.TIMER:
-        return "here is the follow-up that you asked for."
+def _ping(turn: OpenTurn, *, failed: bool) -> str:
+    if turn.message.origin == Origin.TIMER and turn.memo.began_at:
+        return "the follow-up that you asked for failed." if failed else "here is the follow-up that you asked for."
     if turn.memo.began_at and time.time() - turn.memo.began_at > LONG_SECONDS:
-        return "that did not go as planned." if answer.failed else "this is done."
+        return "that did not go as planned." if failed else "this is done."
     return ""
 
 
 def _answer(turn: OpenTurn, outcome: Outcome) -> Answer:
     turn.memo.untidy = outcome.untidy
     if not outcome.proposals:
-        return Answer(outcome.text, uploads=outcome.uploads)
+        answer = Answer(outcome.text, uploads=outcome.uploads)
+        return replace(answer, ping=_ping(turn, failed=True)) if outcome.is_cut_short else answer
     return Answer(
         _then(outcome.text, question(outcome.proposals)),
         uploads=outcome.uploads,

@@ -20,7 +20,7 @@ class Controls:
         """Returns whether a turn was running."""
         if self._access.refusal_of(viewer):
             return False
-        async with self._database.transaction(viewer.thread) as tx:
+        async with self._database.transaction(viewer.thread, urgent=True) as tx:
             turn = await turns.stop(tx, viewer.thread)
         if turn:
             self._workers().interrupt(viewer.thread, turn)

@@ -4,10 +4,9 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import AsyncIterator
 from dataclasses import replace
 
-from agent.errors import StorageError
+from agent.places import working_for
 from agent.store.stores import Stores
 from agent.store.transcript import Entry, Kind
 from bot import metrics
@@ -20,11 +19,12 @@ from bot.replies.deliver import send_files, send_reply
 from bot.replies.presenter import Presenter
 from bot.store import approvals, followups, inbox, turns
 from bot.store.inbox import AGENT
-from bot.store.turns import TRIES, OpenTurn, Verdict
+from bot.store.turns import OpenTurn, Verdict
 from bot.turns.agent_turn import BROKE, WAS_SET_ASIDE, AgentTurns
 from bot.turns.fairness import Fairness
 from bot.turns.faults import surviving
 from bot.turns.followups import FollowUps
+from bot.turns.suspects import Running, Suspects
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +44,7 @@ class Lanes:
         self._working: dict[tuple[str, int], asyncio.Task[Answer]] = {}
         self._chores: dict[str, asyncio.Task[None]] = {}
         self._news: dict[str, asyncio.Event] = {}
-        self._last_try = asyncio.Lock()
+        self._suspects = Suspects()
         self._fairness = Fairness()
 
     def interrupt(self, thread: str, turn: int) -> None:
@@ -101,13 +101,14 @@ class Lanes:
 
     async def _take(self, turn: OpenTurn) -> None:
         """Answer, deliver, close. Whatever fault of ours comes up in one of these, the turn ends."""
+        working_for.set(turn.message.speaker_id)
         reply = self._adapter.reply(turn.message, turn.reply_memo)
         presenter = Presenter(reply)
         shows_progress = turn.lane == AGENT and turn.answer is None
         async with presenter if shows_progress else contextlib.nullcontext():
             answer = turn.answer or await self._answer(turn, presenter)
             with surviving("Uploading"):
-                await send_files(self._adapter, self._stores.files, turn, answer)
+                await send_files(self._adapter, self._stores, turn, answer)
         async with self._fairness.to_deliver(turn.message.speaker_id, turn.message.channel):
             posted = await self._deliver(turn, answer, reply, presenter)
         await self._close(turn, answer, posted)
@@ -116,7 +117,9 @@ class Lanes:
             metrics.TURNS.labels(self._adapter.platform, "failed" if answer.failed else "answered").inc()
             metrics.TURN_SECONDS.labels(self._adapter.platform).observe(max(time.time() - turn.message.sent_at, 0))
             await self._finish_chore(turn.thread)
-            self._chores[turn.thread] = asyncio.create_task(self._agent.tidy(turn, presenter))
+            self._chores[turn.thread] = asyncio.create_task(
+                self._agent.tidy(turn, presenter, Running(self._suspects, turn))
+            )
 
     async def _answer(self, turn: OpenTurn, presenter: Presenter) -> Answer:
         """Get the answer, and store it."""
@@ -137,7 +140,7 @@ class Lanes:
     async def _run_the_command(self, turn: OpenTurn) -> Answer:
         if turn.verdict == Verdict.SET_ASIDE:
             return Answer(WAS_SET_ASIDE, failed=True)
-        async with self._fairness.to_start(turn.message.speaker_id, turn.lane), self._running(turn):
+        async with self._fairness.to_start(turn.message.speaker_id, turn.lane), Running(self._suspects, turn):
             return await self._commands.run(turn.message)
 
     async def _ask_the_agent(self, turn: OpenTurn, presenter: Presenter) -> Answer:
@@ -150,7 +153,7 @@ class Lanes:
                 raise asyncio.CancelledError
             await self._finish_chore(turn.thread)
             async with self._fairness.to_start(turn.message.speaker_id, turn.lane):
-                return await self._agent.answer(turn, presenter, self._running(turn))
+                return await self._agent.answer(turn, presenter, Running(self._suspects, turn))
 
         task = self._working[turn.thread, turn.id] = asyncio.create_task(work())
         try:
@@ -161,18 +164,6 @@ class Lanes:
             return await self._agent.stopped(turn, presenter)
         finally:
             del self._working[turn.thread, turn.id]
-
-    @contextlib.asynccontextmanager
-    async def _running(self, turn: OpenTurn) -> AsyncIterator[None]:
-        """Turns on their last try run one at a time, so that the next crash names its cause."""
-        async with self._last_try if turn.crashes >= TRIES - 1 else contextlib.nullcontext():
-            await turn.began()
-            try:
-                yield
-            except BaseException:
-                with contextlib.suppress(StorageError):
-                    await turn.paused()
-                raise
 
     async def _deliver(self, turn: OpenTurn, answer: Answer, reply: Reply, presenter: Presenter) -> Posted | None:
         """The whole answer, or else its text alone, or else a sentence."""

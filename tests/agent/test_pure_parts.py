@@ -2,25 +2,32 @@
 
 import re
 from pathlib import PurePosixPath, PureWindowsPath
+from unittest import mock
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 
-from agent.context.budget import tokens
 from agent.context.compaction import cut
 from agent.context.offload import shrunk
 from agent.context.state import file_reducer
 from agent.context.steps import flat, steps_of
 from agent.errors import Refused
 from agent.text import diff, paths
+from agent.text import lines as lines_module
+from agent.text.lines import each_line, line_count, lines_of
 from agent.text.lines import page as page_of
+from agent.text.tokens import tokens
 from agent.tools.toolbox import Toolbox
 from bot.attachments.export import safe_paths
 from tests.fakes.model import count_tokens
 
 names = st.text(st.sampled_from("aA./\\: \n~é한"), max_size=12)
+
+
+def text_of(lines):
+    return "".join(line + "\n" for line in lines)
 
 
 def test_file_reducer():
@@ -56,7 +63,7 @@ def test_following_the_hints_reads_every_character(lines, room):
     got, pending = [""] * len(lines), [(0, 0)]
     while pending:
         offset, column = pending.pop()
-        page = page_of("f", lines, offset, 2000, column, room, tokens)
+        page = page_of(text_of(lines), "f", offset, 2000, column, room)
         assert tokens(page) <= room + 120
         for number, body, more in re.findall(r"^ *(\d+)\t(.*?)(?: \[… .*column=(\d+)\)\])?$", page, re.M):
             got[int(number) - 1] += body
@@ -70,13 +77,42 @@ def test_a_diff_turns_the_old_text_into_the_new(old, new):
     patched = list(old)
     for a, b, c, d in reversed(list(diff.changes(old, new))):
         patched[a:b] = new[c:d]
-    marks = [line[0] for line in diff.unified(old, new)]
-    assert patched == new and (marks.count("+"), marks.count("-")) == diff.counts(old, new)
+    assert patched == new
+
+
+def counts(old, new):
+    return diff.counts(text_of(old), text_of(new))
+
+
+@given(
+    st.lists(st.sampled_from("abcdefgh"), max_size=40),
+    st.lists(st.sampled_from("abcdefgh"), max_size=40),
+    st.integers(4, 50),
+)
+def test_a_written_diff_does_so_too_in_however_many_sections(old, new, section):
+    with mock.patch.object(diff, "SECTION_LINES", section):
+        lines, counted = diff.unified(text_of(old), text_of(new)).splitlines(), counts(old, new)
+    removed, added = {}, {}
+    for line in lines:
+        if line[0] == "@":
+            before, after = (int(number) - 1 for number in re.findall(r"[-+](\d+)", line))
+            continue
+        assert line[1:] == (new[after] if line[0] == "+" else old[before])
+        {"-": removed, "+": added}.get(line[0], {})[after if line[0] == "+" else before] = True
+        before, after = before + (line[0] != "+"), after + (line[0] != "-")
+    assert [x for n, x in enumerate(old) if n not in removed] == [x for n, x in enumerate(new) if n not in added]
+    assert counted == (len(added), len(removed))
+
+
+@given(st.text("ab\r\n", max_size=30), st.integers(0, 5))
+def test_lines_are_the_same_in_blocks_of_any_size(text, size):
+    with mock.patch.object(lines_module, "_BLOCK_CHARS", size):
+        assert list(each_line(text)) == lines_of(text) and line_count(text) == len(lines_of(text))
 
 
 def test_a_large_diff_stays_exact():
     old = [f"line {number}" for number in range(100_000)]
-    assert diff.counts(old, ["first", *old[1:50_000], *old[50_002:], "last"]) == (2, 3)
+    assert counts(old, ["first", *old[1:50_000], *old[50_002:], "last"]) == (2, 3)
 
 
 @pytest.mark.parametrize(
@@ -122,5 +158,5 @@ def test_no_cut_parts_a_call_from_its_result_or_drops_the_request(messages, turn
 def test_two_changed_lines_among_repeating_rows_are_two_changes(size):
     old = [f"row,{number % 7}" for number in range(size)]
     new = [*old[:5], "changed", *old[6:-5], "changed", *old[-4:]]
-    assert diff.counts(old, new) == (2, 2) and len(diff.unified(old, new)) == 18
-    assert diff.counts(old, [*old[:5], *old[6:-5], "added", *old[-5:]]) == (1, 1)
+    assert counts(old, new) == (2, 2) and len(diff.unified(text_of(old), text_of(new)).splitlines()) == 18
+    assert counts(old, [*old[:5], *old[6:-5], "added", *old[-5:]]) == (1, 1)

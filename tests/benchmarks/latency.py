@@ -7,7 +7,8 @@ import time
 from pathlib import Path
 from statistics import median
 
-from agent.store.files import Author, Content
+from agent.store.content import Content
+from agent.store.files import Author
 from bot.store.opening import open_stores
 from tests.benchmarks.cost import prose
 from tests.fakes.model import Say

@@ -2,17 +2,23 @@
 
 A passage's id is its thread's number and then a counter. A thread is thus one range of ids, which a
 query cannot leave, and messages that follow each other have ids that follow each other.
+
+A large file is indexed in steps, so that other writers get their turn. Meanwhile it has a row in `unindexed`.
 """
 
+import contextlib
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
-from agent.db.database import Database, Reader, Transaction, parameters
+from agent.db.database import Database, Reader, Transaction, in_steps, insert, parameters
+from agent.db.words import THREAD_SHIFT
+from agent.errors import NoRoom
+from agent.store.content import Passages
 from agent.store.search import ranking
 from agent.store.search.terms import DAY, SPEAKER
 
-_THREAD_SHIFT = 32
 _UNSPOKEN = 1 << 31  # files and tool results count from here: they are nobody's neighbours
+STEP = 32  # passages that one transaction adds or drops
 _MESSAGE, _FILE = "message:", "file:"
 
 ThreadNumber = Callable[[Reader, str], Awaitable[int]]  # a number that no other thread has or will have
@@ -37,45 +43,78 @@ class Index:
         source = f"{_MESSAGE}{number}"
         old = await self._drop(tx, thread, source)
         first = old[0] if old else await self._next_id(tx, thread, spoken=spoken)
-        await self._insert(tx, thread, source, first, [(number, terms)])
+        await self._insert(tx, thread, source, first, [(number, " ".join(terms))])
 
-    async def put_file(
-        self, tx: Transaction, thread: str, path: str, passages: Sequence[tuple[int, list[str]]]
-    ) -> None:
-        await self._drop(tx, thread, _FILE + path)
+    async def put_file(self, tx: Transaction, thread: str, path: str, version: int, passages: Passages) -> bool:
+        """Returns whether it is done. If not, `finish_file` follows, after this transaction."""
+        await tx.rows("DELETE FROM unindexed WHERE thread = ? AND path = ?", thread, path)
+        if len(await self._drop(tx, thread, _FILE + path)) == STEP or len(passages) > STEP:
+            await insert(tx, "unindexed", {"thread": thread, "path": path, "version": version})
+            return False
+        await self._add_to_file(tx, thread, path, passages)
+        return True
+
+    async def _add_to_file(self, tx: Transaction, thread: str, path: str, passages: Passages) -> None:
         if passages:
-            first = await self._next_id(tx, thread, spoken=False)
-            await self._insert(tx, thread, _FILE + path, first, passages)
+            await self._insert(tx, thread, _FILE + path, await self._next_id(tx, thread, spoken=False), passages)
+
+    async def unfinished(self, thread: str) -> dict[str, int]:
+        """The version of each file that is not wholly indexed, as after a stop or a crash."""
+        rows = await self._database.rows("SELECT path, version FROM unindexed WHERE thread = ?", thread)
+        return {row["path"]: row["version"] for row in rows}
+
+    async def finish_file(self, thread: str, path: str, version: int, passages: Passages) -> None:
+        """First the old passages go, while `added` is NULL. Any number of callers may share the work."""
+        of_this, values = "WHERE thread = ? AND path = ? AND version = ?", (thread, path, version)
+
+        async def step(tx: Transaction) -> bool:
+            if not (rows := await tx.rows(f"SELECT added FROM unindexed {of_this}", *values)):
+                return False
+            if (added := rows[0]["added"]) is None:
+                if len(await self._drop(tx, thread, _FILE + path)) == STEP:
+                    return True
+                added = 0
+            await self._add_to_file(tx, thread, path, passages[added : added + STEP])
+            if added + STEP >= len(passages):
+                await tx.rows(f"DELETE FROM unindexed {of_this}", *values)
+                return False
+            await tx.rows(f"UPDATE unindexed SET added = ? {of_this}", added + STEP, *values)
+            return True
+
+        with contextlib.suppress(NoRoom):  # the file itself is saved, and the next search tries again
+            await in_steps(self._database, thread, step)
 
     async def drop_message(self, tx: Transaction, thread: str, number: int) -> None:
         """No other entry holds its words: neighbours are credited when a query runs."""
         await self._drop(tx, thread, f"{_MESSAGE}{number}")
 
-    async def drop_thread(self, tx: Transaction, thread: str) -> None:
-        await tx.rows("DELETE FROM passage_terms WHERE rowid IN (SELECT id FROM passages WHERE thread = ?)", thread)
-        await tx.rows("DELETE FROM passages WHERE thread = ?", thread)
+    async def drop_some(self, tx: Transaction, thread: str) -> bool:
+        """One step of an erasure. Returns whether there were any."""
+        return bool(await self._drop_where(tx, "thread = ?", thread))
 
     async def _drop(self, tx: Transaction, thread: str, source: str) -> list[int]:
-        rows = await tx.rows("DELETE FROM passages WHERE thread = ? AND source = ? RETURNING id", thread, source)
-        if rows:
-            await tx.many("DELETE FROM passage_terms WHERE rowid = ?", [(row["id"],) for row in rows])
-        return [row["id"] for row in rows]
+        return await self._drop_where(tx, "thread = ? AND source = ?", thread, source)
 
-    async def _insert(
-        self, tx: Transaction, thread: str, source: str, first: int, passages: Sequence[tuple[int, list[str]]]
-    ) -> None:
+    async def _drop_where(self, tx: Transaction, condition: str, *values: object) -> list[int]:
+        some = f"SELECT id FROM passages WHERE {condition} LIMIT {STEP}"
+        if ids := [
+            row["id"] for row in await tx.rows(f"DELETE FROM passages WHERE id IN ({some}) RETURNING id", *values)
+        ]:
+            await self._database.words.remove(tx, ids)
+        return ids
+
+    async def _insert(self, tx: Transaction, thread: str, source: str, first: int, passages: Passages) -> None:
+        numbered = list(enumerate(passages, first))
         await tx.many(
             "INSERT INTO passages (id, thread, source, position, length) VALUES (?, ?, ?, ?, ?)",
-            [(first + i, thread, source, position, len(terms)) for i, (position, terms) in enumerate(passages)],
+            [(passage, thread, source, position, len(terms.split())) for passage, (position, terms) in numbered],
         )
-        await tx.many(
-            "INSERT INTO passage_terms (rowid, terms) VALUES (?, ?)",
-            [(first + i, " ".join(terms)) for i, (_, terms) in enumerate(passages)],
-        )
+        await self._database.words.add(tx, {passage: terms for passage, (_, terms) in numbered})
 
     async def _next_id(self, tx: Transaction, thread: str, *, spoken: bool) -> int:
         if (extent := await self._extent(tx, thread)) is None:
-            base = await self._thread_number(tx, thread) << _THREAD_SHIFT
+            base = await self._thread_number(tx, thread) << THREAD_SHIFT
+            await self._database.words.begin(tx, base)
             extent = (base, base, base + _UNSPOKEN)
         _, last_spoken, last_other = extent
         return (last_spoken if spoken else last_other) + 1
@@ -84,7 +123,7 @@ class Index:
         """Where the thread's ids begin, and the last one in use in each half. None if it has no passage."""
         rows = await reader.rows(
             f"SELECT base, {_last_id_from('base')} AS spoken, {_last_id_from(f'base + {_UNSPOKEN}')} AS other FROM "
-            f"(SELECT (id >> {_THREAD_SHIFT}) << {_THREAD_SHIFT} AS base "
+            f"(SELECT (id >> {THREAD_SHIFT}) << {THREAD_SHIFT} AS base "
             "FROM passages WHERE thread = ? LIMIT 1) AS one",
             thread,
         )
@@ -96,9 +135,9 @@ class Index:
         base, last_spoken, last_other = extent
         matches = [
             ranking.Matches(
-                text=await self._database.holding(term, base, last_other),
-                speaker=await self._database.holding(SPEAKER + term, base, last_spoken),
-                day=await self._database.holding(DAY + term, base, last_spoken),
+                text=await self._database.words.holding(term, base, last_other),
+                speaker=await self._database.words.holding(SPEAKER + term, base, last_spoken),
+                day=await self._database.words.holding(DAY + term, base, last_spoken),
             )
             for term in terms
         ]

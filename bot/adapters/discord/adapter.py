@@ -71,15 +71,21 @@ class DiscordAdapter:
                     first = await self._servers.message(await parent.fetch_message(channel.id))
         return [*([first] if first else []), *await self._read(channel, after)]
 
-    async def missed(self, after: float) -> AsyncIterator[Message]:
+    async def channels(self, since: float) -> dict[str, float]:
+        found = {}
         for guild in self._servers.client.guilds:
             channels: list[discord.TextChannel | discord.Thread] = [*guild.text_channels, *guild.threads]
             for channel in channels:
-                quiet = channel.last_message_id and channel.last_message_id <= snowflake(after).id
-                if not quiet and channel.permissions_for(guild.me).read_message_history:
-                    with contextlib.suppress(DiscordSaysNo):
-                        for message in await self._read(channel, after):
-                            yield message
+                last = (
+                    discord.utils.snowflake_time(channel.last_message_id).timestamp() if channel.last_message_id else 0
+                )
+                if not 0 < last < since and channel.permissions_for(guild.me).read_message_history:
+                    found[str(channel.id)] = last
+        return found
+
+    async def missed(self, channel: str, after: float) -> AsyncIterator[Message]:
+        for message in await self._read(await self._servers.channel(int(channel)), after):
+            yield message
 
     async def mark(self, thread: str, message_id: str, *, waiting: bool) -> None:
         client = self._servers.client

@@ -139,10 +139,9 @@ class Interactions:
         screen = await self._host.browse(viewer, action)
         if screen.download:
             try:
-                with sorted_errors():
-                    await interaction.followup.send(
-                        file=as_file(screen.download.name, screen.download.data), ephemeral=True
-                    )
+                async with screen.download.load() as data:
+                    with sorted_errors():
+                        await interaction.followup.send(file=as_file(screen.download.name, data), ephemeral=True)
                 outcome = "Sent to you alone, below."
             except (Rejected, Unavailable) as error:
                 outcome = f"It could not be sent to you: {error}."

@@ -39,14 +39,9 @@ def _digest(text: str) -> str:
     return hashlib.sha256(text.strip().encode(errors="replace")).hexdigest()[:25]
 
 
-def _text(draft: Draft) -> str:
-    plan = "\n".join(views.plain(item.line, 200) for item in draft.plan)
-    return "\n\n".join(filter(None, [plan, legible(draft.text)]))
-
-
 class DiscordReply(PartedReply):
     limit = 1650  # the rest is for the lines under it
-    interval = 1.2  # a channel takes five edits in five seconds
+    least_interval = 1.2  # a channel takes five edits in five seconds
 
     def __init__(self, servers: Servers, message: Message, memo: ReplyMemo) -> None:
         super().__init__(memo)
@@ -58,6 +53,10 @@ class DiscordReply(PartedReply):
     def _channel(self) -> discord.PartialMessageable:
         assert self._progress.channel is not None
         return self._servers.client.get_partial_messageable(self._progress.channel)
+
+    def _written(self, draft: Draft) -> str:
+        plan = "\n".join(views.plain(item.line, 200) for item in draft.plan)
+        return "\n\n".join(filter(None, [plan, legible(draft.text)]))
 
     async def _find_a_place(self) -> None:
         """The thread, opened if need be. Where that is not allowed, the channel, with a note on why."""
@@ -91,7 +90,7 @@ class DiscordReply(PartedReply):
     async def show(self, draft: Draft) -> None:
         await self._find_a_place()
         if draft != Draft() or self._slots:
-            await self._put(replace(draft, text=_text(draft)), final=False)
+            await self._put(draft, final=False)
             return
         if time.monotonic() - self._typed_at > _TYPING_SECONDS:
             self._typed_at = time.monotonic()
@@ -101,7 +100,7 @@ class DiscordReply(PartedReply):
 
     async def finish(self, draft: Draft) -> Posted:
         await self._find_a_place()
-        text = "\n\n".join(filter(None, [_text(draft), self._progress.why_no_thread]))
+        text = "\n\n".join(filter(None, [draft.text, self._progress.why_no_thread]))
         first, *_ = await self._put(replace(draft, text=text), final=True)
         home = self._message.link.rsplit("/", 2)[0]
         return Posted(first, f"{home}/{self._channel.id}/{first}")

@@ -17,6 +17,7 @@ from bot.chat.records import Attachment, Message
 
 PREVIEW_SECONDS = 2.5
 _TRIES = 4
+_TRIES_IN_A_SCAN = 2  # which comes back to it later
 
 
 class SlackAdapter:
@@ -55,21 +56,29 @@ class SlackAdapter:
         return sorted(filter(None, messages), key=lambda message: message.sent_at)
 
     async def history(self, thread: str, after: float, *, urgent: bool) -> list[Message]:
-        events = await history.replies(self._api, *place(thread), after, urgent=urgent, tries=_TRIES)
+        tries = _TRIES if urgent else _TRIES_IN_A_SCAN
+        events = await history.replies(self._api, *place(thread), after, urgent=urgent, tries=tries)
         return await self._messages(place(thread)[0], events)
 
-    async def missed(self, after: float) -> AsyncIterator[Message]:
-        for channel in await history.channels(self._api, tries=_TRIES):
-            try:
-                events = await history.posts(self._api, channel["id"], after, tries=_TRIES)
-                answered = {event["ts"] for event in events if event.get("reply_count")}
-                for message in await self._messages(channel["id"], events):
-                    # A channel's history leaves out replies, and a mention may be among them.
-                    thread = await self.history(message.thread, 0, urgent=False) if message.id in answered else []
-                    for found in thread or [message]:
-                        yield found
+    async def channels(self, since: float) -> dict[str, float]:
+        return {channel["id"]: 0 for channel in await history.channels(self._api, tries=_TRIES)}
+
+    async def missed(self, channel: str, after: float) -> AsyncIterator[Message]:
+        events = await history.posts(self._api, channel, after, tries=_TRIES_IN_A_SCAN)
+        answered = {event["ts"] for event in events if event.get("reply_count")}
+        failure = None
+        for message in await self._messages(channel, events):
+            try:  # a channel's history leaves out replies, and a mention may be among them
+                thread = await self.history(message.thread, 0, urgent=False) if message.id in answered else []
             except SlackSaysNo:
-                continue  # the channel or the thread has gone since it was listed
+                continue  # it has gone meanwhile
+            except Unavailable as error:
+                failure = error
+                continue
+            for found in thread or [message]:
+                yield found
+        if failure:
+            raise failure
 
     async def mark(self, thread: str, message_id: str, *, waiting: bool) -> None:
         async with self._marking.setdefault(message_id, asyncio.Lock()):  # never remove before it is added

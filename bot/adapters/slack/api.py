@@ -44,6 +44,10 @@ Method = Callable[..., Awaitable[AsyncSlackResponse]]
 _send_by: ContextVar[float] = ContextVar("send_by", default=math.inf)
 
 
+def name_of(method: Method) -> str:
+    return method.__name__.replace("_", ".")
+
+
 class SlackSaysNo(Rejected):
     def __init__(self, code: str, detail: str = "") -> None:
         super().__init__(f"Slack answered {code}" + (f" ({detail})" if detail else ""))
@@ -75,7 +79,7 @@ class SlackApi:
 
     async def call(self, send: Method, /, *, urgent: bool = True, **arguments: Any) -> dict[str, Any]:
         """`send` is a method of `client`."""
-        method = send.__name__.replace("_", ".")
+        method = name_of(send)
         channel = arguments.get("channel", "")
         limit = self._limit(method, channel)
         wait = self._blocked_until[limit] - time.monotonic() if urgent else self.spare_in(method, channel)

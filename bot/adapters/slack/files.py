@@ -1,6 +1,8 @@
 """Downloads and uploads. The bot's token goes to Slack's own hosts and nowhere else."""
 
+import io
 import re
+from collections.abc import AsyncIterator
 
 import aiohttp
 from yarl import URL
@@ -49,16 +51,23 @@ async def _body(response: aiohttp.ClientResponse, attachment: Attachment, most: 
     if response.status != 200:
         failure = Unavailable if response.status == 429 or response.status >= 500 else Rejected
         raise failure(f"Slack answered HTTP {response.status}")
-    data = bytearray()
+    body = io.BytesIO()  # which gives up its bytes without copying them
     async for chunk in response.content.iter_chunked(1 << 16):
-        data += chunk
-        if len(data) > most:
-            return bytes(data)
+        body.write(chunk)
+        if body.tell() > most:
+            return body.getvalue()
+    data = body.getvalue()
     # A canvas is a part of a page, whatever size Slack states for it.
     is_the_file = attachment.size == len(data) or not _WHOLE_PAGE.match(data) or b"quip-canvas" in data
     if response.content_type == "text/html" and not is_the_file:
         raise Rejected("Slack sent a login page in its place, so the app probably lacks the files:read scope")
-    return bytes(data)
+    return data
+
+
+async def _in_pieces(data: bytes) -> AsyncIterator[bytes]:
+    """Sent in one piece, all of it would be copied to the socket's buffer."""
+    for at in range(0, len(data), 1 << 18):
+        yield data[at : at + (1 << 18)]
 
 
 async def upload(api: SlackApi, channel: str, ts: str | None, name: str, data: bytes) -> str:
@@ -67,8 +76,10 @@ async def upload(api: SlackApi, channel: str, ts: str | None, name: str, data: b
         raise Rejected("Slack takes no empty files")
     slot = await api.call(api.client.files_getUploadURLExternal, filename=name, length=len(data))
     try:
-        url = slot["upload_url"]
-        async with api.http.post(url, data=data, timeout=_TIMEOUT, proxy=proxy_for(url)) as response:
+        url, headers = slot["upload_url"], {"Content-Length": str(len(data))}
+        async with api.http.post(
+            url, data=_in_pieces(data), headers=headers, timeout=_TIMEOUT, proxy=proxy_for(url)
+        ) as response:
             if response.status != 200:
                 raise Unavailable(f"Slack answered HTTP {response.status}")
     except (aiohttp.ClientError, OSError) as error:
@@ -87,7 +98,8 @@ async def send_privately(api: SlackApi, user: str, download: Download) -> str:
     """Returns a line on how it went."""
     try:
         direct = (await api.call(api.client.conversations_open, users=user))["channel"]["id"]
-        await upload(api, direct, None, download.name, download.data)
+        async with download.load() as data:
+            await upload(api, direct, None, download.name, data)
     except (Rejected, Unavailable) as error:
         return f"It could not be sent to you: {error}. !get posts a file in its thread, for all to see."
     return "Sent to you in a direct message."

@@ -1,10 +1,11 @@
 """Reading Slack's paged lists."""
 
+import asyncio
 import logging
 from collections.abc import Sequence
 from typing import Any
 
-from bot.adapters.slack.api import Method, SlackApi
+from bot.adapters.slack.api import Method, SlackApi, name_of
 from bot.chat.errors import Rejected
 from bot.chat.retry import persist
 
@@ -16,8 +17,15 @@ _KINDS = ("public_channel", "private_channel", "mpim", "im")
 async def _paged(api: SlackApi, method: Method, field: str, *, urgent: bool, tries: int, **arguments: Any) -> list[Any]:
     """Each page is tried by itself, so that a long list gets through a rate limit."""
     items: list[Any] = []
+
+    async def call() -> dict[str, Any]:
+        """Waiting for our own share of the limit uses up no try."""
+        while not urgent and tries > 1 and (wait := api.spare_in(name_of(method))):  # noqa: ASYNC110
+            await asyncio.sleep(wait)
+        return await api.call(method, urgent=urgent, **arguments)
+
     while True:
-        page = await persist(lambda: api.call(method, urgent=urgent, **arguments), tries)
+        page = await persist(call, tries)
         items += page.get(field) or []
         arguments["cursor"] = (page.get("response_metadata") or {}).get("next_cursor")
         if not arguments["cursor"]:

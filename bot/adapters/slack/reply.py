@@ -40,7 +40,7 @@ _CLOCK_SECONDS = 60
 
 class SlackReply(PartedReply):
     limit = 11_000
-    interval = 0.7
+    least_interval = 0.7
 
     def __init__(
         self, api: SlackApi, workspace: Workspace, message: Message, memo: ReplyMemo, rejected: dict[str, float]
@@ -57,6 +57,9 @@ class SlackReply(PartedReply):
         self._streamed: str | None = None  # what the stream holds, if we are sure
         self._stream_ends = math.inf
         self._card = Card()
+
+    def _written(self, draft: Draft) -> str:
+        return defuse(draft.text)
 
     def _is_rejected(self, what: str) -> bool:
         return self._rejected.get(f"{what}:{self._channel}", 0) > time.monotonic()
@@ -94,7 +97,7 @@ class SlackReply(PartedReply):
         if self._progress.has_status and is_due:
             with contextlib.suppress(Unavailable):
                 await self._show_status()
-        draft = replace(draft, text=defuse(settled(draft.text)))
+        draft = replace(draft, text=settled(draft.text))
         if time.monotonic() > self._stream_ends:
             self._streamed = None  # so it is stopped, and goes on as a message that is edited
             self._shown.pop(0, None)
@@ -107,7 +110,7 @@ class SlackReply(PartedReply):
     async def finish(self, draft: Draft) -> Posted:
         self._status = "suspended" if draft.waits else "active"
         try:
-            first, *_ = await self._put(replace(draft, text=defuse(draft.text)), final=True)
+            first, *_ = await self._put(draft, final=True)
         except Rejected:
             await self._clear_status()
             raise

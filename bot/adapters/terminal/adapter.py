@@ -144,7 +144,10 @@ class TerminalAdapter:
     async def history(self, thread: str, after: float, *, urgent: bool) -> list[Message]:
         return []
 
-    async def missed(self, after: float) -> AsyncIterator[Message]:
+    async def channels(self, since: float) -> dict[str, float]:
+        return {}
+
+    async def missed(self, channel: str, after: float) -> AsyncIterator[Message]:
         for message in await self.history(self.thread, after, urgent=False):
             yield message
 

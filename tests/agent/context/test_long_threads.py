@@ -98,7 +98,22 @@ async def test_bodies_shrink_to_pointers_after_a_couple_of_turns(either_api):
     await world.alice.asks("three", thread)
     assert "UNIQUE" not in world.model.last.raw
     assert json.loads(world.model.last.texts("call")[0])["file_path"] == "notes.md"
-    assert 'read_file(file_path="notes.md")' in world.model.last.texts("tool")[1]
+    assert ["the file has the text" in result for result in world.model.last.texts("tool")] == [True]
+    world.model.will(call("ls"), read("notes.md"), read("notes.md"), "Read.")
+    for text in ("four", "five", "six"):
+        await world.alice.asks(text, thread)
+    assert ['read_file(file_path="notes.md")' in result for result in world.model.last.texts("tool")[1:]] == [True]
+
+
+async def test_heavy_turns_age_in_batches_so_that_most_prompts_only_grow(world):
+    thread, firsts = await world.alice.starts(), []
+    for number in range(9):
+        world.model.will(write(f"{number}.md", f"body {number} of a line\n" * 200), read(f"{number}.md"), "Saved.")
+        await world.alice.asks(f"turn {number}", thread)
+        before, first = (request.body["messages"] for request in world.model.requests[-4:-2])
+        firsts.append(first[: len(before)] == before)
+        assert world.model.last.tokens < 16_000
+    assert firsts == [True, True, True, False, True, True, False, True, True]
 
 
 async def test_the_front_of_the_prompt_is_stable(world):

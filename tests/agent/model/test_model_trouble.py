@@ -81,7 +81,7 @@ async def test_an_unknown_tool_is_reported_to_the_model(either_api):
         ([Fail(401, {"message": "Incorrect API key sk-12345678"})], "OPENAI_API_KEY"),
         ([Fail(429, {"message": "No quota", "code": "insufficient_quota"})], "out of quota"),
         ([Fail(404)], "THREADPAD_MODEL"),
-        ([Fail(500)] * 4, "keeps failing"),
+        ([Say("")] * 4, "empty answer"),
     ],
 )
 async def test_lasting_trouble_gets_one_sentence_and_the_next_message_works(world, failures, words):
@@ -240,12 +240,12 @@ def error_of(status, body, headers=None):
         (404, "No endpoints found that support tool use.", Blame.TOOLS, "doctor"),
         (400, "Content Exists Risk", Blame.POLICY, "content policy"),
         (500, "image input is not supported - hint: you may need to provide the mmproj", Blame.FORM, "image"),
-        (429, "You exceeded your current quota. Please retry in 34.5s.", Blame.CHANCE, "rate-limited"),
+        (429, "You exceeded your current quota. Please retry in 34.5s.", Blame.OUTAGE, "rate-limited"),
         (400, "Invalid schema for function 'get_rate_limit_of_flagged_posts'", Blame.TOOLS, "doctor"),
         (400, "This model is only supported in v1/responses", Blame.SETUP, "THREADPAD_MODEL_API"),
         (400, "User location is not supported for the API use.", Blame.SETUP, "denies me access"),
         (403, "Content violates usage guidelines.", Blame.POLICY, "content policy"),
-        (529, "Overloaded", Blame.CHANCE, "keeps failing"),
+        (529, "Overloaded", Blame.OUTAGE, "keeps failing"),
     ],
 )
 def test_a_failure_is_sorted_by_what_it_means(status, message, blame, words):
@@ -268,4 +268,4 @@ def test_a_failure_is_sorted_by_what_it_means(status, message, blame, words):
     ],
 )
 def test_the_wait_that_a_server_asks_for_is_read(body, headers, seconds):
-    assert failures.asked_wait(error_of(429, body, headers)) == seconds
+    assert failures.meaning_of(error_of(429, body, headers), ModelConfig("m", "chat")).wait == seconds

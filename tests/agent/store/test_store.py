@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
 
 from agent.errors import Refused, StorageError
-from agent.store.files import Author, Conflict, Content
+from agent.store.content import Content
+from agent.store.files import Author, Conflict
 from bot.commands import workspace
 from bot.store import erasure
 from bot.store.opening import open_stores
@@ -19,6 +20,11 @@ from tests.fakes import postgres
 
 ALICE = Author("Alice")
 places = st.tuples(st.sampled_from("ab"), st.sampled_from(["x", "d/x", "X"]))
+
+
+async def data_of(stores, version):
+    async with stores.reader.loaded(version) as data:
+        return data
 
 
 class StoreAgainstADictionary(RuleBasedStateMachine):
@@ -34,6 +40,7 @@ class StoreAgainstADictionary(RuleBasedStateMachine):
         async def erase():
             for thread in "ab":
                 await erasure.forget(self.stores, thread)
+                await erasure.clear(self.stores, thread)
 
         self.runner.run(erase())
         self.runner.run(self.stack.aclose())
@@ -75,7 +82,7 @@ class StoreAgainstADictionary(RuleBasedStateMachine):
         async def check(files):
             for place, versions in self.model.items():
                 kept = reversed(await files.history(*place))
-                assert [await files.data(v) if v.exists else None for v in kept] == versions
+                assert [await data_of(self.stores, v) if v.exists else None for v in kept] == versions
             for thread in "ab":
                 present = [path for (t, path), v in self.model.items() if t == thread and v and v[-1] is not None]
                 assert [v.path for v in (await files.listing(thread))[0]] == sorted(present)

@@ -107,7 +107,8 @@ async def test_grep_finds_pages_and_takes_a_bad_pattern_as_text(world):
         call("grep", pattern="f(x"),
         call("grep", pattern="zebra"),
     )
-    assert found == "a.md:1: Alpha" and paged.splitlines() == [f"a.md:{n}: row" for n in range(103, 153)]
+    assert found == "a.md:1: Alpha\n[1 matching line.]"
+    assert paged.splitlines() == [*(f"a.md:{n}: row" for n in range(103, 153)), "[150 matching lines.]"]
     assert literal.startswith("a.md:2: f(x") and nothing == "No matches."
 
 
@@ -115,7 +116,7 @@ async def test_grep_finds_pages_and_takes_a_bad_pattern_as_text(world):
 async def test_no_pattern_hangs(world, monkeypatch, pattern):
     monkeypatch.setattr("agent.text.grep.SECONDS", 0.2)
     _, answer = await results(world, write("a", "a" * 80 + "!"), call("grep", pattern=pattern))
-    assert re.search("takes too long|too large", answer)
+    assert re.search("takes too long|too large", answer) and "No matches" not in answer
 
 
 async def test_a_failed_search_is_a_message_to_the_model(world):
@@ -126,3 +127,22 @@ async def test_a_failed_search_is_a_message_to_the_model(world):
 async def test_text_that_utf8_cannot_hold_does_no_harm(world):
     _, text = await results(world, write("a", "x\ud83dy\x00"), read("a"))
     assert text == "     1\tx\ufffdy\ufffd"
+
+
+async def test_a_large_file_is_searched_paged_and_edited_in_a_child(world):
+    rows = "".join(
+        f"{number},widget,{'needle' if number % 300_000 == 299_999 else 'hay'}\r\n" for number in range(900_000)
+    )
+    path = "uploads/big.csv"
+    world.model.will(
+        *(call("grep", pattern="needle"), call("grep", pattern=r"^\d*0,widget,hay$"), read(path, offset=899_999)),
+        *(call("edit_file", file_path=path, old_string="899999,widget", new_string="899999,gadget"), "Done."),
+    )
+    thread = await world.alice.mentions("go", files=[("big.csv", rows.encode())])
+    await thread.reply(120)
+    plain, pattern, page, _ = world.model.last.texts("tool")
+    assert f"{path}:600000: 599999,widget,needle" in plain and plain.endswith("[3 matching lines.]")
+    assert "[90000 matching lines. For more, call grep with offset=100.]" in pattern
+    assert "900000\t899999,widget,needle\n" in page and thread.footer == f"{path} v2, +1 -1"
+    await world.alice.asks(f"!get {path}", thread)
+    assert thread.uploads == [("big.csv", rows.replace("899999,widget", "899999,gadget").encode())]

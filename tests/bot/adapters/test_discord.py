@@ -332,7 +332,7 @@ async def test_deleted_messages_go_and_only_a_manager_may_erase_anothers_thread(
     await answers(discord, thread, 2)
     for message in (first, second):
         await discord.alice.delete(message)
-    await until(lambda: not world.tables_holding("zebra") - {"passage_terms_data", "passage_terms_idx"})
+    await until(lambda: not world.tables_holding("zebra") - {"passage_terms_0_data", "passage_terms_0_idx"})
 
     await shown(await discord.bob.slash(thread, "forget", confirm="confirm"), "or an admin")
     role = discord.guild.create_role("Managers", permissions=dpy.Permissions(manage_guild=True))

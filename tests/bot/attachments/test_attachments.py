@@ -3,14 +3,17 @@
 import asyncio
 import base64
 import io
+import subprocess
 import zipfile
 
 import pytest
 from aiohttp import web
 from PIL import Image
 
+from agent import child
 from tests.fakes import documents
 from tests.fakes.model import Fail, Say, call, read, write
+from tests.fakes.people import Person
 from tests.fakes.serving import Server, until
 
 PAGE = b"<html><script>x()</script><h1>Title</h1><p>caf&eacute; <a href='https://e.org'>link</a></p></html>"
@@ -196,7 +199,6 @@ async def test_a_document_is_not_overwritten_with_text_but_a_pages_markup_can_be
 async def test_a_passing_outage_keeps_the_image(world):
     world.model.will(*[Fail(429)] * 4)
     thread = await world.alice.starts(files=[("Screenshot 9.41\u202fAM.png", documents.picture())])
-    await world.alice.asks("again", thread)
     assert world.model.last.images and "an image" in await world.alice.asks(
         "!show uploads/Screenshot 9.41 AM.png", thread
     )
@@ -234,3 +236,25 @@ async def test_a_shared_file_that_is_purged_meanwhile_is_not_replaced_by_a_zip(w
     await world.alice.deletes(thread, paste)
     thinking.set()
     assert "removed for good" in await thread.answer() and thread.uploads == []
+
+
+@pytest.mark.only_on("sqlite")
+async def test_many_screenshots_at_once_are_all_read_by_a_few_children(world, monkeypatch):
+    children, most, start = [], [], subprocess.Popen
+
+    def watched(*command, **options):
+        children.append(start(*command, **options))
+        most.append(sum(process.returncode is None for process in children))
+        return children[-1]
+
+    monkeypatch.setattr(subprocess, "Popen", watched)
+    world.slack.rate = 20
+    for number in range(12):
+        await Person(world.slack, f"P{number}").mentions(
+            "look", files=[("a.png", documents.picture((900, 900 + number)))]
+        )
+    await world.settled(90)
+    assert (
+        world.sql("SELECT form, COUNT(*) FROM versions GROUP BY form") == [("image", 12)]
+        and 1 < max(most) <= child.SIZE
+    )

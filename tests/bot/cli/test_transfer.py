@@ -167,7 +167,10 @@ def test_each_format_has_its_sample():
 async def test_no_released_step_has_been_edited(tmp_path, release):
     def schema(path):
         with contextlib.closing(sqlite3.connect(path)) as database:
-            made = database.execute("SELECT sql FROM sqlite_master WHERE tbl_name NOT IN ('checkpoints', 'writes')")
+            made = database.execute(  # but for the tables that are made when they are first needed
+                "SELECT sql FROM sqlite_master WHERE tbl_name NOT IN ('checkpoints', 'writes') "
+                "AND tbl_name NOT GLOB 'passage_terms_[0-9]*'"
+            )
             return sorted(" ".join(str(sql).split()) for (sql,) in made)
 
     (tmp_path / "old.db").write_bytes(gzip.decompress((FOLDER / release).read_bytes()))

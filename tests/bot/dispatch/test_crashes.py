@@ -1,13 +1,14 @@
 """The real process: killed, terminated, doubled, and out of disk."""
 
 import asyncio
+import random
 import resource
 import signal
 import sys
 
 import pytest
 
-from tests.fakes.model import Say, call, write
+from tests.fakes.model import Fail, Say, call, write
 from tests.fakes.serving import until
 
 
@@ -134,3 +135,52 @@ async def test_on_a_full_disk_nothing_is_acknowledged_and_nothing_is_lost(idle):
     assert await thread.answer() == "Answered."  # though Slack never sent it again
     await world.settled()
     assert running.replies in (["Begun before."], ["Answered."]) and not running.spinning
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
+@pytest.mark.only_on("sqlite")
+async def test_an_attachment_that_does_not_fit_on_the_disk_costs_one_sentence(idle):
+    world = idle
+    await world.spawn()
+    resource.prlimit(world.process.pid, resource.RLIMIT_FSIZE, (6 << 20, resource.RLIM_INFINITY))
+    files = [("large.bin", random.Random(1).randbytes(10 << 20)), ("small.txt", b"it fits")]
+    thread = await world.alice.starts("read these", files=files)
+    assert "it fits" in world.model.last.asked and "no room" in world.model.last.asked
+    assert thread.replies[0].endswith(
+        "\n\nThere is no room on my disk for uploads/large.bin (10 MB), so it was not saved."
+    )
+    assert await world.alice.asks("next", thread) == "You said: next"
+
+
+async def test_crashes_in_company_set_nothing_aside_and_lead_to_a_try_alone(idle):
+    world, released = idle, asyncio.Event()
+    world.model.brain = Say("Fine.", wait=released)
+    await world.spawn()
+    threads = [await world.alice.mentions("one"), await world.bob.mentions("two")]
+    await until(lambda: len(world.model.requests) == 2)
+    world.sql("UPDATE turns SET crashes = 9")
+    await world.kill()
+    await world.start()
+    await until(lambda: len(world.model.requests) == 3 and world.sql("SELECT MIN(crashes) FROM turns") == [(10,)])
+    threads.append(await world.alice.mentions("new"))
+    await until(lambda: world.slack.status.get(("C1", threads[-1].ts)) == "processing")
+    await asyncio.wait_for(world.cli("threads"), 30)  # by then it would have begun
+    assert world.sql("SELECT SUM(running) FROM turns") == [(1,)]
+    released.set()
+    assert [await thread.answer() for thread in threads] == ["Fine."] * 3
+
+
+async def test_a_crash_does_not_count_against_a_turn_that_waits_for_the_model(idle):
+    world = idle
+    world.model.brain = Fail(503, headers={"Retry-After": "600"})
+    await world.spawn()
+    thread = await world.alice.mentions("go")
+    await until(
+        lambda: "Waiting for the model" in str(thread.posts) and world.sql("SELECT running FROM turns") == [(0,)]
+    )
+    world.sql("UPDATE turns SET crashes = 2")
+    await world.kill()
+    world.model.brain = Say("Back.")
+    await world.start()
+    await world.settled()
+    assert thread.replies == ["Back."]

@@ -12,7 +12,8 @@ import pytest
 from agent.db.fence import held, raise_epoch
 from agent.db.migrate import newest_format
 from agent.errors import StorageError, Superseded
-from agent.store.files import Author, Content
+from agent.store.content import Content
+from agent.store.files import Author
 from bot.adapters.slack import api
 from bot.chat.errors import Unavailable
 from bot.intake import backfill
@@ -261,3 +262,14 @@ async def test_characters_that_postgres_cannot_hold_break_no_turn(world):
     thread = await world.alice.starts(odd)
     assert "c" in thread.replies[0] and "went wrong" not in thread.replies[0] and "odd.md v1" in thread.footer
     assert await world.alice.asks("next", thread) == "You said: next"
+
+
+@on_postgres
+async def test_a_workers_pause_does_not_count_against_its_turn(idle):
+    world = idle
+    first, thread = await busy_worker_and_a_second(world, Say("Never.", wait=asyncio.Event()))
+    world.sql("UPDATE turns SET crashes = 2")
+    first.send_signal(signal.SIGSTOP)
+    world.sql("UPDATE procrastinate_workers SET last_heartbeat = now() - interval '1 minute' WHERE id = 1")
+    await world.settled()
+    assert thread.replies == ["You said: work"]

@@ -4,6 +4,7 @@ import asyncio
 import json
 import time
 
+from bot.intake.scan import in_order
 from tests.fakes.serving import until
 from tests.fakes.slack import BOT
 
@@ -114,8 +115,10 @@ async def test_live_traffic_does_not_wait_for_the_scan(world):
     old = await world.alice.starts()
     await world.stop()
     world.alice.writes("missed", old)
-    world.slack.faults["users.conversations"].append(asyncio.Event())
+    for method in ("users.conversations", "conversations.replies"):
+        world.slack.faults[method].append(asyncio.Event())
     await world.start()
+    await until(lambda: world.slack.called("conversations.replies"))
     assert (await world.bob.starts("live")).replies == ["You said: live"]
     assert await world.alice.asks("and now", old) == "You said: and now"
     assert world.model.last.said[-2].endswith("missed")
@@ -140,3 +143,62 @@ async def test_a_failed_look_up_does_not_make_a_member_an_outsider(world):
     world.slack.faults["users.info"].append(500)
     await world.start()
     assert await missed.answer() == "You said: missed"
+
+
+def read_channels(world):
+    return [given["channel"] for given in world.slack.called("conversations.history")]
+
+
+async def test_a_channel_that_keeps_failing_holds_up_no_other_and_is_not_forgotten(world):
+    await world.alice.starts(channel="C9")
+    active = await world.alice.starts(channel="C5")
+    await world.stop()
+    mentions = {number: world.bob.writes(f"<@{BOT}> in {number}", channel=f"C{number}") for number in range(1, 10)}
+    world.alice.writes("in an active thread", active)
+    world.slack.trouble = lambda method: (
+        500 if method == "conversations.history" and read_channels(world)[-1] == "C2" else None
+    )
+    await world.start()
+    assert await active.answer() == "You said: in an active thread"
+    for number in (1, *range(3, 10)):
+        assert await mentions[number].answer() == f"You said: in {number}"
+    assert read_channels(world)[:2] == ["C5", "C9"] and all(read_channels(world).count(f"C{n}") == 1 for n in (1, 3, 9))
+    await world.stop()
+    heard_since = json.dumps({"first_start": time.time() - DAY, "heard": time.time() + 60})
+    world.sql("UPDATE facts SET value = ? WHERE name = 'listening:slack'", heard_since)
+    world.slack.trouble = None
+    await world.start()
+    assert await mentions[2].answer() == "You said: in 2"
+
+
+async def test_a_thread_that_keeps_failing_holds_up_no_other(world):
+    older, failing = await world.alice.starts(), await world.alice.starts()
+    await world.stop()
+    world.sql("UPDATE facts SET value = ?", json.dumps({"first_start": time.time(), "heard": time.time()}))
+    for thread in (older, failing):
+        world.alice.writes("missed", thread)
+    world.slack.trouble = lambda method: 500 if world.slack.calls[-1][1].get("ts") == failing.ts else None
+    await world.start()
+    assert await older.answer() == "You said: missed" and len(failing.replies) == 1
+    world.slack.trouble = None
+    assert await failing.answer() == "You said: missed"
+
+
+def test_after_another_gap_the_scan_also_goes_on_from_its_place():
+    assert in_order(dict.fromkeys("abcdef", 1.0)) == list("abcdef")
+    assert in_order({**dict.fromkeys("abc", 2.0), **dict.fromkeys("def", 1.0)}) == list("adbecf")
+
+
+async def test_active_threads_wait_for_no_channel_and_retention_waits_for_both(world):
+    idle, active = await world.alice.starts(), await world.alice.starts()
+    await world.settled()
+    await world.stop()
+    world.sql("UPDATE facts SET value = ?", json.dumps({"first_start": time.time(), "heard": time.time()}))
+    world.sql("UPDATE threads SET active_at = active_at - ? WHERE key = ?", 31 * DAY, idle.key)
+    world.alice.writes("missed", active)
+    world.slack.faults["users.conversations"].append(listed := asyncio.Event())
+    await world.start(THREADPAD_RETENTION_DAYS="30")
+    assert await active.answer() == "You said: missed"
+    assert idle.ts not in [given["ts"] for given in world.slack.called("conversations.replies")]
+    listed.set()
+    await until(lambda: world.sql("SELECT thread FROM erased") == [(idle.key,)])

@@ -2,9 +2,11 @@
 
 import asyncio
 import re
+import threading
 
 import pytest
 
+from bot.chat import parts
 from tests.fakes.model import Say, call
 from tests.fakes.serving import until
 
@@ -122,3 +124,22 @@ async def test_a_message_that_cannot_be_edited_is_replaced(world):
     typing.set()
     await world.settled()
     assert thread.replies == ["one two three four"]
+
+
+@pytest.mark.only_on("sqlite")
+async def test_a_long_answer_is_parsed_off_the_event_loop(world, monkeypatch):
+    on_the_loop, split = [], parts.split
+
+    def watched(text, limit):
+        if threading.current_thread() is threading.main_thread():
+            on_the_loop.append(len(text))
+        return split(text, limit)
+
+    monkeypatch.setattr(parts, "split", watched)
+    world.slack.rate, text = 20, "".join(f"- item {number}\n" for number in range(5000))
+    world.model.will(Say(text, wait=(rest := asyncio.Event()), midway=True, chunk=40))
+    thread = await world.alice.mentions("go")
+    await until(lambda: len(thread.posts) >= 3)
+    rest.set()
+    await world.settled()
+    assert "".join(thread.replies) == text.rstrip() and max(on_the_loop, default=0) <= 12_000

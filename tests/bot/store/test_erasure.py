@@ -20,7 +20,7 @@ ERASED = "I have erased this thread."
 
 def holders(world):
     """SQLite's index keeps a deleted word in its inner pages until it is next rewritten."""
-    return world.tables_holding(MARKER) - {"passage_terms_data", "passage_terms_idx"}
+    return world.tables_holding(MARKER) - {"passage_terms_0_data", "passage_terms_0_idx"}
 
 
 async def a_full_thread(world):
@@ -34,7 +34,8 @@ async def a_full_thread(world):
     return thread
 
 
-def assert_gone(world, thread):
+async def assert_gone(world, thread):
+    await until(lambda: not world.sql("SELECT 1 FROM erased WHERE scrubbed = 0"))
     assert not world.tables_holding(MARKER) and MARKER.encode() not in world.bytes_on_disk()
     assert world.tables_holding(thread.key) <= {"erased", "epochs", "procrastinate_jobs"}
 
@@ -52,7 +53,7 @@ async def test_forget_stops_the_turn_and_leaves_no_trace_and_spares_other_thread
     await world.alice.says("!forget confirm", thread)
     assert "Stopped" in await thread.reply() and (await thread.answer()).startswith(ERASED)
     await world.settled()
-    assert_gone(world, thread)
+    await assert_gone(world, thread)
     assert "in both threads" in await world.bob.asks("!show same.md", other)
     assert "same.md" in await world.bob.asks("!search both", other)
 
@@ -103,25 +104,27 @@ async def test_the_operator_forgets_beside_a_server_whose_reply_is_stuck(world):
     assert (await world.cli("forget", thread.key)).out == f"Erased {thread.key}.\n"
     stuck.set()
     assert (await world.bob.starts()).replies == ["You said: hello"]
-    assert_gone(world, thread)
+    await assert_gone(world, thread)
     missing = await world.cli("forget", "slack:nothing")
     assert missing.status == 1 and "no thread" in missing.err
 
 
 @pytest.mark.only_on("sqlite")
 async def test_while_another_program_reads_it_says_so_and_the_next_start_finishes(idle, monkeypatch):
-    monkeypatch.setattr("agent.db.sqlite.BUSY_SECONDS", 0.3)
+    monkeypatch.setattr("bot.commands.erase.SCRUB_SECONDS", 0.3)
     world = await idle.start()
     thread = await world.alice.starts(MARKER)
     with closing(sqlite3.connect(world.database, isolation_level=None)) as reader:
         reader.execute("BEGIN")
         reader.execute("SELECT * FROM messages").fetchall()
         assert "may still be on the disk" in await world.alice.asks("!forget confirm", thread)
+        assert (await world.bob.starts()).replies == ["You said: hello"]
+        await world.stop()
         reader.execute("COMMIT")
-        await world.restart()
+        await world.start()
         await until(lambda: world.sql("SELECT scrubbed FROM erased") == [(1,)])
     await world.settled()
-    assert_gone(world, thread)
+    await assert_gone(world, thread)
 
 
 @pytest.mark.only_on("sqlite")
@@ -210,7 +213,7 @@ async def test_retention_erases_idle_threads_but_not_one_with_a_follow_up(world)
     await world.start(THREADPAD_RETENTION_DAYS="30")
     await until(lambda: world.sql("SELECT thread FROM erased WHERE scrubbed = 1") == [(idle.key,)])
     assert world.sql("SELECT key FROM threads ORDER BY id") == [(recent.key,), (expecting.key,)]
-    assert_gone(world, idle)
+    await assert_gone(world, idle)
 
 
 async def test_no_table_with_a_thread_escapes_erasure(world):
@@ -220,6 +223,7 @@ async def test_no_table_with_a_thread_escapes_erasure(world):
     world.sql("CREATE TABLE a_later_feature (thread TEXT NOT NULL)")
     for insert in (
         "a_later_feature (thread) VALUES (?)",
+        "unindexed (thread, path, version) VALUES (?, 'a.md', 1)",
         "overtaken (thread, sent_at) VALUES (?, 1e12)",
         "approvals (thread, turn, message, calls) SELECT thread, 1, message, '[]' FROM follow_ups WHERE thread = ?",
     ):

@@ -1,0 +1,28 @@
+"""Postgres's word index. `passage_terms` makes the stems itself, and a GIN index finds them."""
+
+from collections.abc import Mapping, Sequence
+
+from agent.db.database import Reader, Transaction, parameters
+
+
+class PostgresWords:
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+
+    async def begin(self, tx: Transaction, first: int) -> None:
+        """One index serves all threads."""
+
+    async def add(self, tx: Transaction, terms: Mapping[int, str]) -> None:
+        await tx.many("INSERT INTO passage_terms (rowid, terms) VALUES (?, ?)", terms.items())
+
+    async def remove(self, tx: Transaction, passages: Sequence[int]) -> None:
+        await tx.rows(f"DELETE FROM passage_terms WHERE rowid IN ({parameters(passages)})", *passages)
+
+    async def holding(self, term: str, first: int, last: int) -> list[int]:
+        (row,) = await self._reader.rows(
+            "SELECT array_agg(rowid) FILTER (WHERE rowid <= ?) AS ids FROM passage_terms WHERE stems @> stems_of(?, ?)",
+            last,
+            first,
+            term,
+        )
+        return row["ids"] or []

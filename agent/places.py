@@ -1,0 +1,44 @@
+"""A bounded number of places, shared fairly: the next goes to whoever holds the fewest, and has waited longest."""
+
+import asyncio
+from collections import Counter, deque
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from contextvars import ContextVar
+
+working_for: ContextVar[str] = ContextVar("person", default="")
+
+
+class Places:
+    def __init__(self, size: int, most_each: int | None = None) -> None:
+        self._free = size
+        self._most_each = most_each or size
+        self._held: Counter[str] = Counter()
+        self._waiting: dict[str, deque[asyncio.Future[None]]] = {}
+
+    @asynccontextmanager
+    async def one(self) -> AsyncIterator[None]:
+        person, granted = working_for.get(), asyncio.get_running_loop().create_future()
+        self._waiting.setdefault(person, deque()).append(granted)
+        self._grant()
+        try:
+            await granted
+            yield
+        finally:
+            if not granted.cancelled():
+                self._free += 1
+                self._held -= Counter([person])
+                self._grant()
+
+    def _grant(self) -> None:
+        while self._free and self._waiting:
+            person = min(self._waiting, key=self._held.__getitem__)
+            if self._held[person] >= self._most_each:
+                return
+            queue = self._waiting.pop(person)
+            if not (granted := queue.popleft()).cancelled():
+                self._free -= 1
+                self._held[person] += 1
+                granted.set_result(None)
+            if queue:
+                self._waiting[person] = queue  # now the last in line

@@ -1,0 +1,44 @@
+"""Finishes erasures and purges in the background, so that nobody need wait for a large one."""
+
+import asyncio
+import logging
+
+from agent.errors import StorageError
+from agent.store.stores import Stores
+from bot.background import Background
+from bot.store import erasure, threads
+
+log = logging.getLogger(__name__)
+
+_RETRY_SECONDS = 30
+
+
+class Scrubber:
+    def __init__(self, stores: Stores) -> None:
+        self._stores = stores
+        self._background = Background()
+        self._lock = asyncio.Lock()
+
+    async def _until_done(self) -> None:
+        async with self._lock:
+            while True:
+                try:
+                    return await erasure.scrub(self._stores)
+                except StorageError as error:
+                    log.warning("Erased text may still be on the disk, so this is tried again. %s", error)
+                await asyncio.sleep(_RETRY_SECONDS)
+
+    async def scrub(self, seconds: float) -> bool:
+        """Returns whether that was long enough. If not, it goes on."""
+        task = self._background.spawn(self._until_done())
+        await asyncio.wait([task], timeout=seconds)
+        return task.done() and not task.cancelled() and task.exception() is None
+
+    async def forget_if_joined(self, thread: str) -> None:
+        """For a thread that was deleted in chat, where nobody is left to be told."""
+        if await threads.get(self._stores.database, thread):
+            await erasure.forget(self._stores, thread)
+            await self.scrub(0)
+
+    async def close(self) -> None:
+        await self._background.close()
