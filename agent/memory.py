@@ -1,12 +1,15 @@
 """How many files may be in memory at once. The larger they are, the fewer."""
 
+import ctypes
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from contextvars import ContextVar
 
 from agent.places import Places
 
 _BY_SIZE = {16 << 20: Places(1), 1 << 20: Places(3), 100_000: Places(24)}  # for files of more than so many bytes
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 _is_holding = ContextVar("is_holding", default=False)
 
@@ -24,3 +27,11 @@ async def holding(size: int) -> AsyncIterator[None]:
             yield
         finally:
             _is_holding.reset(token)
+
+
+def give_back_large_blocks() -> None:
+    """Left alone, glibc keeps freed blocks of up to 32 MB, apart for each thread. See mallopt(3)."""
+    with suppress(AttributeError, OSError, TypeError):  # other systems have no such call
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 1 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 8 << 20)

@@ -39,7 +39,7 @@ class Database(Reader, Protocol):
     def transaction(self, thread: str = "", *, urgent: bool = False) -> AbstractAsyncContextManager[Transaction]:
         """No two transactions on one thread overlap. Inside one, use nothing but it: connections are few.
 
-        An `urgent` one, for which an acknowledgement waits, goes before the others.
+        An `urgent` one, for which an acknowledgement waits, goes before the others. It must be small.
         """
 
     async def write(self, sql: str, *values: object) -> list[Row]:

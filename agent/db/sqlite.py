@@ -57,6 +57,23 @@ class _Connection:
             await self.raw.executemany(sql, values)
 
 
+class _AtOnce:
+    """The writer's connection, used from the event loop. Handing a statement to its thread takes ten times as long
+    as a small one does. This is only for small ones, in a transaction that has begun, and so has the file's lock.
+    """
+
+    def __init__(self, plain: sqlite3.Connection) -> None:
+        self._plain = plain
+
+    async def rows(self, sql: str, *values: object) -> list[Row]:
+        with translated_errors():
+            return [dict(row) for row in self._plain.execute(sql, values).fetchall()]
+
+    async def many(self, sql: str, values: Iterable[Sequence[object]]) -> None:
+        with translated_errors():
+            self._plain.executemany(sql, values)
+
+
 class WriteLock:
     """Writers queue to stand in line, so that an urgent one, which does not, has at most one of them before it."""
 
@@ -80,6 +97,7 @@ class WriteLock:
 class Sqlite:
     row_id = "rowid"
     _writer: _Connection
+    _at_once: _AtOnce
     _reader: _Connection
 
     def __init__(self, path: Path) -> None:
@@ -96,7 +114,8 @@ class Sqlite:
         try:
             with translated_errors():
                 await asyncio.to_thread(self._create)
-                self._writer = _Connection(await self._connect())
+                plain = await asyncio.to_thread(self._plain_connection)
+                self._writer, self._at_once = _Connection(await self._connect(plain)), _AtOnce(plain)
                 await migrate(self, schemas, Migration.for_sqlite)
                 await asyncio.to_thread(self._make_private)
                 await self._use_wal()
@@ -118,8 +137,11 @@ class Sqlite:
             with suppress(FileNotFoundError, PermissionError):
                 Path(f"{self.path}{suffix}").chmod(0o600)
 
-    async def _connect(self) -> aiosqlite.Connection:
-        raw = await aiosqlite.connect(self.path, isolation_level=None, timeout=BUSY_SECONDS)
+    def _plain_connection(self) -> sqlite3.Connection:
+        return sqlite3.connect(self.path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+
+    async def _connect(self, plain: sqlite3.Connection | None = None) -> aiosqlite.Connection:
+        raw = await aiosqlite.Connection(lambda: plain or self._plain_connection(), iter_chunk_size=64)
         self._connections.append(raw)
         await raw.executescript("PRAGMA journal_size_limit = 4000000; PRAGMA secure_delete = ON")
         return raw
@@ -150,7 +172,10 @@ class Sqlite:
         return await self._reader.rows(sql, *values)
 
     async def write(self, sql: str, *values: object) -> list[Row]:
-        async with self.transaction() if held.get() else self._writing:
+        if held.get():
+            async with self.transaction():
+                return await self._at_once.rows(sql, *values)
+        async with self._writing:
             return await self._writer.rows(sql, *values)
 
     @asynccontextmanager
@@ -158,8 +183,8 @@ class Sqlite:
         async with self._writing.urgently if urgent else self._writing:
             try:
                 await self._writer.rows("BEGIN IMMEDIATE")
-                await check_claim(self._writer)
-                yield self._writer
+                await check_claim(self._at_once)
+                yield self._at_once if urgent else self._writer
                 await self._writer.rows("COMMIT")
             except BaseException:
                 # aiosqlite queues this before it first waits, so even a second cancel cannot skip it.

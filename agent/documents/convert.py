@@ -127,8 +127,10 @@ def image(data: bytes) -> bytes:
 
     with Image.open(io.BytesIO(data)) as original:
         original.draft("RGB", (IMAGE_PIXELS, IMAGE_PIXELS))
-        picture = ImageOps.exif_transpose(original).convert("RGBA")
-    picture.thumbnail((IMAGE_PIXELS, IMAGE_PIXELS))
+        is_plain = original.mode in ("RGB", "RGBA", "L") and "transparency" not in original.info
+        picture = original if is_plain else original.convert("RGBA")  # each copy of a large one takes 100 MB
+        picture.thumbnail((IMAGE_PIXELS, IMAGE_PIXELS))
+        picture = ImageOps.exif_transpose(picture).convert("RGBA")
     flat = Image.new("RGB", picture.size, "white")
     flat.paste(picture, mask=picture)
     out = io.BytesIO()

@@ -16,6 +16,8 @@ from agent.model.dialect import Dialect
 from agent.model.stream import Heard
 from agent.model.wire import to_wire
 
+_BATCH = 200
+
 listener: ContextVar[Heard] = ContextVar("listener")
 
 
@@ -44,8 +46,14 @@ class Chat(ChatOpenAI):
         return super()._convert_chunk_to_generation_chunk(chunk, *args, **kwargs)
 
     async def _astream(self, *args: Any, **kwargs: Any) -> AsyncIterator[ChatGenerationChunk]:
-        heard = listener.get()
+        """People see the text through `heard`. LangChain gets it in batches, or would add up all pieces at the end."""
+        heard, batch = listener.get(), []
         async for chunk in super()._astream(*args, **kwargs):
             if isinstance(chunk.message, AIMessageChunk):
                 heard.hear(chunk.message)
-            yield chunk
+            batch.append(chunk)
+            if len(batch) == _BATCH:
+                yield batch[0] + batch[1:]
+                batch = []
+        if batch:
+            yield batch[0] + batch[1:]

@@ -13,6 +13,7 @@ T = TypeVar("T")
 
 PASSAGE_CHARS = 2000
 INDEXED_CHARS = 5_000_000  # of each file; `grep` reads the rest
+_INDEXED_AT_ONCE = 50_000  # bytes
 
 # A file's form is the name of its text encoding, or one of these.
 DOCUMENT: Final = "document"  # its reading is the text extracted from it
@@ -74,7 +75,7 @@ class Blob(NamedTuple):
 class Prepared(NamedTuple):
     data: Blob
     reading: Blob | None
-    passages: Passages
+    passages: Passages | None  # None if they are to be made later
 
 
 def _blob(data: bytes, earlier: Chain = ()) -> Blob:
@@ -83,9 +84,12 @@ def _blob(data: bytes, earlier: Chain = ()) -> Blob:
 
 
 def prepare(path: str, content: Content, earlier: Chain, *, searchable: bool) -> Prepared:
-    source, encoding = (content.data, content.form) if content.reading is None else (content.reading, "utf-8")
-    start = "" if content.form in (IMAGE, OPAQUE) else Content(source[: 4 * INDEXED_CHARS + 4], encoding).text
-    passages = passages_of(start, path) if searchable else []
+    passages: Passages | None = []
+    if searchable and content.form in (IMAGE, OPAQUE):
+        passages = passages_of("", path)
+    elif searchable:
+        is_small = len(content.data if content.reading is None else content.reading) <= _INDEXED_AT_ONCE
+        passages = passages_of(content.text, path) if is_small else None
     return Prepared(_blob(content.data, earlier), None if content.reading is None else _blob(content.reading), passages)
 
 

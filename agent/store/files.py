@@ -12,7 +12,7 @@ from agent import child, memory
 from agent.db.database import Database, Reader, Transaction, columns, insert
 from agent.errors import NoRoom, Refused
 from agent.store import blobs, packing
-from agent.store.content import Content, Passages, Prepared, prepare
+from agent.store.content import Content, Prepared, prepare
 from agent.store.search.index import Index
 from agent.text import paths
 from agent.text.lines import size_label
@@ -122,21 +122,15 @@ class FileStore:
         try:
             async with memory.holding(size):
                 try:
-                    version, to_index = await self._save(change, searchable=searchable, on_the_earlier=searchable)
+                    return await self._save(change, searchable=searchable, on_the_earlier=searchable)
                 except _BaseIsGone:
-                    version, to_index = await self._save(change, searchable=searchable, on_the_earlier=False)
+                    return await self._save(change, searchable=searchable, on_the_earlier=False)
         except NoRoom:
             raise Refused(
                 f"There is no room on my disk for {path} ({size_label(size)}), so it was not saved."
             ) from None
-        if to_index is not None:
-            await self._index.finish_file(thread, path, version.id, to_index)
-        return version
 
-    async def _save(
-        self, change: _Change, *, searchable: bool, on_the_earlier: bool
-    ) -> tuple[Version, Passages | None]:
-        """Also returns the passages, if there are too many to index in the same transaction."""
+    async def _save(self, change: _Change, *, searchable: bool, on_the_earlier: bool) -> Version:
         thread, path, content = change.thread, change.path, change.content
         ready, base = None, None
         if content is not None:
@@ -150,11 +144,10 @@ class FileStore:
             if done := await tx.rows(
                 f"SELECT {columns(Version)} FROM versions WHERE thread = ? AND cause = ?", thread, change.cause
             ):
-                return Version(**done[0]), None
+                return Version(**done[0])
             version = await self._add(tx, change, ready, base if ready and ready.data.is_on_the_earlier else None)
-            passages = ready.passages if ready else []
-            is_indexed = await self._index.put_file(tx, thread, path, version.id, passages)
-        return version, None if is_indexed else passages
+            await self._index.put_file(tx, thread, path, version.id, ready.passages if ready else [])
+        return version
 
     async def _add(self, tx: Transaction, change: _Change, ready: Prepared | None, base: str | None) -> Version:
         thread, path, content, author = change.thread, change.path, change.content, change.author

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import zstandard
 
-_PIECE, _REACH = 4 << 20, 2 << 20  # stored files rely on these
+_PIECE, _REACH = 2 << 20, 1 << 20  # stored files rely on these
 _SMALL = 50_000  # bytes, which take no time to compress harder
 _MOST_LINKS = 50
 _MOST_UNPACKED = 256 << 20  # to read one version

@@ -114,4 +114,6 @@ def edit(text: str, old: str, new: str, *, everywhere: bool) -> str:
         raise Refused(f"old_string occurs {count} times. Include more of its surroundings, or set replace_all.")
     if first_end := _LINE_END.search(text):
         new = first_end.group().join(_LINE_END.split(new))
+    if not _LINE_END.search(old):
+        return text.replace(old, new)  # which takes a third less memory
     return pattern.sub(lambda _: new, text)

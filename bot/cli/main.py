@@ -59,7 +59,10 @@ def serve() -> None:
     import asyncio
     import signal
 
+    from agent.memory import give_back_large_blocks
+
     settings = _settings("INFO")
+    give_back_large_blocks()
 
     async def run() -> None:
         loop, stop = asyncio.get_running_loop(), asyncio.Event()

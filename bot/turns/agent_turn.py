@@ -147,6 +147,8 @@ class AgentTurns:
                 with surviving("Compacting"):
                     await self._agent.tidy(await self._for_agent(turn, presenter, running))
             await self._database.prune(turn.thread)
+        with surviving("Indexing"):
+            await self._stores.finder.finish_indexing(turn.thread)
 
 
 def _ping(turn: OpenTurn, *, failed: bool) -> str:

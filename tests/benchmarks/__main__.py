@@ -4,7 +4,7 @@ import argparse
 import asyncio
 import sys
 
-from tests.benchmarks import cost, latency, recall, throughput
+from tests.benchmarks import cost, latency, recall, scale, throughput
 
 
 async def main():
@@ -13,6 +13,10 @@ async def main():
     parts = {
         "cost": lambda: cost.figures(options.plot),
         "latency": latency.figures,
+        "year": scale.a_year,
+        "threads": scale.a_thousand_threads,
+        "files": scale.large_files,
+        "edits": scale.many_edits,
         "recall": recall.figures,
         "throughput": throughput.figures,
     }

@@ -90,6 +90,7 @@ class Design:
             "cpu": [row["cpu"] * 1000 for row in self.rows],
             "mb": [row["bytes"] / 1e6 for row in self.rows],
             "chars": chars,
+            "billed": sum(size - 0.9 * shared for _, size, shared in calls),
             "repeated": sum(made[2] for made in calls) / sum(made[1] for made in calls),
         }
 
@@ -133,17 +134,19 @@ async def figures(plot_path=None):
         plot(results, plot_path)
     rows = {name: (r["mb"][199], median(r["cpu"][170:200]), sum(r["chars"][:200]) / 1e6) for name, r in results.items()}
     for name, (size, cpu, chars) in rows.items():
+        billed, repeated = results[name]["billed"] / 1e6, results[name]["repeated"]
         print(
-            f"{name}: {size:.1f} MB, {cpu:.0f} ms, {chars:.0f} M characters, {results[name]['repeated']:.1%} repeated"
+            f"{name}: {size:.2f} MB, {cpu:.0f} ms, {chars:.0f} M sent, {repeated:.1%} repeated, {billed:.1f} M billed"
         )
     ours = results["threadpad"]
     size, cpu, chars = (theirs / mine for theirs, mine in zip(rows["deepagents"], rows["threadpad"], strict=True))
     growth = (ours["mb"][999] - ours["mb"][599]) / (ours["mb"][599] - ours["mb"][199])
     return [
-        ("Database at turn 200, times smaller than deepagents'", size, ">=", 10),
+        ("Database at turn 200, times smaller than deepagents'", size, ">=", 30),
         ("CPU in turns 171-200, times less than deepagents'", cpu, ">=", 6),
         ("Prompt characters, times fewer than deepagents'", chars, ">=", 3),
-        ("Prompt that repeats the previous prefix, %", ours["repeated"] * 100, ">=", 80),
+        ("Prompt that repeats the previous prefix, %", ours["repeated"] * 100, ">=", 90),
+        ("Billed prompt, times less than deepagents'", results["deepagents"]["billed"] / ours["billed"], ">=", 6),
         (
             "CPU in turns 900-1,000 over turns 100-200",
             median(ours["cpu"][900:]) / median(young["cpu"][100:]),

@@ -50,6 +50,7 @@ class FakeSlack(Server):
         self.trouble = None  # a function of the method that may return a fault
         self.rate = 1  # a multiple of the real limits
         self.page = 100
+        self.ack_seconds = 3
         self.sockets = []
         self.pick = lambda sockets: sockets[-1]  # Slack may send an event to any of them
         self.connections = 0
@@ -113,7 +114,7 @@ class FakeSlack(Server):
     async def send(self, kind, payload, *, secret=SECRET, socket=None):
         """The acknowledgement's payload, or None if there was none within Slack's three seconds."""
         with contextlib.suppress(TimeoutError, ConnectionError, aiohttp.ClientError):
-            async with asyncio.timeout(3):
+            async with asyncio.timeout(self.ack_seconds):
                 if self.events_url:
                     return await self._send_http(kind, payload, secret)
                 if self.live_sockets:

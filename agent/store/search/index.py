@@ -3,7 +3,8 @@
 A passage's id is its thread's number and then a counter. A thread is thus one range of ids, which a
 query cannot leave, and messages that follow each other have ids that follow each other.
 
-A large file is indexed in steps, so that other writers get their turn. Meanwhile it has a row in `unindexed`.
+A large file gets a row in `unindexed`. It is indexed after the turn, or else before the next search, and in
+steps, so that other writers get their turn.
 """
 
 import contextlib
@@ -45,21 +46,20 @@ class Index:
         first = old[0] if old else await self._next_id(tx, thread, spoken=spoken)
         await self._insert(tx, thread, source, first, [(number, " ".join(terms))])
 
-    async def put_file(self, tx: Transaction, thread: str, path: str, version: int, passages: Passages) -> bool:
-        """Returns whether it is done. If not, `finish_file` follows, after this transaction."""
+    async def put_file(self, tx: Transaction, thread: str, path: str, version: int, passages: Passages | None) -> None:
+        """`passages` is None for a large file."""
         await tx.rows("DELETE FROM unindexed WHERE thread = ? AND path = ?", thread, path)
-        if len(await self._drop(tx, thread, _FILE + path)) == STEP or len(passages) > STEP:
+        if passages is None or len(await self._drop(tx, thread, _FILE + path)) == STEP:
             await insert(tx, "unindexed", {"thread": thread, "path": path, "version": version})
-            return False
-        await self._add_to_file(tx, thread, path, passages)
-        return True
+        else:
+            await self._add_to_file(tx, thread, path, passages)
 
     async def _add_to_file(self, tx: Transaction, thread: str, path: str, passages: Passages) -> None:
         if passages:
             await self._insert(tx, thread, _FILE + path, await self._next_id(tx, thread, spoken=False), passages)
 
     async def unfinished(self, thread: str) -> dict[str, int]:
-        """The version of each file that is not wholly indexed, as after a stop or a crash."""
+        """The version of each file that is not wholly indexed."""
         rows = await self._database.rows("SELECT path, version FROM unindexed WHERE thread = ?", thread)
         return {row["path"]: row["version"] for row in rows}
 

@@ -91,6 +91,8 @@ async def test_a_large_file_whose_indexing_was_cut_short_is_found_whole(stores, 
         return " ".join(f"{word}{number}" for number in range(20_000)).encode()
 
     await save(stores, "a.txt", text("old"))
+    assert await stores.finder.search("a", "old7")
+    await save(stores, "a.txt", text("new"))
     in_steps = index.in_steps
 
     async def cut_short(database, thread, step):
@@ -101,7 +103,7 @@ async def test_a_large_file_whose_indexing_was_cut_short_is_found_whole(stores, 
 
     monkeypatch.setattr(index, "in_steps", cut_short)
     with pytest.raises(asyncio.CancelledError):
-        await save(stores, "a.txt", text("new"))
+        await stores.finder.finish_indexing("a")
     monkeypatch.setattr(index, "in_steps", in_steps)
     for number in (7, 10_007, 19_999):
         assert [f"new{number}" in hit.text for hit in await stores.finder.search("a", f"new{number}")] == [True]
