@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import logging
+import os
 import shutil
 import sqlite3
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
@@ -237,8 +238,13 @@ class Sqlite:
             raise NoRoom("The disk is too full.")
 
     async def copy_to(self, empty_file: Path) -> None:
-        """One moment's contents. Writers go on meanwhile."""
-        await self._reader.rows("VACUUM INTO ?", str(empty_file))
+        """One moment's contents. Writers go on meanwhile, and would wait behind the copy if it were synced at once."""
+        with empty_file.open("r+b") as file:
+            copying = asyncio.create_task(self._reader.rows("VACUUM INTO ?", str(empty_file)))
+            while not copying.done():
+                await asyncio.wait([copying], timeout=0.05)
+                await asyncio.to_thread(os.fsync, file.fileno())
+        await copying
 
     @asynccontextmanager
     async def exclusively(self, scope: str) -> AsyncIterator[bool]:

@@ -13,7 +13,7 @@ from agent.text.lines import each_line
 _SMALL = 100_000_000  # old lines x new lines; the shortest diff takes a bit of memory for each
 _MOST_WORK = 10_000_000_000  # lines x changes; about a second
 _CONTEXT = 3
-SECTION_LINES = 150_000  # of each side in memory at once; a longer insertion makes what follows count as replaced
+SECTION_LINES = 100_000  # of each side in memory at once; a longer insertion makes what follows count as replaced
 _MOST_CHARS = 2_000_000  # of a difference that is written out
 
 Change = tuple[int, int, int, int]  # old[a:b] becomes new[c:d]

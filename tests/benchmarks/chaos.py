@@ -2,21 +2,25 @@
 
 Each message carries a tag such as m7.3. The scripted model saves a file, and then answers with every
 tag that has come since its last answer. So the replies in Slack show which turn consumed which message.
+Some messages have an attachment, the model is down for a while, and further threads are begun and then erased.
 """
 
 import argparse
 import asyncio
 import contextlib
+import hashlib
 import random
 import re
+import shutil
 import signal
 import sys
 import tempfile
 import time
+import traceback
 from collections import Counter
 
 from bot.store.jobs import STALLED_SECONDS
-from tests.fakes import postgres
+from tests.fakes import documents, postgres
 from tests.fakes.model import Fail, Say, write
 from tests.fakes.people import is_finished
 from tests.fakes.serving import until
@@ -26,6 +30,9 @@ from tests.fakes.world import World
 WORKERS = {"sqlite": 1, "postgres": 3}
 TAG = r"m\d+\.\d+"
 WHOLE = re.compile(rf"Got( {TAG})+ (and more )+END")
+LONG_TURNS_PING = "<@UALICE> this is done."
+ERASED = "I have erased this thread."
+SECRET = "zqxjsecret"  # in the threads that are erased
 
 
 def unanswered(request):
@@ -42,7 +49,9 @@ class Chaos:
         world.slack.pick = random.Random(seed).choice
         self.world, self.plan, self.dice = world, random.Random(seed), random.Random(-seed)
         self.done = Counter()
-        self._failed = Counter()
+        self._failed, self._down_until = Counter(), 0
+        self.threads, self.sent, self.attached, self.doomed = {}, {}, [], []
+        world.expects_pings = True  # `count` checks them
         world.slack.rate = 20  # the run packs hours of traffic into minutes
         world.slack.trouble = self.slack_trouble
         world.model.brain = self.brain
@@ -53,10 +62,15 @@ class Chaos:
             return self.dice.choice([429, 500, "lost", "lost"])
 
     async def brain(self, request):
+        if time.monotonic() < self._down_until:
+            self.done["calls in an outage"] += 1
+            return self.dice.choice([Fail(503), Fail(500), Say("Got half of it", cut="abort", chunk=3)])
+        if SECRET in request.text:
+            return Say(f"Kept {SECRET}.") if request.step else write(f"{SECRET}.md", SECRET)
         tags, results = unanswered(request)
         step = Say(f"Got {' '.join(tags)} {'and more ' * 20}END", chunk=20) if results else write(f"{tags[0]}.md", "x")
         await asyncio.sleep(self.dice.random() * 0.4)
-        if self._failed[tags[0]] < 2 and self.dice.random() < 0.06:  # more in a row is an outage, and is reported
+        if self._failed[tags[0]] < 2 and self.dice.random() < 0.06:  # four empty answers in a row are reported
             self._failed[tags[0]] += 1
             self.done["model errors"] += 1
             return self.dice.choice([Fail(429), Fail(500), Say(""), Say("Got half of it", cut="abort", chunk=3)])
@@ -89,9 +103,30 @@ class Chaos:
         self.done["dropped sockets"] += 1
         self.world.slack.drop_sockets()
 
+    async def begin_and_erase(self):
+        alice = self.world.alice
+        files = [(f"{SECRET}.txt", f"{SECRET} word\n".encode() * 20_000)]
+        self.doomed.append(thread := alice.writes(f"<@{BOT}> keep {SECRET}", channel="C5", files=files))
+        await self.announce(thread.channel, alice.last, 0)
+        await thread.reply(400)
+        alice.writes("!forget confirm", thread)
+        self.done["erasures"] += 1
+        await self.announce(thread.channel, alice.last, 0)
+        await until(lambda: any(ERASED in reply for reply in thread.replies), 400)
+
+    def attachment(self, number):
+        kinds = {
+            "txt": f"text {number}\n".encode() * self.plan.choice([1, 20_000]),
+            "png": documents.picture((9 + number, 9)),
+        }
+        ending = self.plan.choice(list(kinds))
+        self.done["attachments"] += 1
+        self.attached.append(file := (f"file-{number}.{ending}", kinds[ending]))
+        return file
+
     async def send(self, messages, thread_count):
-        world, threads, sent = self.world, {}, {}
-        events, upset = [], asyncio.create_task(asyncio.sleep(0))
+        world, threads, sent = self.world, self.threads, self.sent
+        events, erasures, upset = [], [], asyncio.create_task(asyncio.sleep(0))
         every = min(messages // 4, 60)
         upsets = {at + self.plan.randrange(every // 3): n for n, at in enumerate(range(every // 2, messages, every))}
         for number in range(messages):
@@ -99,38 +134,75 @@ class Chaos:
             tags = sent.setdefault(index, [])
             tags.append(f"m{index}.{len(tags)}")
             mention = f"<@{BOT}> " if index not in threads or self.plan.random() < 0.3 else ""
-            threads[index] = world.alice.writes(mention + tags[-1], threads.get(index), channel=f"C{index % 5}")
+            files = [self.attachment(number)] if self.plan.random() < 0.05 else []
+            threads[index] = world.alice.writes(mention + tags[-1], threads.get(index), f"C{index % 5}", files)
             for copy in range(2 if self.plan.random() < 0.1 else 1):
                 self.done["duplicates"] += copy
                 delay = copy * self.plan.random() * 5
                 events.append(asyncio.create_task(self.announce(threads[index].channel, world.alice.last, delay)))
+            if number % 80 == 10:
+                erasures.append(asyncio.create_task(self.begin_and_erase()))
+            if number == messages // 2:
+                self._down_until = time.monotonic() + min(messages / 15, 25)
             if number in upsets:
                 await upset
                 upset = asyncio.create_task(self.drop() if upsets[number] % 3 == 1 else self.crash())
             await asyncio.sleep(self.plan.random() * 0.25)
         await asyncio.gather(upset, *events)
-        return [(threads[index], tags) for index, tags in sent.items()]
+        return erasures
 
     async def announce(self, channel, message, delay):
         """An event that finds no listener is never sent again: the worst that Slack does."""
         await asyncio.sleep(delay)
         await self.world.slack.announce(channel, message)
 
-    async def run(self, messages, thread_count):
+    async def _run(self, messages, thread_count):
         world = self.world
         for _ in range(self.workers):
             await world.spawn()
         pausing = asyncio.create_task(self.keep_pausing() if self.workers > 1 else asyncio.sleep(0))
-        expected = await self.send(messages, thread_count)
-        await until(lambda: not self._paused, 60)
-        pausing.cancel()
-        await until(lambda: world.slack.live_sockets)
         try:
-            await until(lambda: world.sql("SELECT COUNT(*) FROM inbox") == [(messages,)], 400)
-            await world.caught_up(400)
-        except AssertionError:
-            print("The bot did not come to rest.", file=sys.stderr)
-        return count(world, expected)
+            erasures = await self.send(messages, thread_count)
+            await until(lambda: not self._paused, 60)
+        finally:
+            pausing.cancel()
+        await asyncio.gather(*erasures)
+        await until(
+            lambda: world.sql("SELECT COUNT(*) FROM inbox WHERE thread NOT LIKE '%:C5:%'") == [(messages,)], 400
+        )
+        await world.caught_up(400)
+        if world.sql("SELECT 1 FROM erased WHERE scrubbed = 0"):  # a kill may have left that to the next start
+            await self.crash()
+        await until(lambda: not world.sql("SELECT 1 FROM erased WHERE scrubbed = 0"), 120)
+
+    async def run(self, messages, thread_count):
+        """A run that fails, or does not come to rest, counts as broken."""
+        has_failed = False
+        try:
+            await self._run(messages, thread_count)
+        except Exception:
+            traceback.print_exc()
+            has_failed = True
+        counts = count(self.world, [(self.threads[index], tags) for index, tags in self.sent.items()])
+        counts["lost"] += lost_attachments(self.world, self.attached)
+        counts["broken"] += has_failed + broken_erasures(self.world, self.doomed)
+        for fault in (*self.world.slack.violations, *self.world.model.violations):
+            print(fault, file=sys.stderr)
+            counts["broken"] += 1
+        return counts
+
+
+def lost_attachments(world, attached):
+    saved = dict(world.sql("SELECT path, hash FROM versions WHERE path LIKE 'uploads/%' AND form <> 'opaque'"))
+    return sum(saved.get(f"uploads/{name}") != hashlib.sha256(data).hexdigest() for name, data in attached)
+
+
+def broken_erasures(world, doomed):
+    unsaid = [thread for thread in doomed if sum(ERASED in reply for reply in thread.replies) != 1 or thread.spinning]
+    left = world.tables_holding(SECRET) | ({"the file"} if SECRET.encode() in world.bytes_on_disk() else set())
+    if unsaid or left:
+        print("Erasures:", [(thread.key, thread.replies) for thread in unsaid], left, file=sys.stderr)
+    return len(unsaid) + len(left)
 
 
 def count(world, expected):
@@ -142,12 +214,13 @@ def count(world, expected):
         order = [tags.index(tag) for tag in dict.fromkeys(got)]
         counts["out of order"] += sum(a > b for a, b in zip(order, order[1:], strict=False))  # noqa: RUF007
         whole = [
-            WHOLE.fullmatch(text) and is_finished(post) for post, text in zip(thread.posts, thread.replies, strict=True)
+            (WHOLE.fullmatch(text) or text == LONG_TURNS_PING) and is_finished(post)
+            for post, text in zip(thread.posts, thread.replies, strict=True)
         ]
         counts["broken"] += sum(not is_whole for is_whole in whole) + thread.spinning
         if got != tags or not all(whole) or thread.spinning:
             print(thread.key, tags, [text[:60] for text in thread.replies], thread.spinning, file=sys.stderr)
-    counts["doubled"] += world.sql("SELECT COUNT(*) FROM versions WHERE number > 1 AND path LIKE 'm%'")[0][0]
+    counts["doubled"] += world.sql("SELECT COUNT(*) FROM versions WHERE number > 1 AND path NOT LIKE 'context/%'")[0][0]
     return counts
 
 
@@ -158,17 +231,19 @@ async def one_run(database, seed, messages, threads):
             chaos, started = Chaos(world, seed, WORKERS[database]), time.monotonic()
             counts = await chaos.run(messages, threads)
             chaos.done["turns dropped by late workers"] += world.log.count("Work is dropped")
+            took = time.monotonic() - started
+            print(f"{database}, seed {seed}: {counts} after {dict(+chaos.done)} in {took:.0f} s", flush=True)
             if any(counts.values()):
-                print(world.log[-6000:], file=sys.stderr)
-    print(
-        f"{database}, seed {seed}: {counts} after {dict(+chaos.done)} in {time.monotonic() - started:.0f} s", flush=True
-    )
+                kept = shutil.copytree(world.folder, tempfile.mkdtemp(prefix="chaos-"), dirs_exist_ok=True)
+                print(f"Its log is kept in {kept}", flush=True)
+            world.slack.violations.clear()  # they have been counted
+            world.model.violations.clear()
     return sum(counts.values())
 
 
 async def main():
     parser = argparse.ArgumentParser()
-    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3, 42])
     parser.add_argument("--messages", type=int, default=1000)
     parser.add_argument("--threads", type=int, default=50)
     parser.add_argument("--on", nargs="+", choices=WORKERS, default=WORKERS)

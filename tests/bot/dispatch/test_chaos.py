@@ -1,13 +1,12 @@
-from tests.benchmarks.chaos import Chaos, count
+from tests.benchmarks.chaos import SECRET, Chaos, broken_erasures, count, lost_attachments
 from tests.fakes.model import Say
 
 
 async def test_a_short_chaos_run(idle):
     chaos = Chaos(idle, seed=1)
     assert await chaos.run(100, 8) == {"lost": 0, "doubled": 0, "out of order": 0, "broken": 0}
-    assert chaos.done["kills"] >= 2 and all(
-        chaos.done[name] for name in ("duplicates", "dropped sockets", "Slack errors")
-    )
+    upsets = ("duplicates", "dropped sockets", "Slack errors", "erasures", "attachments", "calls in an outage")
+    assert chaos.done["kills"] >= 2 and all(chaos.done[name] for name in upsets)
 
 
 async def test_the_count_notices_each_fault(world):
@@ -19,3 +18,6 @@ async def test_the_count_notices_each_fault(world):
         "out of order": 1,
         "broken": 1,
     }
+    kept = await world.alice.starts(SECRET, files=[("a.txt", b"kept"), ("b.txt", b"other bytes")])
+    assert lost_attachments(world, [("a.txt", b"kept"), ("b.txt", b"changed"), ("c.txt", b"")]) == 2
+    assert broken_erasures(world, [kept]) > 1
