@@ -56,7 +56,8 @@ def aged(steps: list[Step], turn: int, room: Room, tools: KnownTools) -> list[St
     if bulk > 4 * _bulk(last) or _has_images(older):
         return _all_but(steps, (turn, before), tools)
     if bulk > room.batch:
-        return _all_but(steps, (turn, before) if _has_images(last) else (turn,), tools)
+        is_unanswered = bool(calls_of(last[-1]))  # such as an approved call, whose result the model has yet to see
+        return _all_but(steps, (turn, before) if is_unanswered or _has_images(last) else (turn,), tools)
     return steps
 
 

@@ -21,7 +21,7 @@ _BRACKETED = re.compile(r"\[(.*), (\w+ \d{4}-\d\d-\d\d \d\d:\d\d [^,\]]+)(?:, ([
 
 
 async def take_in(run: Run, steps: list[Step], entries: list[Entry], room: Room) -> list[Step]:
-    steps = [_retagged(step) for step in without_deleted(steps, entries, run.tools)]
+    steps = without_deleted(steps if run.stepped else list(map(_retagged, steps)), entries, run.tools)
     # Replies and tool results are in the window already. Earlier history is recorded late, hence the sort.
     heard = [entry for entry in entries if entry.kind not in (Kind.REPLY, Kind.TOOL) and not entry.deletes]
     fresh = {entry.number for entry in heard}

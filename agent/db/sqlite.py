@@ -228,7 +228,8 @@ class Sqlite:
 
     async def scrub(self, threads: Sequence[int]) -> None:
         async with self._scrubbing:
-            await sqlite_scrub.scrub(self, self.path, threads, self._empty_the_wal)
+            await self.words.make_anew(threads)
+            await sqlite_scrub.scrub(self.path, self._empty_the_wal)
         if await self.rows("PRAGMA user_version") == _NEVER_REWRITTEN:
             raise StorageError(_NOT_REWRITTEN)
 

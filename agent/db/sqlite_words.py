@@ -1,22 +1,32 @@
-"""SQLite's word index. FTS5 forgets a deleted word only when all of its index is merged, so there are many small ones.
+"""SQLite's word index. FTS5 keeps a deleted word until its whole index is made anew, so there are many small ones.
 
-Each serves 256 threads. It takes a passage out only if given its terms again, so `passage_terms` keeps them.
+Each serves 256 threads, and is made from `passage_terms`. While one is being filled again, `passage_terms_refills` says
+how far it has come. FTS5's own merging will not do: some versions corrupt an index after a thousand full merges.
 """
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import zstandard
 
-from agent.db.database import Reader, Transaction, parameters
+from agent.db.database import Database, Transaction, in_steps, parameters
 from agent.db.words import THREAD_SHIFT
 
 _INDEX_SHIFT = THREAD_SHIFT + 8
 _PACKED_FROM = 200  # characters; fewer gain nothing
-_MERGED_PAGES = 200  # in one step
+_STEP_ROWS, _STEP_CHARS = 500, 100_000
+_IS_FILLED = (
+    "NOT EXISTS (SELECT 1 FROM passage_terms_refills WHERE name = ? AND filled_to < ?)"  # as far as this passage
+)
 
 
 def _index_of(passage: int) -> str:
     return f"passage_terms_{passage >> _INDEX_SHIFT}"
+
+
+def _first_of(passage: int) -> int:
+    """Where its index begins. No passage has that id."""
+    return passage >> _INDEX_SHIFT << _INDEX_SHIFT
 
 
 def _stored(terms: str) -> str | bytes:
@@ -41,6 +51,7 @@ async def split_the_index(tx: Transaction) -> None:
         "INSERT INTO kept_terms (rowid, terms) SELECT rowid, terms FROM passage_terms",
         "DROP TABLE passage_terms",
         "ALTER TABLE kept_terms RENAME TO passage_terms",
+        "CREATE TABLE passage_terms_refills (name TEXT PRIMARY KEY, filled_to INTEGER NOT NULL)",
     ):
         await tx.rows(statement)
     for row in await tx.rows(f"SELECT DISTINCT rowid >> {_INDEX_SHIFT} << {_INDEX_SHIFT} AS first FROM passage_terms"):
@@ -52,41 +63,64 @@ async def split_the_index(tx: Transaction) -> None:
         )
 
 
-async def indexes_of(reader: Reader, threads: Sequence[int]) -> list[str]:
-    names = list({_index_of(number << THREAD_SHIFT) for number in threads})
-    rows = await reader.rows(f"SELECT name FROM sqlite_master WHERE name IN ({parameters(names)})", *names)
-    return [row["name"] for row in rows]
-
-
-async def merge_some(tx: Transaction, index: str, *, is_first: bool) -> bool:
-    """A negative count starts the merging of everything, and a positive one goes on. Returns whether it did any."""
-    (before,) = await tx.rows("SELECT total_changes() AS n")
-    pages = -_MERGED_PAGES if is_first else _MERGED_PAGES
-    await tx.rows(f"INSERT INTO {index} ({index}, rank) VALUES ('merge', ?)", pages)
-    (after,) = await tx.rows("SELECT total_changes() AS n")
-    return bool(after["n"] - before["n"] >= 2)
+async def _fill_some(tx: Transaction, index: str) -> bool:
+    """Returns whether there is more to do."""
+    if not (state := await tx.rows("SELECT filled_to FROM passage_terms_refills WHERE name = ?", index)):
+        return False
+    after = state[0]["filled_to"]
+    query = (
+        f"SELECT rowid AS id, terms FROM passage_terms WHERE rowid > ? AND rowid < ? ORDER BY rowid LIMIT {_STEP_ROWS}"
+    )
+    rows, room = [], _STEP_CHARS
+    for row in await tx.rows(query, after, _first_of(after) + (1 << _INDEX_SHIFT)):
+        rows.append((row["id"], terms := terms_in(row["terms"])))
+        if (room := room - len(terms)) < 0:
+            break
+    if not rows:
+        await tx.rows("DELETE FROM passage_terms_refills WHERE name = ?", index)
+        return False
+    await tx.many(f"INSERT INTO {index} (rowid, terms) VALUES (?, ?)", rows)
+    await tx.rows("UPDATE passage_terms_refills SET filled_to = ? WHERE name = ?", rows[-1][0], index)
+    return True
 
 
 class SqliteWords:
-    def __init__(self, reader: Reader) -> None:
-        self._reader = reader
+    def __init__(self, database: Database) -> None:
+        self._database = database
 
     async def begin(self, tx: Transaction, first: int) -> None:
         await _create(tx, _index_of(first))
 
     async def add(self, tx: Transaction, terms: Mapping[int, str]) -> None:
-        rows = [(passage, _stored(its)) for passage, its in terms.items()]
-        await tx.many("INSERT INTO passage_terms (rowid, terms) VALUES (?, ?)", rows)
-        await tx.many(f"INSERT INTO {_index_of(min(terms))} (rowid, terms) VALUES (?, ?)", list(terms.items()))
+        index, stored = _index_of(min(terms)), [(passage, _stored(its)) for passage, its in terms.items()]
+        await tx.many("INSERT INTO passage_terms (rowid, terms) VALUES (?, ?)", stored)
+        rows = [(passage, its, index, passage) for passage, its in terms.items()]
+        await tx.many(f"INSERT INTO {index} (rowid, terms) SELECT ?, ? WHERE {_IS_FILLED}", rows)
 
     async def remove(self, tx: Transaction, passages: Sequence[int]) -> None:
         index, deletion = _index_of(passages[0]), f"DELETE FROM passage_terms WHERE rowid IN ({parameters(passages)})"
         gone = await tx.rows(f"{deletion} RETURNING rowid AS id, terms", *passages)
-        rows = sorted((row["id"], terms_in(row["terms"])) for row in gone)
-        await tx.many(f"INSERT INTO {index} ({index}, rowid, terms) VALUES ('delete', ?, ?)", rows)
+        rows = sorted((row["id"], terms_in(row["terms"]), index, row["id"]) for row in gone)
+        await tx.many(f"INSERT INTO {index} ({index}, rowid, terms) SELECT 'delete', ?, ? WHERE {_IS_FILLED}", rows)
 
     async def holding(self, term: str, first: int, last: int) -> list[int]:
         index = _index_of(first)
-        query = f"SELECT group_concat(rowid) AS ids FROM {index} WHERE {index} MATCH ? AND rowid BETWEEN ? AND ?"
-        (row,) = await self._reader.rows(query, f'"{term}"', first, last)
-        return list(map(int, row["ids"].split(","))) if row["ids"] else []
+        query = (
+            f"SELECT group_concat(rowid) AS ids, {_IS_FILLED} AS is_whole FROM {index} "
+            f"WHERE {index} MATCH ? AND rowid BETWEEN ? AND ?"
+        )
+        while True:
+            (row,) = await self._database.rows(query, index, last, f'"{term}"', first, last)
+            if row["is_whole"]:
+                return list(map(int, row["ids"].split(","))) if row["ids"] else []
+            await in_steps(self._database, "", partial(_fill_some, index=index))
+
+    async def make_anew(self, threads: Sequence[int]) -> None:
+        """The indexes of the threads with these numbers. A search in one of them helps to finish it, and waits."""
+        for first in sorted({_first_of(number << THREAD_SHIFT) for number in threads}):
+            index = _index_of(first)
+            async with self._database.transaction() as tx:
+                await _create(tx, index)
+                await tx.rows(f"INSERT INTO {index} ({index}) VALUES ('delete-all')")
+                await tx.rows("REPLACE INTO passage_terms_refills (name, filled_to) VALUES (?, ?)", index, first)
+            await in_steps(self._database, "", partial(_fill_some, index=index))

@@ -162,6 +162,8 @@ class FileStore:
         number, present = (replaced[0]["number"], replaced[0]["hash"]) if replaced else (0, None)
         if present and change.based_on is not None and change.based_on != number:
             raise Conflict(f"{path} is now at version {number}.")
+        if change.based_on and not replaced:
+            raise Conflict(f"{path} has been removed for good.")
         if base and await blobs.size(tx, thread, base) is None:
             raise _BaseIsGone
         added = 0

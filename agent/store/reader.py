@@ -7,9 +7,11 @@ from typing import TypeVar
 
 from agent import child, memory
 from agent.db.database import Database
+from agent.errors import Refused
 from agent.store import blobs, packing
 from agent.store.content import IMAGE, PackedText, on_texts
 from agent.store.files import Version
+from agent.store.packing import Chain
 from agent.text.lines import stretch
 
 T = TypeVar("T")
@@ -19,21 +21,26 @@ class FileReader:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    async def _bytes(self, thread: str, digest: str | None) -> bytes:
-        chain = await blobs.chain(self._database, thread, digest)
+    async def _chain(self, version: Version, digest: str | None) -> Chain:
+        if chain := await blobs.chain(self._database, version.thread, digest):
+            return chain
+        raise Refused(f"{version.path} has been removed for good.")
+
+    async def _bytes(self, version: Version, digest: str | None) -> bytes:
+        chain = await self._chain(version, digest)
         if len(chain) == 1 and chain[0].size is None:
             return chain[0].data
-        size = packing.size_of(chain[-1]) if chain else 0
+        size = packing.size_of(chain[-1])
         return await child.run_if_heavy(partial(packing.unpack, chain), size)
 
     @asynccontextmanager
     async def loaded(self, version: Version) -> AsyncIterator[bytes]:
         """The bytes as they were saved. Be done with them when the block ends."""
         async with memory.holding(version.size):
-            yield await self._bytes(version.thread, version.hash)
+            yield await self._bytes(version, version.hash)
 
     async def reading(self, version: Version) -> bytes | None:
-        return await self._bytes(version.thread, version.reading) if version.reading else None
+        return await self._bytes(version, version.reading) if version.reading else None
 
     async def text_size(self, version: Version | None) -> int:
         if version is None or not version.exists or version.form == IMAGE:
@@ -47,7 +54,7 @@ class FileReader:
     async def _packed(self, version: Version | None) -> PackedText:
         if version is None or not version.exists or version.form == IMAGE:
             return PackedText()
-        chain = await blobs.chain(self._database, version.thread, version.reading or version.hash)
+        chain = await self._chain(version, version.reading or version.hash)
         return PackedText(chain, "utf-8" if version.reading else version.form)
 
     async def _on(self, versions: Sequence[Version | None], work: Callable[..., T], seconds: float | None) -> T:

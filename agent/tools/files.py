@@ -95,9 +95,11 @@ async def _save(call: Call, path: str, content: Content | None, action: str, bas
 async def write_file(runtime: Call, file_path: str, content: str) -> Result:
     path = paths.normalize(file_path)
     refuse_a_placeholder(content)
-    seen = runtime.state.get("files", {}).get(path, 0)
-    if seen and (current := await runtime.context.stores.files.latest(runtime.context.turn.thread, path)):
-        _require_text(current)
+    if seen := runtime.state.get("files", {}).get(path, 0):
+        if current := await runtime.context.stores.files.latest(runtime.context.turn.thread, path):
+            _require_text(current)
+        else:
+            seen = 0  # it has been purged
     try:
         version = await _save(runtime, path, Content(content.encode()), "written", seen)
     except Conflict as conflict:

@@ -59,4 +59,7 @@ async def _delegate(call: Call, description: str) -> dict[str, Any]:
     request = HumanMessage(description, id="task", response_metadata={"turn": parent.turn.id, "request": True})
     start = {"messages": [request], "scale": call.state.get("scale", 1.0)}
     begun = (await graph.aget_state(config)).values.get("messages")
-    return await graph.ainvoke(None if begun else start, config, context=run, durability="sync")
+    try:
+        return await graph.ainvoke(None if begun else start, config, context=run, durability="sync")
+    finally:
+        parent.outage_began = parent.outage_began or run.outage_began  # or it would wait as long again

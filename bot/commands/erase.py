@@ -17,7 +17,7 @@ from bot.chat.markdown import code, counted
 from bot.chat.records import Message
 from bot.commands.call import CommandCall
 from bot.commands.files import target
-from bot.store import erasure, inbox, threads, turns
+from bot.store import approvals, erasure, inbox, threads, turns
 from bot.store.inbox import AGENT
 
 SCRUB_SECONDS, _TERMINAL_SECONDS = 5.0, 120.0  # for which the answer waits until the bytes are off the disk
@@ -93,6 +93,8 @@ async def purge(call: CommandCall) -> Answer:
                 f"It cannot be undone. To go ahead, say {call.spelled(f'purge {latest.path} confirm')}."
             )
         await _after_earlier_commands(call)
+        if await approvals.pending(call.database, call.thread):  # the window, which may hold the file, cannot change
+            raise Refused("A call waits for approval, so nothing was removed. Have it approved or denied first.")
         await _remove(call, done := latest.path, purge_id(call.message.id, latest.path))
     call.workers.wake(call.thread, AGENT)
     await free_bytes(call.stores, call.thread)

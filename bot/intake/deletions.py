@@ -15,5 +15,6 @@ async def delete(tx: Transaction, stores: Stores, deletion: Message) -> int | No
         return None
     gone = await stores.transcript.remove(tx, deletion.thread, deletion.id)
     if gone and await stores.files.drop_versions(tx, deletion.thread, paths.pasted_path(gone.number)):
-        await blobs.drop_unused(tx, deletion.thread, HASHES_IN_USE)  # which takes one step, for a message's copy
+        while await blobs.drop_unused(tx, deletion.thread, HASHES_IN_USE):
+            continue  # a message's copy is small enough for one transaction
     return row if await turns.withdraw(tx, deletion.thread, row) else None

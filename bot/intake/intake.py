@@ -192,6 +192,10 @@ class Intake:
                 if erased is None or erased.clearing is None:
                     await _Storing(tx, self._stores, self._access, answer_from, effects).store(messages, erased)
                     break
+            if all(
+                m.origin == Origin.DELETION or erased.covers(m, from_history=answer_from is not None) for m in messages
+            ):
+                return  # none would be kept
             await erasure.clear(self._stores, thread)
         for turn in effects.stopped:
             self._workers().interrupt(thread, turn)

@@ -10,7 +10,7 @@ from bot.store import erasure, threads
 
 log = logging.getLogger(__name__)
 
-_RETRY_SECONDS = 30
+_FIRST_REST, _LONGEST_REST = 5, 3600
 
 
 class Scrubber:
@@ -20,13 +20,14 @@ class Scrubber:
         self._lock = asyncio.Lock()
 
     async def _until_done(self) -> None:
-        async with self._lock:
-            while True:
-                try:
+        rest = _FIRST_REST
+        while True:
+            try:
+                async with self._lock:  # whoever comes next may then find nothing left to do
                     return await erasure.scrub(self._stores)
-                except StorageError as error:
-                    log.warning("Erased text may still be on the disk, so this is tried again. %s", error)
-                await asyncio.sleep(_RETRY_SECONDS)
+            except StorageError as error:
+                log.warning("Erased text may still be on the disk, so this is tried again. %s", error)
+            await asyncio.sleep(rest := min(rest * 2, _LONGEST_REST))
 
     async def scrub(self, seconds: float) -> bool:
         """Returns whether that was long enough. If not, it goes on."""

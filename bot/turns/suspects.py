@@ -12,7 +12,7 @@ from agent.errors import StorageError
 from bot.store.turns import TRIES, OpenTurn
 
 ALONE_AFTER = 4  # crashes
-ALONE_SECONDS = 30.0  # for the others to finish, and then as long again for which they do not start
+TRIAL_SECONDS = 60.0  # up to half of which is for the others to finish
 
 
 class Suspects:
@@ -25,19 +25,17 @@ class Suspects:
 
     @contextlib.asynccontextmanager
     async def trial(self, turn: OpenTurn) -> AsyncIterator[None]:
-        async with self._one_at_a_time:
-            if turn.crashes < ALONE_AFTER:
-                yield
-                return
-            self.others_may_start.clear()
-            timer = asyncio.get_running_loop().call_later(2 * ALONE_SECONDS, self.others_may_start.set)
-            try:
+        """It ends in time whatever the turn does, which may be to wait for another suspect."""
+        await self._one_at_a_time.acquire()
+        with contextlib.ExitStack() as ending:
+            ending.callback(self._one_at_a_time.release)
+            ending.callback(asyncio.get_running_loop().call_later(TRIAL_SECONDS, ending.close).cancel)
+            if turn.crashes >= ALONE_AFTER:
+                self.others_may_start.clear()
+                ending.callback(self.others_may_start.set)
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(self._is_quiet.wait(), ALONE_SECONDS)
-                yield
-            finally:
-                timer.cancel()
-                self.others_may_start.set()
+                    await asyncio.wait_for(self._is_quiet.wait(), TRIAL_SECONDS / 2)
+            yield
 
     def count(self, change: int) -> None:
         self._at_work += change

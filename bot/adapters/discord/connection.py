@@ -3,7 +3,8 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Callable
+import weakref
+from collections.abc import AsyncIterator, Callable
 
 import aiohttp
 import discord
@@ -34,7 +35,7 @@ class _Client(discord.Client):
         self.servers = Servers(self)
         self.adapter = DiscordAdapter(self.servers)
         self._listening = asyncio.Event()  # clear while a gap has yet to be noted
-        self._in_order = asyncio.Lock()  # a look-up for one message must not let the next overtake it
+        self._locks: weakref.WeakValueDictionary[int, asyncio.Lock] = weakref.WeakValueDictionary()
         self._synced = False
 
     def serve(self, host: Host) -> None:
@@ -69,11 +70,19 @@ class _Client(discord.Client):
     async def on_disconnect(self) -> None:
         self.adapter.online = False
 
+    @contextlib.asynccontextmanager
+    async def _in_order(self, channel_id: int, message_id: int) -> AsyncIterator[None]:
+        """No message overtakes an earlier one of its channel, or the one whose id its thread has."""
+        async with contextlib.AsyncExitStack() as locks:
+            for name in dict.fromkeys((message_id, channel_id)):  # a forum's post is its own thread
+                await locks.enter_async_context(self._locks.setdefault(name, asyncio.Lock()))
+            await self._listening.wait()
+            yield
+
     async def on_message(self, said: discord.Message) -> None:
         if said.author == self.user:
             return
-        async with self._in_order:
-            await self._listening.wait()
+        async with self._in_order(said.channel.id, said.id):
             try:
                 return await self._pass_on(said)
             except (Rejected, Unavailable) as error:
@@ -102,8 +111,7 @@ class _Client(discord.Client):
         await self._host.gone(key(event.thread_id))
 
     async def _deleted(self, channel_id: int, message_id: int) -> None:
-        async with self._in_order:
-            await self._listening.wait()
+        async with self._in_order(channel_id, message_id):
             for thread_id in (channel_id, message_id):  # it was in a thread, or a thread hangs from it
                 await self._host.receive(Message.deletion(key(thread_id), str(message_id)))
 

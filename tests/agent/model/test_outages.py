@@ -111,3 +111,11 @@ async def test_model_calls_are_bounded_and_shared_between_people(idle):
         gate.release()
     await world.settled()
     assert max(most) == 2 and all("Done." in thread.replies for thread in threads)
+
+
+async def test_a_turn_does_not_wait_anew_when_its_subagent_has_given_up(world, monkeypatch):
+    monkeypatch.setattr(agent_turn, "OUTAGE_SECONDS", 1)
+    world.model.will(call("task", description="look"))
+    world.model.brain = Fail(503)
+    assert "keeps failing" in (await world.alice.starts()).replies[0]
+    assert sum("task" in request.tools for request in world.model.requests) == 2

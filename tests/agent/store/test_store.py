@@ -54,7 +54,8 @@ class StoreAgainstADictionary(RuleBasedStateMachine):
     @rule(place=places, data=st.none() | st.binary(max_size=3), based_on=st.none() | st.integers(0, 3))
     def write_or_delete(self, place, data, based_on):
         versions, cause = self.model.setdefault(place, []), str(len(self.done))
-        if versions and versions[-1] is not None and based_on not in (None, len(versions)):
+        is_stale = versions and versions[-1] is not None and based_on not in (None, len(versions))
+        if is_stale or (based_on and not versions):
             with pytest.raises(Conflict):
                 self.save(place, data, cause, based_on)
         else:

@@ -241,3 +241,14 @@ async def test_deny_on_a_call_that_a_follow_up_proposed_is_a_plain_denial(idle):
     await thread.answer()
     await world.settled()
     assert thread.replies[3:] == ["Not shipped."] and deployed(world) == []
+
+
+async def test_an_approved_calls_result_is_seen_though_a_batch_of_ageing_is_due(idle):
+    world = await configure(idle, team={"command": sys.executable, "args": [SERVER]}).start()
+    world.model.will(read("uploads/n.txt"), "Read.")
+    thread = await world.alice.starts(files=[("n.txt", b"a line of some plain words here\n" * 800)])
+    await proposed(world, read("uploads/n.txt", limit=400), call("lookup", size=500), thread=thread)
+    assert "waits for approval" in await (await world.alice.says("!purge uploads/n.txt confirm", thread)).reply()
+    await world.alice.asks("!approve", thread)
+    first, *_, approved = world.model.last.texts("tool")
+    assert "No longer shown" in first and len(approved) >= 500

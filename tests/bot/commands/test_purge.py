@@ -1,7 +1,9 @@
 """`!purge`: every version of a file, for good."""
 
+import asyncio
 import random
 
+from agent.store.files import FileStore
 from tests.fakes.model import call, read, write
 from tests.fakes.serving import until
 
@@ -50,3 +52,25 @@ async def test_a_web_pages_markup_goes_with_it(world):
     thread = await world.alice.starts(files=[("a.html", f"<p>{MARKER}</p>".encode())])
     await world.alice.asks("!purge uploads/a.html confirm", thread)
     assert world.sql("SELECT path FROM versions") == world.sql("SELECT hash FROM blobs") == []
+
+
+async def test_an_edit_that_is_under_way_does_not_bring_it_back(world, monkeypatch):
+    world.model.will("Seen.")
+    thread = await world.alice.starts(files=[("a.txt", f"{MARKER} one".encode())])
+    save, saving, purged = FileStore.save, asyncio.Event(), asyncio.Event()
+
+    async def slowly(*arguments, **named):
+        saving.set()
+        await purged.wait()
+        return await save(*arguments, **named)
+
+    monkeypatch.setattr(FileStore, "save", slowly)
+    edit = call("edit_file", file_path="uploads/a.txt", old_string="one", new_string="two")
+    world.model.will(edit, write("uploads/a.txt", "afresh"), "Done.")
+    await world.alice.says("edit it", thread)
+    await saving.wait()
+    await world.alice.says("!purge uploads/a.txt confirm", thread)
+    await until(lambda: "removed every version" in "".join(thread.replies))
+    purged.set()
+    await world.settled()
+    assert world.sql("SELECT number, size FROM versions") == [(1, 6)] and not world.tables_holding(MARKER)

@@ -184,3 +184,19 @@ async def test_a_crash_does_not_count_against_a_turn_that_waits_for_the_model(id
     await world.start()
     await world.settled()
     assert thread.replies == ["Back."]
+
+
+@pytest.mark.only_on("sqlite")
+async def test_a_suspect_that_waits_for_another_does_not_wait_for_ever(world, monkeypatch):
+    monkeypatch.setattr("bot.turns.suspects.TRIAL_SECONDS", 0.2)
+    thread = await world.bob.says("news", await world.alice.starts())
+    world.model.summarizer = Say("Never.", wait=asyncio.Event())
+    await world.alice.says("!catchup", thread)
+    await world.alice.says("!forget confirm", thread)
+    await until(lambda: world.model.summaries)
+    await world.stop()
+    world.sql("UPDATE turns SET crashes = 2")
+    world.model.summarizer = Say("Nothing much.")
+    await world.start()
+    await world.settled()
+    assert "erased" in thread.replies[-1]

@@ -234,3 +234,13 @@ async def test_no_table_with_a_thread_escapes_erasure(world):
     await world.alice.asks("!forget confirm", thread)
     await world.settled()
     assert world.tables_holding(thread.key) - {"procrastinate_jobs"} == {"erased", "epochs"}  # a job is only the key
+
+
+async def test_a_deleted_pastes_file_goes_with_the_edits_that_were_made_to_it(world):
+    world.model.will(
+        call("edit_file", file_path="context/message-1.txt", old_string="the end", new_string="fin"), "Done."
+    )
+    thread = await world.alice.starts(f"{MARKER} is long. " * 2000 + "the end")
+    assert world.sql("SELECT COUNT(base) FROM blobs") == [(1,)]
+    await world.alice.deletes(thread, thread.messages[0])
+    assert world.sql("SELECT hash FROM blobs") == []

@@ -72,18 +72,52 @@ async def test_an_erasure_rewrites_no_other_threads_index_and_not_the_file(store
 
 
 @on_sqlite
-async def test_a_merge_of_many_steps_leaves_no_word_though_others_write_meanwhile(stores, location, monkeypatch):
-    monkeypatch.setattr(sqlite_words, "_MERGED_PAGES", 2)
-    for number in range(12):
-        words = " ".join(f"{number}x{n}{MARKER}{'ab'[number % 2]}" for n in range(1500))
-        await stores.transcript.add("ab"[number % 2], Entry(str(number), Kind.ASIDE, "Bob", words))
-    await erasure.forget(stores, "a")
-    scrubbing, count = asyncio.create_task(erasure.scrub(stores)), 0
-    while not scrubbing.done() and count < 60:
-        await stores.transcript.add("b", Entry(f"new{(count := count + 1)}", Kind.ASIDE, "Bob", "meanwhile"))
-    await scrubbing
-    assert f"{MARKER}a".encode() not in on_disk(location) and f"{MARKER}b".encode() in on_disk(location)
-    assert len(await stores.finder.search("b", "meanwhile", 100)) == count > 10
+async def test_an_index_is_made_anew_while_others_write_delete_and_search(stores, location, monkeypatch):
+    monkeypatch.setattr(sqlite_words, "_STEP_ROWS", 1)
+    for number in range(80):
+        await stores.transcript.add(
+            "ab"[number % 2], Entry(str(number), Kind.ASIDE, "Bob", f"old {MARKER}{'ab'[number % 2]}")
+        )
+    await erasure.forget(stores, "b")
+    scrubbing = asyncio.create_task(erasure.scrub(stores))
+    await until(lambda: stores.database.rows("SELECT 1 FROM passage_terms_refills"))
+    for count in range(10):  # from both ends, so on both sides of how far it has come
+        async with stores.database.transaction("a") as tx:
+            await stores.transcript.put(tx, "a", Entry(str(2 * count), Kind.ASIDE, "Bob", "edited"))
+            await stores.transcript.remove(tx, "a", str(78 - 2 * count))
+            await stores.transcript.put(tx, "a", Entry(f"new{count}", Kind.ASIDE, "Bob", "meanwhile"))
+    for _ in ("during", "after"):
+        assert [len(await stores.finder.search("a", word, 100)) for word in ("old", "edited", "meanwhile")] == [
+            20,
+            10,
+            10,
+        ]
+        await scrubbing
+    assert b"zqxjmarkerb" not in on_disk(location) and b"zqxjmarkera" in on_disk(location)
+
+
+@on_sqlite
+async def test_an_index_outlasts_any_number_of_erasures(stores):
+    """SQLite 3.40 adds a level with each full merge, and calls the index malformed at 2,000."""
+    sizes = []
+    for number in range(30):
+        await stores.transcript.add("a", Entry(str(number), Kind.ASIDE, "Bob", "word"))
+        await stores.database.words.make_anew([1])
+        sizes += await stores.database.rows("SELECT length(block) AS n FROM passage_terms_0_data WHERE id = 10")
+    assert sizes[-1] == sizes[1] and len(await stores.finder.search("a", "word", 100)) == 30
+
+
+@on_sqlite
+async def test_retention_goes_on_while_the_disk_cannot_be_cleared(idle):
+    world = await idle.start()
+    old, erased = await world.alice.starts(), await world.alice.starts()
+    await world.settled()
+    await world.stop()
+    with closing(sqlite3.connect(world.database)) as db:
+        db.executescript("PRAGMA auto_vacuum = 1; VACUUM; UPDATE threads SET active_at = active_at - 86400 * 31")
+    assert "auto_vacuum = 0" in (await world.cli("forget", erased.key)).err
+    await world.start(THREADPAD_RETENTION_DAYS="30")
+    await until(lambda: world.sql("SELECT 1 FROM erased WHERE thread = ?", old.key))
 
 
 def test_copies_that_secure_delete_misses_are_cleared_and_nothing_else_changes(tmp_path):
