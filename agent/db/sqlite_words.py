@@ -15,9 +15,6 @@ from agent.db.words import THREAD_SHIFT
 _INDEX_SHIFT = THREAD_SHIFT + 8
 _PACKED_FROM = 200  # characters; fewer gain nothing
 _STEP_ROWS, _STEP_CHARS = 500, 100_000
-_IS_FILLED = (
-    "NOT EXISTS (SELECT 1 FROM passage_terms_refills WHERE name = ? AND filled_to < ?)"  # as far as this passage
-)
 
 
 def _index_of(passage: int) -> str:
@@ -63,11 +60,22 @@ async def split_the_index(tx: Transaction) -> None:
         )
 
 
+async def _filled_to(tx: Transaction, index: str) -> int | None:
+    """None unless it is being filled."""
+    rows = await tx.rows("SELECT filled_to FROM passage_terms_refills WHERE name = ?", index)
+    return rows[0]["filled_to"] if rows else None
+
+
+async def _reached(tx: Transaction, index: str, terms: Mapping[int, str]) -> list[tuple[int, str]]:
+    """All but those that the filling has yet to come to."""
+    last = await _filled_to(tx, index)
+    return sorted((passage, its) for passage, its in terms.items() if last is None or passage <= last)
+
+
 async def _fill_some(tx: Transaction, index: str) -> bool:
     """Returns whether there is more to do."""
-    if not (state := await tx.rows("SELECT filled_to FROM passage_terms_refills WHERE name = ?", index)):
+    if (after := await _filled_to(tx, index)) is None:
         return False
-    after = state[0]["filled_to"]
     query = (
         f"SELECT rowid AS id, terms FROM passage_terms WHERE rowid > ? AND rowid < ? ORDER BY rowid LIMIT {_STEP_ROWS}"
     )
@@ -94,20 +102,20 @@ class SqliteWords:
     async def add(self, tx: Transaction, terms: Mapping[int, str]) -> None:
         index, stored = _index_of(min(terms)), [(passage, _stored(its)) for passage, its in terms.items()]
         await tx.many("INSERT INTO passage_terms (rowid, terms) VALUES (?, ?)", stored)
-        rows = [(passage, its, index, passage) for passage, its in terms.items()]
-        await tx.many(f"INSERT INTO {index} (rowid, terms) SELECT ?, ? WHERE {_IS_FILLED}", rows)
+        await tx.many(f"INSERT INTO {index} (rowid, terms) VALUES (?, ?)", await _reached(tx, index, terms))
 
     async def remove(self, tx: Transaction, passages: Sequence[int]) -> None:
         index, deletion = _index_of(passages[0]), f"DELETE FROM passage_terms WHERE rowid IN ({parameters(passages)})"
         gone = await tx.rows(f"{deletion} RETURNING rowid AS id, terms", *passages)
-        rows = sorted((row["id"], terms_in(row["terms"]), index, row["id"]) for row in gone)
-        await tx.many(f"INSERT INTO {index} ({index}, rowid, terms) SELECT 'delete', ?, ? WHERE {_IS_FILLED}", rows)
+        rows = await _reached(tx, index, {row["id"]: terms_in(row["terms"]) for row in gone})
+        await tx.many(f"INSERT INTO {index} ({index}, rowid, terms) VALUES ('delete', ?, ?)", rows)
 
     async def holding(self, term: str, first: int, last: int) -> list[int]:
         index = _index_of(first)
         query = (
-            f"SELECT group_concat(rowid) AS ids, {_IS_FILLED} AS is_whole FROM {index} "
-            f"WHERE {index} MATCH ? AND rowid BETWEEN ? AND ?"
+            "SELECT group_concat(rowid) AS ids, "
+            "NOT EXISTS (SELECT 1 FROM passage_terms_refills WHERE name = ? AND filled_to < ?) AS is_whole "
+            f"FROM {index} WHERE {index} MATCH ? AND rowid BETWEEN ? AND ?"
         )
         while True:
             (row,) = await self._database.rows(query, index, last, f'"{term}"', first, last)

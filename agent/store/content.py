@@ -11,7 +11,7 @@ from agent.text.lines import edit, storable
 
 T = TypeVar("T")
 
-PASSAGE_CHARS = 2000
+PASSAGE_CHARS, _OVERLAP, _SHORT_REST = 2000, 100, 500
 INDEXED_CHARS = 5_000_000  # of each file; `grep` reads the rest
 _INDEXED_AT_ONCE = 50_000  # bytes
 
@@ -56,11 +56,16 @@ def on_texts(work: Callable[..., T], texts: Sequence[PackedText]) -> T:
     return work(*(Content(packing.unpack(text.chain), text.encoding).text for text in texts))
 
 
+def passage_at(text: str, start: int) -> str:
+    """The last one takes in a short rest, which by itself would rank too high."""
+    return text[start:] if len(text) - start <= PASSAGE_CHARS + _SHORT_REST else text[start : start + PASSAGE_CHARS]
+
+
 def passages_of(text: str, path: str) -> Passages:
     """They overlap, so that no word is lost at a cut."""
     text = text[:INDEXED_CHARS]
-    starts = range(0, max(len(text), 1), PASSAGE_CHARS - 100)
-    return [(at, " ".join(text_terms(f"{'' if at else path} {text[at : at + PASSAGE_CHARS]}"))) for at in starts]
+    starts = range(0, max(len(text) - _OVERLAP - _SHORT_REST, 1), PASSAGE_CHARS - _OVERLAP)
+    return [(at, " ".join(text_terms(f"{'' if at else path} {passage_at(text, at)}"))) for at in starts]
 
 
 class Blob(NamedTuple):

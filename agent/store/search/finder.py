@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
-from agent.store.content import IMAGE, OPAQUE, PASSAGE_CHARS, Passages, passages_of
+from agent.store.content import IMAGE, OPAQUE, Passages, passage_at, passages_of
 from agent.store.reader import FileReader
 from agent.store.search.index import Index
 from agent.store.search.terms import fold, query_terms
@@ -46,7 +46,7 @@ def excerpt(text: str, terms: list[str], width: int = 300) -> str:
 
 def _passages_at(text: str, starts: list[int]) -> dict[int, tuple[str, int]]:
     """Each with the number of lines before it."""
-    return {at: (text[at : at + PASSAGE_CHARS], text.count("\n", 0, at)) for at in starts}
+    return {at: (passage_at(text, at), text.count("\n", 0, at)) for at in starts}
 
 
 class Finder:

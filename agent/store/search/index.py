@@ -7,6 +7,7 @@ A large file gets a row in `unindexed`. It is indexed after the turn, or else be
 steps, so that other writers get their turn.
 """
 
+import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
@@ -133,14 +134,14 @@ class Index:
         if (extent := await self._extent(self._database, thread)) is None:
             return []
         base, last_spoken, last_other = extent
-        matches = [
-            ranking.Matches(
-                text=await self._database.words.holding(term, base, last_other),
-                speaker=await self._database.words.holding(SPEAKER + term, base, last_spoken),
-                day=await self._database.words.holding(DAY + term, base, last_spoken),
+        holding, matches = self._database.words.holding, []
+        for term in terms:
+            in_text, as_speaker, as_day = await asyncio.gather(
+                holding(term, base, last_other),
+                holding(SPEAKER + term, base, last_spoken),
+                holding(DAY + term, base, last_spoken),
             )
-            for term in terms
-        ]
+            matches.append(ranking.Matches(text=in_text, speaker=as_speaker, day=as_day))
         total = (last_spoken - base) + (last_other - base - _UNSPOKEN)
         scores = ranking.candidates(matches, total, range(base + 1, last_spoken + 1), limit)
         rows = await self._database.rows(
