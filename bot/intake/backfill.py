@@ -47,6 +47,7 @@ class Backfill:
         self._adapter = adapter
         self._database = stores.database
         self._facts = stores.facts
+        self._intake = intake
         self._store = intake.receive_missed
         self._workers = workers
         self._resting_until = 0.0
@@ -66,6 +67,7 @@ class Backfill:
                 await self._save(time.time(), time.time())
                 return
             self._first_start, self._heard = saved["first_start"] or time.time(), saved["heard"]
+        self._intake.listening_since = time.time()
         await threads.fell_behind(self._database, self._adapter.platform, self._heard - _MARGIN)
         self._thread_scan.start()
         self._is_marked.clear()

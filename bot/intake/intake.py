@@ -46,6 +46,7 @@ class _Storing:
     stores: Stores
     access: Access
     answer_from: float | None  # None for an event, and a time for what is read from history
+    listening_since: float
     effects: _Effects
 
     @property
@@ -93,7 +94,7 @@ class _Storing:
             await unkept.note_overtaking(self.tx, reply)
 
     async def _join(self, message: Message) -> Thread:
-        is_fresh = time.time() - message.sent_at < _LATE_SECONDS
+        is_fresh = message.sent_at > max(time.time() - _LATE_SECONDS, self.listening_since)
         was_overtaken = await unkept.was_overtaken(self.tx, message.thread)
         is_all_there_is = message.starts_thread and is_fresh and not was_overtaken
         return await threads.add(
@@ -158,6 +159,7 @@ class Intake:
         self._access = access
         self._workers = workers
         self._on_gap = on_gap
+        self.listening_since = 0.0  # the end of the last gap: an earlier message may have replies that we never heard
         self._background = Background()
         self._storing: dict[Message, asyncio.Future[bool]] = {}
 
@@ -190,7 +192,9 @@ class Intake:
             async with self._stores.database.transaction(thread, urgent=answer_from is None) as tx:
                 erased = await erasure.find_erased(tx, thread)
                 if erased is None or erased.clearing is None:
-                    await _Storing(tx, self._stores, self._access, answer_from, effects).store(messages, erased)
+                    await _Storing(tx, self._stores, self._access, answer_from, self.listening_since, effects).store(
+                        messages, erased
+                    )
                     break
             if all(
                 m.origin == Origin.DELETION or erased.covers(m, from_history=answer_from is not None) for m in messages

@@ -202,3 +202,14 @@ async def test_active_threads_wait_for_no_channel_and_retention_waits_for_both(w
     assert idle.ts not in [given["ts"] for given in world.slack.called("conversations.replies")]
     listed.set()
     await until(lambda: world.sql("SELECT thread FROM erased") == [(idle.key,)])
+
+
+async def test_a_first_message_that_is_sent_again_after_a_gap_brings_the_replies_that_were_missed(world):
+    await world.stop()
+    thread = world.alice.writes(f"<@{BOT}> first")
+    world.alice.writes("second", thread)
+    world.slack.faults["users.conversations"].append(asyncio.Event())
+    await world.start()
+    await world.slack.announce("C1", thread.messages[0])
+    await thread.answer()
+    assert world.model.requests[0].said == ["first", "second"]
