@@ -17,6 +17,7 @@ class Answer:
     buttons: tuple[Button, ...] = ()
     choices: tuple[Button, ...] = ()
     failed: bool = False
+    ends_all_work: bool = False  # so any sign that the agent is at work goes, which its own turn can no longer see to
     plan: tuple[Activity, ...] = ()
     calls: tuple[str, ...] = ()  # ids of the calls that wait for approval
     ping: str = ""  # said in a message of its own, which mentions the asker

@@ -54,7 +54,8 @@ async def forget(call: CommandCall) -> Answer:
             )
         await _after_earlier_commands(call)
         await erasure.forget(call.stores, call.thread)
-    return await _scrubbed(call, "I have erased this thread. The messages in the chat itself are not mine to delete.")
+    done = "I have erased this thread. The messages in the chat itself are not mine to delete."
+    return replace(await _scrubbed(call, done), ends_all_work=True)
 
 
 async def _scrubbed(call: CommandCall, done: str) -> Answer:

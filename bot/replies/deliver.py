@@ -65,6 +65,7 @@ async def send_reply(
         failed=answer.failed or bool(notices),
         waits=bool(answer.calls),
     )
+    turn.memo.reply.has_status |= answer.ends_all_work
     try:
         posted = await persist(lambda: reply.finish(draft))
         if answer.ping:

@@ -72,7 +72,8 @@ async def test_500_files_page_properly(world):
     for start in range(0, 500, 50):
         world.model.will(Say(calls=[write(name, "x").calls[0] for name in names[start : start + 50]]))
     world.model.will("Saved.")
-    thread = await world.alice.starts()
+    thread = await world.alice.mentions("hello")
+    await thread.reply(120)
     view, seen = await world.alice.slash(), []
     while seen.extend(re.findall(r"\S+\.md", view.text)) or "Next" in view.labels:
         view = await view.click("Next")

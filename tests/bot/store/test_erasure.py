@@ -244,3 +244,12 @@ async def test_a_deleted_pastes_file_goes_with_the_edits_that_were_made_to_it(wo
     assert world.sql("SELECT COUNT(base) FROM blobs") == [(1,)]
     await world.alice.deletes(thread, thread.messages[0])
     assert world.sql("SELECT hash FROM blobs") == []
+
+
+async def test_an_erasure_ends_the_sign_of_work_that_a_cut_off_turn_has_left(world):
+    thread = await world.alice.starts()
+    await world.settled()
+    world.slack.status["C1", thread.ts] = "processing"
+    await world.alice.says("!forget confirm", thread)
+    await world.settled()
+    assert thread.replies[1].startswith(ERASED) and not thread.spinning
