@@ -178,3 +178,12 @@ async def test_no_released_step_has_been_edited(tmp_path, release):
         async with open_stores(tmp_path / name):
             pass
     assert schema(tmp_path / "old.db") == schema(tmp_path / "new.db")
+
+
+@pytest.mark.only_on("sqlite")
+async def test_a_window_that_is_stored_compressed_moves_to_postgres(idle, empty_postgres):
+    await idle.cli("chat", stdin="".join(f"part{number} {'word ' * 1500}\n" for number in range(3)))
+    assert idle.sql("SELECT type FROM checkpoints") == [("msgpack+zstd",)]
+    assert "Moved and verified" in (await idle.cli("migrate", "--to", empty_postgres)).out
+    await idle.cli("chat", "go on", DATABASE_URL=empty_postgres)
+    assert [said[:5] for said in idle.model.last.said] == ["part0", "part1", "part2", "go on"]
