@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import hashlib
 import json
 import logging
 import uuid
@@ -116,7 +115,7 @@ async def publish(run: Run, brief: str) -> None:
     author = replace(run.turn.author, name="Threadpad", turn=None)
     files, thread = run.stores.files, run.turn.thread
     current = await files.latest(thread, paths.BRIEF)
-    if current is None or current.hash != hashlib.sha256(brief.encode()).hexdigest():
+    if current is None or await run.stores.reader.start(current) != brief:
         with contextlib.suppress(Refused):  # the window has it, even if the disk has no room for the file
             await files.save(
                 thread, paths.BRIEF, Content(brief.encode()), author, cause=uuid.uuid4().hex, action="summarized"

@@ -1,6 +1,5 @@
 """A deleted message or a purged file leaves the window, and so do the lookups that may quote it."""
 
-import contextlib
 import re
 from collections.abc import Sequence
 
@@ -9,7 +8,6 @@ from langchain_core.messages import AIMessage, AnyMessage, ToolCall
 from agent import prompts
 from agent.context.offload import no_longer_shown
 from agent.context.steps import KnownTools, Step, entry_id, revised, turn_of
-from agent.errors import Refused
 from agent.model.response import with_calls
 from agent.store.transcript import Entry
 from agent.text import paths
@@ -47,9 +45,7 @@ def _wordless(message: AIMessage) -> AIMessage:
 
 
 def _is_on(call: ToolCall, path: str) -> bool:
-    with contextlib.suppress(Refused):
-        return paths.normalize(str(call["args"].get("file_path"))) in (path, paths.source_of(path))
-    return False
+    return paths.given(call["args"].get("file_path")) in (path, paths.source_of(path))
 
 
 def _without_the_file(step: Step, path: str, tools: KnownTools) -> Step:

@@ -9,12 +9,12 @@ from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 from psycopg.rows import DictRow, dict_row
 
 from agent.db.postgres import CHECKPOINT_TABLES, Connection, Postgres
-from agent.db.sqlite_saver import serializer
+from agent.db.serializer import Serializer
 
 
 def saver_on(tx: Connection) -> AsyncPostgresSaver:
     """The stock saver, inside a transaction of ours."""
-    return AsyncPostgresSaver(tx.raw, serde=serializer())
+    return AsyncPostgresSaver(tx.raw, serde=Serializer())
 
 
 class _Cursor(psycopg.AsyncCursor[DictRow]):
@@ -25,7 +25,7 @@ class _Cursor(psycopg.AsyncCursor[DictRow]):
 
 class PostgresSaver(AsyncPostgresSaver):
     def __init__(self, database: Postgres) -> None:
-        super().__init__(cast(Any, None), serde=serializer())
+        super().__init__(cast(Any, None), serde=Serializer())
         self._database = database
 
     @classmethod

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from typing import Any, cast
 
 import aiosqlite
-import zstandard
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import (
     WRITES_IDX_MAP,
@@ -19,11 +18,11 @@ from langgraph.checkpoint.base import (
     CheckpointTuple,
     get_checkpoint_metadata,
 )
-from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 
 from agent.db.database import parameters
 from agent.db.fence import EPOCH, held
+from agent.db.serializer import Serializer
 from agent.db.sqlite import WriteLock, translated_errors
 
 # Resuming needs only the newest checkpoint and its pending writes. Dropping the others in the
@@ -38,35 +37,10 @@ END
 """
 
 
-_PACKED, _PACKED_FROM = "+zstd", 16_000
-
-
-def serializer() -> JsonPlusSerializer:
-    # The default would call any callable that a stored blob names.
-    return JsonPlusSerializer(allowed_msgpack_modules=None)
-
-
-class PackingSerializer(JsonPlusSerializer):
-    """Postgres compresses large values by itself, and SQLite does not."""
-
-    def __init__(self) -> None:
-        super().__init__(allowed_msgpack_modules=None)
-
-    def dumps_typed(self, obj: Any) -> tuple[str, bytes]:
-        kind, data = super().dumps_typed(obj)
-        return (kind + _PACKED, zstandard.compress(data, 1)) if len(data) > _PACKED_FROM else (kind, data)
-
-    def loads_typed(self, data: tuple[str, bytes]) -> Any:
-        kind, stored = data
-        if kind.endswith(_PACKED):
-            return super().loads_typed((kind.removesuffix(_PACKED), zstandard.decompress(stored)))
-        return super().loads_typed(data)
-
-
 class SqliteSaver(AsyncSqliteSaver):
     @classmethod
     async def open(cls, connection: aiosqlite.Connection, writing: WriteLock) -> "SqliteSaver":
-        saver = cls(connection, serde=PackingSerializer())
+        saver = cls(connection, serde=Serializer(packs=True))
         saver.lock = cast(Any, writing)
         # A power cut may take back the last checkpoints. That costs a repeated step, never a message.
         await connection.execute_fetchall("PRAGMA synchronous = NORMAL")

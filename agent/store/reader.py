@@ -17,6 +17,10 @@ from agent.text.lines import stretch
 T = TypeVar("T")
 
 
+def _with_text(version: Version | None) -> Version | None:
+    return version if version and version.exists and version.form != IMAGE else None
+
+
 class FileReader:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -43,16 +47,14 @@ class FileReader:
         return await self._bytes(version, version.reading) if version.reading else None
 
     async def text_size(self, version: Version | None) -> int:
-        if version is None or not version.exists or version.form == IMAGE:
+        if (version := _with_text(version)) is None:
             return 0
-        return (
-            (await blobs.size(self._database, version.thread, version.reading) or 0)
-            if version.reading
-            else version.size
-        )
+        if version.reading:
+            return await blobs.size(self._database, version.thread, version.reading) or 0
+        return version.size
 
     async def _packed(self, version: Version | None) -> PackedText:
-        if version is None or not version.exists or version.form == IMAGE:
+        if (version := _with_text(version)) is None:
             return PackedText()
         chain = await self._chain(version, version.reading or version.hash)
         return PackedText(chain, "utf-8" if version.reading else version.form)

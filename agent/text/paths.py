@@ -39,6 +39,14 @@ def normalize(path: str) -> str:
     raise Refused("The path is empty. Name a file, like notes.md.")
 
 
+def given(argument: object) -> str:
+    """The path in a tool call that has been made. Empty if it was refused, since nothing was touched then."""
+    try:
+        return folder(argument) if isinstance(argument, str) else ""
+    except Refused:
+        return ""
+
+
 def upload_path(name: str) -> str:
     """Where an attachment of any name lands."""
     base = _CONTROL.sub(" ", unicodedata.normalize("NFC", name)).replace("\\", "/").rsplit("/", 1)[-1].strip()

@@ -22,10 +22,7 @@ _ON_FILES = {"ordered": True, "paged": True, "recorded": False}
 
 
 def _reads_the_record(arguments: Arguments) -> bool:
-    try:
-        return paths.normalize(str(arguments.get("file_path"))).startswith(paths.CONTEXT)
-    except Refused:  # then nothing was read
-        return False
+    return paths.given(arguments.get("file_path")).startswith(paths.CONTEXT)
 
 
 @tool(

@@ -16,7 +16,7 @@ class Dispatcher(Workers, ABC):
         self._lanes = lanes
         self._adapter = adapter
         self._background = Background()
-        self._claims = Claims(database, lanes, self._background)
+        self._claims = Claims(database, lanes, self._background, self.wake)
 
     def wake(self, thread: str, lane: str) -> None:
         self._lanes.notice_news(thread)

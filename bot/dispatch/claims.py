@@ -12,6 +12,7 @@ from bot import metrics
 from bot.background import Background
 from bot.logs import current_thread, loggable
 from bot.store import turns
+from bot.store.inbox import AGENT
 from bot.turns.lane import Lanes
 
 log = logging.getLogger(__name__)
@@ -20,7 +21,10 @@ _WATCH_SECONDS = 0.25
 
 
 class Claims:
-    def __init__(self, database: Database, lanes: Lanes, background: Background) -> None:
+    def __init__(
+        self, database: Database, lanes: Lanes, background: Background, wake: Callable[[str, str], None]
+    ) -> None:
+        self._wake = wake
         self._database = database
         self._lanes = lanes
         self._background = background
@@ -38,6 +42,8 @@ class Claims:
             await self._under(claim)
         except Superseded as error:
             log.info("Work is dropped. %s", error)
+            if lane == AGENT:  # an erasure, perhaps by another process, may have left its reply to be closed
+                self._wake(thread, turns.ENDING)
         except Exception as error:
             is_ours = not isinstance(error, StorageError)
             metrics.ERRORS.labels("internal" if is_ours else "database").inc()

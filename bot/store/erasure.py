@@ -14,17 +14,19 @@ from agent.db.database import Reader, Transaction, columns, in_steps, insert
 from agent.store import traces
 from agent.store.files import saved_since
 from agent.store.stores import Stores
+from bot.chat.answer import Answer
 from bot.chat.records import Message, Sender
 from bot.store import followups, inbox, threads, turns
 from bot.store.inbox import AGENT
 from bot.store.threads import Thread
 
-_STOP_SECONDS = 5  # for a running turn to close its reply
+_STOP_SECONDS = 5  # for a running turn to close its own reply
+_CUT_OFF = Answer("Stopped, as the thread was erased.", failed=True)
 _STEP_ROWS = 200
 OUTLAST_A_THREAD = {
     "erased": "it keeps the thread from coming back",
     "epochs": "they fence off a worker that still runs the thread",
-    "turns": "a command that erases its own thread keeps its turn, to say that it is done",
+    "turns": "the erasing command has yet to say that it is done, and a reply may have to be closed",
 }
 
 ReadBack = Callable[[Thread], Awaitable[bool]]  # stores what was said unheard; False if that cannot be known now
@@ -96,6 +98,7 @@ async def forget(stores: Stores, thread: str) -> None:
         async with stores.database.transaction(thread) as tx:
             await turns.stop(tx, thread)
             if not await turns.is_open(tx, thread, AGENT) or time.monotonic() > deadline:
+                await turns.cut_off(tx, thread, _CUT_OFF)
                 return await _erase(tx, stores, thread)
         await asyncio.sleep(0.1)
 

@@ -19,6 +19,7 @@ from bot.store import inbox, stored
 from bot.store.inbox import AGENT
 
 TRIES = 3
+ENDING = "ending"  # the lane of a turn that an erasure has cut off, and whose reply is still open
 _FRESH_SECONDS = 5
 
 LANES_WITH_WORK = f"SELECT thread, lane FROM turns UNION {inbox.UNRECORDED_LANES}"
@@ -178,8 +179,23 @@ async def withdraw(tx: Transaction, thread: str, turn: int) -> bool:
     return True
 
 
+async def cut_off(tx: Transaction, thread: str, last_words: Answer) -> None:
+    """If the agent's turn has begun a reply, keep just enough of it for any worker to close that."""
+    rows = await tx.rows("SELECT id, message, memo FROM turns WHERE thread = ? AND lane = ?", thread, AGENT)
+    if rows and (reply := stored.memo(rows[0]["memo"]).reply).slots:
+        await tx.rows("DELETE FROM turns WHERE thread = ? AND lane = ?", thread, ENDING)
+        await tx.rows(
+            "UPDATE turns SET lane = ?, message = ?, answer = ?, memo = ?, running = 0 WHERE id = ?",
+            ENDING,
+            stored.dump(stored.message(rows[0]["message"]).wordless()),
+            stored.dump(last_words),
+            stored.dump(TurnMemo(reply)),
+            rows[0]["id"],
+        )
+
+
 async def drop_all_but(tx: Transaction, thread: str, lane: str) -> None:
-    await tx.rows("DELETE FROM turns WHERE thread = ? AND lane <> ?", thread, lane)
+    await tx.rows("DELETE FROM turns WHERE thread = ? AND lane NOT IN (?, ?)", thread, lane, ENDING)
 
 
 async def _stopped_running(tx: Transaction, lanes: Sequence[tuple[str, str]]) -> list[int]:

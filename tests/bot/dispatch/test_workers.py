@@ -273,3 +273,17 @@ async def test_a_workers_pause_does_not_count_against_its_turn(idle):
     world.sql("UPDATE procrastinate_workers SET last_heartbeat = now() - interval '1 minute' WHERE id = 1")
     await world.settled()
     assert thread.replies == ["You said: work"]
+
+
+@on_postgres
+async def test_an_erasure_closes_the_reply_of_a_worker_that_has_stalled(idle):
+    world = idle
+    half = Say("Half of zqxjmarker and more", wait=asyncio.Event(), midway=True, chunk=4)
+    first, thread = await busy_worker_and_a_second(world, half)
+    await until(lambda: "Half" in "".join(thread.replies))
+    first.send_signal(signal.SIGSTOP)
+    await world.alice.says("!forget confirm", thread)
+    await until(lambda: len(thread.replies) == 2)
+    await world.settled()
+    assert thread.replies[0] == "Stopped, as the thread was erased." and thread.replies[1].startswith("I have erased")
+    assert not thread.spinning and not world.tables_holding("zqxjmarker")

@@ -104,7 +104,9 @@ async def test_the_operator_forgets_beside_a_server_whose_reply_is_stuck(world):
     assert (await world.cli("forget", thread.key)).out == f"Erased {thread.key}.\n"
     stuck.set()
     assert (await world.bob.starts()).replies == ["You said: hello"]
+    await world.settled()
     await assert_gone(world, thread)
+    assert thread.replies[-1] == "Stopped, as the thread was erased."
     missing = await world.cli("forget", "slack:nothing")
     assert missing.status == 1 and "no thread" in missing.err
 
