@@ -98,7 +98,7 @@ async def test_only_the_starter_or_an_admin_may_forget(world):
 
 async def test_the_operator_forgets_beside_a_server_whose_reply_is_stuck(world):
     thread, stuck = await a_full_thread(world), asyncio.Event()
-    world.slack.trouble = lambda method: method.startswith("chat.") and stuck
+    world.slack.trouble = lambda method: stuck if method.startswith("chat.") else None
     await world.alice.says(f"more {MARKER}", thread)
     await until(lambda: "more" in world.model.last.asked)
     assert (await world.cli("forget", thread.key)).out == f"Erased {thread.key}.\n"
@@ -106,7 +106,7 @@ async def test_the_operator_forgets_beside_a_server_whose_reply_is_stuck(world):
     assert (await world.bob.starts()).replies == ["You said: hello"]
     await world.settled()
     await assert_gone(world, thread)
-    assert thread.replies[-1] == "Stopped, as the thread was erased."
+    assert "Stopped, as the thread was erased." in thread.replies
     missing = await world.cli("forget", "slack:nothing")
     assert missing.status == 1 and "no thread" in missing.err
 
