@@ -10,7 +10,7 @@ from langgraph.types import Command
 
 from agent import prompts
 from agent.config import AgentConfig
-from agent.context.budget import LEAST_WINDOW, Budget, schema_tokens, window_tokens
+from agent.context.budget import DEFAULT_TOKENS, LEAST_WINDOW, Budget, schema_tokens, window_tokens
 from agent.context.catchup import catch_up
 from agent.context.deletions import without_deleted
 from agent.context.meter import Meter
@@ -38,6 +38,11 @@ class Status:
     budget_tokens: int
 
 
+def _system(config: AgentConfig) -> str:
+    commands = prompts.COMMANDS.format(commands=", ".join(config.commands)) if config.commands else ""
+    return prompts.with_instructions(prompts.SYSTEM + commands, config.instructions)
+
+
 def _plan(state: ThreadState) -> Plan:
     return tuple((todo["content"], todo["status"]) for todo in state.get("todos", ()))
 
@@ -55,16 +60,16 @@ class Agent:
     @classmethod
     @asynccontextmanager
     async def open(cls, config: AgentConfig, stores: Stores) -> AsyncIterator["Agent"]:
-        toolbox, system = Toolbox(), prompts.with_instructions(prompts.SYSTEM, config.instructions)
+        toolbox, system = Toolbox(), _system(config)
         async with Model(config.model) as model, open_servers(config.mcp_servers, toolbox):
             budget = Budget(config.context_tokens, model, stores.facts)
             await budget.load()
-            instructions = tokens(system + prompts.LAST_STEP) + _FRAMING_TOKENS
+            instructions = tokens(system + prompts.LAST_STEP) + prompts.PLACE_TOKENS + _FRAMING_TOKENS
             toolbox.fit(budget.limit, instructions)
             budget.fixed = instructions + sum(schema_tokens(spec.schema) for spec in toolbox.offered())
-            if config.context_tokens < budget.fixed + LEAST_WINDOW:
+            if (configured := config.context_tokens or DEFAULT_TOKENS) < budget.fixed + LEAST_WINDOW:
                 raise Refused(
-                    f"THREADPAD_CONTEXT_TOKENS is {config.context_tokens}, but the instructions and tools alone take "
+                    f"THREADPAD_CONTEXT_TOKENS is {configured}, but the instructions and tools alone take "
                     f"about {budget.fixed:.0f}. Raise it, or cut down THREADPAD_INSTRUCTIONS."
                 )
             saver = await stores.database.saver()
@@ -75,8 +80,9 @@ class Agent:
 
     async def try_a_tool_round(self) -> str:
         """Returns what it found, or raises Refused with the provider's own words."""
-        system = prompts.with_instructions(prompts.SYSTEM, self.config.instructions)
-        return await probe.tool_round(self._model, system, [spec.schema for spec in self.toolbox.offered()])
+        return await probe.tool_round(
+            self._model, _system(self.config), [spec.schema for spec in self.toolbox.offered()]
+        )
 
     def _run(self, turn: Turn) -> Run:
         meter = Meter(self._stores.usage, self.config, turn.thread, turn.id, turn.asker)
@@ -170,7 +176,8 @@ class Agent:
     async def status(self, thread: str) -> Status:
         state = await self._state(thread)
         size = (self._budget.fixed + window_tokens(state["messages"])) * state.get("scale", 1.0)
-        return Status(_plan(state), int(size), self._budget.limit)
+        limit = self._budget.limit
+        return Status(_plan(state), int(size), limit if size <= limit else self._budget.limit_in_a_turn)
 
     async def catch_up(self, thread: str, person: str, entries: Sequence[Entry]) -> str | None:
         """Decisions and open questions in `entries`, or None if the model cannot say."""

@@ -43,7 +43,8 @@ class AgentConfig:
     model: ModelConfig
     search: SearchConfig = field(default_factory=SearchConfig)
     instructions: str = ""
-    context_tokens: int = 64_000
+    commands: tuple[str, ...] = ()  # what people can type
+    context_tokens: int | None = None
     max_steps: int = 100
     daily_tokens: int | None = None
     fetch_allow: frozenset[str] = frozenset()

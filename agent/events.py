@@ -62,6 +62,7 @@ class Turn:
     author: Author
     asker: str  # whose daily tokens it spends
     zone: str
+    place: str  # a sentence on where the thread is
     emit: Callable[[Event], None]
     # Called before each model call, so that the caller can put new messages on the record. It is told
     # whether the asker's tokens are spent: other people's requests must then wait for turns of their own.

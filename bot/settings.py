@@ -13,8 +13,9 @@ from dotenv import dotenv_values
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from agent.config import AgentConfig, McpServer, ModelConfig, SearchConfig
-from agent.documents.encoding import decode
+from agent.documents.text import decoded, is_text
 from bot.chat.access import Access
+from bot.chat.commands import usages
 from bot.chat.errors import SetupError
 from bot.mcp_config import mcp_servers
 
@@ -95,7 +96,7 @@ class Settings(BaseModel):
     threadpad_model_timeout: float = Field(120, gt=0)
     threadpad_model_concurrency: int = Field(256, ge=1)
     threadpad_instructions: Path | None = None
-    threadpad_context_tokens: int = Field(64_000, ge=4000)
+    threadpad_context_tokens: int | None = Field(None, ge=4000)
     threadpad_max_steps: int = Field(100, ge=1)
     threadpad_daily_tokens: int | None = Field(None, ge=1)
     threadpad_fetch_allow: Names = frozenset()
@@ -165,6 +166,7 @@ class Settings(BaseModel):
             model=self.model,
             search=self.search,
             instructions=instructions,
+            commands=usages(),
             context_tokens=self.threadpad_context_tokens,
             max_steps=self.threadpad_max_steps,
             daily_tokens=self.threadpad_daily_tokens,
@@ -175,10 +177,10 @@ class Settings(BaseModel):
 
 def read_text(path: Path, setting: str) -> str:
     try:
-        text = decode(path.expanduser().read_bytes())
+        text, _ = decoded(path.expanduser().read_bytes())
     except OSError as error:
         raise SetupError(f"{setting}: cannot read the file {str(path)[:80]!r}: {error.strerror}.") from None
-    if text is None:
+    if not is_text(text):
         raise SetupError(f"{setting}: {path} is not a text file.")
     return text.replace("\r\n", "\n")
 

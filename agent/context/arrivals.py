@@ -6,15 +6,14 @@ import re
 from langchain_core.messages import HumanMessage
 
 from agent import prompts
+from agent.context.attached import attachments
 from agent.context.budget import Room
 from agent.context.deletions import without_deleted
 from agent.context.offload import offload
 from agent.context.state import Run
 from agent.context.steps import Step, entry_id, revised, turn_of
-from agent.store.content import DOCUMENT, IMAGE, OPAQUE
 from agent.store.transcript import Entry, Kind
 from agent.text import paths
-from agent.text.lines import head, size_label
 from agent.text.tokens import tokens
 
 _BRACKETED = re.compile(r"\[(.*), (\w+ \d{4}-\d\d-\d\d \d\d:\d\d [^,\]]+)(?:, ([a-z ]+))?\]\n")
@@ -59,37 +58,10 @@ async def _message(run: Run, entry: Entry, room: Room, turn: int | None) -> Huma
         cause = f"{entry_id(entry.number)}:{hashlib.sha256(text.encode()).hexdigest()[:16]}"
         text = await offload(run, path, text, room, cause=cause, searchable=False)  # the entry is indexed
     mark = {Kind.ASIDE: "not to you", Kind.NOTE: "done without you"}.get(entry.kind, "")
-    attached, images = await _attachments(run, entry, room)
+    attached, images = await attachments(run, entry, room)
     return HumanMessage(
         prompts.spoken(entry.speaker, entry.when, "\n".join([text, *attached]), mark),
         id=entry_id(entry.number),
         response_metadata={"turn": turn, "request": entry.kind == Kind.REQUEST, "images": images}
         | ({"starter": True} if entry.message_id == run.turn.author.message_id else {}),
     )
-
-
-async def _attachments(run: Run, entry: Entry, room: Room) -> tuple[list[str], list[int]]:
-    lines: list[str] = []
-    images: list[int] = []
-    for item in entry.attached:
-        version = await run.stores.files.by_id(item) if isinstance(item, int) else None
-        if version is None:
-            lines.append(f"[Attachment: {item}]" if isinstance(item, str) else prompts.PURGED_ATTACHMENT)
-            continue
-        lines.append(f"[Attached: {version.path}, {size_label(version.size)}, version {version.number}]")
-        if version.form == IMAGE:
-            if len(images) < room.images:
-                images.append(version.id)
-        elif version.form == OPAQUE:
-            lines.append(f"[{await run.stores.reader.start(version)}]")
-        else:
-            text = await run.stores.reader.start(version)
-            start = head(text, min(room.preview, room.inline / 2 / len(entry.attached)))
-            lines.append(prompts.material(start))
-            if version.form == DOCUMENT and await run.stores.files.latest(
-                version.thread, paths.source_of(version.path)
-            ):
-                lines.append(f"[Its markup, which you can edit, is in {paths.source_of(version.path)}.]")
-            if len(start) < len(text):
-                lines.append("[Only the start is shown; read_file has the rest.]")
-    return lines, images

@@ -17,6 +17,7 @@ from agent.store.facts import Facts
 from agent.text.tokens import tokens
 
 IMAGE_TOKENS = 1200
+DEFAULT_TOKENS, IN_A_TURN_TOKENS = 64_000, 160_000  # where no budget is set
 LEAST_WINDOW = 1000  # tokens that must be left for the conversation
 _SMALLEST_CONTEXT = 4000  # that a model could have
 REMEMBER_SECONDS = 7 * 86_400  # then the context size is learned again, in case it has been raised
@@ -100,7 +101,7 @@ class Room:
 
 
 class Budget:
-    def __init__(self, configured: int, model: Model, facts: Facts) -> None:
+    def __init__(self, configured: int | None, model: Model, facts: Facts) -> None:
         self.fixed = 0.0
         self.largest_taken = 0.0  # of the prompts that the model has answered in this process
         self._configured = configured
@@ -121,14 +122,22 @@ class Budget:
             known.append(int(self._learned["tokens"]))
         return min(known, default=None)
 
+    def _within_the_model(self, wanted: int) -> int:
+        if (context_size := self._context_size) is None:
+            return wanted
+        return min(wanted, context_size - min(context_size // 6, 8000))  # room for the answer
+
     @property
     def limit(self) -> int:
-        if (context_size := self._context_size) is None:
-            return self._configured
-        return min(self._configured, context_size - min(context_size // 6, 8000))  # room for the answer
+        return self._within_the_model(self._configured or DEFAULT_TOKENS)
 
-    def room(self, scale: float = 1.0) -> Room:
-        return Room(max(self.limit / scale, self.fixed + 400), self.fixed)
+    @property
+    def limit_in_a_turn(self) -> int:
+        """What a turn's own reading may grow to."""
+        return self.limit if self._configured or not self._context_size else self._within_the_model(IN_A_TURN_TOKENS)
+
+    def room(self, scale: float = 1.0, *, in_a_turn: bool = False) -> Room:
+        return Room(max((self.limit_in_a_turn if in_a_turn else self.limit) / scale, self.fixed + 400), self.fixed)
 
     async def overflowed(self, sent: float, context_size: int | None, scale: float, *, again: bool) -> float:
         """Learn from a prompt that did not fit. Returns the thread's new scale.
@@ -141,6 +150,7 @@ class Budget:
         if context_size and (self._context_size is None or context_size < self._context_size):
             self._learned = {"tokens": context_size, "at": time.time()}
             await self._facts.set(self._fact, self._learned)
-        if self.limit / scale < sent * 0.9:  # the next prompt is smaller already
+        limit = self.limit_in_a_turn if sent > self.limit / scale else self.limit
+        if limit / scale < sent * 0.9:  # the next prompt is smaller already
             return scale
-        return self.limit / (sent * 0.75) if context_size or again else scale / 0.75
+        return limit / (sent * 0.75) if context_size or again else scale / 0.75

@@ -14,7 +14,7 @@ from agent import prompts
 from agent.context.budget import Room, window_tokens
 from agent.context.offload import preview
 from agent.context.state import Run, Todo
-from agent.context.steps import Step, turn_of
+from agent.context.steps import Step, calls_of, is_aside, turn_of
 from agent.errors import ModelFailed, Overflow, Refused
 from agent.model.response import text_of
 from agent.store.content import Content
@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 
 BRIEF_ID = "brief"
 MOST_CALLS = 4  # of the summarizer in one compaction; a longer backlog is left to search
+_LEAST_TOLD = 60  # tokens of a request or an answer
 
 
 def cut(steps: Sequence[Step], turn: int, keep: float, most: int, pinned: float) -> tuple[list[Step], list[Step]]:
@@ -81,12 +82,37 @@ def batches(texts: Sequence[str], size: float) -> list[str]:
     return ["\n\n".join(group) for group in groups]
 
 
-async def summarize(run: Run, brief: str, going: Sequence[Step], room: Room) -> str | None:
-    """The brief with `going` merged in, or None if the model could not write it."""
+def _is_an_exchange(step: Step) -> bool:
+    """A request or an answer, as against the work between them."""
+    return bool(step[0].response_metadata.get("request")) or (step[0].type == "ai" and not calls_of(step))
+
+
+def _parts(steps: Sequence[Step], going: Sequence[Step], room: Room, size: float) -> list[str]:
+    """A turn's work is told with its request and its answer, even where those stay in the window.
+
+    Of too long a backlog, the rest is left out from the middle, and only then are requests and answers shortened.
+    """
+    ids, turns = {step[0].id for step in going}, {turn_of(step) for step in going if not is_aside(step)}
+    chosen = [step for step in steps if step[0].id in ids or (turn_of(step) in turns and _is_an_exchange(step))]
+    told = {index: _told(step, room) for index, step in enumerate(chosen)}
+    if len(parts := batches([*told.values()], size)) <= MOST_CALLS:
+        return parts
+    exchanges = {index for index, step in enumerate(chosen) if _is_an_exchange(step)}
+    spare = MOST_CALLS * (size - room.inline)
+    if sum(tokens(told[index]) + 2 for index in exchanges) > spare:
+        told |= {index: preview(told[index], max(spare / len(exchanges) - 8, _LEAST_TOLD)) for index in exchanges}
+    spare -= sum(tokens(told[index]) + 2 for index in exchanges)
+    for index in sorted(told.keys() - exchanges, key=lambda index: min(3 * index, len(chosen) - index)):
+        if (spare := spare - tokens(told[index]) - 2) < 0:
+            del told[index]
+    parts = batches([*told.values()], size)
+    return parts if len(parts) <= MOST_CALLS else [parts[0], *parts[1 - MOST_CALLS :]]
+
+
+async def summarize(run: Run, brief: str, steps: Sequence[Step], going: Sequence[Step], room: Room) -> str | None:
+    """The brief with those of `steps` that are `going` merged in, or None if the model could not write it."""
     rules = prompts.SUMMARIZE.format(words=int(room.brief / 2.2))
-    parts = batches([_told(step, room) for step in going], room.total - room.brief - tokens(rules) - 100)
-    if len(parts) > MOST_CALLS:
-        parts = [parts[0], *parts[1 - MOST_CALLS :]]
+    parts = _parts(steps, going, room, room.total - room.brief - tokens(rules) - 100)
     try:
         async with asyncio.timeout(run.config.model.timeout * 2):
             for part in parts:

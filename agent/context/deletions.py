@@ -45,13 +45,14 @@ def _wordless(message: AIMessage) -> AIMessage:
 
 
 def _is_on(call: ToolCall, path: str) -> bool:
-    return paths.given(call["args"].get("file_path")) in (path, paths.source_of(path))
+    given = paths.given(call["args"].get("file_path"))
+    return given in (path, paths.source_of(path)) or (path.startswith(paths.UPLOADS) and given.startswith(f"{path}/"))
 
 
 def _without_the_file(step: Step, path: str, tools: KnownTools) -> Step:
     first = step[0]
     if not isinstance(first, AIMessage):
-        # As `arrivals` wrote it. No text can end its own <material> tag.
+        # As `attached` wrote it. No text can end its own <material> tag.
         preview = rf"\[Attached: {re.escape(path)}, [^,]+, version \d+\](\n<material>\n.*?\n</material>)?"
         text, found = re.subn(preview, prompts.PURGED_ATTACHMENT, first.text, flags=re.DOTALL)
         return [revised(first, text)] if found else step

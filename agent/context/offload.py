@@ -11,12 +11,13 @@ from agent.context.steps import KnownTools, Step, calls_of, revised
 from agent.errors import Refused
 from agent.model.response import with_calls
 from agent.store.content import Content
-from agent.text.lines import head, read_call, size_label
+from agent.text.lines import head, numbers_in, read_call, size_label
 from agent.text.tokens import tokens
 
 _KEPT_CHARS = 300  # anything this short costs less than fetching it again
 # What stands for text that left the window. The second kind is in windows that format 1 saved.
 _PLACEHOLDER = re.compile(r"^ *\[(No longer shown\. |\d+ characters, no longer shown: read ).*\]\s*$", re.MULTILINE)
+_GOES_ON = re.compile(r"^\[(Lines \d|Cut short)", re.MULTILINE)
 
 
 def preview(text: str, room: float) -> str:
@@ -47,20 +48,33 @@ def shrunk_results(step: Step) -> Step:
     return [step[0], *(_shrunk_result(call, result) for call, result in zip(calls_of(step), step[1:], strict=True))]
 
 
-def _shrunk_result(call: ToolCall, result: AnyMessage) -> AnyMessage:
+def is_bulky(result: AnyMessage) -> bool:
     metadata = result.response_metadata
-    if metadata.get("shrunk") or (len(result.text) <= _KEPT_CHARS and not metadata.get("images")):
-        return result
-    return no_longer_shown(call, result)
+    return not metadata.get("shrunk") and (
+        len(result.text) > _KEPT_CHARS or bool(metadata.get("images") or metadata.get("warned"))
+    )
+
+
+def _shrunk_result(call: ToolCall, result: AnyMessage) -> AnyMessage:
+    return no_longer_shown(call, result) if is_bulky(result) else result
 
 
 def no_longer_shown(call: ToolCall, result: AnyMessage) -> AnyMessage:
     return revised(result, f"[No longer shown. {way_back(call, result)}]", shrunk=True, images=[])
 
 
+def reading_again(call: ToolCall, path: str, offset: int | None = None) -> str:
+    """The same read, or the one that goes on from `offset`."""
+    names = ("version", "offset", "column", "page") if offset is None else ("version",)
+    given = {name: call["args"][name] for name in names if call["name"] == "read_file" and call["args"].get(name)}
+    return read_call(path, **given) if offset is None else read_call(path, offset=offset, **given)
+
+
 def way_back(call: ToolCall, result: AnyMessage) -> str:
     if path := result.response_metadata.get("path"):
-        return f"It is in {path}: {read_call(path)}"
+        has_more = call["name"] == "read_file" and _GOES_ON.search(result.text) and (shown := numbers_in(result.text))
+        rest = f" You read up to line {shown[-1]}. Next: {reading_again(call, path, shown[-1])}" if has_more else ""
+        return f"It is in {path}: {reading_again(call, path)}{rest}"
     if result.response_metadata.get("recorded"):
         return "search_history finds it."
     return f"Call {call['name']} again to see it."

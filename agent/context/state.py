@@ -72,6 +72,7 @@ class Run:
     overflows: int = 0
     outage_began: float | None = None  # while it waits for the model
     is_cut_short: bool = False  # by a limit
+    pages: dict[tuple[int, int], bytes] = field(default_factory=dict)  # of PDFs, drawn: by version's id and number
     # By model message: whose turn it is among its file calls, and the results so far.
     file_calls: dict[str, tuple[asyncio.Lock, dict[str, dict[str, Any]]]] = field(default_factory=dict)
 

@@ -1,6 +1,5 @@
 """Around each model call: stream its text, try again when it fails, and store only a sound message."""
 
-import base64
 import hashlib
 import time
 import uuid
@@ -9,14 +8,14 @@ from functools import partial
 from typing import Any, cast
 
 from langchain.agents.middleware import AgentMiddleware, ExtendedModelResponse, ModelRequest, ModelResponse
-from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMessage, RemoveMessage
+from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMessage, RemoveMessage, SystemMessage
 from langgraph.types import Command
 
 from agent import prompts
 from agent.context.budget import window_tokens
 from agent.context.meter import is_repeating
+from agent.context.pictures import with_images
 from agent.context.state import MOST_SUBAGENTS, Run, ThreadState
-from agent.context.steps import steps_of
 from agent.errors import ModelFailed, Overflow
 from agent.events import Noticed, TextChanged
 from agent.middleware import outages
@@ -53,7 +52,7 @@ class ModelCalls(AgentMiddleware[ThreadState, Run]):
         first = Attempt(request.messages, {spec.name: spec.schema for spec in specs})
         send, called_at = partial(_send, request, handler, said, halt), time.monotonic()
         try:
-            optional = {spec.name for spec in specs if not spec.core}
+            optional = {spec.name for spec in specs if spec.foreign}
             response, taken = await respond_somehow(
                 send, first, run.turn.id, optional, in_an_outage=run.outage_began is not None
             )
@@ -97,11 +96,14 @@ async def _send(
     request: ModelRequest[Run], handler: Handler, said: str, halt: str | None, attempt: Attempt
 ) -> Response:
     run = request.runtime.context
-    messages = await _with_images(run, attempt.messages)
+    messages = await with_images(run, attempt.messages)
     if halt:
         messages.append(HumanMessage(prompts.LAST_STEP.format(reason=halt)))
     cache_key = hashlib.sha256(run.turn.thread.encode()).hexdigest()[:32]
     request = request.override(
+        system_message=request.system_message
+        if run.is_subagent
+        else SystemMessage(f"{request.system_prompt}\n\n{run.turn.place}"),
         messages=messages,
         tools=[*attempt.tools.values()],
         tool_choice="none" if halt else None,
@@ -150,22 +152,3 @@ def _without_the_model(run: Run, said: str, sentence: str) -> ExtendedModelRespo
     run.is_cut_short = True
     run.turn.emit(TextChanged(said := _joined(said, sentence)))
     return ExtendedModelResponse(ModelResponse([_own(run, sentence)]), Command(update={"said": said}))
-
-
-async def _with_images(run: Run, messages: Sequence[AnyMessage]) -> list[AnyMessage]:
-    """The checkpoint only names its images, and only a person's message can carry one."""
-    if not any(message.response_metadata.get("images") for message in messages):
-        return [*messages]
-    outgoing: list[AnyMessage] = []
-    for step in steps_of(messages):
-        blocks: list[str | dict[str, Any]] = []
-        for version_id in (i for message in step for i in message.response_metadata.get("images", ())):
-            if version := await run.stores.files.by_id(version_id):
-                data = base64.b64encode(await run.stores.reader.reading(version) or b"").decode()
-                blocks.append({"type": "image_url", "image_url": {"url": f"data:image/jpeg;base64,{data}"}})
-        if blocks and isinstance(step[0], HumanMessage):
-            step = [HumanMessage([{"type": "text", "text": step[0].text}, *blocks])]
-        elif blocks:
-            step.append(HumanMessage([{"type": "text", "text": "[The images from those results:]"}, *blocks]))
-        outgoing += step
-    return outgoing

@@ -104,6 +104,8 @@ class ToolCalls(AgentMiddleware[ThreadState, Run]):
     async def _run(self, request: ToolCallRequest, handler: Handler) -> Update:
         call = request.tool_call
         try:
+            if spec := self._specs.get(call["name"]):
+                spec.check(call["args"])
             outcome = await handler(request)
             update = dict(cast(Update, outcome.update)) if isinstance(outcome, Command) else {"messages": [outcome]}
             return {**update, "messages": [await self._kept(request, update["messages"][0])]}

@@ -15,9 +15,10 @@ from agent.context import compaction
 from agent.context.ageing import aged, at_their_smallest
 from agent.context.arrivals import take_in
 from agent.context.budget import Room, message_tokens, window_tokens
-from agent.context.offload import preview, shrunk, shrunk_results, way_back
+from agent.context.crowding import clipped, crowded
+from agent.context.offload import preview, shrunk, shrunk_results
 from agent.context.state import Run, ThreadState
-from agent.context.steps import Step, flat, revised, steps_of, turn_of, update_between
+from agent.context.steps import Step, calls_of, flat, revised, steps_of, turn_of, update_between
 from agent.middleware.model_calls import Handler
 from agent.text.lines import head
 from agent.text.tokens import tokens
@@ -41,6 +42,9 @@ class Window(AgentMiddleware[ThreadState, Run]):
         arrivals = [entry for entry in entries if entry.number not in skipped]
         steps = aged(await take_in(run, steps_of(state["messages"]), arrivals, room), run.turn.id, room, run.tools)
         update: dict[str, Any] = {"cursor": entries[-1].number, "skipped": []} if entries else {}
+        if any(turn_of(step) == run.turn.id and calls_of(step) for step in reversed(steps)):
+            room = run.budget.room(state.get("scale", 1.0), in_a_turn=True)
+            steps = crowded(steps, run.turn.id, room, run.tools)
         if window_tokens(flat(steps)) > room.window:
             steps, update["brief"] = await _fitted(run, state, steps, room)
         window = flat(steps)
@@ -55,21 +59,6 @@ class Window(AgentMiddleware[ThreadState, Run]):
         return ExtendedModelResponse(ModelResponse(changes), Command(update=update))
 
 
-def _clipped(step: Step, size: float) -> Step:
-    """A step whose results, together, are cut down to fit."""
-    first = step[0]
-    if not isinstance(first, AIMessage) or not first.tool_calls or window_tokens(step) <= size:
-        return step
-    share = (size - message_tokens(first)) / len(first.tool_calls)
-    clipped: list[AnyMessage] = [first]
-    for call, result in zip(first.tool_calls, step[1:], strict=True):
-        note = f"\n[Cut short: too much at once. {way_back(call, result)}]"
-        if message_tokens(result) > max(share, tokens(note) + 10):
-            result = revised(result, head(result.text, share - tokens(note) - 10) + note, images=[])
-        clipped.append(result)
-    return clipped
-
-
 async def _fitted(run: Run, state: ThreadState, steps: list[Step], room: Room) -> tuple[list[Step], str]:
     turn, brief = run.turn.id, state.get("brief", "")
     # Shrinking is free, so it comes first. It must win real room, or it would be back at the next step.
@@ -82,12 +71,14 @@ async def _fitted(run: Run, state: ThreadState, steps: list[Step], room: Room) -
     pins = free / 6
     _, pinned = compaction.cut(steps, turn, 0, 0, pins)
     free -= window_tokens(flat(pinned))
-    steps[-1] = _clipped(steps[-1], free)
+    steps[-1] = clipped(steps[-1], free)
     keep = min(free, max(room.window / 4, window_tokens(steps[-1])))
     going, staying = compaction.cut(steps, turn, keep, MOST_MESSAGES, pins)
     brief = head(brief, room.brief)
     if going:
-        brief = await compaction.summarize(run, brief, going, room) or compaction.without_a_model(brief, going, room)
+        brief = await compaction.summarize(run, brief, steps, going, room) or compaction.without_a_model(
+            brief, going, room
+        )
         await compaction.publish(run, brief)
     if brief:
         staying.insert(0, [compaction.brief_message(brief, state.get("todos", []))])
@@ -123,7 +114,7 @@ async def tidied(run: Run, state: ThreadState) -> dict[str, Any] | None:
     room = run.budget.room(state.get("scale", 1.0))
     steps = [step for step in _smallest(run, state) if step[0].id != compaction.BRIEF_ID]
     going, staying = compaction.cut(steps, run.turn.id, room.window / 6, MOST_MESSAGES // 4, room.window / 8)
-    if not going or (brief := await compaction.summarize(run, state.get("brief", ""), going, room)) is None:
+    if not going or (brief := await compaction.summarize(run, state.get("brief", ""), steps, going, room)) is None:
         return None
     await compaction.publish(run, brief)
     messages = [compaction.brief_message(brief, state.get("todos", [])), *flat(staying)]

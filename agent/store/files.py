@@ -1,4 +1,4 @@
-"""A thread's files. Every change, even a delete, is a new version, and no version is ever altered.
+"""A thread's files. Every change, even a delete, is a new version, and no version's content is ever altered.
 
 Each change names its cause, so a step that runs twice saves once. The bytes are in `blobs`.
 """
@@ -20,6 +20,9 @@ from agent.text.lines import size_label
 FILE_BYTES = 50 << 20
 THREAD_BYTES = 1 << 30
 THREAD_FILES = 10_000
+UNPACKED, MOVED_FROM, MOVED_TO, COPIED_FROM = "unpacked", "moved from", "moved to", "copied from"  # actions
+RETURNED = ":returned"  # ends the cause of the version that an upload also became, of the file that it was sent as
+BY_COMMAND = "move:"  # begins the cause of a move that a person made
 
 
 _PRESENT = "latest = 1 AND hash IS NOT NULL"
@@ -76,6 +79,13 @@ class Version:
     turn: int | None
     saved_at: float
     cause: str
+    origin: int | None  # the id of the version that it was copied or moved from
+    outside: int  # this file has held a copy of one from outside
+    sent_at: float | None  # when people were last given it
+
+    @property
+    def is_from_outside(self) -> bool:
+        return bool(self.outside) or paths.is_from_outside(self.path)
 
     @property
     def name(self) -> str:
@@ -95,6 +105,17 @@ class _Change:
     cause: str
     action: str
     based_on: int | None
+    source: Version | None = None  # whose bytes it takes, in place of `content`
+
+
+async def _done(tx: Transaction, change: _Change) -> Version | None:
+    query = f"SELECT {columns(Version)} FROM versions WHERE thread = ? AND cause = ?"
+    return next((Version(**row) for row in await tx.rows(query, change.thread, change.cause)), None)
+
+
+def _as_downloaded(name: str) -> str:
+    """Discord writes _ for a space."""
+    return name.casefold().replace(" ", "_")
 
 
 class FileStore:
@@ -141,19 +162,44 @@ class FileStore:
             ready = await child.run_if_heavy(partial(prepare, path, content, earlier, searchable=searchable), size)
             del earlier
         async with self._database.transaction(thread) as tx:
-            if done := await tx.rows(
-                f"SELECT {columns(Version)} FROM versions WHERE thread = ? AND cause = ?", thread, change.cause
-            ):
-                return Version(**done[0])
+            if done := await _done(tx, change):
+                return done
             version = await self._add(tx, change, ready, base if ready and ready.data.is_on_the_earlier else None)
             await self._index.put_file(tx, thread, path, version.id, ready.passages if ready else [])
         return version
+
+    async def copy(
+        self, source: Version, path: str, author: Author, *, cause: str, based_on: int, action: str = COPIED_FROM
+    ) -> Version:
+        """No bytes are read or added. With the action MOVED_FROM, the source is deleted in the same transaction."""
+        if path == source.path and (source.latest or action == MOVED_FROM):
+            raise Refused(f"{path} is both the source and the destination.")
+        thread = source.thread
+        change = _Change(
+            thread, path, None, author, cause, f"{action} {source.path} v{source.number}", based_on, source
+        )
+        async with self._database.transaction(thread) as tx:
+            if done := await _done(tx, change):
+                return done
+            if not (still := await tx.rows("SELECT latest FROM versions WHERE id = ?", source.id)):
+                raise Refused(f"{source.path} has been removed for good.")
+            if action == MOVED_FROM:
+                if not still[0]["latest"]:
+                    raise Refused(f"{source.path} has just changed, so it was not moved. Try again.")
+                leaving = _Change(thread, source.path, None, author, f"{cause}:from", f"{MOVED_TO} {path}", None)
+                await self._index.put_file(tx, thread, source.path, (await self._add(tx, leaving, None, None)).id, [])
+            version = await self._add(tx, change, None, None)
+            await self._index.put_file(tx, thread, path, version.id, None)
+        return version
+
+    async def note_sent(self, version: Version) -> None:
+        await self._database.write("UPDATE versions SET sent_at = ? WHERE id = ?", time.time(), version.id)
 
     async def _add(self, tx: Transaction, change: _Change, ready: Prepared | None, base: str | None) -> Version:
         thread, path, content, author = change.thread, change.path, change.content, change.author
         replaced = await tx.rows(
             "UPDATE versions SET latest = 0 WHERE thread = ? AND path = ? AND number = "
-            "(SELECT MAX(number) FROM versions WHERE thread = ? AND path = ?) RETURNING number, hash",
+            "(SELECT MAX(number) FROM versions WHERE thread = ? AND path = ?) RETURNING number, hash, outside",
             thread,
             path,
             thread,
@@ -175,6 +221,7 @@ class FileStore:
                 added += await blobs.add(
                     tx, thread, ready.reading.hash, ready.reading.link(content.reading or b""), None
                 )
+        source = change.source
         new = {
             "thread": thread,
             "path": path,
@@ -182,7 +229,9 @@ class FileStore:
             "latest": 1,
             "hash": ready.data.hash if ready else None,
             "size": len(content.data) if content else 0,
-            "stored": await self._within_limits(tx, thread, path, added, is_new=bool(content and not present)),
+            "stored": await self._within_limits(
+                tx, thread, path, added, is_new=bool((content or source) and not present)
+            ),
             "form": content.form if content else "",
             "reading": ready.reading.hash if ready and ready.reading else None,
             "action": change.action,
@@ -192,7 +241,10 @@ class FileStore:
             "turn": author.turn,
             "saved_at": time.time(),
             "cause": change.cause,
+            "outside": int(bool(replaced and replaced[0]["outside"]) or bool(source and source.is_from_outside)),
         }
+        if source:
+            new |= {name: getattr(source, name) for name in ("hash", "size", "form", "reading")} | {"origin": source.id}
         (row,) = await insert(tx, "versions", new, f"RETURNING {columns(Version)}")
         return Version(**row)
 
@@ -255,13 +307,55 @@ class FileStore:
         if version and (version.exists or deleted_too):
             return version
         if version:
-            raise Refused(f"{path} was deleted in version {version.number}.")
+            raise Refused(f"{path} was {version.action} in version {version.number}.")
         rows = await self._database.rows(f"SELECT path FROM versions WHERE thread = ? AND {_PRESENT}", thread)
         close = await asyncio.to_thread(paths.near, path, [row["path"] for row in rows])
         raise Refused(f"{path} was not found." + (f" Did you mean {' or '.join(close)}?" if close else ""))
 
+    async def at(self, thread: str, path: str, number: int | None = None) -> Version:
+        """The version of that number, or else the latest. It is one that has content."""
+        latest = await self.require(thread, path, deleted_too=bool(number))
+        version = (
+            latest if not number else await self.numbered(thread, path, number) if 0 < number <= latest.number else None
+        )
+        if version is None:
+            raise Refused(f"{path} has no version {number}. Its versions are 1 to {latest.number}.")
+        if not version.exists:
+            raise Refused(f"Version {number} of {path} is its deletion. Try the one before it.")
+        return version
+
     async def history(self, thread: str, path: str) -> list[Version]:
         return await self._select("thread = ? AND path = ? ORDER BY number DESC", thread, path)
+
+    async def trail(self, thread: str, path: str) -> list[Version]:
+        """Its versions, and then those of the file that it was last moved or copied from, and so on. Newest first."""
+        found = newest = await self.history(thread, path)
+        while link := next((v for v in newest if v.origin and v.action.startswith((MOVED_FROM, COPIED_FROM))), None):
+            source = await self.by_id(link.origin or 0)
+            if source is None:
+                break
+            newest = [v for v in await self.history(thread, source.path) if v.id <= source.id]
+            found = list(dict.fromkeys([*found, *newest]))
+        return found
+
+    async def made_from(self, thread: str, path: str) -> list[Version]:
+        """The versions of other files that were copied or moved from this one."""
+        its = "SELECT id FROM versions WHERE thread = ? AND path = ?"
+        return await self._select(f"thread = ? AND path <> ? AND origin IN ({its})", thread, path, thread, path)
+
+    async def members(self, thread: str, path: str) -> list[Version]:
+        """The latest version of each file that was ever unpacked from this one."""
+        unpacked = "SELECT path FROM versions WHERE thread = ? AND path > ? AND path < ? AND action = ?"
+        return await self._select(
+            f"thread = ? AND latest = 1 AND path IN ({unpacked})", thread, thread, f"{path}/", f"{path}0", UNPACKED
+        )
+
+    async def last_sent(self, upload: Version) -> Version | None:
+        """What people were last given under this upload's name, before it came."""
+        sent = await self._select(
+            "thread = ? AND sent_at IS NOT NULL AND id < ? ORDER BY sent_at DESC", upload.thread, upload.id
+        )
+        return next((version for version in sent if _as_downloaded(version.name) == _as_downloaded(upload.name)), None)
 
     async def listing(
         self, thread: str, folder: str | None = "", offset: int = 0, limit: int = 1 << 30
@@ -292,14 +386,21 @@ class FileStore:
     async def of_turn(self, thread: str, turn: int) -> list[Version]:
         return sorted(await self._select("thread = ? AND turn = ?", thread, turn), key=lambda v: v.id)
 
-    async def last_changing_turn(self, thread: str) -> int | None:
-        version = await self._one(
-            "thread = ? AND turn IS NOT NULL AND path NOT LIKE ? AND path <> ? ORDER BY id DESC LIMIT 1",
+    async def last_changes(self, thread: str) -> list[Version]:
+        """Those of the last turn that changed a file, or of a person's move, if that came later."""
+        last = await self._one(
+            "thread = ? AND (cause LIKE ? OR (turn IS NOT NULL AND path NOT LIKE ? AND path <> ?)) "
+            "ORDER BY id DESC LIMIT 1",
             thread,
+            BY_COMMAND + "%",
             paths.CONTEXT + "%",
             paths.SAVED_REQUEST,
         )
-        return version.turn if version else None
+        if last and last.turn is None:
+            return await self._select(
+                "thread = ? AND cause IN (?, ?) ORDER BY id", thread, last.cause, f"{last.cause}:from"
+            )
+        return await self.of_turn(thread, last.turn) if last and last.turn is not None else []
 
     async def changed_since(self, thread: str, moment: float) -> list[Version]:
         return await self._select("thread = ? AND latest = 1 AND saved_at > ? ORDER BY path", thread, moment)

@@ -120,8 +120,15 @@ CREATE TABLE unindexed (
 CREATE TABLE traces (id INTEGER PRIMARY KEY AUTOINCREMENT, number INTEGER NOT NULL)
 """
 
+_FORMAT_4 = """
+ALTER TABLE versions ADD COLUMN origin INTEGER;
+ALTER TABLE versions ADD COLUMN outside INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE versions ADD COLUMN sent_at REAL
+"""
+
 SCHEMA: Schema = {
     1: Migration(_FORMAT_1, on_sqlite=lambda: [_SQLITE_TERMS], on_postgres=lambda: [_POSTGRES_TERMS]),
     2: Migration(_FORMAT_2),
     3: Migration(_FORMAT_3, then_on_sqlite=split_the_index),
+    4: Migration(_FORMAT_4),
 }

@@ -2,7 +2,8 @@
 
 import math
 import time
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import regex
 
@@ -12,6 +13,8 @@ from agent.text.lines import blocks, line_count, lines_of
 SECONDS, SECONDS_A_BYTE = 5.0, 0.5e-6  # of processor time, for one search
 _WIDTH = 300
 _SPECIAL = frozenset(r".^$*+?{}[]\|()")
+
+Search = Callable[[str], Any]
 
 
 class Matches(NamedTuple):
@@ -45,15 +48,32 @@ def _around(line: str, at: int) -> str:
     return lead + line[start : start + _WIDTH] + ("…" if start + _WIDTH < len(line) else "")
 
 
-def matching(text: str, pattern: str, *, as_plain_text: bool, most: int) -> Matches:
+def _across(search: Search, line: str, following: str) -> tuple[str, int] | None:
+    """A match that begins in one line and ends in the next. A hyphen between them may or may not be the word's own."""
+    line, following = line.rstrip(), following.lstrip()
+    starts = [line + " "]
+    if line.endswith("-") or not line[-1:].isascii():  # Chinese and Japanese wrap without a space
+        starts += [line, line.removesuffix("-")]
+    for start in starts if line and following else ():
+        if (match := search(start + following)) and match.start() < len(start.rstrip()) and len(start) < match.end():
+            return start + following, match.start()
+    return None
+
+
+def matching(text: str, pattern: str, *, as_plain_text: bool, most: int, is_wrapped: bool = False) -> Matches:
+    """`is_wrapped` if its lines end where the page did, and not where the writer chose."""
     search = regex.compile(regex.escape(pattern) if as_plain_text else pattern).search
     first: list[tuple[int, str]] = []
     total, before, began = 0, 0, time.thread_time()
-    for block in blocks(text):
-        for index, line in enumerate(lines_of(block) if not as_plain_text or pattern in block else (), before):
-            if match := search(line):
+    for block in [text] if is_wrapped else blocks(text):
+        lines = lines_of(block) if not as_plain_text or is_wrapped or pattern in block else []
+        for index, line in enumerate(lines):
+            found = (line, match.start()) if (match := search(line)) else None
+            if is_wrapped and not found and index + 1 < len(lines):
+                found = _across(search, line, lines[index + 1])
+            if found:
                 total += 1
                 if total <= most:
-                    first.append((index, _around(line, match.start())))
+                    first.append((before + index, _around(*found)))
         before += line_count(block)
     return Matches(first, total, time.thread_time() - began)

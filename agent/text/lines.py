@@ -4,6 +4,7 @@ import itertools
 import json
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from agent.errors import Refused
 from agent.text.tokens import tokens
@@ -12,6 +13,7 @@ LINE_CHARS = 2000
 _BLOCK_CHARS = 1 << 20
 
 _LINE_END = re.compile(r"\r\n|\r|\n")
+_NUMBERED = re.compile(r"^ *(\d+)\t", re.MULTILINE)
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
@@ -58,7 +60,7 @@ def size_label(size: int) -> str:
 
 def read_call(path: str, **arguments: int) -> str:
     """The call that reaches a place in a file, spelled out for the model."""
-    rest = "".join(f", {name}={value}" for name, value in arguments.items())
+    rest = "".join(f", {name}={value}" for name, value in arguments.items() if value or name == "offset")
     return f"read_file(file_path={json.dumps(path, ensure_ascii=False)}{rest})"
 
 
@@ -70,8 +72,23 @@ def head(text: str, room: float) -> str:
     return text
 
 
-def page(text: str, path: str, offset: int, limit: int, column: int, room: float) -> str:
+class Asked(NamedTuple):
+    """What `read_file` was asked for."""
+
+    offset: int = 0
+    limit: int = 2000
+    column: int = 0
+    version: int = 0  # or the latest
+
+
+def numbers_in(page: str) -> list[int]:
+    """Of the lines that it shows."""
+    return [int(number) for number in _NUMBERED.findall(page)]
+
+
+def page(text: str, path: str, asked: Asked, room: float) -> str:
     """Numbered lines like `cat -n`, within `room`. Whatever is left out, the page says how to reach it."""
+    offset, limit, column, version = asked
     if offset < 0 or column < 0 or limit < 1:
         raise Refused("offset and column cannot be negative, and limit must be 1 or more. Start at offset=0.")
     if not (total := line_count(text)):
@@ -90,13 +107,17 @@ def page(text: str, path: str, offset: int, limit: int, column: int, room: float
             part = head(part, room) or part[:1]
         row = f"{index + 1:6d}\t{part}"
         if (end := column + len(part)) < len(line):
-            row += f" [… {len(line) - end} more characters: {read_call(path, offset=index, column=end)}]"
+            row += (
+                f" [… {len(line) - end} more characters: {read_call(path, offset=index, column=end, version=version)}]"
+            )
         room -= tokens(row) + 0.5
         if shown and room < 0:
             break
         shown.append(row)
     if (following := offset + len(shown)) < total:
-        shown.append(f"[Lines {offset + 1}-{following} of {total}. Next: {read_call(path, offset=following)}]")
+        shown.append(
+            f"[Lines {offset + 1}-{following} of {total}. Next: {read_call(path, offset=following, version=version)}]"
+        )
     return "\n".join(shown)
 
 

@@ -4,6 +4,7 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Sequence
+from pathlib import PurePosixPath
 
 from agent.errors import Refused
 
@@ -15,6 +16,7 @@ WEB = CONTEXT + "web/"
 HISTORY = CONTEXT + "history/"  # read-only views of the transcript
 SAVED_REQUEST = "user_request.txt"
 LONGEST = 240
+_SHORTEST_NAME = 20
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -47,12 +49,35 @@ def given(argument: object) -> str:
         return ""
 
 
+def require_writable(path: str) -> None:
+    if path.startswith(HISTORY):
+        raise Refused(f"{HISTORY} is the thread's record, and can only be read.")
+
+
+def destination(typed: str, source: str) -> str:
+    """Of a copy or a move. One that ends in / is a folder, in which the file keeps its name."""
+    path = normalize(typed + source.rpartition("/")[2] if typed.endswith("/") else typed)
+    require_writable(path)
+    return path
+
+
 def upload_path(name: str) -> str:
     """Where an attachment of any name lands."""
     base = _CONTROL.sub(" ", unicodedata.normalize("NFC", name)).replace("\\", "/").rsplit("/", 1)[-1].strip()
     if len(base) > 200:
         base = base[:180] + "…" + base[-19:]
     return normalize(UPLOADS + (base if base.strip(".") else "file"))
+
+
+def member_path(archive: str, name: str, number: int = 1) -> str:
+    """Where a file from inside another lands: under it, whatever its name says. `number` tells namesakes apart."""
+    parts = _CONTROL.sub(" ", name).replace("\\", "/").split("/")
+    inside = PurePosixPath("/".join(part for part in map(str.strip, parts) if part.strip(".")) or "file")
+    inside = inside if number == 1 else inside.with_name(f"{inside.stem} ({number}){inside.suffix}")
+    spelled, room = unicodedata.normalize("NFC", str(inside)), LONGEST - len(archive) - 1
+    if room < _SHORTEST_NAME:
+        raise Refused("has too long a path")
+    return normalize(f"{archive}/{spelled if len(spelled) <= room else '…' + spelled[1 - room :]}")
 
 
 def source_of(upload: str) -> str:

@@ -1,72 +1,15 @@
-"""The file tools. Each returns only the paths that it changed in the state's `files`."""
+"""The tools that change and share files. Each returns only the paths that it changed in the state's `files`."""
 
-from collections.abc import Sequence
 from functools import partial
 
-from agent import child, memory, prompts
-from agent.context.budget import fitting
+from agent import memory
 from agent.context.offload import refuse_a_placeholder
 from agent.errors import Refused
 from agent.store.content import DOCUMENT, IMAGE, OPAQUE, Content, edited
-from agent.store.files import Conflict, Version
-from agent.text import grep as patterns
+from agent.store.files import COPIED_FROM, MOVED_FROM, Conflict, Version
 from agent.text import lines as texts
 from agent.text import paths
-from agent.tools.history import history_text
-from agent.tools.spec import Arguments, Call, Result, cause, result, room, tool
-
-PAGE_FILES = 100
-PAGE_MATCHES = 100
-
-_ON_FILES = {"ordered": True, "paged": True, "recorded": False}
-
-
-def _reads_the_record(arguments: Arguments) -> bool:
-    return paths.given(arguments.get("file_path")).startswith(paths.CONTEXT)
-
-
-@tool(
-    "Listing files",
-    "List this thread's files with their sizes. Give path to list one folder, and offset for the next page.",
-    fleeting=True,
-    **_ON_FILES,
-)
-async def ls(runtime: Call, path: str | None = "", offset: int = 0) -> Result:
-    if offset < 0:
-        raise Refused("offset cannot be negative. Start at offset=0.")
-    store, thread = runtime.context.stores.files, runtime.context.turn.thread
-    folder = paths.folder(path or "")
-    files, total = await store.listing(thread, folder, offset, PAGE_FILES)
-    if total and not files:
-        raise Refused(f"offset {offset} is past the end: there are {total} files.")
-    rows = fitting([f"{file.path} ({texts.size_label(file.size)})" for file in files], room(runtime).inline)
-    if (following := offset + len(rows)) < total:
-        rows.append(f"[Files {offset + 1}-{following} of {total}. For more, call ls with offset={following}.]")
-    if not folder and (saved := (await store.listing(thread, "context", limit=0))[1]):
-        rows.append(f"context/ ({saved} saved results; call ls with path context to list them)")
-    return result(runtime, "\n".join(rows) or (f"No files in {folder}." if folder else "No files yet."))
-
-
-@tool(
-    "Reading {file_path}",
-    "Read a file as numbered lines, from line offset (0-based). Documents read as text. To read on in one very "
-    "long line, give its offset and the column to start at.",
-    quotes_messages=_reads_the_record,
-    **_ON_FILES,
-)
-async def read_file(runtime: Call, file_path: str, offset: int = 0, limit: int = 2000, column: int = 0) -> Result:
-    run, path = runtime.context, paths.normalize(file_path)
-    paged = partial(texts.page, path=path, offset=offset, limit=limit, column=column, room=room(runtime).page)
-    if path.startswith(paths.HISTORY):
-        return result(runtime, paged(await history_text(run, path)))
-    version = await run.stores.files.require(run.turn.thread, path)
-    seen = {path: version.number}
-    if version.form == IMAGE:
-        return result(runtime, f"{path} is an image.", {"path": path, "images": [version.id]}, files=seen)
-    if version.form == OPAQUE:
-        return result(runtime, await run.stores.reader.start(version), files=seen)
-    page = await run.stores.reader.on_text(version, paged)
-    return result(runtime, prompts.material(page) if paths.is_from_outside(path) else page, {"path": path}, files=seen)
+from agent.tools.spec import ON_FILES, Call, Result, cause, result, tool
 
 
 def _require_text(version: Version) -> None:
@@ -75,8 +18,7 @@ def _require_text(version: Version) -> None:
 
 
 async def _save(call: Call, path: str, content: Content | None, action: str, based_on: int | None) -> Version:
-    if path.startswith(paths.HISTORY):
-        raise Refused(f"{paths.HISTORY} is the thread's record, and can only be read.")
+    paths.require_writable(path)
     turn = call.context.turn
     return await call.context.stores.files.save(
         turn.thread, path, content, turn.author, cause=cause(call), action=action, based_on=based_on
@@ -87,7 +29,7 @@ async def _save(call: Call, path: str, content: Content | None, action: str, bas
     "Writing {file_path}",
     "Create a file, or replace one that you have read. Earlier versions are kept.",
     writes=True,
-    **_ON_FILES,
+    **ON_FILES,
 )
 async def write_file(runtime: Call, file_path: str, content: str) -> Result:
     path = paths.normalize(file_path)
@@ -114,7 +56,7 @@ async def write_file(runtime: Call, file_path: str, content: str) -> Result:
     "Replace exact text in a file. old_string must occur once, unless replace_all is set. Leave out the line "
     "numbers that read_file shows.",
     writes=True,
-    **_ON_FILES,
+    **ON_FILES,
 )
 async def edit_file(
     runtime: Call, file_path: str, old_string: str, new_string: str, replace_all: bool = False
@@ -134,7 +76,7 @@ async def edit_file(
     return result(runtime, f"Edited {path} (version {version.number}).", {"path": path}, files=seen)
 
 
-@tool("Deleting {file_path}", "Delete a file. People can restore it.", writes=True, **_ON_FILES)
+@tool("Deleting {file_path}", "Delete a file. People can restore it.", writes=True, **ON_FILES)
 async def delete_file(runtime: Call, file_path: str) -> Result:
     store, thread = runtime.context.stores.files, runtime.context.turn.thread
     path = paths.normalize(file_path)
@@ -143,65 +85,40 @@ async def delete_file(runtime: Call, file_path: str) -> Result:
     return result(runtime, f"Deleted {path}.", files={path: None})
 
 
-@tool(
-    "Searching the files for {pattern}",
-    "Find lines that match a regular expression, in all files or under path. Begin with (?i) to ignore case. Give"
-    " offset for the next page.",
-    quotes_messages=lambda arguments: True,
-    **_ON_FILES,
-)
-async def grep(runtime: Call, pattern: str, path: str | None = "", offset: int = 0) -> Result:
-    if offset < 0:
-        raise Refused("offset cannot be negative. Start at offset=0.")
-    store, thread = runtime.context.stores.files, runtime.context.turn.thread
-    folder = paths.folder(path or "")
-    is_valid = patterns.is_valid(pattern)
-    files, _ = await store.listing(thread, folder or None)
-    if folder and not files:
-        await store.require(thread, folder)
-    hints = [] if is_valid else ["[That is not a valid regular expression, so it was matched as plain text.]"]
-    as_plain_text = patterns.is_plain(pattern) or not is_valid
-    found, total, stopped_in = await _matches(runtime, files, pattern, as_plain_text, offset + PAGE_MATCHES)
-    rows = fitting(found[offset:], room(runtime).inline)
-    shown = "\n".join(rows)
-    if any(paths.is_from_outside(row) for row in rows):  # a row begins with its path
-        shown = prompts.material(shown)
-    if total:
-        more = f" For more, call grep with offset={offset + len(rows)}." if offset + len(rows) < total else ""
-        hints.append(f"[{total} matching line{'' if total == 1 else 's'}{' so far' if stopped_in else ''}.{more}]")
-    if stopped_in:
-        hints.append(
-            f"[The search is unfinished. It stopped in {stopped_in}, as the pattern takes too long. "
-            "Simplify it, or give a path.]"
-        )
-    elif not total:
-        shown = "No matches."
-    return result(runtime, "\n".join(filter(None, [shown, *hints])))
-
-
-async def _matches(
-    call: Call, files: Sequence[Version], pattern: str, as_plain_text: bool, most: int
-) -> tuple[list[str], int, str | None]:
-    """The first rows, the number of all, and the file in which the time ran out, if it did."""
-    reader, total, spare = call.context.stores.reader, 0, patterns.SECONDS
-    found: list[str] = []
-    for file in files:
-        spare += await reader.text_size(file) * patterns.SECONDS_A_BYTE
-        search = partial(patterns.matching, pattern=pattern, as_plain_text=as_plain_text, most=most - len(found))
+async def _copied(call: Call, source: str, destination: str, number: int | None, action: str) -> Result:
+    store, turn = call.context.stores.files, call.context.turn
+    old, seen = paths.normalize(source), call.state.get("files", {})
+    path = paths.destination(destination, old)
+    if (version := await store.caused_by(turn.thread, cause(call))) is None:
+        original = await store.at(turn.thread, old, number)
+        based_on = seen.get(path, 0) if await store.latest(turn.thread, path) else 0
         try:
-            matches = await reader.on_text(file, search, None if as_plain_text else max(spare, 0.01))
-        except (TimeoutError, child.ChildFailed):
-            return found, total, file.path
-        found += [f"{file.path}:{index + 1}: {line}" for index, line in matches.first]
-        total, spare = total + matches.total, spare - matches.seconds
-    return found, total, None
+            version = await store.copy(original, path, turn.author, cause=cause(call), based_on=based_on, action=action)
+        except Conflict:
+            raise Refused(
+                f"{path} has a version that you have not seen, so nothing was done. Read it first, or use another name."
+            ) from None
+    original_now = await store.by_id(version.origin or 0)
+    was_seen = original_now is not None and seen.get(old) == original_now.number
+    files = {path: version.number if was_seen else None} | ({old: None} if action == MOVED_FROM else {})
+    return result(call, f"{path} (version {version.number}) was {version.action}.", {"path": path}, files=files)
+
+
+@tool("Copying {source}", "Copy a file of any kind, or an old version of it.", writes=True, core=False, **ON_FILES)
+async def copy_file(runtime: Call, source: str, destination: str, version: int | None = None) -> Result:
+    return await _copied(runtime, source, destination, version, COPIED_FROM)
+
+
+@tool("Moving {source}", "Rename or move a file.", writes=True, core=False, **ON_FILES)
+async def move_file(runtime: Call, source: str, destination: str) -> Result:
+    return await _copied(runtime, source, destination, None, MOVED_FROM)
 
 
 @tool(
     "Attaching {file_path}",
     "Attach a file to your reply, so that people can download it.",
     for_subagents=False,
-    **_ON_FILES,
+    **ON_FILES,
 )
 async def share_file(runtime: Call, file_path: str) -> Result:
     run = runtime.context

@@ -32,7 +32,7 @@ async def search_history(runtime: Call, query: str, limit: int = 10) -> Result:
         day = datetime.fromtimestamp(hit.sent_at, UTC)
         place = read_call(hit.path, offset=hit.line) if hit.line else read_call(hit.path)
         source = f"{hit.path}, saved for {hit.speaker}" if hit.kind == "file" else hit.speaker
-        outside = paths.is_from_outside(hit.path) if hit.kind == "file" else hit.kind == Kind.TOOL.value
+        outside = hit.is_from_outside or hit.kind == Kind.TOOL.value
         words = prompts.material(hit.excerpt) if outside else hit.excerpt
         rows.append(f"{source}, {day:%Y-%m-%d %H:%M} UTC {hit.link}\n{words}\nExact text: {place}")
     rows = fitting(rows, room(runtime).page)

@@ -84,7 +84,9 @@ def _tool(name: str, session: "Session", offered: "Tool") -> Spec:
         response_format="content_and_artifact",
         send=send,
     )
-    return Spec(forwarded, f"Running {name}", needs_approval=not session.server.trusts(offered.name), core=False)
+    return Spec(
+        forwarded, f"Running {name}", needs_approval=not session.server.trusts(offered.name), core=False, foreign=True
+    )
 
 
 async def _offered(session: "Session") -> list["Tool"] | None:

@@ -16,11 +16,15 @@ from pydantic import create_model
 
 from agent.context.budget import Room
 from agent.context.state import Run, ThreadState
+from agent.errors import Refused
 
 Call = ToolRuntime[Run, ThreadState]
 Result = Command[Any]
 Function = Callable[..., Awaitable[Result]]
 Arguments = Mapping[str, Any]
+
+ON_FILES = {"ordered": True, "paged": True, "recorded": False}  # the traits that the tools on files share
+_OPEN_ENDED = {"patternProperties", "allOf", "anyOf", "oneOf", "$ref", "unevaluatedProperties", "if"}
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,8 @@ class Spec:
     quotes_messages: Callable[[Arguments], bool] = lambda arguments: False  # then a deletion takes its result out
     for_subagents: bool = True
     needs_approval: bool = False
-    core: bool = True  # any other is left out if the model has no room for it, or refuses it
+    core: bool = True  # any other is left out if the model has no room for it
+    foreign: bool = False  # a server's, which is also left out if the model refuses it
 
     @property
     def name(self) -> str:
@@ -44,6 +49,16 @@ class Spec:
     @cached_property
     def schema(self) -> dict[str, Any]:
         return convert_to_openai_tool(self.tool)
+
+    def check(self, arguments: Arguments) -> None:
+        """An argument that was ignored would let the model believe that it had an effect."""
+        schema = self.schema["function"]["parameters"]
+        known = schema.get("properties")
+        takes_others = schema.get("additionalProperties", False) is not False or not _OPEN_ENDED.isdisjoint(schema)
+        if known and not takes_others and (unknown := [name for name in arguments if name not in known]):
+            raise Refused(
+                f"{self.name} has no argument {' or '.join(unknown)}, so nothing was done. It takes {', '.join(known)}."
+            )
 
     def label_for(self, arguments: Arguments) -> str:
         filled = re.sub(r"\{(\w+)\}", lambda name: str(arguments.get(name[1], "")), self.label)

@@ -7,23 +7,28 @@ after a crash like a turn does, and nothing in its state, its `files` map includ
 import asyncio
 import contextvars
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 from langchain_core.messages import HumanMessage
 from langchain_core.runnables.config import var_child_runnable_config
 
+from agent import prompts
+from agent.context.offload import preview
 from agent.context.state import at
+from agent.context.steps import turn_of
 from agent.db.database import TASK_MARK
 from agent.errors import ModelFailed, Refused
 from agent.events import Event, ToolChanged
 from agent.model.response import text_of
+from agent.store.transcript import zone_named
 from agent.text.tokens import tokens
 from agent.tools.spec import Call, Result, cause, result, room, tool
 
 
 @tool(
     "Subagent: {description}",
-    "Hand a self-contained task to a subagent that shares the files but sees none of this thread. Up to three run"
+    "Hand a self-contained task to a subagent that shares the files but sees only the request. Up to three run"
     " at once. You get a short result.",
     for_subagents=False,
 )
@@ -38,6 +43,14 @@ async def task(runtime: Call, description: str) -> Result:
     except ModelFailed as failure:
         raise Refused(f"The subagent failed, and what it saved is kept. {failure}") from None
     return result(runtime, text_of(end["messages"][-1]))
+
+
+def _briefed(call: Call, description: str) -> str:
+    turn = call.context.turn
+    asked = [m.text for m in call.state["messages"] if turn_of([m]) == turn.id and m.response_metadata.get("request")]
+    today = f"{datetime.now(zone_named(turn.zone)):%A %Y-%m-%d}"
+    request = preview("\n".join(asked), room(call).inline / 2) or "(it is no longer in view)"
+    return prompts.TASK.format(description=description, today=today, request=request)
 
 
 async def _delegate(call: Call, description: str) -> dict[str, Any]:
@@ -56,7 +69,9 @@ async def _delegate(call: Call, description: str) -> dict[str, Any]:
         outage_began=None,
     )
     config = at(parent.turn.thread + TASK_MARK + cause(call))
-    request = HumanMessage(description, id="task", response_metadata={"turn": parent.turn.id, "request": True})
+    request = HumanMessage(
+        _briefed(call, description), id="task", response_metadata={"turn": parent.turn.id, "request": True}
+    )
     start = {"messages": [request], "scale": call.state.get("scale", 1.0)}
     begun = (await graph.aget_state(config)).values.get("messages")
     try:

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterable
 
 from agent.context.budget import LEAST_WINDOW, schema_tokens
-from agent.tools import files, history, web
+from agent.tools import files, history, reading, web
 from agent.tools.schedule import schedule
 from agent.tools.spec import Spec
 from agent.tools.subagent import task
@@ -13,12 +13,14 @@ from agent.tools.todos import write_todos
 log = logging.getLogger(__name__)
 
 OUR_TOOLS = (
-    files.ls,
-    files.read_file,
+    reading.ls,
+    reading.read_file,
     files.write_file,
     files.edit_file,
     files.delete_file,
-    files.grep,
+    files.copy_file,
+    files.move_file,
+    reading.grep,
     files.share_file,
     history.search_history,
     web.web_search,
@@ -59,12 +61,14 @@ class Toolbox:
         return lines
 
     def fit(self, budget: float, instructions: float) -> None:
-        """Where the tools leave no room to talk, they are cut down to half of the budget."""
-        core = [spec for spec in self.offered() if spec.core]
-        others = [spec for spec in self.offered() if not spec.core]
+        """Where the tools leave no room to talk, they are cut down to half of the budget. The core ones always stay."""
+        if instructions + _size(OUR_TOOLS) > budget / 2:
+            self.specs = {name: spec for name, spec in self.specs.items() if spec.core or spec.foreign}
+        ours = [spec for spec in self.offered() if not spec.foreign]
+        others = [spec for spec in self.offered() if spec.foreign]
         all_fit = instructions + _size(self.offered()) + LEAST_WINDOW <= budget
-        room = (budget if all_fit else budget / 2) - instructions - _size(core)
-        places = MOST_TOOLS - len(core)
+        room = (budget if all_fit else budget / 2) - instructions - _size(ours)
+        places = MOST_TOOLS - len(ours)
         for spec in sorted(others, key=lambda spec: spec.needs_approval):  # somebody chose the trusted ones
             if places == 0:
                 self.leave_out(spec.name, "a model takes only so many tools")

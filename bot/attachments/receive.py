@@ -1,13 +1,16 @@
 """An attachment into `uploads/`. Whatever goes wrong with it, the message is still answered."""
 
+import contextlib
 import logging
 from dataclasses import dataclass
+from functools import partial
 
 from agent import memory
-from agent.documents.extract import extract, page_source
+from agent.documents import marks
+from agent.documents.extract import page_source, unpacked
 from agent.errors import Refused, StorageError
 from agent.store.content import DOCUMENT, OPAQUE
-from agent.store.files import FILE_BYTES, Author, Version
+from agent.store.files import FILE_BYTES, RETURNED, UNPACKED, Author, Conflict, Version
 from agent.store.stores import Stores
 from agent.text import paths
 from agent.text.lines import size_label, storable
@@ -40,24 +43,13 @@ class Receiver:
         cause, path = f"upload:{message.id}:{number}", paths.upload_path(attachment.name)
         name = path.removeprefix(paths.UPLOADS)
         try:
+            author = Author(storable(message.speaker), message.id, message.link)
             version = await self._files.caused_by(message.thread, cause)
             if version is None:
                 async with memory.holding(attachment.size or FILE_BYTES):
-                    content = await extract(name, await self._download(name, attachment))
-                    author = Author(storable(message.speaker), message.id, message.link)
-                    if content.form == DOCUMENT and (source := await page_source(content.data)):
-                        await self._files.save(
-                            message.thread,
-                            paths.source_of(path),
-                            source,
-                            author,
-                            cause=f"{cause}:source",
-                            action="attached",
-                            searchable=False,
-                        )
-                    version = await self._files.save(
-                        message.thread, path, content, author, cause=cause, action="attached"
-                    )
+                    data = await self._download(name, attachment)
+                    version = await self._save(message.thread, path, data, author, cause)
+            await self._take_back(version, author)
         except Refused as refusal:
             return Received(None, str(refusal))
         except (Rejected, Unavailable) as error:
@@ -68,6 +60,43 @@ class Receiver:
             log.error("An attachment could not be read: %s", type(error).__name__)
             return Received(None, f"{name} could not be read because of a fault on my side; please attach it again.")
         return Received(version, await self._reader.start(version) if version.form == OPAQUE else "")
+
+    async def _save(self, thread: str, path: str, data: bytes, author: Author, cause: str) -> Version:
+        """The attachment itself comes last, so that after a crash all that goes with it is taken up again."""
+        async with unpacked(path, data) as (content, members):
+            save = partial(self._files.save, thread, author=author)
+            for old in await self._files.members(thread, path):
+                if old.action == UNPACKED and old.path not in members:  # from an earlier version
+                    await save(old.path, None, cause=f"{cause}:{old.id}:gone", action="deleted")
+            for number, (inside, member) in enumerate(members.items()):
+                try:
+                    await save(inside, member, cause=f"{cause}:member:{number}", action=UNPACKED)
+                except Refused as refusal:
+                    lost = marks.left_out([f"{len(members) - number:,} of the files listed below. {refusal}"])
+                    content = content._replace(reading=f"{lost}\n".encode() + (content.reading or b""))
+                    break
+        if content.form == DOCUMENT and (source := await page_source(path, data)):
+            await save(paths.source_of(path), source, cause=f"{cause}:source", action="attached", searchable=False)
+        return await save(path, content, cause=cause, action="attached")
+
+    async def _take_back(self, upload: Version, author: Author) -> None:
+        """A file that we sent has its next version, unless that would lose a change."""
+        sent = await self._files.last_sent(upload)
+        if sent is None or sent.path == upload.path or sent.hash == upload.hash or upload.form == OPAQUE:
+            return
+        latest = await self._files.latest(sent.thread, sent.path)
+        if latest and latest.hash == sent.hash:
+            markup = await self._files.caused_by(upload.thread, f"{upload.cause}:source")  # which can still be edited
+            source = markup if markup and sent.form != DOCUMENT else upload
+            with contextlib.suppress(Conflict):
+                await self._files.copy(
+                    source,
+                    sent.path,
+                    author,
+                    cause=upload.cause + RETURNED,
+                    based_on=latest.number,
+                    action="came back as",
+                )
 
     async def _download(self, name: str, attachment: Attachment) -> bytes:
         if attachment.size <= FILE_BYTES:

@@ -20,13 +20,14 @@ COMMANDS = {
     for command in (
         Command("help", "", "List these commands"),
         Command("files", "[FOLDER] [PAGE]", "List this thread's files"),
-        Command("show", "PATH [VERSION]", "Show a file"),
+        Command("show", "PATH [VERSION [PAGE]]", "Show a file, a page at a time"),
         Command("get", "PATH|all", "Send a file, or a zip of all of them"),
         Command("history", "PATH", "List a file's versions"),
         Command("diff", "PATH [A [B]]", "Compare two versions, by default the last two"),
         Command("restore", "PATH VERSION", "Bring an old version back, as a new one"),
         Command("rm", "PATH", "Delete a file; it can be restored"),
-        Command("undo", "", "Take back the last turn's changes to files"),
+        Command("mv", "PATH NEW", "Rename a file; its history follows"),
+        Command("undo", "", "Take back the last turn's changes to files, or the last mv"),
         Command("search", "WORDS", "Search this thread's messages and files", lane="recall"),
         Command("catchup", "", "Say what changed since you last spoke", lane="recall"),
         Command("status", "", "Show the plan, follow-ups, tokens used and how full the context is"),
@@ -66,6 +67,12 @@ def parse(message: Message) -> Invocation | None:
     if command is None or (command.terminal_only and not in_terminal(message)):
         return None
     return Invocation(command, (match[3] or "").strip())
+
+
+def usages() -> tuple[str, ...]:
+    """For the model, which pays for each word: the optional parts are left to `help`."""
+    offered = (command for command in COMMANDS.values() if not command.terminal_only)
+    return tuple(f"{command.name} {command.usage.partition('[')[0]}".strip() for command in offered)
 
 
 def help_text(prefix: str, *, terminal: bool) -> str:

@@ -73,6 +73,9 @@ class Adapter(Protocol):
     async def describe(self, message: Message) -> Message:
         """The message with its speaker's name and zone, its link, and text that reads plainly."""
 
+    async def channel_name(self, message: Message) -> str:
+        """Of the channel that its thread is in. Empty if the platform will not say."""
+
     async def history(self, thread: str, after: float, *, urgent: bool) -> list[Message]: ...
 
     async def channels(self, since: float) -> dict[str, float]:

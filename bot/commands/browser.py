@@ -148,6 +148,7 @@ class Browser:
                 version = await workspace.change(self._stores, latest, version, author, cause)
         elif verb == Verb.GET and version.exists:
             download = Download(version.name, partial(self._stores.reader.loaded, version))
+            await self._files.note_sent(version)
         screen = await self._text(visit, Verb.DIFF if verb == Verb.DIFF else Verb.OPEN, version, page)
         return replace(screen, text=f"{note}\n{screen.text}".strip(), download=download)
 
@@ -175,10 +176,12 @@ class Browser:
         )
 
     async def _history(self, visit: _Visit, version: Version, page: int) -> Screen:
-        versions = await self._files.history(version.thread, version.path)
+        versions = await self._files.trail(version.thread, version.path)
         pages = math.ceil(len(versions) / VERSIONS_A_PAGE)
         rows = tuple(
-            ScreenRow(f"v{v.number} · {workspace.summary(v)} · {visit.when(v.saved_at)}", _actions(v))
+            ScreenRow(
+                f"{workspace.label(v, version.path)} · {workspace.summary(v)} · {visit.when(v.saved_at)}", _actions(v)
+            )
             for v in versions[page * VERSIONS_A_PAGE : (page + 1) * VERSIONS_A_PAGE]
         )
         buttons = (

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from agent.errors import Refused
 from agent.store import traces
+from agent.store.files import MOVED_TO
 from agent.store.purge import free_bytes
 from agent.store.transcript import Entry, Kind, purge_id
 from agent.text import paths
@@ -65,14 +66,43 @@ async def _scrubbed(call: CommandCall, done: str) -> Answer:
     return Answer(f"{done} Traces may still be on the disk, and I am clearing those in the background.")
 
 
-async def _remove(call: CommandCall, path: str, note_id: str) -> None:
-    note = Entry(note_id, Kind.NOTE, call.author.name, f"{path} was removed for good, with all of its versions.")
-    async with call.database.transaction(call.thread) as tx:
-        await call.stores.files.drop_versions(tx, call.thread, path)
-        if path.startswith(paths.UPLOADS):
-            await call.stores.files.drop_versions(tx, call.thread, paths.source_of(path))
-        await call.stores.transcript.put(tx, call.thread, note)
-        await inbox.delete(tx, Message.deletion(call.thread, f"purge:{call.message.id}"))  # the window is then cleaned
+async def _names_of(call: CommandCall, path: str) -> list[str]:
+    """The file, and the names that it was moved from, unless they have been used again."""
+    names, trail = [path], await call.stores.files.trail(call.thread, path)
+    for name in dict.fromkeys(version.path for version in trail):
+        latest = await call.stores.files.latest(call.thread, name)
+        if latest and name not in names and latest.action in [f"{MOVED_TO} {known}" for known in names]:
+            names.append(name)
+    return names
+
+
+async def _what_stays(call: CommandCall, names: list[str]) -> str:
+    """The other files that its content came from or went to."""
+    files = call.stores.files
+    own = [version for name in names for version in await files.history(call.thread, name)]
+    related = [await files.by_id(version.origin) for version in own if version.origin]
+    related += [copy for name in names for copy in await files.made_from(call.thread, name)]
+    others = [code(name) for name in dict.fromkeys(version.path for version in related if version) if name not in names]
+    return f" The same content is in {', '.join(others)}, which must be purged too if it is to go." if others else ""
+
+
+async def _remove(call: CommandCall, names: list[str]) -> None:
+    """Each with its markup, and with the files that were unpacked from it."""
+    files, thread = call.stores.files, call.thread
+    members = [member.path for name in names for member in await files.members(thread, name)]
+    async with call.database.transaction(thread) as tx:
+        for path in members:
+            await files.drop_versions(tx, thread, path)
+        for number, path in enumerate(names):
+            await files.drop_versions(tx, thread, path)
+            if path.startswith(paths.UPLOADS):
+                await files.drop_versions(tx, thread, paths.source_of(path))
+            note_id = purge_id(call.message.id + "+" * number, path)
+            note = Entry(
+                note_id, Kind.NOTE, call.author.name, f"{path} was removed for good, with all of its versions."
+            )
+            await call.stores.transcript.put(tx, thread, note)
+        await inbox.delete(tx, Message.deletion(thread, f"purge:{call.message.id}"))  # the window is then cleaned
 
 
 async def _window_is_being_cleaned(call: CommandCall) -> bool:
@@ -85,18 +115,25 @@ async def purge(call: CommandCall) -> Answer:
     confirmed = _CONFIRMED.fullmatch(call.argument)
     if not call.argument:
         raise call.misused()
+    stays = ""
     if (done := await call.stores.transcript.purged_by(call.thread, call.message.id)) is None:  # else a second try
         await _check_speaker(call, "purge its files")
         latest, _ = await target(replace(call, argument=confirmed[1]) if confirmed else call)
+        names = await _names_of(call, latest.path)
+        stays = await _what_stays(call, names)
         if not confirmed:
+            also = "".join(f", also as {code(name)}" for name in names[1:])
+            if members := await call.stores.files.members(call.thread, latest.path):
+                also += f", with the {counted(len(members), 'file')} unpacked from it"
             return Answer(
-                f"This removes {code(latest.path)} and its {counted(latest.number, 'version')} for good. "
+                f"This removes {code(latest.path)} and its {counted(latest.number, 'version')} for good{also}.{stays} "
                 f"It cannot be undone. To go ahead, say {call.spelled(f'purge {latest.path} confirm')}."
             )
         await _after_earlier_commands(call)
         if await approvals.pending(call.database, call.thread):  # the window, which may hold the file, cannot change
             raise Refused("A call waits for approval, so nothing was removed. Have it approved or denied first.")
-        await _remove(call, done := latest.path, purge_id(call.message.id, latest.path))
+        await _remove(call, names)
+        done = latest.path
     call.workers.wake(call.thread, AGENT)
     await free_bytes(call.stores, call.thread)
     deadline = time.monotonic() + SCRUB_SECONDS
@@ -104,4 +141,6 @@ async def purge(call: CommandCall) -> Answer:
         await asyncio.sleep(0.05)
     async with call.database.transaction(call.thread) as tx:
         await traces.note(tx, await threads.number_of(tx, call.thread))
-    return await _scrubbed(call, f"I have removed every version of {code(done)}. Copies in the chat itself stay.")
+    return await _scrubbed(
+        call, f"I have removed every version of {code(done)}. Copies in the chat itself stay.{stays}"
+    )

@@ -1,11 +1,13 @@
-"""Commands on a thread's files. None calls the model."""
+"""Commands that list, show and send a thread's files. None calls the model."""
 
 import math
 import re
 from dataclasses import replace
+from functools import partial
 
 from agent.errors import Refused
-from agent.store.files import Version
+from agent.store.content import DOCUMENT, IMAGE, OPAQUE
+from agent.store.files import MOVED_TO, Version
 from agent.text import paths
 from agent.text.lines import lines_of, size_label
 from bot.chat.actions import Action, Verb
@@ -13,11 +15,10 @@ from bot.chat.answer import ARCHIVE, FILES_BUTTON, Answer
 from bot.chat.commands import SKIPPED
 from bot.chat.markdown import code, counted, fenced, linked, plain
 from bot.chat.records import Button
+from bot.chat.split import with_fence_closed
 from bot.commands import workspace
 from bot.commands.call import CommandCall
-from bot.replies.changes import spans
-from bot.store import turns
-from bot.store.inbox import AGENT
+from bot.commands.pages import page_of
 
 PAGE = 50
 SHOWN_CHARS = 10_000
@@ -28,13 +29,17 @@ _PAGE_AT_END = re.compile(r"(.*\s)?([0-9]{1,6})", re.DOTALL)
 _ONLY_SECOND = re.compile(rf"(.*\S)\s+{SKIPPED}(\s+v?[0-9]+)", re.DOTALL)
 
 
+def unquoted(name: str) -> str:
+    return quoted[1] if (quoted := _QUOTED.fullmatch(name)) else name
+
+
 async def target(call: CommandCall, most_numbers: int = 0) -> tuple[Version, list[int]]:
     """The named file's latest version, and the numbers after its name. A name may hold spaces and digits."""
     if not call.argument:
         raise call.misused()
     name, numbers = call.argument, list[int]()
     while True:
-        for spelling in (name, quoted[1]) if (quoted := _QUOTED.fullmatch(name)) else (name,):
+        for spelling in dict.fromkeys([name, unquoted(name)]):
             if version := await call.stores.files.latest(call.thread, path := paths.normalize(spelling)):
                 return version, numbers
         if len(numbers) == most_numbers or not (match := _NUMBER_AT_END.fullmatch(name)):
@@ -42,8 +47,10 @@ async def target(call: CommandCall, most_numbers: int = 0) -> tuple[Version, lis
         name, numbers = match[1], [int(match[2]), *numbers]
 
 
-def _present(call: CommandCall, latest: Version) -> Version:
+def present(call: CommandCall, latest: Version) -> Version:
     if not latest.exists:
+        if latest.action.startswith(MOVED_TO):
+            raise Refused(f"{latest.path} was {latest.action}.")
         way_back = call.spelled(f"restore {latest.path} {latest.number - 1}")
         raise Refused(f"{latest.path} was deleted. {way_back} brings it back.")
     return latest
@@ -100,14 +107,34 @@ async def files(call: CommandCall) -> Answer:
 
 async def _chosen(call: CommandCall) -> Version:
     latest, numbers = await target(call, 1)
-    return await workspace.numbered(call.stores.files, latest, numbers[0]) if numbers else _present(call, latest)
+    return await workspace.numbered(call.stores.files, latest, numbers[0]) if numbers else present(call, latest)
+
+
+async def _with_two_numbers(call: CommandCall) -> tuple[Version, int | None, int | None]:
+    """Either may be left out, the first by SKIPPED."""
+    if only_second := _ONLY_SECOND.fullmatch(call.argument):
+        latest, numbers = await target(replace(call, argument=only_second[1] + only_second[2]), 1)
+        return latest, None, next(iter(numbers), None)
+    latest, numbers = await target(call, 2)
+    return latest, next(iter(numbers), None), next(iter(numbers[1:]), None)
 
 
 async def show(call: CommandCall) -> Answer:
-    version = await _chosen(call)
-    text, length = await workspace.readable(call.stores.reader, version, 0, SHOWN_CHARS)
+    latest, number, page = await _with_two_numbers(call)
+    version = present(call, latest) if number is None else await workspace.numbered(call.stores.files, latest, number)
     heading = f"{code(version.path)} v{version.number} · {size_label(version.size)} · {call.when(version.saved_at)}"
-    return Answer(f"{heading}\n{_excerpt(call, text, length, version) if text else '(empty)'}")
+    if not version.exists or version.form in (IMAGE, OPAQUE):
+        return Answer(
+            f"{heading}\n{fenced((await workspace.readable(call.stores.reader, version, 0, SHOWN_CHARS))[0])}"
+        )
+    page = page or 1
+    paged = partial(page_of, name=version.name, number=page, is_a_document=version.form == DOCUMENT)
+    text, pages = await call.stores.reader.on_text(version, paged)
+    if page > max(pages, 1):
+        raise Refused(f"There is no page {page}: the last is {max(pages, 1)}.")
+    following = f" Next: {call.spelled(f'show {version.path} {version.number} {page + 1}')}" if page < pages else ""
+    place = f"\n\nPage {page} of {pages:,}.{following}" if pages > 1 else ""
+    return Answer(f"{heading}\n\n{with_fence_closed(text) or '(empty)'}{place}")
 
 
 async def get(call: CommandCall) -> Answer:
@@ -123,10 +150,13 @@ async def get(call: CommandCall) -> Answer:
 
 async def history(call: CommandCall) -> Answer:
     latest, _ = await target(call)
-    versions = await call.stores.files.history(call.thread, latest.path)
-    lines = [f"{code(latest.path)} has {counted(len(versions), 'version')}:"]
+    versions = await call.stores.files.trail(call.thread, latest.path)
+    earlier = sum(version.path != latest.path for version in versions)
+    elsewhere = f", and {earlier:,} under other names" if earlier else ""
+    lines = [f"{code(latest.path)} has {counted(len(versions) - earlier, 'version')}{elsewhere}:"]
     lines += [
-        f"- v{v.number} · {plain(workspace.summary(v))} · {linked(call.when(v.saved_at), v.link)}"
+        f"- {plain(workspace.label(v, latest.path))} · {plain(workspace.summary(v))} · "
+        f"{linked(call.when(v.saved_at), v.link)}"
         for v in versions[:PAGE]
     ]
     if len(versions) > PAGE:
@@ -135,64 +165,13 @@ async def history(call: CommandCall) -> Answer:
 
 
 async def diff(call: CommandCall) -> Answer:
-    only_second = _ONLY_SECOND.fullmatch(call.argument)
-    if only_second:
-        call = replace(call, argument=only_second[1] + only_second[2])
-    latest, numbers = await target(call, 1 if only_second else 2)
-    names_first = bool(numbers) and not only_second
-    second = numbers[-1] if numbers and (only_second or len(numbers) == 2) else latest.number
-    first = numbers[0] if names_first else second - 1
+    latest, named_first, second = await _with_two_numbers(call)
+    second = latest.number if second is None else second
+    first = second - 1 if named_first is None else named_first
     new = await workspace.numbered(call.stores.files, latest, second)
-    old = await workspace.numbered(call.stores.files, latest, first) if names_first or first else None
+    old = await workspace.numbered(call.stores.files, latest, first) if named_first is not None or first else None
     text = await workspace.difference(call.stores.reader, old, new)
     heading = f"{code(latest.path)} {f'v{first}' if old else 'nothing'} → v{second}"
     return Answer(
         f"{heading}\n{_excerpt(call, text, len(text), new, 'diff')}" if text else f"{heading}: no difference."
     )
-
-
-async def restore(call: CommandCall) -> Answer:
-    latest, numbers = await target(call, 1)
-    if not numbers:
-        raise call.misused()
-    old = await workspace.numbered(call.stores.files, latest, numbers[0])
-    if not old.exists:
-        raise Refused(f"Version {old.number} of {old.path} is its deletion. Try the one before it.")
-    new = await workspace.change(call.stores, latest, old, call.author, f"command:{call.message.id}")
-    return Answer(f"Restored {code(new.path)} from v{old.number}. It is now v{new.number}.")
-
-
-async def rm(call: CommandCall) -> Answer:
-    latest, _ = await target(call)
-    cause = f"command:{call.message.id}"
-    if latest.cause != cause:
-        _present(call, latest)
-    gone = await workspace.change(call.stores, latest, None, call.author, cause)
-    return Answer(
-        f"Deleted {code(gone.path)}. {call.spelled(f'restore {gone.path} {gone.number - 1}')} brings it back."
-    )
-
-
-async def undo(call: CommandCall) -> Answer:
-    store, running = call.stores.files, await turns.current(call.database, call.thread, AGENT)
-    if running and running.answer is None:
-        raise Refused(f"A turn is running, so nothing was undone. Wait for it, or {call.spelled('stop')} it first.")
-    if (turn := await store.last_changing_turn(call.thread)) is None:
-        raise Refused("There is nothing to undo: no turn has changed a file.")
-    lines = []
-    made = [version for version in await store.of_turn(call.thread, turn) if version.path != paths.BRIEF]
-    for path, (number, last) in spans(made).items():
-        cause = f"undo:{call.message.id}:{last.id}"
-        latest = await store.require(call.thread, path, deleted_too=True)
-        before = await store.numbered(call.thread, path, number)
-        if latest.number != last.number and latest.cause != cause:
-            why = (
-                "already undone"
-                if latest.cause.startswith("undo:")
-                else f"left alone: {latest.author} changed it since"
-            )
-            lines.append(f"- {code(path)} is {plain(why)}")
-        elif last.exists or (before and before.exists):
-            version = await workspace.change(call.stores, latest, before, call.author, cause)
-            lines.append(f"- {code(path)} {version.action} (now v{version.number})")
-    return Answer("\n".join(["The last turn that changed files:", *lines]) if lines else "There is nothing to undo.")

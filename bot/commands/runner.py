@@ -13,7 +13,7 @@ from bot.chat.commands import parse
 from bot.chat.markdown import code, plain
 from bot.chat.ports import Adapter
 from bot.chat.records import Message
-from bot.commands import control, erase, files, recall, status
+from bot.commands import changing, control, erase, files, recall, status
 from bot.commands.call import CommandCall
 from bot.intake.recorder import Recorder
 from bot.intake.workers import GetWorkers
@@ -29,9 +29,10 @@ HANDLERS: dict[str, Callable[[CommandCall], Awaitable[Answer]]] = {
     "get": files.get,
     "history": files.history,
     "diff": files.diff,
-    "restore": files.restore,
-    "rm": files.rm,
-    "undo": files.undo,
+    "restore": changing.restore,
+    "rm": changing.rm,
+    "mv": changing.mv,
+    "undo": changing.undo,
     "search": recall.search,
     "catchup": recall.catchup,
     "status": status.status,

@@ -21,6 +21,11 @@ async def numbered(files: FileStore, latest: Version, number: int) -> Version:
     return version
 
 
+def label(version: Version, path: str) -> str:
+    """In the history of `path`, which goes on under the file's earlier names."""
+    return f"v{version.number}" if version.path == path else f"{version.path} v{version.number}"
+
+
 def summary(version: Version) -> str:
     size = f", {size_label(version.size)}" if version.exists else ""
     return f"{version.action} {'for' if version.turn else 'by'} {version.author}{size}"

@@ -32,6 +32,8 @@ async def _send_file(adapter: Adapter, stores: Stores, asked: Message, version_i
             await persist(lambda: adapter.upload(asked, name, data), tries=3)
     except (Refused, Rejected, Unavailable) as error:
         return f"{code(name)} could not be uploaded: {error}. It is still saved here."
+    if version:
+        await stores.files.note_sent(version)
     return ""
 
 

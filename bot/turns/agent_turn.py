@@ -5,6 +5,7 @@ import time
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from agent import prompts
 from agent.errors import ModelFailed, StorageError
 from agent.events import Outcome, Turn
 from agent.store.files import Author
@@ -70,12 +71,14 @@ class AgentTurns:
             return await self._follow_ups.schedule(theirs or turn.message, due_at, note, cause)
 
         author = Author(storable(asked.speaker), asked.id, asked.link, turn.id)
+        channel = "" if asked.direct else await self._adapter.channel_name(asked)
         return Turn(
             id=turn.id,
             thread=turn.thread,
             author=author,
             asker=asked.speaker_id,
             zone=asked.zone,
+            place=prompts.place(self._adapter.platform, channel, is_direct=asked.direct),
             emit=presenter.on,
             collect=collect,
             progressed=running.progressed,

@@ -16,7 +16,7 @@ from agent.context.steps import flat, steps_of
 from agent.errors import Refused
 from agent.text import diff, paths
 from agent.text import lines as lines_module
-from agent.text.lines import each_line, line_count, lines_of
+from agent.text.lines import Asked, each_line, line_count, lines_of
 from agent.text.lines import page as page_of
 from agent.text.tokens import tokens
 from agent.tools.toolbox import Toolbox
@@ -63,7 +63,7 @@ def test_following_the_hints_reads_every_character(lines, room):
     got, pending = [""] * len(lines), [(0, 0)]
     while pending:
         offset, column = pending.pop()
-        page = page_of(text_of(lines), "f", offset, 2000, column, room)
+        page = page_of(text_of(lines), "f", Asked(offset, 2000, column), room)
         assert tokens(page) <= room + 120
         for number, body, more in re.findall(r"^ *(\d+)\t(.*?)(?: \[… .*column=(\d+)\)\])?$", page, re.M):
             got[int(number) - 1] += body

@@ -20,9 +20,10 @@ async def test_the_prompts_and_the_tools_schemas_are_as_they_were(world):
     world.model.will(call("task", description="look"), "Found.", "Done.")
     await world.alice.starts()
     agent, subagent, _ = world.model.requests
-    assert (agent.texts("system"), subagent.texts("system")) == ([prompts.SYSTEM], [prompts.SUBAGENT])
+    (system,) = agent.texts("system")
+    assert system.startswith(prompts.SYSTEM) and subagent.texts("system") == [prompts.SUBAGENT]
     sections = {name: text for name, text in sorted(vars(prompts).items()) if name.isupper() and isinstance(text, str)}
-    sections |= {"a subagent's tools": " ".join(subagent.tools)}
+    sections |= {"after SYSTEM": system.removeprefix(prompts.SYSTEM), "a subagent's tools": " ".join(subagent.tools)}
     sections |= {
         f"tool {name}": json.dumps(schema, indent=1)
         for name, schema in zip(agent.tools, agent.body["tools"], strict=True)

@@ -1,14 +1,21 @@
-"""Documents made on the spot, for attaching."""
+"""Documents for attaching: those of `tests/samples`, and others made on the spot."""
 
 import datetime
 import io
 import zipfile
+from pathlib import Path
 
 import openpyxl
 import pptx
 import pypdf
 from PIL import Image
-from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
+from pypdf.generic import ArrayObject, DecodedStreamObject, DictionaryObject, NameObject, NumberObject, TextStringObject
+
+SAMPLES = Path(__file__).parents[1] / "samples"
+
+
+def sample(name):
+    return next(SAMPLES.glob(f"*/{name}")).read_bytes()
 
 
 def _saved(save):
@@ -17,25 +24,50 @@ def _saved(save):
     return out.getvalue()
 
 
-def _names(**entries):
-    return DictionaryObject(
-        {NameObject(f"/{k}"): NameObject(v) if isinstance(v, str) else v for k, v in entries.items()}
-    )
+def shown(text, x=20, y=200, size=12):
+    """A PDF's instruction to show a text."""
+    return f"BT /F1 {size} Tf {x} {y} Td ({text}) Tj ET "
 
 
-def pdf(*pages, password=None):
+def _pdf_object(value):
+    if isinstance(value, dict):
+        return DictionaryObject({NameObject(f"/{key}"): _pdf_object(item) for key, item in value.items()})
+    if isinstance(value, list):
+        return ArrayObject(map(_pdf_object, value))
+    if isinstance(value, str):
+        return NameObject(value) if value.startswith("/") else TextStringObject(value)
+    return NumberObject(value)
+
+
+def drawn_pdf(*pages, notes=(), password=None, attached=(), font=()):
+    """Each page is its instructions, or None for a scan. The notes are annotations of the first."""
     writer = pypdf.PdfWriter()
-    for text in pages:
-        page = writer.add_blank_page(300, 300)
-        page[NameObject("/Resources")] = _names(
-            Font=_names(F1=_names(Type="/Font", Subtype="/Type1", BaseFont="/Helvetica"))
-        )
+    for instructions in pages:
+        if instructions is None:
+            writer.append(io.BytesIO(picture((200, 300), "PDF")))
+            continue
+        page = writer.add_blank_page(600, 800)
+        face = {"Type": "/Font", "Subtype": "/Type1", "BaseFont": "/Helvetica", **dict(font)}
+        page[NameObject("/Resources")] = _pdf_object({"Font": {"F1": face}})
         drawing = DecodedStreamObject()
-        drawing.set_data(f"BT /F1 12 Tf 20 200 Td ({text}) Tj ET".encode())
+        drawing.set_data(instructions.encode())
         page.replace_contents(drawing)
+    for note in notes:
+        writer.add_annotation(0, _pdf_object({"Type": "/Annot", "Rect": [20, 195, 120, 210], **note}))
+    for name, data in dict(attached).items():
+        writer.add_attachment(name, data)
     if password is not None:
         writer.encrypt(password, "owner", algorithm="AES-256")
     return _saved(writer.write)
+
+
+def pdf(*pages, password=None):
+    """Each page is its lines of text, or None for a scan."""
+
+    def lines(text):
+        return "".join(shown(line, y=780 - 14 * number) for number, line in enumerate(text.split("\n")))
+
+    return drawn_pdf(*(text and lines(text) for text in pages), password=password)
 
 
 def picture(size=(3000, 1500), form="PNG"):
@@ -51,14 +83,18 @@ def archive(members):
     return _saved(save)
 
 
-def docx(text, table):
-    def paragraph(words):
-        return f"<w:p><w:r><w:t>{words}</w:t></w:r></w:p>"
+def run(words, style=""):
+    return f'<w:r><w:rPr>{style}</w:rPr><w:t xml:space="preserve">{words}</w:t></w:r>'
 
-    rows = "".join("<w:tr>" + "".join(f"<w:tc>{paragraph(cell)}</w:tc>" for cell in row) + "</w:tr>" for row in table)
+
+def word(body):
     space = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
-    body = f'<w:document xmlns:w="{space}"><w:body>{paragraph(text)}<w:tbl>{rows}</w:tbl></w:body></w:document>'
-    return archive({"word/document.xml": body})
+    return archive({"word/document.xml": f'<w:document xmlns:w="{space}"><w:body>{body}</w:body></w:document>'})
+
+
+def docx(text, table=()):
+    rows = "".join("<w:tr>" + "".join(f"<w:tc><w:p>{run(c)}</w:p></w:tc>" for c in row) + "</w:tr>" for row in table)
+    return word("".join(f"<w:p>{run(line)}</w:p>" for line in text.split("\n")) + f"<w:tbl>{rows}</w:tbl>")
 
 
 def xlsx():

@@ -26,6 +26,7 @@ class Hit:
     excerpt: str
     path: str  # with `line`, where `read_file` finds the text around it
     line: int = 0
+    is_from_outside: bool = False  # of a file
 
 
 def excerpt(text: str, terms: list[str], width: int = 300) -> str:
@@ -87,5 +88,5 @@ class Finder:
                     texts[version.path] = await self._reader.on_text(version, partial(_passages_at, starts=starts))
                 text, line = texts[version.path][passage.position]
                 source = (version.message_id, "file", version.author, version.saved_at, version.link)
-                hits.append(Hit(*source, text, excerpt(text, terms), version.path, line))
+                hits.append(Hit(*source, text, excerpt(text, terms), version.path, line, version.is_from_outside))
         return hits

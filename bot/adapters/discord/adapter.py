@@ -51,6 +51,12 @@ class DiscordAdapter:
             home = guild.id if guild else home
         return replace(message, speaker=name, link=f"https://discord.com/channels/{home}/{id_of(message.thread)}")
 
+    async def channel_name(self, message: Message) -> str:
+        with contextlib.suppress(DiscordSaysNo, Unavailable):
+            channel = await self._servers.channel(int(message.channel))
+            return str(getattr(getattr(channel, "parent", None) or channel, "name", ""))
+        return ""
+
     async def _read(self, channel: Any, after: float) -> list[Message]:
         with sorted_errors():
             found = [said async for said in channel.history(after=snowflake(after), limit=None)]

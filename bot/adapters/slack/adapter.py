@@ -51,6 +51,9 @@ class SlackAdapter:
             await asyncio.sleep(min(message.sent_at + PREVIEW_SECONDS - time.time(), PREVIEW_SECONDS))
         return await self._workspace.describe(message)
 
+    async def channel_name(self, message: Message) -> str:
+        return await self._workspace.own_channel_name(message.channel)
+
     async def _messages(self, channel: str, events: list[dict[str, Any]]) -> list[Message]:
         messages = [await self._workspace.message(channel, event, may_be_shared=True) for event in events]
         return sorted(filter(None, messages), key=lambda message: message.sent_at)

@@ -20,6 +20,7 @@ _SPOKEN = (None, "file_share", "thread_broadcast", "me_message", "bot_message")
 _SLACK_ITSELF = ("USLACK", "USLACKBOT")
 _REMEMBER_SECONDS = 3600
 _REMEMBER_CHANNEL_SECONDS = 60
+_REMEMBER_NAME_SECONDS = 600
 _MOST_LOOKUPS = 20  # of names in one message
 
 
@@ -48,6 +49,7 @@ class Workspace:
         self._url: str = identity.get("url", "https://slack.com/").rstrip("/")
         self._people: dict[str, tuple[float, asyncio.Task[Person | None]]] = {}
         self._channels: dict[str, tuple[float, dict[str, Any]]] = {}
+        self._names: dict[str, tuple[float, asyncio.Task[str]]] = {}
 
     def key(self, channel: str, ts: str) -> str:
         return f"slack:{self.team}:{channel}:{ts}"
@@ -152,6 +154,22 @@ class Workspace:
             if rejection.lacks_a_permission:
                 raise
             return False
+
+    async def own_channel_name(self, channel: str) -> str:
+        """Every turn asks, so one answer serves them all for a while, even if it is that Slack will not say."""
+
+        async def look_up() -> str:
+            try:
+                about = await self._api.call(self._api.client.conversations_info, urgent=False, channel=channel)
+            except (Rejected, Unavailable):
+                return known
+            return str(about["channel"].get("name") or "")
+
+        at, lookup = self._names.get(channel, (0.0, None))
+        known = lookup.result() if lookup and lookup.done() else ""
+        if lookup is None or time.monotonic() - at > (_REMEMBER_NAME_SECONDS if known else _REMEMBER_CHANNEL_SECONDS):
+            self._names[channel] = (time.monotonic(), lookup := asyncio.create_task(look_up()))
+        return await asyncio.shield(lookup)
 
     async def _channel_name(self, channel: str, message: Message) -> str:
         at, about = self._channels.get(channel, (0.0, {}))

@@ -141,6 +141,9 @@ class TerminalAdapter:
     async def describe(self, message: Message) -> Message:
         return message
 
+    async def channel_name(self, message: Message) -> str:
+        return ""
+
     async def history(self, thread: str, after: float, *, urgent: bool) -> list[Message]:
         return []
 

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from tests.fakes import documents
 from tests.fakes.model import Say, call, read, write
 
 
@@ -94,8 +95,8 @@ async def test_paths_never_reach_the_disk(world):
 async def test_ls_pages_and_lists_a_folder(world):
     many = together(*(write(f"d/{n:03}", "abc") for n in range(130)), write("d2", ""))
     *_, first, second = await results(world, many, call("ls", path="/d/"), call("ls", path="d", offset=100))
-    assert first.startswith("d/000 (3 B)") and "offset=100" in first
-    assert second.splitlines() == [f"d/{n} (3 B)" for n in range(100, 130)]
+    assert first.startswith("d/000 (3 B, v1, ") and "offset=100" in first
+    assert [line.split()[0] for line in second.splitlines()] == [f"d/{n}" for n in range(100, 130)]
 
 
 async def test_grep_finds_pages_and_takes_a_bad_pattern_as_text(world):
@@ -146,3 +147,31 @@ async def test_a_large_file_is_searched_paged_and_edited_in_a_child(world):
     assert "900000\t899999,widget,needle\n" in page and thread.footer == f"{path} v2, +1 -1"
     await world.alice.asks(f"!get {path}", thread)
     assert thread.uploads == [("big.csv", rows.replace("899999,widget", "899999,gadget").encode())]
+
+
+async def test_two_peoples_images_of_one_name_can_both_be_seen_and_ls_says_whose(world):
+    thread = await world.alice.starts(files=[("image.png", documents.picture((10, 10)))])
+    (hers,) = world.model.last.images
+    await world.bob.says("mine", thread, files=[("image.png", documents.picture((20, 20)))])
+    path = "uploads/image.png"
+    world.model.will(together(write("a.md", "x"), call("ls"), read(path, version=1), read(path, version=3)), "Seen.")
+    await (await world.alice.mentions("compare", thread)).answer()
+    _, listing, _, past = world.model.last.texts("tool")
+    assert re.fullmatch(rf"a.md \(1 B, v1, 20\S+, for Alice\)\n{path} \(\d+ B, v2, 20\S+, by Bob\)", listing)
+    assert world.model.last.images[-1] == hers and len(set(world.model.last.images)) == 2
+    assert "Its versions are 1 to 2" in past
+
+
+async def test_reading_an_old_version_pages_in_it_and_is_not_seeing_the_latest(world):
+    thread = await world.alice.starts(files=[("a.txt", b"one\ntwo")])
+    world.model.will(read("uploads/a.txt", version=1, limit=1), write("uploads/a.txt", "blind"), "Oh.")
+    await world.alice.asks("newer", thread, files=[("a.txt", b"three")])
+    old, refused = world.model.last.texts("tool")
+    assert "\tone" in old and "offset=1, version=1)" in old and "Read it first" in refused
+
+
+async def test_an_argument_that_a_tool_lacks_is_an_error(world):
+    appending = call("write_file", file_path="a.md", content="more", append=True)
+    _, refused, text = await results(world, write("a.md", "kept"), appending, read("a.md"))
+    assert "write_file has no argument append, so nothing was done. It takes file_path, content." in refused
+    assert text.endswith("kept")

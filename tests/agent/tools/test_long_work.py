@@ -70,7 +70,7 @@ async def test_subagents_share_files_run_three_at_once_and_stay_out_of_the_answe
     release = asyncio.Event()
 
     def brain(request):
-        name = request.texts("user")[0]
+        name = request.texts("user")[0].partition("\n")[0]
         return (
             Say(f"PRIVATE result of {name}")
             if request.step
@@ -86,7 +86,7 @@ async def test_subagents_share_files_run_three_at_once_and_stay_out_of_the_answe
     assert await thread.answer() == "Merged." and "PRIVATE" not in str(world.slack.calls)
     assert world.model.last.results == [f"PRIVATE result of {name}" for name in "abcd"] and "d.md v1" in thread.footer
     inside = [request for request in world.model.requests if is_subagent(request)]
-    assert not any("the whole job" in request.text or "schedule" in request.tools for request in inside)
+    assert all("the whole job" in request.text and "schedule" not in request.tools for request in inside)
 
     world.model.will(write("a.md", "blind"), "Oh.")
     await world.alice.asks("overwrite", thread)
@@ -117,7 +117,7 @@ async def test_50_calls_two_subagents_a_compaction_and_a_kill_end_with_the_repor
     plans["main"] += [call("share_file", file_path="report.md"), Say("The report is attached.")]
 
     def brain(request):
-        name = next((text for text in request.texts("user") if text in done), "main")
+        name = next((name for text in request.texts("user") for name in done if text.startswith(name)), "main")
         if name != "main" and done[name] == 7 and not killed:
             return Say("Never.", wait=asyncio.Event())
         done[name] += 1

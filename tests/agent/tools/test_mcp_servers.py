@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from agent.tools.toolbox import OUR_TOOLS
 from tests.fakes import documents
 from tests.fakes.mcp_http import FakeMcp
 from tests.fakes.model import Fail, Say, call
@@ -84,7 +85,7 @@ async def test_awkward_schemas_are_mended_and_an_unreadable_one_is_left_out(idle
     ("words", "kept"),
     [
         ("Invalid schema for function 'odd': no such format.", {"count"}),
-        ("GenerateContentRequest.tools[0].function_declarations[14].parameters: unknown", {"count"}),
+        (f"GenerateContentRequest.tools[0].function_declarations[{len(OUR_TOOLS) + 1}].parameters: unknown", {"count"}),
         ("JSON schema conversion failed", set()),
     ],
 )

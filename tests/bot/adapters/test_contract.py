@@ -30,6 +30,8 @@ class Chat:
 
 
 class OnSlack(Chat):
+    place = 'on Slack, in the channel "general"'
+
     @contextlib.asynccontextmanager
     async def open(self, world):
         self.world, self.thread, self.restart = await world.start(), None, world.restart
@@ -54,6 +56,8 @@ class OnSlack(Chat):
 
 
 class OnDiscord(Chat):
+    place = 'on Discord, in the channel "general"'
+
     @contextlib.asynccontextmanager
     async def open(self, world):
         async with FakeDiscord().running(world) as self.discord:
@@ -79,6 +83,8 @@ class OnDiscord(Chat):
 
 
 class InTheTerminal(Chat):
+    place = "in a terminal"
+
     @contextlib.asynccontextmanager
     async def open(self, world):
         self.world, self._screen, self._running = world, io.StringIO(), contextlib.AsyncExitStack()
@@ -134,11 +140,16 @@ async def test_commands_work_without_the_model(chat):
     assert len(chat.world.model.requests) == 3
 
 
+async def test_the_model_knows_where_it_is(chat):
+    await chat.ask("where are you?")
+    assert chat.world.model.last.texts("system")[0].endswith(f"You are {chat.place}.")
+
+
 async def test_files_come_in_and_go_out(chat):
-    data = "naïve\r\n".encode("cp1252")
+    data = "Grüße aus Köln\r\n".encode("cp1252")
     chat.world.model.will(call("share_file", file_path="uploads/message.txt"), "Here.")
     assert await chat.ask("send it back", [("message.txt", data)]) == "Here."
-    assert "naïve" in chat.world.model.last.text and chat.uploads == [("message.txt", data)]
+    assert "Grüße aus Köln" in chat.world.model.last.text and chat.uploads == [("message.txt", data)]
 
 
 async def test_a_long_answer_arrives_whole(chat):

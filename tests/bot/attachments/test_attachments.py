@@ -36,7 +36,7 @@ READABLE = {
 
 
 def unnumbered(page):
-    return "\n".join(line.partition("\t")[2] for line in page.split("\n")[1:-1])
+    return "\n".join(line.partition("\t")[2] for line in page.partition("\n</material>")[0].split("\n")[1:])
 
 
 async def test_ordinary_files_read_as_text_and_download_as_they_came(world):
@@ -92,14 +92,14 @@ async def test_a_model_that_refuses_images_gets_a_note_and_later_turns_are_unhar
 
 async def test_each_unreadable_file_gets_its_cause_and_the_message_is_answered(world):
     causes = {
-        "scan.pdf": (documents.picture((50, 50), "PDF"), "scan"),
+        "logs.7z": (b"7z\xbc\xaf\x27\x1c" + bytes(100), "attach a zip"),
         "locked.pdf": (documents.pdf("secret", password="x"), "password"),
         "cut.docx": (documents.docx("x", [])[:60], "corrupt"),
         "junk.pdf": (b"%PDF-1.7 junk", "corrupt"),
         "program.bin": (bytes(range(256)), "unknown format"),
         "login.xlsx": (b"<!DOCTYPE html><title>Sign in</title>", "login page"),
-        "old.doc": (b"\xd0\xcf\x11\xe0" + bytes(100), "old Office format"),
-        "bomb.xlsx": (documents.archive({"xl/a": bytes(301 << 20)}), "unpacks to more"),
+        "old.doc": (b"\xd0\xcf\x11\xe0" + bytes(100), "corrupt"),
+        "bomb.xlsx": (documents.archive({"xl/workbook.xml": bytes(301 << 20)}), "unpacks to more"),
     }
     huge = world.slack.add_file("huge.log", b"", size=51 << 20)
     thread = await world.alice.starts("help", files=[*((name, data) for name, (data, _) in causes.items()), huge])

@@ -45,7 +45,7 @@ async def test_an_ascii_locale_prints_any_reply_and_names_what_it_cannot_save(id
     ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0", "PYTHONPATH": str(ROOT)}
     idle.model.will(write("계획.md", "Zoë\rKöln\r"), "Saved.")
     ran = await idle.cli("chat", stdin="go\n/show 계획.md\n/get 계획.md\n/attach é.txt\n", **ascii_only)
-    assert "```\nZoë\nKöln\n```" in ran.out and ran.out.count("cannot spell that file name") == 2
+    assert "\nZoë\nKöln\n" in ran.out and ran.out.count("cannot spell that file name") == 2
     assert "PYTHONUTF8=1" in (await idle.cli("export", "terminal:default", "out", **ascii_only)).err
 
 

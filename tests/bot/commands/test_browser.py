@@ -60,9 +60,9 @@ async def test_inside_a_thread_there_are_four_ways_to_the_files(world):
 async def test_show_and_help(world):
     thread = await with_files(world, {"my notes 2": "```\ncode\n```", "plan.md": "x" * 30_000})
     assert (await world.alice.asks("!show my notes 2", thread)).endswith("````\n```\ncode\n```\n````")
-    assert "`!get plan.md 1` sends the whole file" in await world.alice.asks("!show <http://plan.md|plan.md>", thread)
+    assert "Next: `!show plan.md 1 2`" in await world.alice.asks("!show <http://plan.md|plan.md>", thread)
     assert "Did you mean plan.md" in await world.alice.asks("!show plam.md", thread)
-    assert "`!show PATH [VERSION]`" in await world.alice.asks("!help", thread)
+    assert "`!show PATH [VERSION [PAGE]]`" in await world.alice.asks("!help", thread)
     assert len(world.model.requests) == 2
     assert await world.alice.asks("!important news", thread) == "You said: !important news"
 

@@ -1,0 +1,98 @@
+"""anydoc's model of a document, as Markdown. Its own writer escapes text, which `grep` would then not find."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+
+import anydoc
+
+from agent.documents import marks, tables
+from agent.documents.numbering import spelled
+from agent.documents.reading import LOCKED
+from agent.errors import Refused
+
+_STYLES = {"lower_alpha": "a", "upper_alpha": "A", "lower_roman": "i", "upper_roman": "I"}
+
+
+def parsed(data: bytes, kind: anydoc.Format) -> anydoc.Document:
+    try:
+        return anydoc.to_document(data, kind)
+    except anydoc.EncryptedError:
+        raise Refused(LOCKED) from None
+    except anydoc.ResourceLimitError:
+        raise MemoryError from None
+
+
+class Writer:
+    def __init__(self, document: anydoc.Document, amend: Callable[[str], str] | None = None) -> None:
+        """`amend` has the last word on each paragraph, which it is given without bold and italics."""
+        self._document = document
+        self._amend = amend
+        self._notes = {note.id: number for number, note in enumerate(document.notes, 1)}
+
+    def text(self) -> str:
+        notes = [f"[^{self._notes[note.id]}]: {self._joined(note.blocks, ' ')}" for note in self._document.notes]
+        return marks.paragraphs(self._joined(self._document.blocks), *notes)
+
+    def _inline(self, inline: anydoc.Inline) -> str:
+        match inline.kind:
+            case "link":
+                words, target = self._inlines(inline.content or []), inline.target
+                return f"[{words}]({target.value})" if target and target.kind != "anchor" and words else words
+            case "image":
+                return marks.image(inline.alt)
+            case "note_ref":
+                return f"[^{self._notes.get(inline.note_id or '', '?')}]"
+            case "line_break":
+                return "\n"
+            case "math":
+                return f"${inline.text}$"
+            case "checkbox":
+                return marks.box(is_ticked=bool(inline.checked))
+        return inline.text or ""
+
+    def _fence(self, inline: anydoc.Inline) -> str:
+        if (style := inline.style) is None:
+            return ""
+        return "~~" * style.strike + ("" if self._amend else "**" * style.bold + "*" * style.italic)
+
+    def _inlines(self, inlines: Iterable[anydoc.Inline]) -> str:
+        parts = []
+        for fence, alike in itertools.groupby(inlines, self._fence):
+            words = "".join(map(self._inline, alike))
+            core = words.strip()
+            parts.append(words.replace(core, f"{fence}{core}{fence[::-1]}", 1) if core else words)
+        return "".join(parts)
+
+    def _paragraph(self, block: anydoc.Block) -> str:
+        text = self._inlines(block.content or []).strip()
+        return self._amend(text) if self._amend else text
+
+    def _joined(self, blocks: Iterable[anydoc.Block], between: str = "\n\n") -> str:
+        return between.join(text for text in map(self._block, blocks) if text.strip())
+
+    def _block(self, block: anydoc.Block) -> str:
+        if block.list:
+            return "\n".join(self._items(block.list))
+        if block.table:
+            rows = ([self._cell(slot.cell) for slot in row if slot.cell] for row in block.table.grid)
+            return tables.markdown(tables.laid_out(rows))
+        match block.kind:
+            case "heading":
+                return f"{'#' * (block.level or 1)} {text}" if (text := marks.one_line(self._paragraph(block))) else ""
+            case "block_quote":
+                return "\n".join(f"> {line}" for line in self._joined(block.blocks or []).split("\n"))
+            case "code_block":
+                return f"```\n{block.text}\n```"
+            case "math":
+                return f"$${block.text}$$"
+        return self._paragraph(block)
+
+    def _cell(self, cell: anydoc.Cell) -> tables.Cell:
+        return tables.Cell(self._joined(cell.blocks), cell.col_span, cell.row_span)
+
+    def _items(self, items: anydoc.List) -> Iterator[str]:
+        for number, item in enumerate(items.items, items.start):
+            label = "-" if items.marker == "bullet" else f"{spelled(number, _STYLES.get(items.marker, '1'))}."
+            body = self._joined(item.blocks, "\n").replace("\n", "\n  ")
+            only_holds_a_list = bool(item.blocks) and item.blocks[0].kind == "list"
+            yield f"  {body}" if only_holds_a_list else f"{item.marker_label or label} {body}"

@@ -1,0 +1,184 @@
+"""Excel's three formats. openpyxl gives an .xlsx's values, and what lies around them is read from its parts."""
+
+import io
+import itertools
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import openpyxl
+import xlrd
+from lxml import etree
+from openpyxl.utils import coordinate_to_tuple, range_boundaries
+from openpyxl.utils.datetime import CALENDAR_MAC_1904, CALENDAR_WINDOWS_1900
+from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from agent.documents import marks, sheets
+from agent.documents.drawings import EMBEDDED, Drawings
+from agent.documents.numbers import shown
+from agent.documents.package import Element, Package, attribute, name_of, text_of
+from agent.documents.reading import LOCKED
+from agent.documents.sheets import Place, Sheet
+from agent.errors import Refused
+
+_ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
+_UNCOMPUTED = re.compile(rb"(</(\w+:)?f>|<(\w+:)?f\b[^>]*/>)\s*(<(\w+:)?v\s*/>|<(\w+:)?v></|</(\w+:)?c>)")
+_MARGIN_CODE = re.compile(r'&(?:"[^"]*"|K\w{6}|\d+|[A-Za-z])')
+_SHIFTS = {"superscript": 1, "subscript": -1}
+_YES = ("1", "true")
+
+
+def _unescaped(text: str) -> str:
+    return _ESCAPE.sub(lambda code: chr(int(code[1], 16)), text).replace("\r\n", "\n") if "_x" in text else text
+
+
+def _place(reference: str) -> Place:
+    row, column = coordinate_to_tuple(reference.partition(":")[0])
+    return row - 1, column - 1
+
+
+def _cell(cell: Any, formula: Any) -> str:
+    if cell.value is None:  # a formula has no value until a spreadsheet program has worked it out
+        return "" if cell.data_type in ("s", "str") else str(getattr(formula, "text", formula) or "")
+    return _unescaped(cell.value) if isinstance(cell.value, str) else shown(cell.value, cell.number_format)
+
+
+def _rows(values: Any, formulas: Any) -> Iterator[tuple[int, list[str]]]:
+    for sheet in filter(None, (values, formulas)):
+        sheet.reset_dimensions()  # some programs state a wrong size
+    beside = formulas.iter_rows(values_only=True) if formulas else itertools.repeat(())
+    for index, (row, written) in enumerate(zip(values.iter_rows(), beside, strict=False)):
+        yield index, [_cell(cell, formula) for cell, formula in itertools.zip_longest(row, written)]
+
+
+def _note_layout(sheet: Sheet, xml: bytes) -> None:
+    tags = ("row", "col", "mergeCell", "oddHeader", "oddFooter", "oleObjects")
+    index = -1
+    for _, element in etree.iterparse(io.BytesIO(xml), tag=[f"{{*}}{tag}" for tag in tags], resolve_entities=False):
+        match name_of(element):
+            case "row":
+                index = int(float(element.get("r", index + 2))) - 1
+                if element.get("hidden") in _YES:
+                    sheet.hidden_rows.add(index)
+            case "col":
+                if element.get("hidden") in _YES:
+                    sheet.hidden_columns.update(range(int(element.get("min")) - 1, min(int(element.get("max")), 16384)))
+            case "mergeCell":
+                left, top, right, bottom = range_boundaries(element.get("ref"))
+                if left and top:
+                    sheet.merged.append(((top - 1, left - 1), (bottom - 1, right - 1)))
+            case "oleObjects":
+                sheet.under.append(EMBEDDED)
+            case margin:
+                words = marks.one_line(_MARGIN_CODE.sub(" ", _unescaped(text_of(element))).replace("&&", "&"))
+                if words and not re.fullmatch(r"(Page)?( of)?\W*", words):
+                    sheet.under.append(f"[{margin.removeprefix('odd')}: {words}]")
+        element.clear()
+
+
+def _comments(package: Package, part: str, people: dict[str, str]) -> dict[Place, str]:
+    """A thread of comments also has a note, for older programs, which only repeats it."""
+    notes: dict[Place, str] = {}
+    for root in map(package.xml, package.related(part, "comments")):
+        authors = dict(enumerate(map(text_of, root.iterfind("{*}authors/{*}author"))))
+        for note in root.iterfind("{*}commentList/{*}comment"):
+            words = _unescaped("".join(map(text_of, note.iter("{*}t"))))
+            notes[_place(note.get("ref"))] = marks.comment(authors.get(int(note.get("authorId", 0)), ""), words)
+    threads: dict[Place, list[str]] = {}
+    for root in map(package.xml, package.related(part, "threadedComment")):
+        for item in root.iterfind("{*}threadedComment[@ref]"):
+            author, words = people.get(item.get("personId"), ""), item.findtext("{*}text") or ""
+            said = marks.comment(author, words, is_resolved=item.get("done") in _YES)
+            threads.setdefault(_place(item.get("ref")), []).append(said)
+    return notes | {place: " ".join(said) for place, said in threads.items()}
+
+
+def _drawn(package: Package, part: str) -> Iterator[str]:
+    for drawing in package.related(part, "drawing"):
+        for text in Drawings(package, drawing).shapes(package.xml(drawing)):
+            yield text if text.startswith("[") else f"[Text box: {marks.one_line(text)}]"
+    if package.related(part, "ctrlProp", "control"):
+        yield marks.left_out(["the state of tick boxes and other controls"])
+
+
+def _spell_powers(strings: Element) -> None:
+    for position in strings.iterfind(".//{*}r/{*}rPr/{*}vertAlign"):
+        for piece in position.getparent().getparent().iterfind("{*}t"):
+            piece.text = marks.shifted(piece.text or "", _SHIFTS.get(attribute(position, "val"), 0))
+
+
+def _xlsx_sheets(package: Package, main: str) -> Iterator[Sheet]:
+    for part in package.related(main, "sharedStrings"):
+        if b"vertAlign" in package.read(part):
+            _spell_powers(package.xml(part))
+    data = package.rewritten()
+    values, formulas = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True, keep_links=False), None
+    people = {
+        p.get("id"): p.get("displayName", "") for part in package.related(main, "person") for p in package.xml(part)
+    }
+    for entry in package.xml(main).iterfind("{*}sheets/{*}sheet"):
+        name, part = entry.get("name"), package.target(main, entry)
+        sheet = Sheet(
+            _unescaped(name), entry.get("state", "visible") != "visible", comments=_comments(package, part, people)
+        )
+        if name not in values.sheetnames:
+            sheet.under.append(marks.left_out(["this sheet, which is missing from the file"]))
+        elif values[name] in values.worksheets:
+            _note_layout(sheet, xml := package.read(part))
+            if has_uncomputed := bool(_UNCOMPUTED.search(xml)):
+                formulas = formulas or openpyxl.load_workbook(io.BytesIO(data), read_only=True, keep_links=False)
+            sheet.rows = _rows(values[name], formulas[name] if formulas and has_uncomputed else None)
+        sheet.under += _drawn(package, part)
+        yield sheet
+
+
+def _xlsb_sheets(data: bytes) -> Iterator[Sheet]:
+    book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+    for about in book.sheets_metadata:
+        rows = (
+            book.get_sheet_by_name(about.name).to_python(skip_empty_area=False)
+            if about.typ == SheetTypeEnum.WorkSheet
+            else []
+        )
+        yield Sheet(
+            about.name, about.visible != SheetVisibleEnum.Visible, enumerate([*map(shown, row)] for row in rows)
+        )
+
+
+def read(package: Package, main: str) -> str:
+    if main.endswith(".bin"):
+        lost = "number formats (so 0.075 may show as 7.5%), notes, merges and drawings, if any. As .xlsx it keeps them"
+        return sheets.written(_xlsb_sheets(package.rewritten())) + marks.left_out([lost])
+    return sheets.written(_xlsx_sheets(package, main))
+
+
+def _xls_cell(book: Any, cell: Any) -> str:
+    if cell.ctype in (xlrd.XL_CELL_NUMBER, xlrd.XL_CELL_DATE):
+        style = book.format_map.get(book.xf_list[cell.xf_index].format_key)
+        code = (style and style.format_str) or ("yyyy-mm-dd" if cell.ctype == xlrd.XL_CELL_DATE else "General")
+        return shown(cell.value, code, CALENDAR_MAC_1904 if book.datemode else CALENDAR_WINDOWS_1900)
+    if cell.ctype == xlrd.XL_CELL_ERROR:
+        return str(xlrd.error_text_from_code.get(cell.value, "#ERROR"))
+    return shown(bool(cell.value) if cell.ctype == xlrd.XL_CELL_BOOLEAN else cell.value)
+
+
+def read_xls(data: bytes) -> str:
+    try:
+        book = xlrd.open_workbook(file_contents=data, formatting_info=True, ragged_rows=True, logfile=io.StringIO())
+    except xlrd.XLRDError as error:
+        raise Refused(LOCKED) if "encrypted" in str(error) else error from None
+    found = (
+        Sheet(
+            sheet.name,
+            bool(sheet.visibility),
+            enumerate([_xls_cell(book, cell) for cell in row] for row in sheet.get_rows()),
+            [((top, left), (bottom - 1, right - 1)) for top, bottom, left, right in sheet.merged_cells],
+            {place: marks.comment(note.author, note.text) for place, note in sheet.cell_note_map.items()},
+            {index for index, row in sheet.rowinfo_map.items() if row.hidden},
+            {index for index, column in sheet.colinfo_map.items() if column.hidden},
+        )
+        for sheet in book.sheets()
+    )
+    return sheets.written(found) + marks.left_out(
+        ["text boxes, charts, pictures and raised digits, if any. As .xlsx it keeps them"]
+    )

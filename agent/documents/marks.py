@@ -1,0 +1,106 @@
+"""What a reading says in its own voice, the same for every kind of file. `outline` counts these marks.
+
+A document splits one power or one change over many runs. So each run is fenced with characters that
+Unicode keeps for such use, and `finished` joins the neighbours and spells them out.
+"""
+
+import re
+from collections.abc import Iterable
+
+UP, DOWN, LEVEL, OPEN, SAYS, CLOSE = map(chr, range(0xFDD0, 0xFDD6))
+INSERTED, DELETED = "Inserted", "Deleted"
+SCANNED = "[This page is a scan or a drawing, and has little or no text.]"
+GARBLED = "[This page's text is garbled.]"
+LEFT_OUT = "[Left out: "
+
+_SHIFTED = re.compile(f"(?:{UP}[^{UP}{DOWN}{LEVEL}]*{LEVEL})+|(?:{DOWN}[^{UP}{DOWN}{LEVEL}]*{LEVEL})+")
+_CHANGED = re.compile(f"({OPEN}[^{OPEN}{SAYS}]*{SAYS})[^{OPEN}{CLOSE}]*(?:{CLOSE}\\1[^{OPEN}{CLOSE}]*)+")
+_READS_FLAT = re.compile(r"st|nd|rd|th|er|re|ème|TM|[^\w+−-]*|\[.*\]")
+_SPELLED = {ord(UP): "^", ord(DOWN): "_", ord(LEVEL): "", ord(OPEN): "[", ord(SAYS): ": ", ord(CLOSE): "]", 0: ""}
+_QUOTED_CHARS = 80
+
+# Documents store these fonts' signs as letters, or in the private area from U+F020 on.
+_GREEK = "ΑΒΧΔΕΦΓΗΙϑΚΛΜΝΟΠΘΡΣΤΥςΩΞΨΖ[∴]⊥_‾αβχδεφγηιϕκλμνοπθρστυϖωξψζ"
+_SIGNS = {
+    "symbol": {code: chr(code) for code in range(0x20, 0x40)}
+    | dict(enumerate(_GREEK, 0x41))
+    | dict(zip(b"\xa2\xa3\xa5\xab\xac\xad\xae\xaf\xb0\xb1\xb3\xb4", "′≤∞↔←↑→↓°±≥×", strict=True))
+    | dict(zip(b"\xb7\xb8\xb9\xba\xbb\xd2\xd3\xd4\xd6\xd7\xde\xe5", "•÷≠≡≈®©™√⋅⇒∑", strict=True)),
+    "wingdings": dict(zip(b"\x4a\x4c\x6f\x71\x72\x78\xa8\xdf\xe0\xfb\xfc\xfd\xfe", "☺☹☐☐☐☒☐←→✗✓☒☑", strict=True)),
+    "wingdings 2": dict(zip(b"\x2a\x4f\x50\x51\x52\x53\x54\xa3", "☐✗✓☒☑☒☒☐", strict=True)),
+}
+# Where the font is not known, only those signs that the fonts do not use for different things.
+_ANY_FONT = {0xF000 + code: _SIGNS["wingdings"][code] for code in b"\xa8\xfb\xfc\xfd\xfe"} | {0xF0B7: "•"}
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def shortened(text: str, most: int = _QUOTED_CHARS) -> str:
+    text = one_line(text)
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def opening(kind: str, author: str = "") -> str:
+    """CLOSE ends it."""
+    return f"{OPEN}{kind}{f' by {one_line(author)}' if author.strip() else ''}{SAYS}"
+
+
+def marked(kind: str, text: str, author: str = "") -> str:
+    return f"{opening(kind, author)}{text}{CLOSE}" if text.strip() else text
+
+
+def shifted(text: str, direction: float) -> str:
+    return f"{UP if direction > 0 else DOWN}{text}{LEVEL}" if direction and text else text
+
+
+def comment(author: str, text: str, about: str = "", *, is_resolved: bool = False) -> str:
+    by = f" by {one_line(author)}" if author.strip() else ""
+    on = f" on “{shortened(about)}”" if about.strip() else ""
+    return f"[Comment{by}{on}{', resolved' if is_resolved else ''}: {one_line(text)}]"
+
+
+def box(*, is_ticked: bool) -> str:
+    return "☒" if is_ticked else "☐"
+
+
+def sign(font: str, code: int) -> str:
+    if font.lower() not in _SIGNS and "dings" not in font.lower() and code < 0xE000:
+        return chr(code)
+    return _SIGNS.get(font.lower(), {}).get(code & 0xFF, "[symbol]")
+
+
+def image(description: str | None = None) -> str:
+    return f"[Image: {one_line(description or '') or 'no description'}]"
+
+
+def guessed(encoding: str) -> str:
+    return f"[Read as {encoding}, which may be a guess. If it looks garbled, ask for a copy in UTF-8.]"
+
+
+def left_out(things: Iterable[str]) -> str:
+    return f"{LEFT_OUT}{'; '.join(named)}]" if (named := list(dict.fromkeys(things))) else ""
+
+
+def _spelled_shift(match: re.Match[str]) -> str:
+    flat = re.sub(f"[{UP}{DOWN}{LEVEL}]", "", match[0])
+    core, before = flat.strip(), match.string[max(match.start() - 1, 0) : match.start()]
+    is_a_formula = match[0][0] == DOWN and core.isdigit() and not before.isdigit()  # CO2 is searched for as that
+    if is_a_formula or _READS_FLAT.fullmatch(core):
+        return flat
+    runs_on = not flat.endswith(" ") and match.string[match.end() : match.end() + 1].isalnum()
+    whole = core if re.fullmatch(r"[+−-]?\w+", core) and not runs_on else f"({core})"
+    return flat.replace(core, match[0][0] + whole, 1)
+
+
+def finished(text: str) -> str:
+    if LEVEL in text:
+        text = _SHIFTED.sub(_spelled_shift, text)
+    if CLOSE in text:
+        text = _CHANGED.sub(lambda change: change[0].replace(CLOSE + change[1], ""), text)
+    return text.translate(_SPELLED | _ANY_FONT).strip()
+
+
+def paragraphs(*parts: str) -> str:
+    return "\n\n".join(part for part in parts if part.strip())

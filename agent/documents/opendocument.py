@@ -1,0 +1,277 @@
+"""OpenDocument's text, sheets and slides. anydoc would run a comment into its sentence, and miscount clauses."""
+
+import itertools
+import re
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
+
+from bs4 import BeautifulSoup
+from lxml import etree
+
+from agent.documents import html, marks, numbers, sheets, tables
+from agent.documents.drawings import EMBEDDED
+from agent.documents.numbering import spelled
+from agent.documents.package import Element, Package, attribute, name_of, text_of
+from agent.documents.reading import LOCKED
+from agent.errors import Refused
+
+_UNSAID = {"tracked-changes", "sequence-decls", "title", "desc", "forms", "binary-data", "note-citation", "scripts"}
+_CELLS = ("{*}table-cell", "{*}covered-table-cell")
+_CHANGES = {"insertion": marks.INSERTED, "deletion": marks.DELETED}
+_MOST_COLUMNS = 16_384
+
+
+def _count(element: Element, name: str) -> int:
+    return int(attribute(element, name, "1"))
+
+
+def _own(table: Element, tag: str) -> Iterator[Element]:
+    """Its rows or columns, which may be in groups, and not those of a table inside it."""
+    return (found for found in table.iter(tag) if next(found.iterancestors("{*}table")) is table)
+
+
+class _Reader:
+    def __init__(self, package: Package, folder: str = "") -> None:
+        self._package = package
+        self.content, self.master = package.xml(f"{folder}content.xml"), package.xml(f"{folder}styles.xml")
+        styles = itertools.chain(*(root.iter("{*}style", "{*}list-style") for root in (self.master, self.content)))
+        self._styles = {(name_of(style), attribute(style, "name")): style for style in styles}
+        self._changes = {
+            attribute(region, "id"): region[0] for region in self.content.iter("{*}changed-region") if len(region)
+        }
+        self._controls = {attribute(box, "id"): box for box in self.content.iter("{*}checkbox", "{*}radio")}
+        self._counts: dict[str, list[int]] = {}  # by list style: the number that each level has reached
+        self._open: dict[str, str] = {}  # the insertions that we are inside
+
+    def property(self, element: Element, name: str) -> str:
+        key = attribute(element, "style-name")
+        for _ in range(10):
+            if (style := self._styles.get(("style", key))) is None:
+                break
+            if value := next(filter(None, (attribute(group, name) for group in style)), ""):
+                return value
+            key = attribute(style, "parent-style-name")
+        return ""
+
+    def _span(self, span: Element) -> str:
+        text, position = self._inline(span), self.property(span, "text-position").partition(" ")[0]
+        if position:
+            text = marks.shifted(text, {"super": 1, "sub": -1}.get(position) or float(position.rstrip("%")))
+        if self.property(span, "text-line-through-style") not in ("", "none") and text.strip():
+            text = f"~~{text}~~"
+        return marks.marked("Hidden", text) if self.property(span, "display") == "none" else text
+
+    def _change(self, mark: Element) -> str:
+        key = attribute(mark, "change-id")
+        if (change := self._changes.get(key)) is None or name_of(change) not in _CHANGES:
+            return ""
+        if name_of(mark) == "change-end":
+            return marks.CLOSE if self._open.pop(key, None) else ""
+        kind, author = _CHANGES[name_of(change)], change.findtext(".//{*}creator") or ""
+        if name_of(mark) == "change-start":
+            return self._open.setdefault(key, marks.opening(kind, author))
+        del self._changes[key]
+        return marks.marked(kind, " ".join(self.blocks(c for c in change if name_of(c) != "change-info")), author)
+
+    def comment(self, note: Element) -> str:
+        words = " ".join(self.blocks(child for child in note if name_of(child) in ("p", "list")))
+        return marks.comment(
+            note.findtext("{*}creator") or "", words, is_resolved=attribute(note, "resolved") == "true"
+        )
+
+    def _object(self, reference: Element) -> str:
+        inner = _Reader(self._package, attribute(reference, "href").removeprefix("./").rstrip("/") + "/")
+        if name_of(inner.content) == "math":
+            etree.strip_elements(inner.content, "{*}annotation")
+            return f"${html.mathml(BeautifulSoup(etree.tostring(inner.content), 'xml'))}$"
+        if (chart := inner.content.find(".//{*}chart/{*}chart")) is None:
+            return EMBEDDED
+        title = "; ".join(marks.one_line(text_of(found)) for found in chart.iter("{*}title")) or "no title"
+        return "\n".join([f"[Chart: {title}]", *inner.blocks(chart.iterfind("{*}table"))])
+
+    def _frame(self, frame: Element) -> str:
+        """Its children are the same thing, best first."""
+        first = next((child for child in frame if name_of(child) not in _UNSAID), None)
+        match "" if first is None else name_of(first):
+            case "image":
+                return marks.image(frame.findtext("{*}desc") or frame.findtext("{*}title"))
+            case "object":
+                return self._object(first)
+            case "object-ole" | "plugin":
+                return EMBEDDED
+        return "\n".join(self.blocks([] if first is None else [first]))
+
+    def _piece(self, child: Element) -> str:
+        match name_of(child):
+            case "s":
+                return " " * min(_count(child, "c"), 100)
+            case "tab":
+                return "\t"
+            case "line-break":
+                return "\n"
+            case "span":
+                return self._span(child)
+            case "a":
+                words, address = self._inline(child), attribute(child, "href")
+                return f"[{words}]({address})" if "://" in address and address not in words else words
+            case "change" | "change-start" | "change-end":
+                return self._change(child)
+            case "annotation":
+                return f" {self.comment(child)} "
+            case "note":
+                return f" [Note: {' '.join(self.blocks(child))}]"
+            case "frame":
+                return self._frame(child)
+            case "control":
+                box = self._controls.get(attribute(child, "control"))
+                is_ticked = attribute(box, "current-state") == "checked" or attribute(box, "current-selected") == "true"
+                return (
+                    "[Form field, not read]"
+                    if box is None
+                    else f"{marks.box(is_ticked=is_ticked)} {attribute(box, 'label')}"
+                )
+            case "fieldmark" if "CHECKBOX" in attribute(child, "type"):
+                return marks.box(is_ticked=any(attribute(parameter, "value") == "true" for parameter in child))
+            case "p" | "h":
+                return f"{self._inline(child)} "
+        return "" if name_of(child) in _UNSAID else self._inline(child)
+
+    def _inline(self, element: Element) -> str:
+        parts = [re.sub(r"[\n\t ]+", " ", element.text or "")]
+        for child in element:
+            parts += [self._piece(child), re.sub(r"[\n\t ]+", " ", child.tail or "")]
+        return "".join(parts)
+
+    def _label(self, style: Element, key: str, depth: int, item: Element) -> str:
+        levels = {_count(level, "level") - 1: level for level in ([] if style is None else style)}
+        if not attribute(level := levels.get(depth), "num-format"):
+            return "" if name_of(item) == "h" else "- "
+        counts = self._counts.setdefault(key, [])
+        starts = [_count(levels.get(n), "start-value") for n in range(depth + 1)]
+        number = counts[depth] + 1 if len(counts) > depth else starts[depth]
+        counts[:] = [*(counts + starts[len(counts) :])[:depth], int(attribute(item, "start-value", str(number)))]
+        shown = range(max(depth + 1 - _count(level, "display-levels"), 0), depth + 1)
+        digits = ".".join(spelled(counts[n], attribute(levels.get(n), "num-format")) for n in shown)
+        return f"{attribute(level, 'num-prefix')}{digits}{attribute(level, 'num-suffix')} "
+
+    def _items(self, element: Element, key: str, depth: int) -> Iterator[str]:
+        for item in element:
+            is_first = name_of(item) == "list-item"
+            for child in item:
+                if name_of(child) == "list":
+                    yield from self._items(child, key, depth + 1)
+                elif name_of(child) in ("p", "h"):
+                    label = self._label(self._styles.get(("list-style", key)), key, depth, item) if is_first else ""
+                    yield self._paragraph(child, label if name_of(child) == "h" else "  " * depth + label)
+                else:
+                    continue
+                is_first = False
+
+    def _paragraph(self, element: Element, label: str = "") -> str:
+        """An insertion that goes on past its end is closed there, and opened again in the next."""
+        text = "".join(self._open.values()) + self._inline(element).strip() + marks.CLOSE * len(self._open)
+        if name_of(element) != "h":
+            return label + text
+        level = _count(element, "outline-level")
+        if not label and attribute(element, "is-list-header") != "true":
+            label = self._label(self.master.find(".//{*}outline-style"), "", min(level, 10) - 1, element)
+        return f"{'#' * min(level, 6)} {label}{text}"
+
+    def _cells(self, row: Element) -> Iterator[tables.Cell]:
+        for cell in row.iterfind("{*}table-cell"):
+            spans = _count(cell, "number-columns-spanned"), _count(cell, "number-rows-spanned")
+            yield from [tables.Cell("\n".join(self.blocks(cell)), *spans)] * min(
+                _count(cell, "number-columns-repeated"), 1000
+            )
+
+    def blocks(self, elements: Iterable[Element]) -> Iterator[str]:
+        for element in elements:
+            texts: Iterable[str]
+            match name_of(element):
+                case "p" | "h":
+                    texts = [self._paragraph(element)]
+                case "list":
+                    key = attribute(element, "style-name")
+                    if attribute(element, "continue-numbering") != "true" and not attribute(element, "continue-list"):
+                        self._counts.pop(key, None)
+                    texts = ["\n".join(self._items(element, key, 0))]
+                case "table":
+                    texts = [tables.markdown(tables.laid_out(map(self._cells, _own(element, "{*}table-row"))))]
+                case "frame" | "annotation" | "control" | "change" | "change-start" | "change-end":
+                    texts = [self._piece(element)]
+                case "notes":
+                    frames = (frame for frame in element if attribute(frame, "class", "notes") == "notes")
+                    texts = [f"Notes: {words}" for words in self.blocks(frames)]
+                case name:
+                    texts = [] if name in _UNSAID or name.endswith("-source") else self.blocks(element)
+            yield from (text for text in texts if text.strip())
+
+
+def _value(reader: _Reader, cell: Element) -> str:
+    display, kind = "\n".join(reader.blocks(cell.iterfind("{*}p"))), attribute(cell, "value-type")
+    if kind == "date":
+        return attribute(cell, "date-value").replace("T", " ").removesuffix(" 00:00:00")
+    if kind not in ("float", "currency", "percentage"):
+        return display or attribute(cell, "formula").removeprefix("of:")
+    number = Decimal(numbers.plain(float(attribute(cell, "value", "0")))).scaleb(2 if kind == "percentage" else 0)
+    exact = f"{number.normalize():f}"
+    if re.sub(r"\D", "", display).strip("0") == re.sub(r"\D", "", exact).strip("0") and re.search(r"\d", display):
+        return display
+    return numbers.with_exact(display, exact + "%" * (kind == "percentage")) if display else exact
+
+
+def _sheet(reader: _Reader, table: Element) -> sheets.Sheet:
+    sheet = sheets.Sheet(attribute(table, "name"), reader.property(table, "display") == "false")
+    rows: list[Iterable[tuple[int, list[str]]]] = []
+    index = 0
+    for row in _own(table, "{*}table-row"):
+        cells: list[str] = []
+        for cell in row.iterchildren(*_CELLS):
+            place, down, across = (
+                (index, len(cells)),
+                _count(cell, "number-rows-spanned"),
+                _count(cell, "number-columns-spanned"),
+            )
+            if down * across > 1:
+                sheet.merged.append((place, (index + down - 1, len(cells) + min(across, _MOST_COLUMNS) - 1)))
+            if (note := cell.find("{*}annotation")) is not None:
+                sheet.comments[place] = reader.comment(note)
+            sheet.under += reader.blocks(child for child in cell if name_of(child) not in ("p", "annotation"))
+            cells += [_value(reader, cell)] * min(_count(cell, "number-columns-repeated"), _MOST_COLUMNS - len(cells))
+        while cells and not cells[-1]:
+            cells.pop()
+        indexes = range(index, index := index + _count(row, "number-rows-repeated"))
+        if cells:
+            rows.append(zip(indexes, map(list, itertools.repeat(cells)), strict=False))
+            sheet.hidden_rows.update(indexes if attribute(row, "visibility", "visible") != "visible" else ())
+    index = 0
+    for column in _own(table, "{*}table-column"):
+        indexes = range(index, index := min(index + _count(column, "number-columns-repeated"), _MOST_COLUMNS))
+        sheet.hidden_columns.update(indexes if attribute(column, "visibility", "visible") != "visible" else ())
+    sheet.rows = itertools.chain(*rows)
+    sheet.under += reader.blocks(table.iterfind("{*}shapes"))
+    return sheet
+
+
+def _slide(reader: _Reader, number: int, page: Element) -> str:
+    state = " (hidden)" if reader.property(page, "visibility") == "hidden" else ""
+    return "\n".join([f"[Slide {number}{state}]", *reader.blocks(page)])
+
+
+def read(package: Package) -> str:
+    if package.xml("META-INF/manifest.xml").find(".//{*}encryption-data") is not None:
+        raise Refused(LOCKED)
+    reader = _Reader(package)
+    (body,) = reader.content.find("{*}body")
+    if name_of(body) == "spreadsheet":
+        lost = ["its tracked changes"] if body.find("{*}tracked-changes/*") is not None else []
+        return sheets.written(_sheet(reader, table) for table in body.iterfind("{*}table")) + marks.left_out(lost)
+    if name_of(body) != "text":
+        return marks.paragraphs(*(_slide(reader, n, page) for n, page in enumerate(body.iterfind("{*}page"), 1)))
+
+    def margins(kind: str) -> list[str]:
+        found = (child for child in reader.master.iterfind(".//{*}master-page/*") if name_of(child).startswith(kind))
+        texts = dict.fromkeys(marks.one_line(" ".join(reader.blocks(margin))) for margin in found)
+        return [f"[{kind.title()}: {text}]" for text in texts if text]
+
+    return marks.paragraphs(*margins("header"), *reader.blocks(body), *margins("footer"))

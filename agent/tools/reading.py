@@ -1,0 +1,162 @@
+"""The tools that list, read and search files."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+from agent import child, prompts
+from agent.context import pictures
+from agent.context.budget import IMAGE_TOKENS, fitting
+from agent.documents import marks, scans
+from agent.documents.text import is_a_guess
+from agent.errors import Refused
+from agent.store.content import DOCUMENT, IMAGE, OPAQUE
+from agent.store.files import Version
+from agent.store.transcript import zone_named
+from agent.text import grep as patterns
+from agent.text import lines as texts
+from agent.text import paths
+from agent.tools.history import history_text
+from agent.tools.spec import ON_FILES, Arguments, Call, Result, result, room, tool
+
+PAGE_FILES = 100
+PAGE_MATCHES = 100
+MOST_SCANS = 5  # in one result
+
+
+def _reads_the_record(arguments: Arguments) -> bool:
+    return paths.given(arguments.get("file_path")).startswith(paths.CONTEXT)
+
+
+def _listed(file: Version, zone: str) -> str:
+    day = datetime.fromtimestamp(file.saved_at, zone_named(zone))
+    author = f"{'for' if file.turn else 'by'} {marks.shortened(file.author, 40)}"
+    return f"{file.path} ({texts.size_label(file.size)}, v{file.number}, {day:%Y-%m-%d}, {author})"
+
+
+@tool(
+    "Listing files",
+    "List this thread's files with size, version, date and author. Give path to list one folder, and "
+    "offset for the next page.",
+    fleeting=True,
+    **ON_FILES,
+)
+async def ls(runtime: Call, path: str | None = "", offset: int = 0) -> Result:
+    if offset < 0:
+        raise Refused("offset cannot be negative. Start at offset=0.")
+    store, thread = runtime.context.stores.files, runtime.context.turn.thread
+    folder = paths.folder(path or "")
+    files, total = await store.listing(thread, folder, offset, PAGE_FILES)
+    if total and not files:
+        raise Refused(f"offset {offset} is past the end: there are {total} files.")
+    rows = fitting([_listed(file, runtime.context.turn.zone) for file in files], room(runtime).inline)
+    if (following := offset + len(rows)) < total:
+        rows.append(f"[Files {offset + 1}-{following} of {total}. For more, call ls with offset={following}.]")
+    if not folder and (saved := (await store.listing(thread, "context", limit=0))[1]):
+        rows.append(f"context/ ({saved} saved results; call ls with path context to list them)")
+    return result(runtime, "\n".join(rows) or (f"No files in {folder}." if folder else "No files yet."))
+
+
+@tool(
+    "Reading {file_path}",
+    "Read a file as numbered lines, from line offset (0-based). Documents read as text. To read on in one very "
+    "long line, give its offset and the column to start at. page shows one page of a PDF as an image.",
+    quotes_messages=_reads_the_record,
+    **ON_FILES,
+)
+async def read_file(
+    runtime: Call,
+    file_path: str,
+    offset: int = 0,
+    limit: int = 2000,
+    column: int = 0,
+    version: int | None = None,
+    page: int | None = None,
+) -> Result:
+    run, path, asked = runtime.context, paths.normalize(file_path), texts.Asked(offset, limit, column, version or 0)
+    if path.startswith(paths.HISTORY):
+        return result(runtime, texts.page(await history_text(run, path), path, asked, room(runtime).page))
+    file = await run.stores.files.at(run.turn.thread, path, version)
+    seen = {path: file.number} if file.latest else {}
+    if page and file.form != IMAGE:
+        await pictures.of_page(run, file, page)
+        return result(runtime, f"This is page {page} of {path}.", {"path": path, "images": [[file.id, page]]})
+    if file.form == IMAGE:
+        return result(runtime, f"{path} is an image.", {"path": path, "images": [file.id]}, files=seen)
+    if file.form == OPAQUE:
+        return result(runtime, await run.stores.reader.start(file), files=seen)
+    text, pages = await _lines(runtime, file, asked)
+    images = {"images": [[file.id, number] for number in pages]} if pages else {}
+    return result(runtime, text, {"path": path, **images}, files=seen)
+
+
+async def _lines(call: Call, file: Version, asked: texts.Asked) -> tuple[str, list[int]]:
+    """With the numbers of the scanned pages among them."""
+    reader, most, pages = call.context.stores.reader, min(room(call).images, MOST_SCANS), list[int]()
+    where: dict[str, Any] = {"path": file.path, "asked": asked, "room": room(call).page}
+    if file.form == DOCUMENT:
+        text, pages = await reader.on_text(file, partial(scans.page, most=most, each=IMAGE_TOKENS, **where))
+    else:
+        text = await reader.on_text(file, partial(texts.page, **where))
+    lines = [prompts.material(text) if file.is_from_outside else text]
+    if file.form != DOCUMENT and is_a_guess(file.form):
+        lines.append(marks.guessed(file.form))
+    if pages and not most:
+        lines.append(prompts.NO_ROOM_FOR_SCANS)
+    return "\n".join(lines), pages[:most]
+
+
+@tool(
+    "Searching the files for {pattern}",
+    "Find lines that match a regular expression, in all files or under path. Begin with (?i) to ignore case. Give"
+    " offset for the next page.",
+    quotes_messages=lambda arguments: True,
+    **ON_FILES,
+)
+async def grep(runtime: Call, pattern: str, path: str | None = "", offset: int = 0) -> Result:
+    if offset < 0:
+        raise Refused("offset cannot be negative. Start at offset=0.")
+    store, thread = runtime.context.stores.files, runtime.context.turn.thread
+    folder = paths.folder(path or "")
+    is_valid = patterns.is_valid(pattern)
+    files, _ = await store.listing(thread, folder or None)
+    if folder and not files:
+        await store.require(thread, folder)
+    hints = [] if is_valid else ["[That is not a valid regular expression, so it was matched as plain text.]"]
+    as_plain_text = patterns.is_plain(pattern) or not is_valid
+    found, total, stopped_in = await _matches(runtime, files, pattern, as_plain_text, offset + PAGE_MATCHES)
+    rows = fitting(found[offset:], room(runtime).inline)
+    shown, outside = "\n".join(rows), tuple(f"{file.path}:" for file in files if file.is_from_outside)
+    if any(row.startswith(outside) for row in rows):
+        shown = prompts.material(shown)
+    if total:
+        more = f" For more, call grep with offset={offset + len(rows)}." if offset + len(rows) < total else ""
+        hints.append(f"[{total} matching line{'' if total == 1 else 's'}{' so far' if stopped_in else ''}.{more}]")
+    if stopped_in:
+        hints.append(
+            f"[The search is unfinished. It stopped in {stopped_in}, as the pattern takes too long. "
+            "Simplify it, or give a path.]"
+        )
+    elif not total:
+        shown = "No matches."
+    return result(runtime, "\n".join(filter(None, [shown, *hints])))
+
+
+async def _matches(
+    call: Call, files: Sequence[Version], pattern: str, as_plain_text: bool, most: int
+) -> tuple[list[str], int, str | None]:
+    """The first rows, the number of all, and the file in which the time ran out, if it did."""
+    reader, total, spare = call.context.stores.reader, 0, patterns.SECONDS
+    found: list[str] = []
+    for file in files:
+        spare += await reader.text_size(file) * patterns.SECONDS_A_BYTE
+        match = scans.matching if file.form == DOCUMENT else patterns.matching
+        search = partial(match, pattern=pattern, as_plain_text=as_plain_text, most=most - len(found))
+        try:
+            matches = await reader.on_text(file, search, None if as_plain_text else max(spare, 0.01))
+        except (TimeoutError, child.ChildFailed):
+            return found, total, file.path
+        found += [f"{file.path}:{index + 1}: {line}" for index, line in matches.first]
+        total, spare = total + matches.total, spare - matches.seconds
+    return found, total, None

@@ -1,0 +1,91 @@
+"""A file as pages of a chat message: Markdown and tables as such, and all else as code."""
+
+import itertools
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import TypeVar
+
+from agent.documents import marks, outline, tables
+from agent.text.lines import each_line
+from bot.chat.markdown import fenced, plain
+from bot.chat.split import split
+
+T = TypeVar("T")
+Page = Callable[[], str]  # only the one that is asked for is written out
+
+PAGE_CHARS = 10_000
+PAGE_ROWS = 50
+_MARKDOWN_CHARS = 1_000_000  # a longer text takes too long to parse
+_TABLE_NAME = re.compile(r"\.[ct]sv$", re.IGNORECASE)
+_MARKDOWN_NAME = re.compile(r"\.(md|markdown)$", re.IGNORECASE)
+
+
+def _packed(items: Iterable[T], size: Callable[[T], int], most: int = PAGE_CHARS) -> Iterator[list[T]]:
+    page: list[T] = []
+    used = 0
+    for item in items:
+        if page and (used + size(item) > PAGE_CHARS or len(page) == most):
+            yield page
+            page, used = [], 0
+        page.append(item)
+        used += size(item) + 1
+    if page:
+        yield page
+
+
+def _as_code(text: str) -> Iterator[Page]:
+    pieces = (line[at : at + PAGE_CHARS] for line in each_line(text) for at in range(0, len(line) or 1, PAGE_CHARS))
+    return (partial(fenced, "\n".join(page)) for page in _packed(pieces, len))
+
+
+def _as_a_table(rows: Iterator[list[str]]) -> Iterator[Page]:
+    """Each page begins with the first row."""
+    if (first := next(rows, None)) is None:
+        return
+    second = list(itertools.islice(rows, 1))
+    for page in _packed(itertools.chain(second, rows), _width, PAGE_ROWS) if second else [[]]:
+        yield partial(_table, [first, *page])
+
+
+def _width(row: list[str]) -> int:
+    return sum(map(len, row)) + 3 * len(row)
+
+
+def _table(rows: list[list[str]]) -> str:
+    return tables.markdown([[plain(marks.one_line(cell)) for cell in row] for row in rows])
+
+
+def _under_its_name(name: str, page: Page) -> str:
+    return f"**{plain(name)}**\n\n{page()}"
+
+
+def _of_a_sheet(name: str, text: str) -> Iterator[Page]:
+    """What stands under its cells, such as text boxes, follows as a page of its own."""
+    rows = outline.rows_of(text)
+    for page in _as_a_table(itertools.takewhile(bool, rows)):
+        yield partial(_under_its_name, name, page)
+    for page in _as_code("\n".join(",".join(row) for row in rows if row)):
+        yield partial(_under_its_name, name, page)
+
+
+def _pages(text: str, name: str, is_a_document: bool) -> Iterable[Page]:
+    if is_a_document and (sheets := outline.sheets_of(text)):
+        return (page for sheet in sheets for page in _of_a_sheet(*sheet))
+    if not is_a_document and _TABLE_NAME.search(name):
+        return _as_a_table(filter(any, outline.rows_of(text, outline.delimiter_of(text))))
+    is_markdown = (
+        not text.startswith(("[Page ", "[Slide ", "[Holds ")) if is_a_document else _MARKDOWN_NAME.search(name)
+    )
+    if is_markdown and len(text) <= _MARKDOWN_CHARS:
+        return (partial(str, part) for part in split(text, PAGE_CHARS))
+    return _as_code(text)
+
+
+def page_of(text: str, name: str, number: int, *, is_a_document: bool) -> tuple[str, int]:
+    """That page, if there is one, and the number of pages."""
+    found, count = "", 0
+    for count, page in enumerate(_pages(text, name, is_a_document) if text.strip() else (), 1):
+        if count == number:
+            found = page()
+    return found, count
