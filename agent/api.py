@@ -28,6 +28,7 @@ from agent.text.tokens import tokens
 from agent.tools.mcp import open_servers
 from agent.tools.toolbox import Toolbox
 
+_ROOMY_TOKENS = 6000
 _FRAMING_TOKENS = 50  # what a server adds around the system prompt and the tools
 
 
@@ -38,9 +39,11 @@ class Status:
     budget_tokens: int
 
 
-def _system(config: AgentConfig) -> str:
+def _system(config: AgentConfig, budget: Budget) -> str:
+    """On a small budget, the room is better spent on the thread."""
     commands = prompts.COMMANDS.format(commands=", ".join(config.commands)) if config.commands else ""
-    return prompts.with_instructions(prompts.SYSTEM + commands, config.instructions)
+    about = prompts.LIMITS + commands if budget.limit >= _ROOMY_TOKENS else ""
+    return prompts.with_instructions(prompts.SYSTEM + about, config.instructions)
 
 
 def _plan(state: ThreadState) -> Plan:
@@ -60,10 +63,11 @@ class Agent:
     @classmethod
     @asynccontextmanager
     async def open(cls, config: AgentConfig, stores: Stores) -> AsyncIterator["Agent"]:
-        toolbox, system = Toolbox(), _system(config)
+        toolbox = Toolbox()
         async with Model(config.model) as model, open_servers(config.mcp_servers, toolbox):
             budget = Budget(config.context_tokens, model, stores.facts)
             await budget.load()
+            system = _system(config, budget)
             instructions = tokens(system + prompts.LAST_STEP) + prompts.PLACE_TOKENS + _FRAMING_TOKENS
             toolbox.fit(budget.limit, instructions)
             budget.fixed = instructions + sum(schema_tokens(spec.schema) for spec in toolbox.offered())
@@ -81,7 +85,7 @@ class Agent:
     async def try_a_tool_round(self) -> str:
         """Returns what it found, or raises Refused with the provider's own words."""
         return await probe.tool_round(
-            self._model, _system(self.config), [spec.schema for spec in self.toolbox.offered()]
+            self._model, _system(self.config, self._budget), [spec.schema for spec in self.toolbox.offered()]
         )
 
     def _run(self, turn: Turn) -> Run:

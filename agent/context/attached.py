@@ -8,33 +8,15 @@ from agent.context.state import Run
 from agent.documents import marks
 from agent.documents.outline import glance
 from agent.documents.text import is_a_guess
+from agent.store import returns
 from agent.store.content import DOCUMENT, IMAGE, OPAQUE
-from agent.store.files import RETURNED, FileStore, Version
+from agent.store.files import Version
 from agent.store.transcript import Entry
 from agent.text import paths
 from agent.text.lines import head, size_label
 from agent.text.tokens import tokens
 
 Picture = int | list[int]  # see `pictures`
-
-
-async def _as_a_return(files: FileStore, upload: Version) -> list[str]:
-    """What became of it, if it has the name of a file that was sent."""
-    if returned := await files.caused_by(upload.thread, upload.cause + RETURNED):
-        return [
-            f"[{returned.path} was sent earlier and has come back, so this is now also its version {returned.number}.]"
-        ]
-    if (sent := await files.last_sent(upload)) is None:
-        return []
-    was = f"{sent.path} was sent earlier as version {sent.number}"
-    if sent.hash == upload.hash:
-        return [f"[{was}, and has come back unchanged.]"]
-    if sent.path == upload.path:
-        before = await files.numbered(sent.thread, sent.path, upload.number - 1)
-        lacking = f" It was changed meanwhile, so this may lack what version {upload.number - 1} has."
-        return [f"[{was}, and has come back.{lacking if before and before.hash != sent.hash else ''}]"]
-    why = "this cannot be read" if upload.form == OPAQUE else "it has changed since, so the two may need merging"
-    return [f"[{was}. It was not replaced by this attachment: {why}.]"]
 
 
 async def _of_a_text(run: Run, version: Version, size: float) -> tuple[list[str], list[int]]:
@@ -78,5 +60,6 @@ async def attachments(run: Run, entry: Entry, room: Room) -> tuple[list[str], li
             lines += told
             if scans and len(images) < room.images:
                 images.append([version.id, scans[0]])
-        lines += await _as_a_return(run.stores.files, version)
+        if note := (await returns.judged(run.stores.files, version)).note:
+            lines.append(f"[{note}]")
     return lines, images

@@ -4,7 +4,7 @@ from langchain_core.messages import AnyMessage, ToolCall
 
 from agent import prompts
 from agent.context.budget import Room, message_tokens, window_tokens
-from agent.context.offload import is_bulky, reading_again, shrunk, way_back
+from agent.context.offload import is_bulky, reading_on, shrunk, way_back
 from agent.context.steps import KnownTools, Step, calls_of, flat, revised, turn_of
 from agent.text.lines import head, numbers_in
 from agent.text.tokens import tokens
@@ -19,8 +19,7 @@ def _cut_short(call: ToolCall, result: AnyMessage, share: float) -> AnyMessage:
     kept = "" if result.response_metadata.get("images") else head(result.text, share - tokens(pointer) - _NOTE_TOKENS)
     if call["name"] == "read_file" and path:
         whole_lines = kept.rpartition("\n")[0]
-        shown = numbers_in(whole_lines)
-        kept, pointer = (whole_lines, f"Next: {reading_again(call, path, shown[-1])}") if shown else ("", pointer)
+        kept, pointer = (whole_lines, reading_on(call, path, whole_lines)) if numbers_in(whole_lines) else ("", pointer)
     if kept.count("<material>") > kept.count("</material>"):
         kept += "\n</material>"
     return revised(result, f"{kept}\n[Cut short: too much at once. {pointer}]", images=[])

@@ -17,6 +17,7 @@ from agent.text.tokens import tokens
 _KEPT_CHARS = 300  # anything this short costs less than fetching it again
 # What stands for text that left the window. The second kind is in windows that format 1 saved.
 _PLACEHOLDER = re.compile(r"^ *\[(No longer shown\. |\d+ characters, no longer shown: read ).*\]\s*$", re.MULTILINE)
+_UNFINISHED_LINE = re.compile(r" \[… \d+ more characters: (read_file\(.{0,400}\))\]$", re.MULTILINE)
 _GOES_ON = re.compile(r"^\[(Lines \d|Cut short)", re.MULTILINE)
 
 
@@ -63,18 +64,25 @@ def no_longer_shown(call: ToolCall, result: AnyMessage) -> AnyMessage:
     return revised(result, f"[No longer shown. {way_back(call, result)}]", shrunk=True, images=[])
 
 
-def reading_again(call: ToolCall, path: str, offset: int | None = None) -> str:
+def _reading_again(call: ToolCall, path: str, offset: int | None = None) -> str:
     """The same read, or the one that goes on from `offset`."""
     names = ("version", "offset", "column", "page") if offset is None else ("version",)
     given = {name: call["args"][name] for name in names if call["name"] == "read_file" and call["args"].get(name)}
     return read_call(path, **given) if offset is None else read_call(path, offset=offset, **given)
 
 
+def reading_on(call: ToolCall, path: str, page: str) -> str:
+    """From the first place that `page` does not show."""
+    if unfinished := _UNFINISHED_LINE.search(page):
+        return f"Next: {unfinished[1]}"
+    return f"Next: {_reading_again(call, path, numbers_in(page)[-1])}"
+
+
 def way_back(call: ToolCall, result: AnyMessage) -> str:
     if path := result.response_metadata.get("path"):
-        has_more = call["name"] == "read_file" and _GOES_ON.search(result.text) and (shown := numbers_in(result.text))
-        rest = f" You read up to line {shown[-1]}. Next: {reading_again(call, path, shown[-1])}" if has_more else ""
-        return f"It is in {path}: {reading_again(call, path)}{rest}"
+        goes_on = call["name"] == "read_file" and (_GOES_ON.search(result.text) or _UNFINISHED_LINE.search(result.text))
+        rest = f" {reading_on(call, path, result.text)}" if goes_on and numbers_in(result.text) else ""
+        return f"It is in {path}: {_reading_again(call, path)}{rest}"
     if result.response_metadata.get("recorded"):
         return "search_history finds it."
     return f"Call {call['name']} again to see it."

@@ -61,7 +61,8 @@ def _explained() -> Iterator[None]:
 def _zip(data: bytes, allowance: Allowance) -> Reading:
     archive = zipfile.ZipFile(io.BytesIO(data))
     names = {name.replace("\\", "/").lower() for name in archive.namelist()}
-    if names.isdisjoint({"_rels/.rels", "mimetype", *_OFFICE_PARTS}):
+    is_a_book = "mimetype" in names and not names.isdisjoint({"meta-inf/manifest.xml", "meta-inf/container.xml"})
+    if not is_a_book and names.isdisjoint({"[content_types].xml", *_OFFICE_PARTS}):
         from agent.documents import archives
 
         return archives.read_zip(archive, allowance)
@@ -95,15 +96,15 @@ def _zip(data: bytes, allowance: Allowance) -> Reading:
 def _compound(data: bytes) -> Reading:
     import olefile
 
-    from agent.documents import excel, mail, old_office
+    from agent.documents import excel, mail, old_slides, old_word
 
     container = olefile.OleFileIO(io.BytesIO(data))
     if container.exists("EncryptedPackage"):
         raise Refused(LOCKED)
     if container.exists("WordDocument"):
-        return Reading(old_office.read_doc(data, container))
+        return Reading(old_word.read(data, container))
     if container.exists("PowerPoint Document"):
-        return Reading(old_office.read_ppt(data))
+        return Reading(old_slides.read(data))
     if container.exists("Workbook") or container.exists("Book"):
         return Reading(excel.read_xls(data))
     if container.exists("__properties_version1.0"):

@@ -1,6 +1,7 @@
 """DrawingML, which Word, Excel and PowerPoint share: the text of shapes, tables, charts and diagrams."""
 
 import io
+import re
 import zipfile
 from collections import Counter
 from collections.abc import Iterator
@@ -10,7 +11,7 @@ from lxml import etree
 from agent.documents import blocks, marks, tables
 from agent.documents.numbering import spelled
 from agent.documents.numbers import shown
-from agent.documents.package import Element, Package, name_of, text_of
+from agent.documents.package import Element, Package, attribute, name_of, text_of
 
 EMBEDDED = "[Embedded object, not read]"
 _BULLETS = {"alphaLc": "a", "alphaUc": "A", "romanLc": "i", "romanUc": "I"}
@@ -53,9 +54,11 @@ class Drawings:
         text = run.findtext("{*}t") or ""
         if (style := run.find("{*}rPr")) is None:
             return text
+        font = style.find("{*}sym" if re.search("[\uf000-\uf0ff]", text) else "{*}latin")
+        text = marks.in_font(attribute(font, "typeface"), text)
         text = marks.shifted(text, float(style.get("baseline", "0").rstrip("%")))
-        if style.get("strike", "noStrike") != "noStrike" and text.strip():
-            text = f"~~{text}~~"
+        if style.get("strike", "noStrike") != "noStrike":
+            text = marks.struck(text)
         link = style.find("{*}hlinkClick")
         address = "" if link is None else self._package.target(self._part, link)
         return f"[{text}]({address})" if "://" in address and address not in text else text

@@ -3,7 +3,8 @@
 import io
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import openpyxl
@@ -23,8 +24,13 @@ from agent.errors import Refused
 
 _ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
 _UNCOMPUTED = re.compile(rb"(</(\w+:)?f>|<(\w+:)?f\b[^>]*/>)\s*(<(\w+:)?v\s*/>|<(\w+:)?v></|</(\w+:)?c>)")
-_MARGIN_CODE = re.compile(r'&(?:"[^"]*"|K\w{6}|\d+|[A-Za-z])')
+_ZERO_FOR_NOW = re.compile(rb"(</f>|<f\b[^>]*/>)<v>0</v>")  # as XlsxWriter leaves it, with a request to recalculate
+_MARGIN_CODE = re.compile(r'&(?:(&)|"[^"]*"|K\w{6}|\d+|[A-Za-z])')
 _SHIFTS = {"superscript": 1, "subscript": -1}
+_STYLED_RUN = re.compile(rb"<(\w+:)?rPr\b")
+# Built in only where Excel is East Asian or Thai, so a file does not spell them out.
+_LOCAL_FORMATS = dict.fromkeys((*range(27, 37), *range(50, 59), 71, 72, 73, 74, 77, 81), "yyyy-mm-dd")
+_LOCAL_FORMATS |= dict.fromkeys((32, 33, 75, 76), "h:mm:ss")
 _YES = ("1", "true")
 
 
@@ -37,10 +43,17 @@ def _place(reference: str) -> Place:
     return row - 1, column - 1
 
 
+def _in_its_font(text: str, font: str, *, is_struck: bool) -> str:
+    text = marks.in_font(font, text)
+    return marks.struck(text) if is_struck and "~~" not in text else text
+
+
 def _cell(cell: Any, formula: Any) -> str:
     if cell.value is None:  # a formula has no value until a spreadsheet program has worked it out
         return "" if cell.data_type in ("s", "str") else str(getattr(formula, "text", formula) or "")
-    return _unescaped(cell.value) if isinstance(cell.value, str) else shown(cell.value, cell.number_format)
+    text = _unescaped(cell.value) if isinstance(cell.value, str) else shown(cell.value, cell.number_format)
+    font = cell.font if cell.has_style else None
+    return _in_its_font(text, font.name or "", is_struck=bool(font.strike)) if font else text
 
 
 def _rows(values: Any, formulas: Any) -> Iterator[tuple[int, list[str]]]:
@@ -51,8 +64,8 @@ def _rows(values: Any, formulas: Any) -> Iterator[tuple[int, list[str]]]:
         yield index, [_cell(cell, formula) for cell, formula in itertools.zip_longest(row, written)]
 
 
-def _note_layout(sheet: Sheet, xml: bytes) -> None:
-    tags = ("row", "col", "mergeCell", "oddHeader", "oddFooter", "oleObjects")
+def _note_layout(sheet: Sheet, xml: bytes, address_of: Callable[[Element], str]) -> None:
+    tags = ("row", "col", "mergeCell", "hyperlink", "oddHeader", "oddFooter", "oleObjects")
     index = -1
     for _, element in etree.iterparse(io.BytesIO(xml), tag=[f"{{*}}{tag}" for tag in tags], resolve_entities=False):
         match name_of(element):
@@ -67,10 +80,14 @@ def _note_layout(sheet: Sheet, xml: bytes) -> None:
                 left, top, right, bottom = range_boundaries(element.get("ref"))
                 if left and top:
                     sheet.merged.append(((top - 1, left - 1), (bottom - 1, right - 1)))
+            case "hyperlink":
+                if address := address_of(element):
+                    place = _place(element.get("ref"))
+                    sheet.comments[place] = f"[Link: {address}] {sheet.comments.get(place, '')}".rstrip()
             case "oleObjects":
                 sheet.under.append(EMBEDDED)
             case margin:
-                words = marks.one_line(_MARGIN_CODE.sub(" ", _unescaped(text_of(element))).replace("&&", "&"))
+                words = marks.one_line(_MARGIN_CODE.sub(lambda code: code[1] or " ", _unescaped(text_of(element))))
                 if words and not re.fullmatch(r"(Page)?( of)?\W*", words):
                     sheet.under.append(f"[{margin.removeprefix('odd')}: {words}]")
         element.clear()
@@ -101,16 +118,37 @@ def _drawn(package: Package, part: str) -> Iterator[str]:
         yield marks.left_out(["the state of tick boxes and other controls"])
 
 
-def _spell_powers(strings: Element) -> None:
-    for position in strings.iterfind(".//{*}r/{*}rPr/{*}vertAlign"):
-        for piece in position.getparent().getparent().iterfind("{*}t"):
-            piece.text = marks.shifted(piece.text or "", _SHIFTS.get(attribute(position, "val"), 0))
+def _spell_runs(strings: Element) -> None:
+    for style in strings.iterfind(".//{*}r/{*}rPr"):
+        is_struck = any(attribute(strike, "val", "1") in _YES for strike in style.iterfind("{*}strike"))
+        for piece in style.getparent().iterfind("{*}t"):
+            text = marks.shifted(piece.text or "", _SHIFTS.get(attribute(style.find("{*}vertAlign"), "val"), 0))
+            piece.text = _in_its_font(text, attribute(style.find("{*}rFont"), "val"), is_struck=is_struck)
+
+
+def _spell_local_formats(styles: Element) -> None:
+    space = styles.tag.removesuffix("styleSheet")
+    if (formats := styles.find("{*}numFmts")) is None:
+        styles.insert(0, formats := etree.Element(f"{space}numFmts"))
+    for key in _LOCAL_FORMATS.keys() - {int(one.get("numFmtId")) for one in formats}:
+        etree.SubElement(formats, f"{space}numFmt", numFmtId=str(key), formatCode=_LOCAL_FORMATS[key])
+
+
+def _prepare(package: Package, main: str) -> None:
+    """Makes into text, or spells out, what openpyxl would drop."""
+    is_unworked = attribute(package.xml(main).find("{*}calcPr"), "fullCalcOnLoad") in _YES
+    for part in package.related(main, "sharedStrings", "worksheet"):
+        xml = package.read(part)
+        if is_unworked and _ZERO_FOR_NOW.search(xml):
+            package.replace(part, xml := _ZERO_FOR_NOW.sub(rb"\1<v/>", xml))
+        if _STYLED_RUN.search(xml):
+            _spell_runs(package.xml(part))
+    for part in package.related(main, "styles"):
+        _spell_local_formats(package.xml(part))
 
 
 def _xlsx_sheets(package: Package, main: str) -> Iterator[Sheet]:
-    for part in package.related(main, "sharedStrings"):
-        if b"vertAlign" in package.read(part):
-            _spell_powers(package.xml(part))
+    _prepare(package, main)
     data = package.rewritten()
     values, formulas = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True, keep_links=False), None
     people = {
@@ -124,7 +162,7 @@ def _xlsx_sheets(package: Package, main: str) -> Iterator[Sheet]:
         if name not in values.sheetnames:
             sheet.under.append(marks.left_out(["this sheet, which is missing from the file"]))
         elif values[name] in values.worksheets:
-            _note_layout(sheet, xml := package.read(part))
+            _note_layout(sheet, xml := package.read(part), partial(package.target, part))
             if has_uncomputed := bool(_UNCOMPUTED.search(xml)):
                 formulas = formulas or openpyxl.load_workbook(io.BytesIO(data), read_only=True, keep_links=False)
             sheet.rows = _rows(values[name], formulas[name] if formulas and has_uncomputed else None)
@@ -162,6 +200,11 @@ def _xls_cell(book: Any, cell: Any) -> str:
     return shown(bool(cell.value) if cell.ctype == xlrd.XL_CELL_BOOLEAN else cell.value)
 
 
+def _in_its_xls_font(book: Any, cell: Any) -> str:
+    font = book.font_list[book.xf_list[cell.xf_index].font_index]
+    return _in_its_font(_xls_cell(book, cell), font.name, is_struck=bool(font.struck_out))
+
+
 def read_xls(data: bytes) -> str:
     try:
         book = xlrd.open_workbook(file_contents=data, formatting_info=True, ragged_rows=True, logfile=io.StringIO())
@@ -171,7 +214,7 @@ def read_xls(data: bytes) -> str:
         Sheet(
             sheet.name,
             bool(sheet.visibility),
-            enumerate([_xls_cell(book, cell) for cell in row] for row in sheet.get_rows()),
+            enumerate([_in_its_xls_font(book, cell) for cell in row] for row in sheet.get_rows()),
             [((top, left), (bottom - 1, right - 1)) for top, bottom, left, right in sheet.merged_cells],
             {place: marks.comment(note.author, note.text) for place, note in sheet.cell_note_map.items()},
             {index for index, row in sheet.rowinfo_map.items() if row.hidden},
@@ -180,5 +223,5 @@ def read_xls(data: bytes) -> str:
         for sheet in book.sheets()
     )
     return sheets.written(found) + marks.left_out(
-        ["text boxes, charts, pictures and raised digits, if any. As .xlsx it keeps them"]
+        ["text boxes, charts, pictures, links, and raised or struck parts of a cell, if any. As .xlsx it keeps them"]
     )

@@ -2,10 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 from bs4 import BeautifulSoup, Tag
+from bs4.element import NavigableString
 from markdownify import MarkdownConverter
 
 from agent.documents import marks, tables
@@ -16,8 +18,10 @@ from agent.errors import Refused
 
 _DECLARATION = re.compile(r"([\w-]{1,40})\s*:\s*([^;!]*)")
 _LENGTH = re.compile(r"-?\d*\.?\d+")
-_RULE = re.compile(r"\.([\w-]{1,100})\s*\{([^{}]*)\}")
+_RULE = re.compile(r"(?:^|(?<=[},/]))\s*\w{0,10}\.([\w-]{1,100})\s*\{([^{}]*)\}")
 _TO_THE_END = 1 << 20  # what a rowspan of 0 means
+_CONDITIONAL = re.compile(r"@media[^{}]*\{(?:[^{}]*+\{[^{}]*+\})*+[^{}]*+\}")  # such as for print, or a small screen
+_BLOCKS = ("center", "address", "aside", "header", "footer", "main", "nav", "summary", "fieldset", "legend")
 _NOT_READ = {
     "iframe": "Embedded page",
     "video": "Video",
@@ -42,30 +46,44 @@ def _raised(style: dict[str, str]) -> float:
     return sum(float(length[0]) * up for length, up in lengths if length) if is_small else 0
 
 
-def _spell_shifts(page: BeautifulSoup, style_sheets: str) -> None:
+def _respell(tag: Tag, spell: Callable[[str], str]) -> None:
+    for text in list(tag.strings):
+        if isinstance(text, NavigableString):
+            text.replace_with(spell(str(text)))
+
+
+def _spell_styles(page: BeautifulSoup, style_sheets: str, *, marks_hidden: bool) -> None:
     classes = defaultdict[str, str](str)
-    for name, rule in _RULE.findall(style_sheets + "".join(style.get_text() for style in page("style"))):
+    sheets = _CONDITIONAL.sub("", style_sheets + "".join(style.get_text() for style in page("style")))
+    for name, rule in _RULE.findall(sheets):
         classes[name] += f"{rule};"
-    for tag in page(["sup", "sub", "span"]):
+    for tag in page(True):
         rules = "".join(classes[name] for name in tag.get_attribute_list("class")) + str(tag.get("style", ""))
         style = {name: value.strip() for name, value in _DECLARATION.findall(rules.lower())}
-        if (raised := {"sup": 1, "sub": -1}.get(tag.name) or _raised(style)) and tag.get_text().strip():
+        font = (style.get("font-family") or str(tag.get("face", ""))).partition(",")[0].strip("'\" ")
+        if font.lower().startswith(("symbol", "wingdings")):
+            _respell(tag, partial(marks.in_font, font))
+        if tag.name == "strike" or any("line-through" in value for value in style.values()):
+            _respell(tag, marks.struck)
+        if marks_hidden and (style.get("display") == "none" or tag.has_attr("hidden")):
+            _respell(tag, partial(marks.marked, "Hidden"))
+        raised = _raised(style) if tag.name in ("span", "font") else {"sup": 1, "sub": -1}.get(tag.name)
+        if raised and tag.get_text().strip():
             tag.insert_before(marks.UP if raised > 0 else marks.DOWN)
             tag.insert_after(marks.LEVEL)
             tag.unwrap()
-        elif any("line-through" in value for value in style.values()):
-            tag.name = "del"
 
 
 def _label_items(page: BeautifulSoup) -> None:
     for items in page("ol"):
         named = re.search(r"(lower|upper)-(alpha|latin|roman)", str(items.get("style", "")))
         style = ("i" if named[2] == "roman" else "a") if named else str(items.get("type", "1"))
-        number = _number(items, "start", 1)
-        for item in items("li", recursive=False):
+        own, step = items("li", recursive=False), -1 if items.has_attr("reversed") else 1
+        number = _number(items, "start", 1 if step > 0 else len(own))
+        for item in own:
             number = _number(item, "value", number)
             item["label"] = spelled(number, style.upper() if named and named[1] == "upper" else style)
-            number += 1
+            number += step
 
 
 def _spell_controls(page: BeautifulSoup) -> None:
@@ -124,7 +142,7 @@ class _Converter(MarkdownConverter):
 
 def markdown(markup: str, style_sheets: str = "") -> str:
     page = BeautifulSoup(markup, "lxml")
-    _spell_shifts(page, style_sheets)
+    _spell_styles(page, style_sheets, marks_hidden=True)
     for hidden in page(["script", "style", "template"]):
         hidden.decompose()
     for drawing in page("svg"):
@@ -135,6 +153,8 @@ def markdown(markup: str, style_sheets: str = "") -> str:
             image.replace_with(marks.image(str(image.get("alt", ""))))
     for thing in page(list(_NOT_READ)):
         thing.insert_before(f"[{_NOT_READ[thing.name]}, not read]")
+    for block in page(_BLOCKS):  # which markdownify would run together
+        block.name = "div"
     _spell_controls(page)
     _label_items(page)
     converter = _Converter(heading_style="ATX", escape_underscores=False, escape_asterisks=False)
@@ -146,7 +166,7 @@ def article(markup: str, url: str) -> str:
     import trafilatura
 
     page = BeautifulSoup(markup, "lxml")
-    _spell_shifts(page, "")
+    _spell_styles(page, "", marks_hidden=False)
     options: dict[str, Any] = {"include_links": True, "include_tables": True, "favor_recall": True}
     marked = marks.finished(str(page))
     return trafilatura.extract(marked, url, output_format="markdown", **options) or markdown(markup)

@@ -15,13 +15,29 @@ from agent.documents.text import decoded
 _HEADERS = ("From", "To", "Cc", "Bcc", "Reply-To", "Date", "Subject")
 
 
+def _text(part: Any) -> str:
+    is_html = part.get_content_type() == "text/html"
+    text, _ = decoded(part.get_payload(decode=True) or b"", declared=part.get_content_charset(), is_html=is_html)
+    return html.markdown(text) if is_html else text.replace("\r\n", "\n")
+
+
+def _is_a_page_with_words(part: Any) -> bool:
+    return part.get_content_type() == "text/html" and bool(_text(part))
+
+
+def _as_written(message: Any, name: str) -> str:
+    """Parsed as addresses, a list with semicolons would end at the first."""
+    values = (value for key, value in message.raw_items() if key.lower() == name.lower())
+    return ", ".join(str(email.policy.default.header_fetch_parse("Subject", value)) for value in values)
+
+
 def _parts(message: Any) -> Iterator[Any]:
     """Of several forms of one text, the richest. The plain one may say only that it is missing, and has no tables."""
     if message.get_content_maintype() != "multipart" or not message.is_multipart():
         yield message
     elif message.get_content_subtype() == "alternative":
         forms = list(message.iter_parts())
-        best = [form for form in forms if form.get_content_type() == "text/html" or form.is_multipart()] or forms[:1]
+        best = [form for form in forms if form.is_multipart() or _is_a_page_with_words(form)] or forms[:1]
         others = [
             form
             for form in forms
@@ -40,15 +56,14 @@ def _heading(fields: Mapping[str, object]) -> str:
 
 def read_eml(data: bytes) -> Reading:
     message = email.message_from_bytes(data.removeprefix(b"\xef\xbb\xbf").lstrip(), policy=email.policy.default)
-    texts, members = [_heading({name: ", ".join(message.get_all(name, ())) for name in _HEADERS})], []
+    texts, members = [_heading({name: _as_written(message, name) for name in _HEADERS})], []
     for part in _parts(message):
         kind, name = part.get_content_type(), part.get_filename()
-        body = b"".join(map(bytes, part.get_payload())) if part.is_multipart() else part.get_payload(decode=True) or b""
         if kind in ("text/plain", "text/html") and not name and not part.is_attachment():
-            text, _ = decoded(body, declared=part.get_content_charset(), is_html=kind == "text/html")
-            texts.append(html.markdown(text) if kind == "text/html" else text.replace("\r\n", "\n"))
+            texts.append(_text(part))
         else:
-            members.append(Member(name or f"attachment{mimetypes.guess_extension(kind) or ''}", body))
+            body = b"".join(map(bytes, part.get_payload())) if part.is_multipart() else part.get_payload(decode=True)
+            members.append(Member(name or f"attachment{mimetypes.guess_extension(kind) or ''}", body or b""))
     return Reading(marks.paragraphs(*texts), tuple(members))
 
 

@@ -12,6 +12,7 @@ INSERTED, DELETED = "Inserted", "Deleted"
 SCANNED = "[This page is a scan or a drawing, and has little or no text.]"
 GARBLED = "[This page's text is garbled.]"
 LEFT_OUT = "[Left out: "
+TICKS = tuple("☐☑☒✓✔✗✘")
 
 _SHIFTED = re.compile(f"(?:{UP}[^{UP}{DOWN}{LEVEL}]*{LEVEL})+|(?:{DOWN}[^{UP}{DOWN}{LEVEL}]*{LEVEL})+")
 _CHANGED = re.compile(f"({OPEN}[^{OPEN}{SAYS}]*{SAYS})[^{OPEN}{CLOSE}]*(?:{CLOSE}\\1[^{OPEN}{CLOSE}]*)+")
@@ -69,6 +70,17 @@ def sign(font: str, code: int) -> str:
     if font.lower() not in _SIGNS and "dings" not in font.lower() and code < 0xE000:
         return chr(code)
     return _SIGNS.get(font.lower(), {}).get(code & 0xFF, "[symbol]")
+
+
+def in_font(font: str, text: str) -> str:
+    """In Symbol, an m is a μ."""
+    if font.lower() not in _SIGNS:
+        return text
+    return "".join(sign(font, ord(c)) if "!" <= c <= "\xff" or "\uf000" <= c <= "\uf0ff" else c for c in text)
+
+
+def struck(text: str) -> str:
+    return text.replace(core, f"~~{core}~~", 1) if (core := text.strip()) else text
 
 
 def image(description: str | None = None) -> str:

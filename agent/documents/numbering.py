@@ -7,17 +7,42 @@ _ROMAN = dict(
         strict=True,
     )
 )
+_ALPHABETS = {
+    letters[0]: letters
+    for letters in (
+        "abcdefghijklmnopqrstuvwxyz",
+        "абвгдежзиклмнопрстуфхцчшщыэюя",
+        "가나다라마바사아자차카타파하",
+        "ㄱㄴㄷㄹㅁㅂㅅㅇㅈㅊㅋㅌㅍㅎ",
+        "アイウエオカキクケコサシスセソタチツテト",
+        "イロハニホヘトチリヌルヲワカヨタレソツネ",
+        "甲乙丙丁戊己庚辛壬癸",
+        "①②③④⑤⑥⑦⑧⑨⑩⑪⑫⑬⑭⑮⑯⑰⑱⑲⑳",
+    )
+}
+_HAN = ["", *"一二三四五六七八九"]
 _LARGEST = 3999
 
 
-def spelled(number: int, style: str) -> str:
-    """`style` is how the first is spelled: 1, a, A, i or I."""
-    if style not in ("a", "A", "i", "I") or not 0 < number <= _LARGEST:
-        return str(number)
-    letters = chr(ord("a") + (number - 1) % 26) * ((number + 25) // 26)
-    if style in "iI":
-        letters = ""
-        for value, numeral in _ROMAN.items():
-            times, number = divmod(number, value)
-            letters += numeral * times
-    return letters.upper() if style.isupper() else letters
+def _roman(number: int) -> str:
+    letters = ""
+    for value, numeral in _ROMAN.items():
+        times, number = divmod(number, value)
+        letters += numeral * times
+    return letters
+
+
+def spelled(number: int, first: str) -> str:
+    """`first` is how the first item is spelled, such as 1, 01, a, I or 가. In any other way, it is given in digits."""
+    alphabet, letters = _ALPHABETS.get(first.lower(), ""), str(number)
+    if not 0 < number <= _LARGEST:
+        return letters
+    if first == "01":
+        letters = letters.zfill(2)
+    elif first in ("i", "I"):
+        letters = _roman(number)
+    elif first == "一" and number < 100:
+        letters = _HAN[number // 10] * (number >= 20) + "十" * (number >= 10) + _HAN[number % 10]
+    elif number <= len(alphabet) or first in ("a", "A"):
+        letters = alphabet[(number - 1) % len(alphabet)] * -(-number // len(alphabet))
+    return letters.upper() if first.isupper() else letters

@@ -4,12 +4,15 @@ import datetime
 import functools
 import re
 from decimal import ROUND_HALF_UP, Context, Decimal
+from operator import eq, ge, gt, le, lt, ne
 from typing import NamedTuple
 
 from openpyxl.styles.numbers import is_date_format, is_timedelta_format
-from openpyxl.utils.datetime import CALENDAR_WINDOWS_1900, from_excel
+from openpyxl.utils.datetime import CALENDAR_WINDOWS_1900, from_excel, to_excel
 
 _TOKEN = re.compile(r'"[^"]*"|\[[^\]]*\]|[\\_*].|General|.', re.IGNORECASE | re.DOTALL)
+_CONDITION = re.compile(r"\[(<=|>=|<>|[<>=]) *(-?\d+\.?\d*)\]")
+_TESTS = {"<": lt, "<=": le, "=": eq, "<>": ne, ">=": ge, ">": gt}
 _DIGITS = frozenset("0#?")
 _ROUNDING = Context(prec=400, rounding=ROUND_HALF_UP)
 _LAST_DAY = 2_958_465  # 9999-12-31
@@ -21,6 +24,7 @@ class _Section(NamedTuple):
     is_grouped: bool
     percents: int
     thousands: int  # how many times it is divided by that
+    condition: tuple[str, float] | None  # under which it is used
 
 
 def _literal(token: str) -> str:
@@ -30,9 +34,10 @@ def _literal(token: str) -> str:
 
 
 def _section(tokens: list[str]) -> _Section | None:
-    """None for fractions, exponents and conditions: the plain number says the same."""
-    if any(token in ("/", "E", "e", "@") or token[:2] in ("[<", "[>", "[=") for token in tokens):
+    """None for fractions and exponents: the plain number says the same."""
+    if any(token in ("/", "E", "e", "@") for token in tokens):
         return None
+    condition = next(((test[1], float(test[2])) for test in map(_CONDITION.fullmatch, tokens) if test), None)
     if "general" in map(str.lower, tokens):
         tokens = [t for token in tokens for t in ("0." + "#" * 15 if token.lower() == "general" else [token])]
     shape = "".join(token if token in (*_DIGITS, ",", ".") else " " for token in tokens)
@@ -41,7 +46,7 @@ def _section(tokens: list[str]) -> _Section | None:
     scaling = re.search(r"[0#?](,+)(?![0#?,])", shape)
     is_grouped = bool(re.search(r"[0#?],[0#?]", shape))
     whole, fraction = (tuple(filter(None, side)) for side in (pieces[:point], pieces[point + 1 :]))
-    return _Section(whole, fraction, is_grouped, tokens.count("%"), len(scaling[1]) if scaling else 0)
+    return _Section(whole, fraction, is_grouped, tokens.count("%"), len(scaling[1]) if scaling else 0, condition)
 
 
 @functools.cache
@@ -85,15 +90,26 @@ def with_exact(display: str, exact: str) -> str:
     return f"{display} [={exact}]".lstrip()
 
 
+def _chosen(sections: list[_Section | None], number: float) -> tuple[int, bool]:
+    """Which section shows this number, and whether a minus must be put before it."""
+    conditions = [section.condition if section else None for section in sections]
+    if any(conditions):
+        index = next((n for n, test in enumerate(conditions) if not test or _TESTS[test[0]](number, test[1])), 0)
+        section = sections[index]
+        return index, number < 0 and not (section and {"'-", "'("} & set(section.whole))
+    index = 1 if number < 0 and len(sections) > 1 else 2 if number == 0 and len(sections) > 2 else 0
+    return index, number < 0 and index == 0
+
+
 def _number(number: float, code: str) -> str:
     sections = _sections(code)
-    index = 1 if number < 0 and len(sections) > 1 else 2 if number == 0 and len(sections) > 2 else 0
+    index, needs_a_minus = _chosen(sections, number)
     if (section := sections[index]) is None or not abs(number) < 1e21:
         return plain(number)
     exact = Decimal(plain(number)).scaleb(2 * section.percents)
     step = Decimal(1).scaleb(-sum(piece in _DIGITS for piece in section.fraction))
     rounded = abs(exact).scaleb(-3 * section.thousands).quantize(step, context=_ROUNDING)
-    display = ("-" if number < 0 and index == 0 else "") + _filled(section, rounded)
+    display = ("-" if needs_a_minus else "") + _filled(section, rounded)
     hides_the_sign = number < 0 and not re.search(r"[-−(]", display)  # it is only red
     if rounded == abs(exact) and re.search(r"\d", display) and not hides_the_sign:
         return display
@@ -103,7 +119,12 @@ def _number(number: float, code: str) -> str:
 def _hours(span: datetime.timedelta, code: str) -> str:
     minutes, milliseconds = divmod(round(abs(span.total_seconds()) * 1000), 60_000)
     seconds = f":{milliseconds / 1000:06.3f}".rstrip("0").rstrip(".") if milliseconds or "s" in code.lower() else ""
-    return f"{'-' if span.total_seconds() < 0 else ''}{minutes // 60}:{minutes % 60:02d}{seconds}"
+    sign = "-" if span.total_seconds() < 0 else ""
+    if re.search(r"\[s+\]", code, re.IGNORECASE):
+        return f"{plain(span.total_seconds())} s"
+    if re.search(r"\[m+\]", code, re.IGNORECASE):
+        return f"{sign}{minutes}{seconds} min"
+    return f"{sign}{minutes // 60}:{minutes % 60:02d}{seconds}"
 
 
 @functools.cache
@@ -124,5 +145,7 @@ def shown(value: object, code: str = "General", epoch: datetime.datetime = CALEN
     if isinstance(value, datetime.timedelta):
         return _hours(value, code)
     if isinstance(value, datetime.datetime):
+        if value.year == 1900 and _is_a_time(code) and not re.search("[dy]|mmm", code, re.IGNORECASE):  # over 24 hours
+            return with_exact(str(value.time()), _hours(datetime.timedelta(days=to_excel(value)), code))
         return value.isoformat(" ").removesuffix(" 00:00:00")
     return "" if value is None else str(value)

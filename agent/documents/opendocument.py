@@ -40,26 +40,33 @@ class _Reader:
             attribute(region, "id"): region[0] for region in self.content.iter("{*}changed-region") if len(region)
         }
         self._controls = {attribute(box, "id"): box for box in self.content.iter("{*}checkbox", "{*}radio")}
+        self._properties: dict[str, dict[str, str]] = {}
         self._counts: dict[str, list[int]] = {}  # by list style: the number that each level has reached
         self._open: dict[str, str] = {}  # the insertions that we are inside
 
-    def property(self, element: Element, name: str) -> str:
-        key = attribute(element, "style-name")
-        for _ in range(10):
-            if (style := self._styles.get(("style", key))) is None:
-                break
-            if value := next(filter(None, (attribute(group, name) for group in style)), ""):
-                return value
-            key = attribute(style, "parent-style-name")
-        return ""
+    def _of_a_style(self, key: str) -> dict[str, str]:
+        if key not in self._properties and (style := self._styles.get(("style", key))) is not None:
+            self._properties[key] = {}  # a broken file's parents may go round
+            own = {name.rpartition("}")[2]: value for group in style for name, value in group.items()}
+            self._properties[key] = self._of_a_style(attribute(style, "parent-style-name")) | own
+        return self._properties.get(key, {})
 
-    def _span(self, span: Element) -> str:
-        text, position = self._inline(span), self.property(span, "text-position").partition(" ")[0]
-        if position:
+    def property(self, element: Element, name: str) -> str:
+        return self._of_a_style(attribute(element, "style-name")).get(name, "")
+
+    def _words(self, element: Element, text: str | None) -> str:
+        """A text that stands directly in `element`. The nearest of its spans, its paragraph and its cell decides."""
+        if not (text := re.sub(r"[\n\t ]+", " ", text or "")).strip():
+            return text
+        looks: dict[str, str] = {}
+        for holder in (element, *element.iterancestors("{*}span", "{*}p", "{*}h", "{*}table-cell")):
+            looks = self._of_a_style(attribute(holder, "style-name")) | looks
+        text = marks.in_font(re.sub(r"(?<! )\d$", "", looks.get("font-name", "")), text)
+        if position := looks.get("text-position", "").partition(" ")[0]:
             text = marks.shifted(text, {"super": 1, "sub": -1}.get(position) or float(position.rstrip("%")))
-        if self.property(span, "text-line-through-style") not in ("", "none") and text.strip():
-            text = f"~~{text}~~"
-        return marks.marked("Hidden", text) if self.property(span, "display") == "none" else text
+        if looks.get("text-line-through-style", looks.get("text-line-through-type", "none")) != "none":
+            text = marks.struck(text)
+        return marks.marked("Hidden", text) if looks.get("display") == "none" else text
 
     def _change(self, mark: Element) -> str:
         key = attribute(mark, "change-id")
@@ -71,7 +78,8 @@ class _Reader:
         if name_of(mark) == "change-start":
             return self._open.setdefault(key, marks.opening(kind, author))
         del self._changes[key]
-        return marks.marked(kind, " ".join(self.blocks(c for c in change if name_of(c) != "change-info")), author)
+        gone = (found for child in change if name_of(child) != "change-info" for found in child.iter("{*}p", "{*}h"))
+        return marks.marked(kind, " ".join(map(self._inline, gone)), author)  # without numbers, which it no longer has
 
     def comment(self, note: Element) -> str:
         words = " ".join(self.blocks(child for child in note if name_of(child) in ("p", "list")))
@@ -109,8 +117,6 @@ class _Reader:
                 return "\t"
             case "line-break":
                 return "\n"
-            case "span":
-                return self._span(child)
             case "a":
                 words, address = self._inline(child), attribute(child, "href")
                 return f"[{words}]({address})" if "://" in address and address not in words else words
@@ -137,21 +143,23 @@ class _Reader:
         return "" if name_of(child) in _UNSAID else self._inline(child)
 
     def _inline(self, element: Element) -> str:
-        parts = [re.sub(r"[\n\t ]+", " ", element.text or "")]
+        parts = [self._words(element, element.text)]
         for child in element:
-            parts += [self._piece(child), re.sub(r"[\n\t ]+", " ", child.tail or "")]
+            parts += [self._piece(child), self._words(element, child.tail)]
         return "".join(parts)
 
     def _label(self, style: Element, key: str, depth: int, item: Element) -> str:
         levels = {_count(level, "level") - 1: level for level in ([] if style is None else style)}
         if not attribute(level := levels.get(depth), "num-format"):
-            return "" if name_of(item) == "h" else "- "
+            sign = attribute(level, "bullet-char") or attribute(level, "num-prefix") + attribute(level, "num-suffix")
+            is_telling = sign in marks.TICKS or any(map(str.isalpha, sign[1:]))
+            return f"{sign} " if is_telling else "" if name_of(item) == "h" else "- "
         counts = self._counts.setdefault(key, [])
         starts = [_count(levels.get(n), "start-value") for n in range(depth + 1)]
         number = counts[depth] + 1 if len(counts) > depth else starts[depth]
         counts[:] = [*(counts + starts[len(counts) :])[:depth], int(attribute(item, "start-value", str(number)))]
         shown = range(max(depth + 1 - _count(level, "display-levels"), 0), depth + 1)
-        digits = ".".join(spelled(counts[n], attribute(levels.get(n), "num-format")) for n in shown)
+        digits = ".".join(spelled(counts[n], attribute(levels.get(n), "num-format").partition(",")[0]) for n in shown)
         return f"{attribute(level, 'num-prefix')}{digits}{attribute(level, 'num-suffix')} "
 
     def _items(self, element: Element, key: str, depth: int) -> Iterator[str]:

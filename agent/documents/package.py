@@ -40,6 +40,7 @@ class Package:
             raise Refused(f"unpacks to more than the limit of {UNPACKED_BYTES >> 20} MB")
         self._archive = archive
         self._names = {name.replace("\\", "/").lower(): name for name in archive.namelist()}
+        self._replaced: dict[str, bytes] = {}
         self._parsed: dict[str, Element] = {}
         self._relations: dict[str, dict[str, tuple[str, str]]] = {}
 
@@ -51,8 +52,11 @@ class Package:
 
     def read(self, name: str) -> bytes:
         """Strict Open XML differs from the usual kind in its namespaces, which are given as the usual ones."""
-        data = self._archive.read(self._names[name.lower()])
+        data = self._replaced.get(name.lower()) or self._archive.read(self._names[name.lower()])
         return _STRICT.sub(rb"http://schemas.openxmlformats.org/\1/2006/", data) if b"purl.oclc" in data else data
+
+    def replace(self, name: str, data: bytes) -> None:
+        self._replaced[name.lower()] = data
 
     def xml(self, name: str) -> Element:
         """An empty element if there is no such part. What is changed in it, `rewritten` keeps."""

@@ -9,7 +9,7 @@ import pypdf
 import pypdfium2
 from pypdfium2 import raw
 
-from agent.documents import images, marks, pdf_text
+from agent.documents import images, marks, pdf_paths, pdf_tables, pdf_text
 from agent.documents.pdf_text import Line
 from agent.documents.reading import LOCKED, Member, Reading
 from agent.errors import Refused
@@ -122,13 +122,6 @@ def _share_in_pictures(page: Any) -> float:
     )
 
 
-def _strokes(page: Any) -> list[pdf_text.Stroke]:
-    boxes = (item.get_bounds() for item in page.get_objects([raw.FPDF_PAGEOBJ_PATH], max_depth=1))
-    return [
-        (left, right, (bottom + top) / 2) for left, bottom, right, top in boxes if top - bottom < 2.5 < right - left
-    ]
-
-
 def _is_garbled(text: Any, words: str) -> bool:
     count = text.count_chars()
     sample = range(0, count, count // 50 + 1)
@@ -136,17 +129,17 @@ def _is_garbled(text: Any, words: str) -> bool:
     return bool(unmapped > 0.3 or len(_UNREADABLE.findall(words)) > len(words) * 0.2)
 
 
-def _page(page: Any, twin: Any, lost: list[str]) -> Iterator[str]:
+def _page(page: Any, twin: Any, writer: pdf_tables.Writer, lost: list[str]) -> Iterator[str]:
     """`twin` is the same page in pypdf, if that can read it."""
-    text = page.get_textpage()
-    lines = pdf_text.lines_of(text, text.count_chars(), _strokes(page))
+    text, drawn = page.get_textpage(), pdf_paths.drawn(page)
+    lines = pdf_text.lines_of(text, text.count_chars(), drawn)
     words, share = "".join(piece.text for line in lines for piece in line.pieces), _share_in_pictures(page)
     if (len(words) < _STAMP_CHARS and share > 0.5) or (not words and any(True for _ in page.get_objects())):
         yield marks.SCANNED
     elif _is_garbled(text, words):
         yield marks.GARBLED
-    elif share > 0.02:
-        yield marks.image()
+    elif share or drawn.has_more:
+        yield marks.image("this page has a picture" if share else "this page has a drawing or a tick")
     lines = lines or [Line(0, 0, [pdf_text.Piece("", 0, 0)])]
     try:
         _place_notes(twin, text, lines)
@@ -155,7 +148,7 @@ def _page(page: Any, twin: Any, lost: list[str]) -> Iterator[str]:
             return
     except Exception:
         lost.append("notes and form fields that could not be read, if any")
-    yield _UNREADABLE.sub(lambda sign: sign[0] if sign[0] >= "\ue000" else "\ufffd", pdf_text.written(lines))
+    yield _UNREADABLE.sub(lambda sign: sign[0] if sign[0] >= "\ue000" else "\ufffd", writer.written(lines))
 
 
 def read(data: bytes) -> Reading:
@@ -170,14 +163,15 @@ def read(data: bytes) -> Reading:
             lost.append("whatever only its XFA form holds")
     except Exception:
         lost.append("attached files that could not be read, if any")
-    pages = []
+    pages, writer = [], pdf_tables.Writer()
     for index in range(len(document)):
         try:
             page = document[index]
         except pypdfium2.PdfiumError:
             pages.append(f"[Page {index + 1}]\n{marks.left_out(['this page, which is corrupt'])}")
             continue
-        text = "\n".join(filter(None, _page(page, twins[index] if len(twins) == len(document) else None, lost)))
+        twin = twins[index] if len(twins) == len(document) else None
+        text = "\n".join(filter(None, _page(page, twin, writer, lost)))
         pages.append(f"[Page {index + 1}]\n{text.strip() or '(blank)'}")
         page.close()
     return Reading(marks.paragraphs(*pages, marks.left_out(lost)), tuple(members))

@@ -1,26 +1,28 @@
-"""A PDF page's lines, from where its characters stand: powers are marked, and a table's cells keep their columns."""
+"""A PDF page's lines, from where its characters stand: with powers and strokes marked, and gaps kept."""
 
 import ctypes
 import itertools
 import math
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from pypdfium2 import raw
 
-from agent.documents import marks, tables
+from agent.documents import marks
+from agent.documents.pdf_paths import Drawn, Rule
 
 _HYPHEN = "\x02"  # PDFium's, for one at the end of a line
 _CELL_GAP = 0.8  # of a line's height
-_MOST_WRAPPED = 4  # lines of one cell in a row, inside a table
+MOST_WRAPPED = 12  # lines of one cell
+_MOST_BACK = 80  # lines
+_FEW_WORDS, _SHORT = 3, 9  # the second in a line's heights
+_FIGURE = re.compile(r"[(+−-]?\D{0,4}\d[\d\s.,'/:-]*\D{0,4}")  # or a date
 _LEADER_DOTS = 5
 _LIST_LABEL = re.compile(r"\W|\(?\w{1,3}[.)]|[\d.]+\.\d*")
-_STRUCK = marks.opening("Struck out")
-
-Stroke = tuple[float, float, float]  # a level line: its ends, and its height on the page
+STRUCK = marks.opening("Struck out")
 
 
 @dataclass
@@ -32,7 +34,7 @@ class Piece:
     right: float
 
 
-@dataclass
+@dataclass(eq=False)
 class Line:
     base: float
     height: float
@@ -40,8 +42,14 @@ class Line:
     beside: list[str] = field(default_factory=list)  # notes and fields
 
     @property
+    def has_figures(self) -> bool:
+        return any(_FIGURE.fullmatch(piece.text) for piece in self.pieces)
+
+    @property
     def is_a_row(self) -> bool:
-        return len(self.pieces) > 2 or (len(self.pieces) == 2 and not _LIST_LABEL.fullmatch(self.pieces[0].text))
+        if len(self.pieces) != 2:
+            return len(self.pieces) > 2
+        return not _LIST_LABEL.fullmatch(self.pieces[0].text) or bool(_FIGURE.fullmatch(self.pieces[1].text))
 
 
 class _Glyph(NamedTuple):
@@ -87,7 +95,7 @@ def _without_leaders(glyphs: Iterator[_Glyph]) -> Iterator[_Glyph]:
             before = ""
 
 
-def _struck_out(glyphs: list[_Glyph], strokes: list[Stroke]) -> list[_Glyph]:
+def _struck_out(glyphs: list[_Glyph], strokes: list[Rule]) -> list[_Glyph]:
     """That is how a redline shows its deletions. A chart's line through a label goes on beyond it."""
     by_base = defaultdict[int, list[int]](list)
     for index, glyph in enumerate(glyphs if strokes else ()):
@@ -103,14 +111,18 @@ def _struck_out(glyphs: list[_Glyph], strokes: list[Stroke]) -> list[_Glyph]:
         if sum(glyph.right - glyph.left for glyph in crossed.values()) > 0.65 * (right - left):
             for index, glyph in crossed.items():
                 if glyph.text.isalnum() or len(crossed) > 1:
-                    glyphs[index] = glyph._replace(text=_STRUCK + glyph.text.removeprefix(_STRUCK)[0] + marks.CLOSE)
+                    glyphs[index] = glyph._replace(text=STRUCK + glyph.text.removeprefix(STRUCK)[0] + marks.CLOSE)
     return glyphs
 
 
-def lines_of(page: Any, count: int, strokes: list[Stroke]) -> list[Line]:
+def _is_ruled_off(before: Piece, glyph: _Glyph, upright: list[Rule]) -> bool:
+    return any(before.right - 1 < rule.at < glyph.left + 1 and rule.start < glyph.base < rule.end for rule in upright)
+
+
+def lines_of(page: Any, count: int, drawn: Drawn) -> list[Line]:
     """In the order of the file, which keeps columns of prose apart."""
     lines: list[Line] = []
-    for glyph in _struck_out(list(_without_leaders(_glyphs(page, count))), strokes) if count else ():
+    for glyph in _struck_out(list(_without_leaders(_glyphs(page, count))), drawn.level) if count else ():
         piece = Piece(glyph.text, glyph.left, glyph.right)
         if not lines:
             lines.append(Line(glyph.base, glyph.height, [piece]))
@@ -126,74 +138,47 @@ def lines_of(page: Any, count: int, strokes: list[Stroke]) -> list[Line]:
             continue
         else:
             line.base, line.height = glyph.base, glyph.height or line.height
-            if gap > _CELL_GAP and glyph.before:
+            if glyph.before and (gap > _CELL_GAP or _is_ruled_off(last, glyph, drawn.upright)):
                 line.pieces.append(piece)
                 continue
             last.text += (" " if glyph.before == " " or (glyph.before and gap > 0.1) else "") + glyph.text
         last.left, last.right = min(last.left, glyph.left), max(last.right, glyph.right)
-    return lines
+    return _in_rows(lines) if lines else []
 
 
-def _overlapping(columns: list[Piece], piece: Piece) -> list[int]:
-    return [n for n, column in enumerate(columns) if column.left <= piece.right and piece.left <= column.right]
-
-
-def _columns(lines: list[Line]) -> list[Piece]:
-    """Narrow pieces make them, so that a heading over two does not join them."""
-    columns: list[Piece] = []
-    for piece in sorted((p for line in lines if line.is_a_row for p in line.pieces), key=lambda p: p.right - p.left):
-        if not (found := _overlapping(columns, piece)):
-            columns.append(Piece("", piece.left, piece.right))
-        elif len(found) == 1:
-            column = columns[found[0]]
-            column.left, column.right = min(column.left, piece.left), max(column.right, piece.right)
-    return sorted(columns, key=lambda column: column.left)
-
-
-def _row(line: Line, columns: list[Piece]) -> str:
-    cells = [""] * len(columns)
-    for piece in line.pieces:
-        place = next(iter(_overlapping(columns, piece)), None)
-        if place is None:
-            place = min(range(len(columns)), key=lambda n: abs(columns[n].left - piece.left))
-        cells[place] = f"{cells[place]} {piece.text}".lstrip()
-    return tables.row_of(cells)
-
-
-def _table_at(lines: list[Line], start: int) -> list[Line]:
-    """A wrapped cell has lines of one piece. Prose, which crosses the columns, ends the table."""
-    end = start + 1
-    for index in range(start + 1, len(lines)):
-        line, above = lines[index], lines[index - 1]
-        is_far = abs(above.base - line.base) > 4 * max(line.height, above.height)
-        crosses = not line.is_a_row and len(_overlapping(lines[end - 1].pieces, line.pieces[-1])) > 1
-        if is_far or crosses or index - end > _MOST_WRAPPED:
-            break
-        if line.is_a_row:
-            end = index + 1
-    columns = _columns(lines[start:end])
-    filled = Counter(
-        n for line in lines[start:end] for piece in line.pieces[1:] for n in _overlapping(columns, piece)[:1]
+def _is_short(line: Line) -> bool:
+    return all(
+        len(piece.text.split()) <= _FEW_WORDS and piece.right - piece.left < _SHORT * line.height
+        for piece in line.pieces
     )
-    if end == start + 1 or max(filled.values(), default=0) < 2:  # wide gaps in prose do not line up
-        return []
-    first_column_ends = columns[0].right
-    while end < len(lines) and lines[end].pieces[0].left > first_column_ends:  # such as a total that stands alone
-        if not 0 < lines[end - 1].base - lines[end].base < 2.5 * lines[end].height:
-            break
-        end += 1
-    return lines[start:end]
 
 
-def written(lines: list[Line]) -> str:
-    out: list[str] = []
-    at = 0
-    while at < len(lines):
-        table = _table_at(lines, at) if lines[at].is_a_row else []
-        columns = _columns(table)
-        for line in table or [lines[at]]:
-            out += [_row(line, columns) if len(columns) > 1 else " ".join(p.text for p in line.pieces), *line.beside]
-            at += 1
-    text = "\n".join(out).replace(f"{marks.CLOSE} {_STRUCK}", " ")
-    # Where PDFium counts in UTF-16, a character may come as two halves.
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+def _share_a_column(line: Line, other: Line) -> bool:
+    return any(a.left < b.right and b.left < a.right for a in line.pieces for b in other.pieces)
+
+
+def _loose(lines: list[Line]) -> set[Line]:
+    """Those that are no part of a paragraph, which has a long line, or of a table of their own."""
+    blocks = [[lines[0]]]
+    for above, line in itertools.pairwise(lines):
+        if 0 < above.base - line.base < 2 * line.height and _share_a_column(above, line):
+            blocks[-1].append(line)
+        else:
+            blocks.append([line])
+    short = (block for block in blocks if all(map(_is_short, block)))
+    return {line for block in short if sum(one.is_a_row for one in block) < 3 for line in block}
+
+
+def _in_rows(lines: list[Line]) -> list[Line]:
+    """A file may give a figure after the wrapped cell beside it, or all values after all labels. They join them."""
+    rows, loose = list[Line](), _loose(lines)
+    for line in lines:
+        near = (row for row in rows[-_MOST_BACK:] if line in loose and abs(row.base - line.base) < 0.7 * line.height)
+        row = min(
+            (r for r in near if not _share_a_column(r, line)), key=lambda r: abs(r.base - line.base), default=None
+        )
+        if row and (_is_short(row) or (line.has_figures and row in rows[-MOST_WRAPPED:])):
+            row.pieces = sorted([*row.pieces, *line.pieces], key=lambda piece: piece.left)
+        else:
+            rows.append(line)
+    return rows

@@ -1,11 +1,12 @@
 """Word. anydoc reads the body, with its numbers and equations. All that it would drop is first made into text."""
 
-import itertools
+import re
 from collections.abc import Iterator
+from functools import partial
 
 from lxml import etree
 
-from agent.documents import blocks, marks
+from agent.documents import blocks, marks, word_labels
 from agent.documents.drawings import EMBEDDED, Drawings
 from agent.documents.package import Element, Package, attribute, name_of, text_of
 
@@ -18,6 +19,12 @@ _CHANGES = {
     f"{W}moveFrom": f"{marks.DELETED} (moved away)",
 }
 _SHIFTS = {"superscript": 1, "subscript": -1}
+_BEGIN = f"{W}fldChar[@{W}fldCharType='begin']"
+_HAS_NO_RESULT = re.compile(r"\s*(EQ|LISTNUM|AUTONUM\w*|SYMBOL)\b", re.IGNORECASE)
+_INHERITED = ("vertAlign", "vanish", "position")
+_POWER_CHARS, _POWER_HALF_POINTS = 4, 4  # a longer text, or one that is raised less, is only set by eye
+
+Looks = dict[str, Element]  # a run's properties, by name
 
 
 def _is_on(switch: Element) -> bool:
@@ -45,9 +52,33 @@ def _replace_in_its_run(element: Element, text: str) -> None:
     element.getparent().remove(element)
 
 
+def _piece(piece: Element) -> str:
+    if name_of(piece) != "t":
+        return " "
+    is_struck = any(_is_on(piece.getparent().find(f"{W}rPr/{W}{name}")) for name in ("strike", "dstrike"))
+    return marks.struck(piece.text or "") if is_struck else piece.text or ""
+
+
 def _plain(root: Element) -> str:
-    pieces = root.iter(f"{W}t", f"{_MATH}t", f"{W}p", f"{W}br", f"{W}tab")
-    return marks.one_line("".join(piece.text or "" if name_of(piece) == "t" else " " for piece in pieces))
+    return marks.one_line("".join(map(_piece, root.iter(f"{W}t", f"{_MATH}t", f"{W}p", f"{W}br", f"{W}tab"))))
+
+
+def _spell_characters(root: Element) -> None:
+    """Those that Word keeps as elements or as fields."""
+    for symbol in list(root.iter(f"{W}sym")):
+        _become_text(symbol, marks.sign(attribute(symbol, "font"), int(attribute(symbol, "char", "20"), 16)))
+    for element in list(root.iter(f"{W}noBreakHyphen", f"{W}ptab")):
+        _become_text(element, " " if name_of(element) == "ptab" else "-")
+    for ruby in list(root.iter(f"{W}ruby")):
+        base, sound = ("".join(map(_plain, ruby.iterfind(W + name))) for name in ("rubyBase", "rt"))
+        _become_text(ruby, f"{base}({sound})")
+    for code in list(root.iter(f"{W}instrText", f"{W}fldSimple")):
+        if _HAS_NO_RESULT.match(words := attribute(code, "instr") or code.text or ""):
+            runs = code.getparent().itersiblings(preceding=True)
+            start = (
+                code if name_of(code) == "fldSimple" else next((r for r in runs if r.find(_BEGIN) is not None), None)
+            )
+            (code.getparent() if start is None else start).addprevious(_run(marks.left_out([words.strip()])))
 
 
 def _spell_changes(root: Element) -> None:
@@ -70,22 +101,38 @@ def _spell_changes(root: Element) -> None:
     etree.strip_tags(root, *_CHANGES)
 
 
-def _spell_runs(root: Element, shifts: dict[str, str]) -> None:
-    for style in root.iterfind(f".//{W}r/{W}rPr"):
-        inherited = shifts.get(attribute(style.find(f"{W}rStyle"), "val"), "")
-        shift = _SHIFTS.get(attribute(style.find(f"{W}vertAlign"), "val", inherited), 0)
-        is_hidden, font = _is_on(style.find(f"{W}vanish")), attribute(style.find(f"{W}rFonts"), "ascii")
-        for piece in style.getparent().iterfind(f"{W}t"):
-            text = piece.text or ""
-            if font == "Symbol" or font.startswith("Wingdings"):
-                text = "".join(marks.sign(font, ord(c)) if "!" <= c <= "\xff" or c >= "\uf000" else c for c in text)
-            text = marks.shifted(text, shift)
-            piece.text = marks.marked("Hidden", text) if is_hidden else text
+def _looks(properties: Element) -> Looks:
+    return {name_of(one): one for one in (() if properties is None else properties) if name_of(one) in _INHERITED}
+
+
+def _of_styles(styles: list[Element]) -> dict[str, Looks]:
+    own = {attribute(style, "styleId"): _looks(style.find(f"{W}rPr")) for style in styles}
+    bases = {attribute(style, "styleId"): attribute(style.find(f"{W}basedOn"), "val") for style in styles}
+    for _ in range(5):
+        own = {key: own.get(bases[key], {}) | looks for key, looks in own.items()}
+    return own
+
+
+def _spell_run(run: Element, looks: Looks) -> None:
+    shift = _SHIFTS.get(attribute(looks.get("vertAlign"), "val"), 0)
+    raised = re.match(r"-?\d+", attribute(looks.get("position"), "val"))
+    font = attribute(run.find(f"{W}rPr/{W}rFonts"), "ascii")
+    for piece in run.iterfind(f"{W}t"):
+        text = marks.in_font(font, piece.text or "")
+        by_hand = int(raised[0]) if raised and len(text) <= _POWER_CHARS else 0
+        text = marks.shifted(text, shift or (by_hand if abs(by_hand) >= _POWER_HALF_POINTS else 0))
+        piece.text = marks.marked("Hidden", text) if _is_on(looks.get("vanish")) else text
+
+
+def _spell_runs(root: Element, styles: dict[str, Looks]) -> None:
+    for run in root.iter(f"{W}r"):
+        paragraph = next(run.iterancestors(f"{W}p"), run)
+        named = (paragraph.find(f"{W}pPr/{W}pStyle"), run.find(f"{W}rPr/{W}rStyle"))
+        outer, inner = (styles.get(attribute(name, "val"), {}) for name in named)
+        _spell_run(run, outer | inner | _looks(run.find(f"{W}rPr")))
 
 
 def _spell_controls(root: Element) -> None:
-    for symbol in list(root.iter(f"{W}sym")):
-        _become_text(symbol, marks.sign(attribute(symbol, "font"), int(attribute(symbol, "char", "20"), 16)))
     for field in list(root.iter(f"{W}ffData")):
         text = ""
         if (box := field.find(f"{W}checkBox")) is not None:
@@ -138,8 +185,7 @@ def _commented(root: Element) -> dict[str, str]:
 class _Document:
     def __init__(self, package: Package, main: str) -> None:
         self._package, self._main = package, main
-        styles = self._under("styles", f"{W}style")
-        self._shifts = {attribute(s, "styleId"): attribute(s.find(f"{W}rPr/{W}vertAlign"), "val") for s in styles}
+        self._styles = _of_styles(list(self._under("styles", f"{W}style")))
         self._resolved = {
             attribute(c, "paraId")
             for c in self._under("commentsExtended", "{*}commentEx")
@@ -157,9 +203,10 @@ class _Document:
 
     def _spell(self, part: str) -> Element:
         root = self._package.xml(part)
+        _spell_characters(root)
         about = _commented(root)
         _spell_changes(root)
-        _spell_runs(root, self._shifts)
+        _spell_runs(root, self._styles)
         _spell_controls(root)
         _spell_objects(root, Drawings(self._package, part))
         for reference in list(root.iter(f"{W}commentReference")):
@@ -174,10 +221,13 @@ class _Document:
         return [f"[{kind.title()}: {text}]" for text in dict.fromkeys(map(_plain, roots)) if text]
 
     def read(self) -> str:
-        for part in itertools.chain([self._main], self._package.related(self._main, "footnotes", "endnotes")):
+        related = partial(self._package.related, self._main)
+        for part in (*related("comments"), self._main, *related("footnotes", "endnotes")):
             self._spell(part)
+        for part in related("numbering"):
+            word_labels.fence(self._package.xml(part))
         headers, footers = self._margins("header"), self._margins("footer")
-        body = blocks.Writer(blocks.parsed(self._package.rewritten(), "docx")).text()
+        body = word_labels.respelled(blocks.Writer(blocks.parsed(self._package.rewritten(), "docx")).text())
         return marks.paragraphs(*headers, body, *map(self._comment, self._comments.values()), *footers)
 
 

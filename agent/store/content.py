@@ -83,9 +83,13 @@ class Prepared(NamedTuple):
     passages: Passages | None  # None if they are to be made later
 
 
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
 def _blob(data: bytes, earlier: Chain = ()) -> Blob:
     difference = packing.against(data, earlier)
-    return Blob(hashlib.sha256(data).hexdigest(), difference or packing.alone(data), difference is not None)
+    return Blob(digest(data), difference or packing.alone(data), difference is not None)
 
 
 def prepare(path: str, content: Content, earlier: Chain, *, searchable: bool) -> Prepared:

@@ -21,10 +21,9 @@ FILE_BYTES = 50 << 20
 THREAD_BYTES = 1 << 30
 THREAD_FILES = 10_000
 UNPACKED, MOVED_FROM, MOVED_TO, COPIED_FROM = "unpacked", "moved from", "moved to", "copied from"  # actions
-RETURNED = ":returned"  # ends the cause of the version that an upload also became, of the file that it was sent as
 BY_COMMAND = "move:"  # begins the cause of a move that a person made
 
-
+_LEAVING = ":from"  # ends the cause of a move's deletion
 _PRESENT = "latest = 1 AND hash IS NOT NULL"
 # A subquery for `blobs`. Its parameter is the thread.
 HASHES_IN_USE = (
@@ -81,11 +80,15 @@ class Version:
     cause: str
     origin: int | None  # the id of the version that it was copied or moved from
     outside: int  # this file has held a copy of one from outside
-    sent_at: float | None  # when people were last given it
+    sent_at: float | None  # when people were first given it
 
     @property
     def is_from_outside(self) -> bool:
         return bool(self.outside) or paths.is_from_outside(self.path)
+
+    @property
+    def is_of_a_move(self) -> bool:
+        return self.action.startswith((MOVED_FROM, MOVED_TO))
 
     @property
     def name(self) -> str:
@@ -94,6 +97,11 @@ class Version:
     @property
     def exists(self) -> bool:
         return self.hash is not None
+
+    def with_content(self) -> "Version":
+        if not self.exists:
+            raise Refused(f"Version {self.number} of {self.path} is its deletion. Try the one before it.")
+        return self
 
 
 @dataclass(frozen=True)
@@ -111,11 +119,6 @@ class _Change:
 async def _done(tx: Transaction, change: _Change) -> Version | None:
     query = f"SELECT {columns(Version)} FROM versions WHERE thread = ? AND cause = ?"
     return next((Version(**row) for row in await tx.rows(query, change.thread, change.cause)), None)
-
-
-def _as_downloaded(name: str) -> str:
-    """Discord writes _ for a space."""
-    return name.casefold().replace(" ", "_")
 
 
 class FileStore:
@@ -186,14 +189,16 @@ class FileStore:
             if action == MOVED_FROM:
                 if not still[0]["latest"]:
                     raise Refused(f"{source.path} has just changed, so it was not moved. Try again.")
-                leaving = _Change(thread, source.path, None, author, f"{cause}:from", f"{MOVED_TO} {path}", None)
+                leaving = _Change(thread, source.path, None, author, cause + _LEAVING, f"{MOVED_TO} {path}", None)
                 await self._index.put_file(tx, thread, source.path, (await self._add(tx, leaving, None, None)).id, [])
             version = await self._add(tx, change, None, None)
             await self._index.put_file(tx, thread, path, version.id, None)
         return version
 
     async def note_sent(self, version: Version) -> None:
-        await self._database.write("UPDATE versions SET sent_at = ? WHERE id = ?", time.time(), version.id)
+        await self._database.write(
+            "UPDATE versions SET sent_at = COALESCE(sent_at, ?) WHERE id = ?", time.time(), version.id
+        )
 
     async def _add(self, tx: Transaction, change: _Change, ready: Prepared | None, base: str | None) -> Version:
         thread, path, content, author = change.thread, change.path, change.content, change.author
@@ -312,17 +317,16 @@ class FileStore:
         close = await asyncio.to_thread(paths.near, path, [row["path"] for row in rows])
         raise Refused(f"{path} was not found." + (f" Did you mean {' or '.join(close)}?" if close else ""))
 
+    async def required_number(self, latest: Version, number: int) -> Version:
+        version = await self.numbered(latest.thread, latest.path, number) if 0 < number <= latest.number else None
+        if version is None:
+            raise Refused(f"{latest.path} has no version {number}. Its versions are 1 to {latest.number}.")
+        return version
+
     async def at(self, thread: str, path: str, number: int | None = None) -> Version:
         """The version of that number, or else the latest. It is one that has content."""
         latest = await self.require(thread, path, deleted_too=bool(number))
-        version = (
-            latest if not number else await self.numbered(thread, path, number) if 0 < number <= latest.number else None
-        )
-        if version is None:
-            raise Refused(f"{path} has no version {number}. Its versions are 1 to {latest.number}.")
-        if not version.exists:
-            raise Refused(f"Version {number} of {path} is its deletion. Try the one before it.")
-        return version
+        return (await self.required_number(latest, number)).with_content() if number else latest
 
     async def history(self, thread: str, path: str) -> list[Version]:
         return await self._select("thread = ? AND path = ? ORDER BY number DESC", thread, path)
@@ -350,12 +354,22 @@ class FileStore:
             f"thread = ? AND latest = 1 AND path IN ({unpacked})", thread, thread, f"{path}/", f"{path}0", UNPACKED
         )
 
-    async def last_sent(self, upload: Version) -> Version | None:
-        """What people were last given under this upload's name, before it came."""
-        sent = await self._select(
-            "thread = ? AND sent_at IS NOT NULL AND id < ? ORDER BY sent_at DESC", upload.thread, upload.id
-        )
-        return next((version for version in sent if _as_downloaded(version.name) == _as_downloaded(upload.name)), None)
+    async def sent_before(self, upload: Version) -> list[Version]:
+        return await self._select("thread = ? AND sent_at < ? ORDER BY id", upload.thread, upload.saved_at)
+
+    async def followed(self, thread: str, path: str) -> Version | None:
+        """The file's latest version, wherever it has been moved to."""
+        version = await self.latest(thread, path)
+        while version and (moved := await self.other_half(version)) and moved.exists:
+            version = await self.latest(thread, moved.path)
+        return version
+
+    async def other_half(self, version: Version) -> Version | None:
+        """A move is two versions: the old name's deletion, and the new name's."""
+        if not version.is_of_a_move:
+            return None
+        cause = version.cause + _LEAVING if version.exists else version.cause.removesuffix(_LEAVING)
+        return await self.caused_by(version.thread, cause)
 
     async def listing(
         self, thread: str, folder: str | None = "", offset: int = 0, limit: int = 1 << 30
@@ -398,7 +412,7 @@ class FileStore:
         )
         if last and last.turn is None:
             return await self._select(
-                "thread = ? AND cause IN (?, ?) ORDER BY id", thread, last.cause, f"{last.cause}:from"
+                "thread = ? AND cause IN (?, ?) ORDER BY id", thread, last.cause, last.cause + _LEAVING
             )
         return await self.of_turn(thread, last.turn) if last and last.turn is not None else []
 

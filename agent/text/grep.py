@@ -69,8 +69,10 @@ def matching(text: str, pattern: str, *, as_plain_text: bool, most: int, is_wrap
         lines = lines_of(block) if not as_plain_text or is_wrapped or pattern in block else []
         for index, line in enumerate(lines):
             found = (line, match.start()) if (match := search(line)) else None
-            if is_wrapped and not found and index + 1 < len(lines):
-                found = _across(search, line, lines[index + 1])
+            if is_wrapped and not found:
+                following = lines[index + 1 : index + 4]
+                is_a_new_page = len(following) == 3 and not following[0] and following[1].startswith("[Page ")
+                found = _across(search, line, "".join(following[2:] if is_a_new_page else following[:1]))
             if found:
                 total += 1
                 if total <= most:

@@ -9,7 +9,7 @@ from agent.store.content import DOCUMENT, IMAGE, OPAQUE, Content, edited
 from agent.store.files import COPIED_FROM, MOVED_FROM, Conflict, Version
 from agent.text import lines as texts
 from agent.text import paths
-from agent.tools.spec import ON_FILES, Call, Result, cause, result, tool
+from agent.tools.spec import ON_FILES, Call, Result, Unsaid, cause, result, tool
 
 
 def _require_text(version: Version) -> None:
@@ -105,7 +105,7 @@ async def _copied(call: Call, source: str, destination: str, number: int | None,
 
 
 @tool("Copying {source}", "Copy a file of any kind, or an old version of it.", writes=True, core=False, **ON_FILES)
-async def copy_file(runtime: Call, source: str, destination: str, version: int | None = None) -> Result:
+async def copy_file(runtime: Call, source: str, destination: str, version: int | Unsaid = None) -> Result:
     return await _copied(runtime, source, destination, version, COPIED_FROM)
 
 

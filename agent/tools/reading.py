@@ -18,10 +18,12 @@ from agent.text import grep as patterns
 from agent.text import lines as texts
 from agent.text import paths
 from agent.tools.history import history_text
-from agent.tools.spec import ON_FILES, Arguments, Call, Result, result, room, tool
+from agent.tools.spec import ON_FILES, Arguments, Call, Result, Unsaid, result, room, tool
 
 PAGE_FILES = 100
 PAGE_MATCHES = 100
+_IN_FULL = 20  # rows of a listing; a longer one does not repeat itself
+_AROUND_AN_IMAGE = 300  # tokens, for the request and the call
 MOST_SCANS = 5  # in one result
 
 
@@ -29,16 +31,20 @@ def _reads_the_record(arguments: Arguments) -> bool:
     return paths.given(arguments.get("file_path")).startswith(paths.CONTEXT)
 
 
-def _listed(file: Version, zone: str) -> str:
-    day = datetime.fromtimestamp(file.saved_at, zone_named(zone))
-    author = f"{'for' if file.turn else 'by'} {marks.shortened(file.author, 40)}"
-    return f"{file.path} ({texts.size_label(file.size)}, v{file.number}, {day:%Y-%m-%d}, {author})"
+def _listed(files: Sequence[Version], zone: str) -> list[str]:
+    rows, above = [], ""
+    for file in files:
+        day = datetime.fromtimestamp(file.saved_at, zone_named(zone))
+        saved = f", v{file.number}, {day:%Y-%m-%d}, {'for' if file.turn else 'by'} {marks.shortened(file.author, 40)}"
+        is_known = saved == above and len(files) > _IN_FULL
+        rows.append(f"{file.path} ({texts.size_label(file.size)}{'' if is_known else saved})")
+        above = saved
+    return rows
 
 
 @tool(
     "Listing files",
-    "List this thread's files with size, version, date and author. Give path to list one folder, and "
-    "offset for the next page.",
+    "List this thread's files. Give path to list one folder, and offset for the next page.",
     fleeting=True,
     **ON_FILES,
 )
@@ -50,8 +56,11 @@ async def ls(runtime: Call, path: str | None = "", offset: int = 0) -> Result:
     files, total = await store.listing(thread, folder, offset, PAGE_FILES)
     if total and not files:
         raise Refused(f"offset {offset} is past the end: there are {total} files.")
-    rows = fitting([_listed(file, runtime.context.turn.zone) for file in files], room(runtime).inline)
-    if (following := offset + len(rows)) < total:
+    rows = fitting(_listed(files, runtime.context.turn.zone), room(runtime).inline)
+    following = offset + len(rows)
+    if len(files) > _IN_FULL:
+        rows.append("[A file with only a size has the version, date and author of the one above.]")
+    if following < total:
         rows.append(f"[Files {offset + 1}-{following} of {total}. For more, call ls with offset={following}.]")
     if not folder and (saved := (await store.listing(thread, "context", limit=0))[1]):
         rows.append(f"context/ ({saved} saved results; call ls with path context to list them)")
@@ -60,8 +69,8 @@ async def ls(runtime: Call, path: str | None = "", offset: int = 0) -> Result:
 
 @tool(
     "Reading {file_path}",
-    "Read a file as numbered lines, from line offset (0-based). Documents read as text. To read on in one very "
-    "long line, give its offset and the column to start at. page shows one page of a PDF as an image.",
+    "Read a file as numbered lines, from line offset (0-based). Documents read as text. column reads on in one "
+    "long line. page shows a PDF's page as an image.",
     quotes_messages=_reads_the_record,
     **ON_FILES,
 )
@@ -71,14 +80,18 @@ async def read_file(
     offset: int = 0,
     limit: int = 2000,
     column: int = 0,
-    version: int | None = None,
-    page: int | None = None,
+    version: int | Unsaid = None,
+    page: int | Unsaid = None,
 ) -> Result:
     run, path, asked = runtime.context, paths.normalize(file_path), texts.Asked(offset, limit, column, version or 0)
     if path.startswith(paths.HISTORY):
+        if version or page:
+            raise Refused(f"{paths.HISTORY} has no versions or pages.")
         return result(runtime, texts.page(await history_text(run, path), path, asked, room(runtime).page))
     file = await run.stores.files.at(run.turn.thread, path, version)
     seen = {path: file.number} if file.latest else {}
+    if (page or file.form == IMAGE) and room(runtime).window < IMAGE_TOKENS + _AROUND_AN_IMAGE:
+        return result(runtime, prompts.NO_ROOM_FOR_IMAGES)
     if page and file.form != IMAGE:
         await pictures.of_page(run, file, page)
         return result(runtime, f"This is page {page} of {path}.", {"path": path, "images": [[file.id, page]]})
@@ -103,7 +116,7 @@ async def _lines(call: Call, file: Version, asked: texts.Asked) -> tuple[str, li
     if file.form != DOCUMENT and is_a_guess(file.form):
         lines.append(marks.guessed(file.form))
     if pages and not most:
-        lines.append(prompts.NO_ROOM_FOR_SCANS)
+        lines.append(prompts.NO_ROOM_FOR_IMAGES)
     return "\n".join(lines), pages[:most]
 
 

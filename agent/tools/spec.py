@@ -13,6 +13,7 @@ from langchain_core.tools import BaseTool, StructuredTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.types import Command
 from pydantic import create_model
+from pydantic.json_schema import SkipJsonSchema
 
 from agent.context.budget import Room
 from agent.context.state import Run, ThreadState
@@ -22,6 +23,7 @@ Call = ToolRuntime[Run, ThreadState]
 Result = Command[Any]
 Function = Callable[..., Awaitable[Result]]
 Arguments = Mapping[str, Any]
+Unsaid = SkipJsonSchema[None]  # null is taken for an argument that is left out, and is not offered
 
 ON_FILES = {"ordered": True, "paged": True, "recorded": False}  # the traits that the tools on files share
 _OPEN_ENDED = {"patternProperties", "allOf", "anyOf", "oneOf", "$ref", "unevaluatedProperties", "if"}
@@ -48,7 +50,11 @@ class Spec:
 
     @cached_property
     def schema(self) -> dict[str, Any]:
-        return convert_to_openai_tool(self.tool)
+        schema = convert_to_openai_tool(self.tool)
+        for argument in () if self.foreign else schema["function"]["parameters"]["properties"].values():
+            if not argument.get("default", True):  # it goes without saying, and is paid for in every call
+                del argument["default"]
+        return schema
 
     def check(self, arguments: Arguments) -> None:
         """An argument that was ignored would let the model believe that it had an effect."""

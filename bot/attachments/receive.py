@@ -1,5 +1,6 @@
 """An attachment into `uploads/`. Whatever goes wrong with it, the message is still answered."""
 
+import asyncio
 import contextlib
 import logging
 from dataclasses import dataclass
@@ -9,8 +10,9 @@ from agent import memory
 from agent.documents import marks
 from agent.documents.extract import page_source, unpacked
 from agent.errors import Refused, StorageError
-from agent.store.content import DOCUMENT, OPAQUE
-from agent.store.files import FILE_BYTES, RETURNED, UNPACKED, Author, Conflict, Version
+from agent.store import returns
+from agent.store.content import DOCUMENT, OPAQUE, Content, digest
+from agent.store.files import FILE_BYTES, UNPACKED, Author, Conflict, Version
 from agent.store.stores import Stores
 from agent.text import paths
 from agent.text.lines import size_label, storable
@@ -63,39 +65,44 @@ class Receiver:
 
     async def _save(self, thread: str, path: str, data: bytes, author: Author, cause: str) -> Version:
         """The attachment itself comes last, so that after a crash all that goes with it is taken up again."""
+        save = partial(self._files.save, thread, author=author)
         async with unpacked(path, data) as (content, members):
-            save = partial(self._files.save, thread, author=author)
-            for old in await self._files.members(thread, path):
-                if old.action == UNPACKED and old.path not in members:  # from an earlier version
-                    await save(old.path, None, cause=f"{cause}:{old.id}:gone", action="deleted")
-            for number, (inside, member) in enumerate(members.items()):
-                try:
-                    await save(inside, member, cause=f"{cause}:member:{number}", action=UNPACKED)
-                except Refused as refusal:
-                    lost = marks.left_out([f"{len(members) - number:,} of the files listed below. {refusal}"])
-                    content = content._replace(reading=f"{lost}\n".encode() + (content.reading or b""))
-                    break
+            if content.form != OPAQUE and (notes := await self._save_members(thread, path, members, author, cause)):
+                content = content._replace(reading=b"\n".join([content.reading or b"", *map(str.encode, notes)]))
         if content.form == DOCUMENT and (source := await page_source(path, data)):
             await save(paths.source_of(path), source, cause=f"{cause}:source", action="attached", searchable=False)
         return await save(path, content, cause=cause, action="attached")
 
+    async def _save_members(
+        self, thread: str, path: str, members: dict[str, Content], author: Author, cause: str
+    ) -> list[str]:
+        """They follow the archive, but for one that has been changed here and not there. Returns what is to be said."""
+        save, notes = partial(self._files.save, thread, author=author), []
+        earlier = {old.path: old for old in await self._files.members(thread, path) if old.exists}
+        for old in earlier.values():
+            if old.action == UNPACKED and old.path not in members:
+                await save(old.path, None, cause=f"{cause}:{old.id}:gone", action="deleted")
+        for number, (inside, member) in enumerate(members.items()):
+            if (changed := earlier.get(inside)) and changed.action != UNPACKED:
+                last = next(v for v in await self._files.history(thread, inside) if v.action == UNPACKED)
+                if last.hash == await asyncio.to_thread(digest, member.data):
+                    notes.append(f"[{inside} has been changed here, and keeps that change.]")
+                    continue
+                notes.append(f"[{inside} replaced version {changed.number}, which had been changed here.]")
+            try:
+                await save(inside, member, cause=f"{cause}:member:{number}", action=UNPACKED)
+            except Refused as refusal:
+                return [*notes, marks.left_out([f"the last {len(members) - number:,} of these files. {refusal}"])]
+        return notes
+
     async def _take_back(self, upload: Version, author: Author) -> None:
         """A file that we sent has its next version, unless that would lose a change."""
-        sent = await self._files.last_sent(upload)
-        if sent is None or sent.path == upload.path or sent.hash == upload.hash or upload.form == OPAQUE:
-            return
-        latest = await self._files.latest(sent.thread, sent.path)
-        if latest and latest.hash == sent.hash:
+        if target := (await returns.judged(self._files, upload)).target:
             markup = await self._files.caused_by(upload.thread, f"{upload.cause}:source")  # which can still be edited
-            source = markup if markup and sent.form != DOCUMENT else upload
+            source, cause = markup if markup and target.form != DOCUMENT else upload, returns.cause_of(upload)
             with contextlib.suppress(Conflict):
                 await self._files.copy(
-                    source,
-                    sent.path,
-                    author,
-                    cause=upload.cause + RETURNED,
-                    based_on=latest.number,
-                    action="came back as",
+                    source, target.path, author, cause=cause, based_on=target.number, action=returns.CAME_BACK
                 )
 
     async def _download(self, name: str, attachment: Attachment) -> bytes:

@@ -19,7 +19,9 @@ def fenced(text: str, language: str = "") -> str:
 
 
 def plain(text: str) -> str:
-    return re.sub(r"[\\`*\[\]~]|<(?=[A-Za-z/])|(?<!\w)_|_(?!\w)", r"\\\g<0>", text)
+    """Underscores between letters mean nothing to Markdown, so they are left."""
+    marks = r"[\\`*\[\]~]|<(?=[A-Za-z/])|(?<!\w)_+|(?<!_)_+(?!\w)"
+    return re.sub(marks, lambda found: "".join(f"\\{mark}" for mark in found[0]), text)
 
 
 def linked(label: str, url: str) -> str:

@@ -140,7 +140,7 @@ class Browser:
             return await self._history(visit, version, page)
         note, download = "", None
         if verb == Verb.RESTORE and version.exists:
-            latest = await self._files.require(version.thread, version.path, deleted_too=True)
+            latest = await self._files.followed(version.thread, version.path) or version
             note = "The file already has this content."
             if latest.hash != version.hash:
                 author = Author(storable(visit.person.speaker), link=visit.person.link)
@@ -148,7 +148,8 @@ class Browser:
                 version = await workspace.change(self._stores, latest, version, author, cause)
         elif verb == Verb.GET and version.exists:
             download = Download(version.name, partial(self._stores.reader.loaded, version))
-            await self._files.note_sent(version)
+            if not any(v.sent_at for v in await self._files.history(version.thread, version.path)):
+                await self._files.note_sent(version)  # else others may be at work on what the thread was sent
         screen = await self._text(visit, Verb.DIFF if verb == Verb.DIFF else Verb.OPEN, version, page)
         return replace(screen, text=f"{note}\n{screen.text}".strip(), download=download)
 
@@ -156,6 +157,7 @@ class Browser:
         size = visit.viewer.page_chars
         if verb == Verb.DIFF:
             before = await self._files.numbered(version.thread, version.path, version.number - 1)
+            before = before or await self._files.by_id(version.origin or 0)
             whole = await workspace.difference(self._stores.reader, before, version) or "(no difference)"
             text, length = stretch(whole, page * size, size)
         else:

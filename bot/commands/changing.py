@@ -10,8 +10,8 @@ from agent.text import paths
 from bot.chat.answer import Answer
 from bot.chat.markdown import code, plain
 from bot.commands import workspace
+from bot.commands.arguments import present, target, unquoted
 from bot.commands.call import CommandCall
-from bot.commands.files import present, target, unquoted
 from bot.replies.changes import spans
 from bot.store import turns
 from bot.store.inbox import AGENT
@@ -23,11 +23,10 @@ async def restore(call: CommandCall) -> Answer:
     latest, numbers = await target(call, 1)
     if not numbers:
         raise call.misused()
-    old = await workspace.numbered(call.stores.files, latest, numbers[0])
-    if not old.exists:
-        raise Refused(f"Version {old.number} of {old.path} is its deletion. Try the one before it.")
+    old = (await call.stores.files.required_number(latest, numbers[0])).with_content()
     new = await workspace.change(call.stores, latest, old, call.author, f"command:{call.message.id}")
-    return Answer(f"Restored {code(new.path)} from v{old.number}. It is now v{new.number}.")
+    more = f" {workspace.MEMBERS_STAY}" if await call.stores.files.members(call.thread, new.path) else ""
+    return Answer(f"Restored {code(new.path)} from v{old.number}. It is now v{new.number}.{more}")
 
 
 async def rm(call: CommandCall) -> Answer:
@@ -70,27 +69,38 @@ async def mv(call: CommandCall) -> Answer:
     return Answer(f"{code(moved.path)} was {plain(moved.action)}. {call.spelled('undo')} takes that back.")
 
 
+async def _held_back(call: CommandCall, made: list[Version]) -> dict[str, str]:
+    """Why each of some paths cannot be undone. A move is undone whole or not at all."""
+    store, held = call.stores.files, {}
+    for path, (_, last) in spans(made).items():
+        latest = await store.require(call.thread, path, deleted_too=True)
+        if latest.number != last.number and latest.cause != f"undo:{call.message.id}:{last.id}":
+            is_undone = latest.cause.startswith("undo:")
+            held[path] = "already undone" if is_undone else f"left alone: {latest.author} changed it since"
+    moves = [(version, await store.other_half(version)) for version in made if version.is_of_a_move]
+    for _ in moves:  # a file may have been moved several times
+        for version, other in moves:
+            if other is None or other.path in held:
+                held.setdefault(version.path, "left alone: the other end of its move has changed since")
+    return held
+
+
 async def undo(call: CommandCall) -> Answer:
     store, running = call.stores.files, await turns.current(call.database, call.thread, AGENT)
     if running and running.answer is None:
         raise Refused(f"A turn is running, so nothing was undone. Wait for it, or {call.spelled('stop')} it first.")
     if not (changes := await store.last_changes(call.thread)):
         raise Refused("There is nothing to undo: no turn has changed a file.")
-    lines = []
     made = [version for version in changes if version.path != paths.BRIEF]
+    lines, held = [], await _held_back(call, made)
     for path, (number, last) in spans(made).items():
-        cause = f"undo:{call.message.id}:{last.id}"
-        latest = await store.require(call.thread, path, deleted_too=True)
         before = await store.numbered(call.thread, path, number)
-        if latest.number != last.number and latest.cause != cause:
-            why = (
-                "already undone"
-                if latest.cause.startswith("undo:")
-                else f"left alone: {latest.author} changed it since"
-            )
-            lines.append(f"- {code(path)} is {plain(why)}")
+        if path in held:
+            lines.append(f"- {code(path)} is {plain(held[path])}")
         elif last.exists or (before and before.exists):
-            version = await workspace.change(call.stores, latest, before, call.author, cause)
+            version = await workspace.change(
+                call.stores, last, before, call.author, f"undo:{call.message.id}:{last.id}"
+            )
             lines.append(f"- {code(path)} {version.action} (now v{version.number})")
     heading = "The last turn that changed files:" if changes[0].turn else "The last move:"
     return Answer("\n".join([heading, *lines]) if lines else "There is nothing to undo.")

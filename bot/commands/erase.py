@@ -4,10 +4,11 @@ import asyncio
 import re
 import time
 from dataclasses import replace
+from pathlib import PurePosixPath
 
 from agent.errors import Refused
 from agent.store import traces
-from agent.store.files import MOVED_TO
+from agent.store.files import MOVED_TO, UNPACKED
 from agent.store.purge import free_bytes
 from agent.store.transcript import Entry, Kind, purge_id
 from agent.text import paths
@@ -16,8 +17,8 @@ from bot.chat.commands import in_terminal
 from bot.chat.errors import Rejected, Unavailable
 from bot.chat.markdown import code, counted
 from bot.chat.records import Message
+from bot.commands.arguments import target
 from bot.commands.call import CommandCall
-from bot.commands.files import target
 from bot.store import approvals, erasure, inbox, threads, turns
 from bot.store.inbox import AGENT
 
@@ -76,20 +77,27 @@ async def _names_of(call: CommandCall, path: str) -> list[str]:
     return names
 
 
+async def _members_of(call: CommandCall, names: list[str]) -> list[str]:
+    return [member.path for name in names for member in await call.stores.files.members(call.thread, name)]
+
+
 async def _what_stays(call: CommandCall, names: list[str]) -> str:
     """The other files that its content came from or went to."""
     files = call.stores.files
+    going = [*names, *map(paths.source_of, names), *await _members_of(call, names)]
     own = [version for name in names for version in await files.history(call.thread, name)]
     related = [await files.by_id(version.origin) for version in own if version.origin]
-    related += [copy for name in names for copy in await files.made_from(call.thread, name)]
-    others = [code(name) for name in dict.fromkeys(version.path for version in related if version) if name not in names]
+    related += [copy for name in going for copy in await files.made_from(call.thread, name)]
+    for member in {version.path for version in own if version.action == UNPACKED}:
+        related += [await files.latest(call.thread, str(holder)) for holder in PurePosixPath(member).parents]
+    others = [code(name) for name in dict.fromkeys(version.path for version in related if version) if name not in going]
     return f" The same content is in {', '.join(others)}, which must be purged too if it is to go." if others else ""
 
 
 async def _remove(call: CommandCall, names: list[str]) -> None:
     """Each with its markup, and with the files that were unpacked from it."""
     files, thread = call.stores.files, call.thread
-    members = [member.path for name in names for member in await files.members(thread, name)]
+    members = await _members_of(call, names)
     async with call.database.transaction(thread) as tx:
         for path in members:
             await files.drop_versions(tx, thread, path)
@@ -123,7 +131,7 @@ async def purge(call: CommandCall) -> Answer:
         stays = await _what_stays(call, names)
         if not confirmed:
             also = "".join(f", also as {code(name)}" for name in names[1:])
-            if members := await call.stores.files.members(call.thread, latest.path):
+            if members := await _members_of(call, names):
                 also += f", with the {counted(len(members), 'file')} unpacked from it"
             return Answer(
                 f"This removes {code(latest.path)} and its {counted(latest.number, 'version')} for good{also}.{stays} "

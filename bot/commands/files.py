@@ -2,58 +2,27 @@
 
 import math
 import re
-from dataclasses import replace
 from functools import partial
 
 from agent.errors import Refused
 from agent.store.content import DOCUMENT, IMAGE, OPAQUE
-from agent.store.files import MOVED_TO, Version
+from agent.store.files import Version
 from agent.text import paths
 from agent.text.lines import lines_of, size_label
 from bot.chat.actions import Action, Verb
 from bot.chat.answer import ARCHIVE, FILES_BUTTON, Answer
-from bot.chat.commands import SKIPPED
 from bot.chat.markdown import code, counted, fenced, linked, plain
 from bot.chat.records import Button
 from bot.chat.split import with_fence_closed
 from bot.commands import workspace
+from bot.commands.arguments import present, target, with_two_numbers
 from bot.commands.call import CommandCall
 from bot.commands.pages import page_of
 
 PAGE = 50
 SHOWN_CHARS = 10_000
 
-_QUOTED = re.compile(r"""["'`“‘](.+)["'`”’]""")
-_NUMBER_AT_END = re.compile(r"(.*\S)\s+v?([0-9]{1,9})", re.DOTALL | re.IGNORECASE)
 _PAGE_AT_END = re.compile(r"(.*\s)?([0-9]{1,6})", re.DOTALL)
-_ONLY_SECOND = re.compile(rf"(.*\S)\s+{SKIPPED}(\s+v?[0-9]+)", re.DOTALL)
-
-
-def unquoted(name: str) -> str:
-    return quoted[1] if (quoted := _QUOTED.fullmatch(name)) else name
-
-
-async def target(call: CommandCall, most_numbers: int = 0) -> tuple[Version, list[int]]:
-    """The named file's latest version, and the numbers after its name. A name may hold spaces and digits."""
-    if not call.argument:
-        raise call.misused()
-    name, numbers = call.argument, list[int]()
-    while True:
-        for spelling in dict.fromkeys([name, unquoted(name)]):
-            if version := await call.stores.files.latest(call.thread, path := paths.normalize(spelling)):
-                return version, numbers
-        if len(numbers) == most_numbers or not (match := _NUMBER_AT_END.fullmatch(name)):
-            return await call.stores.files.require(call.thread, path, deleted_too=True), numbers
-        name, numbers = match[1], [int(match[2]), *numbers]
-
-
-def present(call: CommandCall, latest: Version) -> Version:
-    if not latest.exists:
-        if latest.action.startswith(MOVED_TO):
-            raise Refused(f"{latest.path} was {latest.action}.")
-        way_back = call.spelled(f"restore {latest.path} {latest.number - 1}")
-        raise Refused(f"{latest.path} was deleted. {way_back} brings it back.")
-    return latest
 
 
 def _excerpt(call: CommandCall, text: str, length: int, version: Version, language: str = "") -> str:
@@ -107,21 +76,12 @@ async def files(call: CommandCall) -> Answer:
 
 async def _chosen(call: CommandCall) -> Version:
     latest, numbers = await target(call, 1)
-    return await workspace.numbered(call.stores.files, latest, numbers[0]) if numbers else present(call, latest)
-
-
-async def _with_two_numbers(call: CommandCall) -> tuple[Version, int | None, int | None]:
-    """Either may be left out, the first by SKIPPED."""
-    if only_second := _ONLY_SECOND.fullmatch(call.argument):
-        latest, numbers = await target(replace(call, argument=only_second[1] + only_second[2]), 1)
-        return latest, None, next(iter(numbers), None)
-    latest, numbers = await target(call, 2)
-    return latest, next(iter(numbers), None), next(iter(numbers[1:]), None)
+    return await call.stores.files.required_number(latest, numbers[0]) if numbers else present(call, latest)
 
 
 async def show(call: CommandCall) -> Answer:
-    latest, number, page = await _with_two_numbers(call)
-    version = present(call, latest) if number is None else await workspace.numbered(call.stores.files, latest, number)
+    latest, number, page = await with_two_numbers(call)
+    version = present(call, latest) if number is None else await call.stores.files.required_number(latest, number)
     heading = f"{code(version.path)} v{version.number} · {size_label(version.size)} · {call.when(version.saved_at)}"
     if not version.exists or version.form in (IMAGE, OPAQUE):
         return Answer(
@@ -142,9 +102,7 @@ async def get(call: CommandCall) -> Answer:
         if not (total := (await call.stores.files.listing(call.thread, None, limit=0))[1]):
             raise Refused("No files yet.")
         return Answer(f"{code('files.zip')} · {counted(total, 'file')}", uploads=(ARCHIVE,))
-    version = await _chosen(call)
-    if not version.exists:
-        raise Refused(f"Version {version.number} of {version.path} is its deletion. Try the one before it.")
+    version = (await _chosen(call)).with_content()
     return Answer(f"{code(version.path)} v{version.number} · {size_label(version.size)}", uploads=(version.id,))
 
 
@@ -165,13 +123,14 @@ async def history(call: CommandCall) -> Answer:
 
 
 async def diff(call: CommandCall) -> Answer:
-    latest, named_first, second = await _with_two_numbers(call)
+    latest, named_first, second = await with_two_numbers(call)
     second = latest.number if second is None else second
     first = second - 1 if named_first is None else named_first
-    new = await workspace.numbered(call.stores.files, latest, second)
-    old = await workspace.numbered(call.stores.files, latest, first) if named_first is not None or first else None
+    new = await call.stores.files.required_number(latest, second)
+    old = await call.stores.files.required_number(latest, first) if named_first is not None or first else None
+    old = old or await call.stores.files.by_id(new.origin or 0)
     text = await workspace.difference(call.stores.reader, old, new)
-    heading = f"{code(latest.path)} {f'v{first}' if old else 'nothing'} → v{second}"
+    heading = f"{code(latest.path)} {plain(workspace.label(old, new.path)) if old else 'nothing'} → v{second}"
     return Answer(
         f"{heading}\n{_excerpt(call, text, len(text), new, 'diff')}" if text else f"{heading}: no difference."
     )

@@ -17,6 +17,7 @@ Page = Callable[[], str]  # only the one that is asked for is written out
 PAGE_CHARS = 10_000
 PAGE_ROWS = 50
 _MARKDOWN_CHARS = 1_000_000  # a longer text takes too long to parse
+_BOLD = re.compile(r"(?<!\S)\\\*\\\*(\w[^*]*?)\\\*\\\*(?!\w)")
 _TABLE_NAME = re.compile(r"\.[ct]sv$", re.IGNORECASE)
 _MARKDOWN_NAME = re.compile(r"\.(md|markdown)$", re.IGNORECASE)
 
@@ -39,13 +40,17 @@ def _as_code(text: str) -> Iterator[Page]:
     return (partial(fenced, "\n".join(page)) for page in _packed(pieces, len))
 
 
-def _as_a_table(rows: Iterator[list[str]]) -> Iterator[Page]:
-    """Each page begins with the first row."""
-    if (first := next(rows, None)) is None:
+def _as_a_table(rows: Iterable[list[str]]) -> Iterator[Page]:
+    """Each page begins with the first row. A row counts with it, as Discord repeats it for a wide table."""
+    rest = iter(rows)
+    if (first := next(rest, None)) is None:
         return
-    second = list(itertools.islice(rows, 1))
-    for page in _packed(itertools.chain(second, rows), _width, PAGE_ROWS) if second else [[]]:
-        yield partial(_table, [first, *page])
+    second = list(itertools.islice(rest, 1))
+    for page in _packed(itertools.chain(second, rest), lambda row: _width(row + first), PAGE_ROWS) if second else [[]]:
+        if _width(first) + sum(map(_width, page)) > PAGE_CHARS:
+            yield from _as_code("\n".join(", ".join(row) for row in page or [first]))
+        else:
+            yield partial(_table, [first, *page])
 
 
 def _width(row: list[str]) -> int:
@@ -69,16 +74,29 @@ def _of_a_sheet(name: str, text: str) -> Iterator[Page]:
         yield partial(_under_its_name, name, page)
 
 
+def _as_written(line: str) -> str:
+    """A line of a document's reading. Only its heading, its cells and its bold words are Markdown."""
+    if line.startswith("| "):
+        return "\\|".join(map(plain, line.split("\\|")))
+    start = re.match(r"#{1,6} | *- |", line)
+    head, rest = (start[0], line[start.end() :]) if start else ("", line)
+    words = _BOLD.sub(r"**\1**", plain(rest.lstrip()))
+    return head + re.sub(r"^(\d+)([.)])|^([#>+=-])", r"\1\\\2\3", words) + "  " * bool(words)
+
+
 def _pages(text: str, name: str, is_a_document: bool) -> Iterable[Page]:
     if is_a_document and (sheets := outline.sheets_of(text)):
         return (page for sheet in sheets for page in _of_a_sheet(*sheet))
     if not is_a_document and _TABLE_NAME.search(name):
         return _as_a_table(filter(any, outline.rows_of(text, outline.delimiter_of(text))))
     is_markdown = (
-        not text.startswith(("[Page ", "[Slide ", "[Holds ")) if is_a_document else _MARKDOWN_NAME.search(name)
+        not text.startswith(("[Page ", "[Slide ", "[Holds ", "[Cell "))
+        if is_a_document
+        else _MARKDOWN_NAME.search(name)
     )
     if is_markdown and len(text) <= _MARKDOWN_CHARS:
-        return (partial(str, part) for part in split(text, PAGE_CHARS))
+        markdown = "\n".join(map(_as_written, each_line(text))) if is_a_document else text
+        return (partial(str, part) for part in split(markdown, PAGE_CHARS))
     return _as_code(text)
 
 

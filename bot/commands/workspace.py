@@ -2,23 +2,16 @@
 
 from functools import partial
 
-from agent.errors import Refused
 from agent.store.content import IMAGE, OPAQUE, Content
-from agent.store.files import Author, FileStore, Version
+from agent.store.files import Author, Version
 from agent.store.reader import FileReader
 from agent.store.stores import Stores
 from agent.store.transcript import Entry, Kind
 from agent.text import diff
 from agent.text.lines import size_label, stretch
 
+MEMBERS_STAY = "The files that were unpacked from it stay as they are, until it is attached again."
 _AN_IMAGE = "(an image; download it to see it)"
-
-
-async def numbered(files: FileStore, latest: Version, number: int) -> Version:
-    version = await files.numbered(latest.thread, latest.path, number) if number <= latest.number else None
-    if version is None:
-        raise Refused(f"{latest.path} has no version {number}. Its versions are 1 to {latest.number}.")
-    return version
 
 
 def label(version: Version, path: str) -> str:
@@ -33,8 +26,7 @@ def summary(version: Version) -> str:
 
 async def readable(reader: FileReader, version: Version, start: int, length: int) -> tuple[str, int]:
     """A part of its text, and the length of the whole."""
-    if not version.exists:
-        raise Refused(f"Version {version.number} of {version.path} is its deletion. Try the one before it.")
+    version = version.with_content()
     return stretch(_AN_IMAGE, start, length) if version.form == IMAGE else await reader.part(version, start, length)
 
 
@@ -54,9 +46,11 @@ async def change(stores: Stores, latest: Version, to: Version | None, author: Au
     if to and to.exists:
         async with stores.reader.loaded(to) as data:
             content = Content(data, to.form, await stores.reader.reading(to))
-            version = await save(content, action=f"restored from v{to.number}")
+            version = await save(content, action=f"restored from {label(to, latest.path)}")
     else:
         version = await save(None, action="deleted")
     text = f"{version.path} was {version.action}, and is now at version {version.number}."
+    if version.exists and await stores.files.members(version.thread, version.path):
+        text += f" {MEMBERS_STAY}"
     await stores.transcript.add(latest.thread, Entry(cause, Kind.NOTE, author.name, text, link=author.link))
     return version

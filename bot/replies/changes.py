@@ -20,10 +20,14 @@ def spans(versions: Iterable[Version]) -> dict[str, tuple[int, Version]]:
 async def changes_line(stores: Stores, thread: str, turn: int) -> str:
     files = stores.files
     changed = spans(v for v in await files.of_turn(thread, turn) if not paths.is_housekeeping(v.path))
+    changed = {path: span for path, span in changed.items() if span[1].exists or not span[1].is_of_a_move}
     parts = []
     for path, (number, last) in list(changed.items())[:_MOST_NAMED]:
         if not last.exists:
             parts.append(f"{path} deleted")
+            continue
+        if last.origin:
+            parts.append(f"{path} v{last.number}, {last.action}")
             continue
         before = await files.numbered(thread, path, number) if number else None
         added, removed = await stores.reader.on_both(before, last, diff.counts)

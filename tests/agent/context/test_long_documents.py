@@ -72,6 +72,25 @@ async def test_a_pointer_to_a_result_that_has_left_says_where_it_began_and_ended
     assert re.findall(r"offset=(\d+)", pointer) == ["100", str(last)]
 
 
+async def test_a_pointer_does_not_skip_the_rest_of_a_long_line(world):
+    world.model.will(read("uploads/a.txt"), "Read.")
+    thread = await world.alice.starts(files=[("a.txt", b"word " * 2000 + b"\nend")])
+    for text in ("one", "two"):
+        await world.alice.asks(text, thread)
+    assert world.model.last.texts("tool")[0].endswith(
+        'Next: read_file(file_path="uploads/a.txt", offset=0, column=2000)]'
+    )
+
+
+@pytest.mark.parametrize(("words", "shown"), [(0, 1), (200, 0)])
+async def test_the_smallest_budget_takes_instructions_and_shows_an_image_or_says_why_not(idle, words, shown):
+    (team := idle.folder / "team.md").write_text("Always answer our team politely. " * (words // 5))
+    world = await idle.start(THREADPAD_CONTEXT_TOKENS="4000", THREADPAD_INSTRUCTIONS=str(team))
+    world.model.will(read("uploads/a.png"), "Seen.")
+    await world.alice.starts(files=[("a.png", documents.picture((30, 30)))])
+    assert len(world.model.last.images) == shown and ("no room to show" in world.model.last.texts("tool")[0]) != shown
+
+
 async def test_the_smallest_budget_offers_the_core_tools_and_still_works(idle):
     world = await idle.start(THREADPAD_CONTEXT_TOKENS="4000")
     world.model.will(read("uploads/a.pdf"), write("notes.md", "notes"), "Read.")

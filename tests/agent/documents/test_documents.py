@@ -4,13 +4,17 @@ import datetime
 import gzip
 import io
 import json
+import re
 import struct
 import zipfile
 
 import openpyxl
 import pptx
 import pytest
+from openpyxl.cell.rich_text import CellRichText, TextBlock
+from openpyxl.cell.text import InlineFont
 from openpyxl.chart import BarChart, Reference
+from openpyxl.styles import Font
 from PIL import Image, ImageDraw
 from pptx.chart.data import CategoryChartData
 from pptx.enum.chart import XL_CHART_TYPE
@@ -64,14 +68,20 @@ def test_a_redline_reads_with_both_wordings_their_author_and_the_objection(kind)
     assert [phrase for phrase in [*IN_EVERY_CONTRACT, clause, *margins] if phrase not in text] == []
 
 
-def test_an_old_word_file_marks_what_it_can_and_names_the_rest():
+def test_an_old_word_file_has_its_changes_in_place_and_its_comments_after_the_text():
     text = reading(sample("contract.doc"))
     its_own = [
-        "2. Liability is capped at [Deleted or hidden: five million]fifty thousand pounds.",
-        "- We cannot accept this\n- Draft, subject to contract\n- Valid until June",
-        "[Left out: which words Vendor inserted as tracked changes;",
+        "2. Liability is capped at [Deleted by Vendor: five million][Inserted by Vendor: fifty thousand] pounds.",
+        "- Draft, subject to contract\n- Valid until June\n- We cannot accept this\n\n[Left out: form fields",
     ]
     assert [phrase for phrase in IN_EVERY_CONTRACT + its_own if phrase not in text] == []
+
+
+@pytest.mark.parametrize("kind", ["docx", "odt", "doc"])
+def test_a_deleted_paragraph_is_not_confused_with_the_one_that_replaces_it(kind):
+    text = reading(sample(f"replaced.{kind}"))
+    assert "[Deleted by Vendor: The cap is 5,000,000 pounds." in text
+    assert "[Inserted by Vendor: The cap is 1,250,000 pounds.]" in text
 
 
 def test_a_printed_redline_keeps_its_strokes_powers_and_empty_cells():
@@ -112,6 +122,11 @@ END = '<w:r><w:fldChar w:fldCharType="end"/></w:r>'
         (BOX.format('<w:checkBox><w:default w:val="0"/><w:checked/></w:checkBox>') + END + run(" Yes"), "☒ Yes"),
         (BOX.format('<w:checkBox><w:default w:val="0"/></w:checkBox>') + END + run(" No"), "☐ No"),
         (run("See ") + "<w:r><w:object/></w:r>", "See [Embedded object, not read]"),
+        (run("10") + "<w:r><w:noBreakHyphen/></w:r>" + run("20 days"), "10-20 days"),
+        (run("10") + run("6", '<w:position w:val="8"/>'), "10^6"),
+        (change("del", '<w:r><w:sym w:font="Symbol" w:char="F0B3"/></w:r>'), "[Deleted by Ann: ≥]"),
+        (f"<w:r><w:ruby><w:rt>{run('とう')}</w:rt><w:rubyBase>{run('東')}</w:rubyBase></w:ruby></w:r>", "東(とう)"),
+        ('<w:fldSimple w:instr="EQ \\f(1,2)"/>' + run(" cup"), "[Left out: EQ \\f(1,2)] cup"),
         (run("snake_case * [x]"), "snake_case * [x]"),
     ],
 )
@@ -119,19 +134,62 @@ def test_words_marks(paragraph, text):
     assert reading(word(f"<w:p>{paragraph}</w:p>")) == text
 
 
+OFFICE = "http://schemas.openxmlformats.org"
+
+
+def word_with(body, **parts):
+    """Each further part is named by its kind, which is also its id."""
+    space = f'xmlns:w="{OFFICE}/wordprocessingml/2006/main"'
+    links = "".join(
+        f'<Relationship Id="{kind}" Target="{kind}.xml" Type="{OFFICE}/officeDocument/2006/relationships/{kind}"/>'
+        for kind in parts
+    )
+    whole = {
+        f"word/{kind}.xml": xml if kind == "chart" else f"<w:{kind} {space}>{xml}</w:{kind}>"
+        for kind, xml in parts.items()
+    }
+    relations = f'<Relationships xmlns="{OFFICE}/package/2006/relationships">{links}</Relationships>'
+    return documents.archive(parts_of(word(body)) | whole | {"word/_rels/document.xml.rels": relations})
+
+
 def test_a_chart_in_word_gives_its_data():
     chart = next(data for name, data in parts_of(sample("pptx_chart.pptx")).items() if "/charts/chart" in name)
-    office = "http://schemas.openxmlformats.org"
     drawing = (
-        f'<w:p><w:r><w:drawing><graphicData xmlns="{office}/drawingml/2006/main">'
-        f'<chart xmlns:r="{office}/officeDocument/2006/relationships" r:id="c"/></graphicData></w:drawing></w:r></w:p>'
+        f'<w:p><w:r><w:drawing><graphicData xmlns="{OFFICE}/drawingml/2006/main"><chart r:id="chart" '
+        f'xmlns:r="{OFFICE}/officeDocument/2006/relationships"/></graphicData></w:drawing></w:r></w:p>'
     )
-    relations = (
-        f'<Relationships xmlns="{office}/package/2006/relationships"><Relationship Id="c" Target="chart.xml" '
-        f'Type="{office}/officeDocument/2006/relationships/chart"/></Relationships>'
+    assert "|  | Highlands | Coast |\n| Units sold | 417 | 862 |" in reading(word_with(drawing, chart=chart))
+
+
+def test_a_comment_keeps_its_powers_and_strokes_and_a_style_can_hide():
+    words = run("Use 10") + run("6", UP) + run(" in ") + run("30", "<w:strike/>") + run("60")
+    body = run("Fee") + run("!", '<w:rStyle w:val="b"/>') + '<w:r><w:commentReference w:id="1"/></w:r>'
+    styles = '<w:style w:styleId="a"><w:rPr><w:vanish/></w:rPr></w:style>'
+    styles += '<w:style w:styleId="b"><w:basedOn w:val="a"/></w:style>'
+    data = word_with(
+        f"<w:p>{body}</w:p>", styles=styles, comments=f'<w:comment w:id="1"><w:p>{words}</w:p></w:comment>'
     )
-    parts = parts_of(word(drawing)) | {"word/chart.xml": chart, "word/_rels/document.xml.rels": relations}
-    assert "|  | Highlands | Coast |\n| Units sold | 417 | 862 |" in reading(documents.archive(parts))
+    assert reading(data) == "Fee[Hidden: !] [Comment: Use 10^6 in ~~30~~60]"
+
+
+@pytest.mark.parametrize(
+    ("style", "pattern", "label"),
+    [
+        ("decimalZero", "1.%1", "1.02"),
+        ("ganada", "%1.", "나."),
+        ("chineseCounting", "第%1条", "第二条"),
+        ("russianLower", "%1)", "б)"),
+        ("none", "WARNING:", "WARNING:"),
+        ("bullet", "☑", "☑"),
+        ("bullet", "•", "-"),
+    ],
+)
+def test_a_clause_has_the_label_that_word_shows(style, pattern, label):
+    level = f'<w:lvl w:ilvl="0"><w:start w:val="1"/><w:numFmt w:val="{style}"/><w:lvlText w:val="{pattern}"/></w:lvl>'
+    scheme = f'<w:abstractNum w:abstractNumId="0">{level}</w:abstractNum>'
+    numbering = f'{scheme}<w:num w:numId="1"><w:abstractNumId w:val="0"/></w:num>'
+    item = f'<w:p><w:pPr><w:numPr><w:ilvl w:val="0"/><w:numId w:val="1"/></w:numPr></w:pPr>{run("x")}</w:p>'
+    assert reading(word_with(item * 2, numbering=numbering)).endswith(f"\n{label} x")
 
 
 @pytest.mark.parametrize("kind", ["xlsx", "xls", "ods"])
@@ -160,6 +218,10 @@ def test_a_workbook_reads_as_its_sheets_show(kind):
         (7, ";;;", "[=7]"),
         (1.5, "# ?/?", "1.5"),
         (1.5625, "[h]:mm", "37:30"),
+        (1234, "[<=99999]00000;00000-0000", "01234"),
+        (-0.25, "[>0]0%;0%", "-25%"),
+        (0.0625, "[m]", "90 min"),
+        (1.5, "h:mm", "12:00:00 [=36:00]"),
         (46054, "m/d/yy", "2026-02-01"),
         (datetime.time(9, 30), "h:mm AM/PM", "09:30:00"),
     ],
@@ -182,6 +244,21 @@ def test_what_lies_around_a_sheets_cells_is_read():
     text = reading(saved(book))
     assert "[On the empty cell E5] [Comment by Ann: To be filled in]\n[Hidden columns: C]" in text
     assert "[Header: In thousands]" in text and "[Chart: Costs]" in text
+
+
+def test_a_cells_strokes_signs_and_link_are_read_and_no_zero_stands_in_for_a_formula():
+    book = openpyxl.Workbook()
+    sheet = book.active
+    price = CellRichText(TextBlock(InlineFont(strike=True), "100"), "80")
+    sheet.append(["Cancelled", price, "ü", "Terms", 45000, "=E1*2"])
+    sheet["A1"].font, sheet["C1"].font = Font(strike=True), Font("Wingdings")
+    sheet["D1"].hyperlink, sheet["E1"].number_format = "https://example.com/t", "mm-dd-yy"
+    parts = parts_of(saved(book))
+    parts["xl/styles.xml"] = parts["xl/styles.xml"].replace(b'numFmtId="14"', b'numFmtId="31"')  # a Korean date
+    parts[name] = re.sub(rb"<v ?/>|<v></v>", b"<v>0</v>", parts[name := "xl/worksheets/sheet1.xml"])
+    assert b"<v>0</v>" in parts[name]
+    row = "~~Cancelled~~,~~100~~80,✓,Terms [Link: https://example.com/t],2023-03-15,=E1*2"
+    assert reading(documents.archive(parts)) == f"[Sheet: Sheet]\n{row}"
 
 
 def test_a_binary_workbook_reads_and_names_what_it_loses():
@@ -236,6 +313,10 @@ def test_a_gap_in_a_charts_series_keeps_its_place():
         ),
         ("<ol type=a start=2><li>x<li value=5>y<li>z</ol>", "b. x\ne. y\nf. z"),
         ('<ol style="list-style: upper-roman"><li>x<li>y</ol>', "I. x\nII. y"),
+        ("<ol reversed><li>x<li>y</ol>", "2. x\n1. y"),
+        ("<strike>100</strike>80 <b hidden>Due</b>Paid", "~~100~~80 **[Hidden: Due]**Paid"),
+        ("<style>@media print{.a{display:none}}</style><p class=a>Seen</p>", "Seen"),
+        ("<center>10</center><center>5 <font face=Symbol>m</font>g</center>", "10\n\n5 μg"),
         ("<iframe src=x></iframe>", "[Embedded page, not read]"),
     ],
 )
@@ -262,9 +343,49 @@ def test_a_pdfs_notes_and_fields_follow_their_line(note, text):
     assert reading(drawn_pdf(page, notes=[note])) == f"[Page 1]\nAbove\nThirty days\n{text}\nBelow"
 
 
+def cells(y, *placed):
+    return "".join(shown(text, x, y) for x, text in placed)
+
+
 def test_two_columns_of_prose_stay_apart():
-    page = "".join(shown(f"{side} {n}", x, 700 - 14 * n) for side, x in (("left", 20), ("right", 320)) for n in (1, 2))
-    assert reading(drawn_pdf(page)) == "[Page 1]\nleft 1\nleft 2\nright 1\nright 2"
+    lines = {
+        20: ["the left column begins here", "and ends in", "2026."],
+        320: ["the right one follows it", "and ends", "7."],
+    }
+    page = "".join(shown(text, x, 700 - 14 * n) for x in lines for n, text in enumerate(lines[x]))
+    assert reading(drawn_pdf(page)).split("\n")[1:] == [*lines[20], *lines[320]]
+
+
+def test_a_statement_keeps_its_columns_past_wrapped_cells_and_onto_the_next_page():
+    head = cells(700, (20, "Date"), (120, "Item"), (250, "Out"), (400, "In"))
+    wrapped = (
+        cells(680, (20, "01.03.2026"), (120, "Rent for")) + shown("the flat", 120, 666) + shown("900.00", 300, 680)
+    )
+    second = cells(650, (20, "02.03.2026"), (120, "Pay"), (450, "70.00"))
+    overleaf = "".join(cells(y, (20, "03.03.2026"), (450, "5.00")) for y in (700, 680))
+    assert reading(drawn_pdf(head + wrapped + second, overleaf)).split("\n") == [
+        "[Page 1]",
+        "| Date | Item | Out | In |",
+        "| 01.03.2026 | Rent for | 900.00 |  |",
+        "|  | the flat |  |  |",
+        "| 02.03.2026 | Pay |  | 70.00 |",
+        "",
+        "[Page 2]",
+        *["| 03.03.2026 |  |  | 5.00 |"] * 2,
+    ]
+
+
+def test_a_flattened_form_has_each_value_by_its_label_and_names_its_ticks():
+    labels = "".join(shown(label, 20, 700 - 20 * n) for n, label in enumerate(["Net", "Discount", "Total"]))
+    page = labels + shown("100.00", 200, 700) + shown("120.00", 200, 660) + "20 600 m 25 595 l 35 610 l S"
+    assert reading(drawn_pdf(page)) == (
+        "[Page 1]\n[Image: this page has a drawing or a tick]\n| Net | 100.00 |\n| Discount |  |\n| Total | 120.00 |"
+    )
+
+
+def test_a_rule_parts_cells_that_stand_close():
+    page = "".join(cells(y, (20, "250"), (45, "300")) for y in (700, 686)) + "42.5 680 m 42.5 715 l S"
+    assert reading(drawn_pdf(page)) == "[Page 1]\n| 250 | 300 |\n| 250 | 300 |"
 
 
 def test_scanned_and_garbled_pages_are_told_from_text_and_blank_ones():

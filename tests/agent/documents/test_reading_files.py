@@ -165,3 +165,18 @@ async def test_mail_gives_its_richest_text_and_its_attachments_however_deep():
     text, members = await opened("a.eml", bytes(outer))
     assert text.startswith("Subject: Fwd: 예산\n\nWe hold 10^6 units\n\n[Holds 1 file]")
     assert "Grüße aus Köln" in members["attachment.eml"] and members["attachment.eml/계약.docx"] == "The terms"
+
+
+async def test_mail_loses_no_recipient_and_no_text_to_an_empty_page():
+    mail = EmailMessage()
+    mail.set_content("Pay 500")
+    mail.add_alternative("<html></html>", subtype="html")
+    text, _ = await opened("a.eml", b"To: Bob <b@example.com>; Carol <c@example.com>\n" + bytes(mail))
+    assert text == "To: Bob <b@example.com>; Carol <c@example.com>\n\nPay 500"
+
+
+async def test_a_zip_is_not_taken_for_a_document_by_one_members_name():
+    assert (await opened("a.zip", archive({"mimetype": "x", "_rels/.rels": "y"})))[1] == {
+        "mimetype": "x",
+        "_rels/.rels": "y",
+    }

@@ -96,7 +96,7 @@ async def test_ls_pages_and_lists_a_folder(world):
     many = together(*(write(f"d/{n:03}", "abc") for n in range(130)), write("d2", ""))
     *_, first, second = await results(world, many, call("ls", path="/d/"), call("ls", path="d", offset=100))
     assert first.startswith("d/000 (3 B, v1, ") and "offset=100" in first
-    assert [line.split()[0] for line in second.splitlines()] == [f"d/{n}" for n in range(100, 130)]
+    assert second.splitlines()[1:-1] == [f"d/{n} (3 B)" for n in range(101, 130)] and "the one above" in second
 
 
 async def test_grep_finds_pages_and_takes_a_bad_pattern_as_text(world):

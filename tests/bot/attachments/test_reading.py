@@ -58,12 +58,12 @@ async def test_scans_go_as_images_a_few_at_a_time_and_any_page_on_request(either
 
 async def test_grep_finds_a_phrase_that_a_pdf_wraps(world):
     page = "The supplier's total\nliability is capped, and the indem-\nnity is not."
-    phrases = ["total liability", "indemnity", r"total\s+liab", "total indemnity"]
+    phrases = ["total liability", "indemnity", r"total\s+liab", "total indemnity", "not\\. Nor is"]
     world.model.will(Say(calls=[("grep", {"pattern": phrase}) for phrase in phrases]), "Found.")
-    await world.alice.starts(files=[("a.pdf", documents.pdf(page)), ("a.txt", page.encode())])
-    plain, hyphened, pattern, absent = world.model.last.results
+    await world.alice.starts(files=[("a.pdf", documents.pdf(page, "Nor is this")), ("a.txt", page.encode())])
+    plain, hyphened, pattern, absent, overleaf = world.model.last.results
     assert "uploads/a.pdf:2: The supplier" in plain and "[1 matching line.]" in plain and pattern == plain
-    assert "uploads/a.pdf:3: " in hyphened and absent == "No matches."
+    assert "uploads/a.pdf:3: " in hyphened and "uploads/a.pdf:4: " in overleaf and absent == "No matches."
 
 
 async def test_an_archives_members_are_files_that_follow_its_versions_and_its_purge(world):
@@ -83,6 +83,20 @@ async def test_an_archives_members_are_files_that_follow_its_versions_and_its_pu
     assert await world.alice.asks("!files", thread) == "No files yet."
     await world.alice.asks("next", thread)
     assert "zanzibar" not in world.model.last.text and "Mended" not in world.model.last.text
+
+
+async def test_an_archive_that_comes_again_costs_no_edit_and_a_broken_one_no_member(world):
+    data, path = archive({"a.txt": "one", "b.txt": "two"}), "uploads/p.zip/a.txt"
+    world.model.will(call("edit_file", file_path=path, old_string="one", new_string="edited"), "Edited.")
+    thread = await world.alice.starts(files=[("p.zip", data)])
+    await world.alice.asks("cut short", thread, files=[("p.zip", data[:60])])
+    assert "two" in await world.alice.asks("!show uploads/p.zip/b.txt", thread)
+    await world.alice.asks("again", thread, files=[("p.zip", data)])
+    assert f"{path} has been changed here, and keeps that change" in world.model.last.asked
+    assert "edited" in await world.alice.asks(f"!show {path}", thread)
+    await world.alice.asks("newer", thread, files=[("p.zip", archive({"a.txt": "theirs"}))])
+    assert f"{path} replaced version 2, which had been changed here" in world.model.last.asked
+    assert "stay as they are" in await world.alice.asks("!restore uploads/p.zip 1", thread)
 
 
 async def test_a_kill_while_an_archive_is_saved_leaves_each_member_once(idle):

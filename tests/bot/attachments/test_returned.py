@@ -38,3 +38,31 @@ async def test_only_a_file_that_was_sent_and_has_come_back_changed_gets_a_versio
     assert "has come back unchanged" in world.model.last.asked
     await world.alice.asks("as Discord names it", thread, files=[("my_plan.md", b"mended")])
     assert "now also its version 2" in world.model.last.asked
+
+
+async def test_of_two_that_were_sent_under_one_name_neither_is_replaced(world):
+    thread = await sent(world, "api/plan.md")
+    world.model.will(write("web/plan.md", "other"), call("share_file", file_path="web/plan.md"), "Here.")
+    await world.alice.asks("and the other", thread)
+    await world.alice.asks("mine", thread, files=[("plan.md", b"mended")])
+    assert "api/plan.md and web/plan.md were sent under this name. It replaced none" in world.model.last.asked
+    assert world.sql("SELECT MAX(number) FROM versions") == [(1,)]
+
+
+async def test_somebody_elses_download_of_a_newer_version_does_not_cost_its_change(world):
+    thread = await sent(world)
+    world.model.will(write("docs/plan.md", "newer"), "Changed.")
+    await world.alice.asks("change it", thread)
+    await (await (await world.bob.shortcut(thread)).click("Open")).click("Download")
+    await world.alice.asks("mine", thread, files=[("plan.md", b"mended")])
+    assert "It was not replaced" in world.model.last.asked
+    await world.alice.asks("!get docs/plan.md", thread)
+    await world.alice.asks("again", thread, files=[("plan.md", b"mended again")])
+    assert "also its version 3. Its version 1 was sent too" in world.model.last.asked
+
+
+async def test_it_follows_a_move(world):
+    thread = await sent(world)
+    await world.alice.asks("!mv docs/plan.md final.md", thread)
+    await world.alice.asks("mine", thread, files=[("plan.md", b"mended")])
+    assert "final.md was sent earlier and has come back, so this is now also its version 2" in world.model.last.asked

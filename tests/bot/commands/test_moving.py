@@ -87,3 +87,30 @@ async def test_a_purge_follows_moves_and_names_copies(world):
     assert sorted(world.sql("SELECT DISTINCT path FROM versions")) == [("copy.md",), ("taken.md",)]
     assert "two zanzibar" in await world.alice.asks("!show copy.md", thread)
     assert "has 1 version:" in await world.alice.asks("!history copy.md", thread)
+
+
+async def test_a_move_is_undone_whole_or_not_at_all(world):
+    thread = await world.alice.starts(files=[("a.txt", b"first")])
+    await world.alice.asks("!mv uploads/a.txt keep.txt", thread)
+    await world.alice.asks("another", thread, files=[("a.txt", b"second")])
+    assert "`keep.txt` is left alone" in await world.alice.asks("!undo", thread)
+    assert "first" in await world.alice.asks("!show keep.txt", thread)
+
+
+async def test_a_moved_file_is_one_file_to_the_footer_the_diff_and_restore(world):
+    thread = await with_a_plan(world)
+    world.model.will(move("old plan.md", "plan.md"), "Moved.")
+    await world.alice.asks("rename it", thread)
+    assert thread.footer == "plan.md v1, moved from old plan.md v2"
+    assert "old plan.md v2 → v1: no difference" in await world.alice.asks("!diff plan.md", thread)
+    history = await (await (await world.alice.shortcut(thread)).click("Open")).click("History")
+    await history.click("Restore", -1)
+    assert names(await world.alice.asks("!files", thread)) == ["plan.md", "taken.md"]
+    assert (await world.alice.asks("!show plan.md", thread)).endswith("one")
+
+
+async def test_a_purge_names_the_archive_of_a_member_and_the_members_that_have_left_an_archive(world):
+    thread = await world.alice.starts(files=[("p.zip", documents.archive({"d/a.txt": "a", "b.txt": "b"}))])
+    assert "The same content is in `uploads/p.zip`," in await world.alice.asks("!purge uploads/p.zip/d/a.txt", thread)
+    await world.alice.asks("!mv uploads/p.zip/b.txt mine.txt", thread)
+    assert "The same content is in `mine.txt`," in await world.alice.asks("!purge uploads/p.zip", thread)

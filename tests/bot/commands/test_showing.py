@@ -2,6 +2,9 @@
 
 import re
 
+from bs4 import BeautifulSoup
+from markdown_it import MarkdownIt
+
 from tests.fakes import documents
 from tests.fakes.documents import sample
 
@@ -37,3 +40,18 @@ async def test_two_versions_of_a_document_are_compared_by_their_text(world):
     thread = await world.alice.starts(files=[("a.docx", documents.docx("Terms\nThe cap is 5,000,000"))])
     await world.alice.asks("theirs", thread, files=[("a.docx", documents.docx("Terms\nThe cap is 50,000"))])
     assert "-The cap is 5,000,000\n+The cap is 50,000" in await world.alice.asks("!diff uploads/a.docx", thread)
+
+
+async def test_a_page_is_bounded_whatever_a_table_holds(world):
+    unclosed = 'id,note\n1,"5 inch\n' + "2,some ordinary text in the row\n" * 3000
+    wide = "".join(",".join(f"{word} {n}" for n in range(40)) + "\n" for word in ["a long heading", *"x" * 60])
+    thread = await world.alice.starts(files=[("a.csv", unclosed.encode()), ("b.csv", wide.encode())])
+    assert "Page 1 of 10." in await world.alice.asks("!show uploads/a.csv", thread)
+    assert 5 < (await world.alice.asks("!show uploads/b.csv", thread)).count("| x 0 |") < 12
+
+
+async def test_a_documents_own_text_is_not_taken_for_markdown(world):
+    lines = ["5*3*2 and __init__", "7. one", "9. again", "[Note]: hidden", "> 5"]
+    thread = await world.alice.starts(files=[("a.docx", documents.docx("\n".join(lines)))])
+    page = await world.alice.asks("!show uploads/a.docx", thread)
+    assert BeautifulSoup(MarkdownIt().render(page), "lxml").get_text().split("\n")[1:6] == lines

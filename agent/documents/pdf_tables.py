@@ -1,0 +1,111 @@
+"""A PDF's lines as text, in which each cell of a table keeps its column, from page to page too."""
+
+from collections import Counter
+
+from agent.documents import marks, tables
+from agent.documents.pdf_text import MOST_WRAPPED, STRUCK, Line, Piece
+
+Columns = list[Piece]
+
+
+def _overlapping(columns: Columns, piece: Piece) -> list[int]:
+    return [n for n, column in enumerate(columns) if column.left <= piece.right and piece.left <= column.right]
+
+
+def _under_their_headings(columns: Columns, rows: list[Line]) -> Columns:
+    """A heading may stand at the left of its column and the figures at the right, with nothing above them."""
+    headed, filled = (
+        {n for row in part for p in row.pieces for n in _overlapping(columns, p)} for part in (rows[:1], rows[1:])
+    )
+    joined: Columns = []
+    for number, column in enumerate(columns):
+        if number not in headed and number - 1 in headed - filled:
+            joined[-1].right = column.right
+        else:
+            joined.append(column)
+    return joined
+
+
+def _columns(lines: list[Line]) -> Columns:
+    """Narrow pieces make them, so that a heading over two does not join them."""
+    columns, rows = Columns(), [line for line in lines if line.is_a_row]
+    for piece in sorted((piece for row in rows for piece in row.pieces), key=lambda piece: piece.right - piece.left):
+        if not (found := _overlapping(columns, piece)):
+            columns.append(Piece("", piece.left, piece.right))
+        elif len(found) == 1:
+            column = columns[found[0]]
+            column.left, column.right = min(column.left, piece.left), max(column.right, piece.right)
+    columns.sort(key=lambda column: column.left)
+    return _under_their_headings(columns, rows) if rows and not rows[0].has_figures else columns
+
+
+def _place(piece: Piece, columns: Columns) -> int:
+    """What stands between two columns belongs to the left one, whose heading may be shorter than its cells."""
+    return next(iter(_overlapping(columns, piece)), max(sum(column.left < piece.left for column in columns) - 1, 0))
+
+
+def _goes_on(earlier: Columns, columns: Columns) -> bool:
+    """Whether these are some of the earlier table's columns, the others being empty here."""
+    places = {_place(column, earlier) for column in columns}
+    strays = sum(len(_overlapping(earlier, column)) != 1 for column in columns)
+    return 1 < len(places) == len(columns) < len(earlier) and strays <= (len(columns) > 2)
+
+
+def _row(line: Line, columns: Columns) -> str:
+    cells = [""] * len(columns)
+    for piece in line.pieces:
+        place = _place(piece, columns)
+        cells[place] = f"{cells[place]} {piece.text}".lstrip()
+    return tables.row_of(cells)
+
+
+def _table_at(lines: list[Line], start: int) -> list[Line]:
+    """A wrapped cell has lines of one piece. Prose, which crosses the columns, ends the table."""
+    end = start + 1
+    for index in range(start + 1, len(lines)):
+        line, above = lines[index], lines[index - 1]
+        is_far = abs(above.base - line.base) > 4 * max(line.height, above.height)
+        crosses = not line.is_a_row and len(_overlapping(lines[end - 1].pieces, line.pieces[-1])) > 1
+        if is_far or crosses or index - end > MOST_WRAPPED:
+            break
+        if line.is_a_row:
+            end = index + 1
+    columns = _columns(lines[start:end])
+    filled = Counter(_place(piece, columns) for line in lines[start:end] for piece in line.pieces[1:])
+    if end == start + 1 or max(filled.values(), default=0) < 2:  # wide gaps in prose do not line up
+        return []
+    while end < len(lines) and lines[end].pieces[0].left > columns[0].right:  # such as a total that stands alone
+        if not 0 < lines[end - 1].base - lines[end].base < 2.5 * lines[end].height:
+            break
+        end += 1
+    return lines[start:end]
+
+
+class Writer:
+    """For the pages of one document, in order."""
+
+    def __init__(self) -> None:
+        self._last: Columns = []
+
+    def _columns_at(self, lines: list[Line], at: int) -> tuple[list[Line], Columns]:
+        table = _table_at(lines, at) if lines[at].is_a_row else []
+        stretch = table or [lines[at]]
+        columns = _columns(stretch)
+        if lines[at].has_figures and _goes_on(self._last, columns):  # without figures, it is a new heading
+            return stretch, self._last
+        if table:
+            self._last = columns
+        return stretch, columns if table else []
+
+    def written(self, lines: list[Line]) -> str:
+        out: list[str] = []
+        at = 0
+        while at < len(lines):
+            stretch, columns = self._columns_at(lines, at)
+            for line in stretch:
+                out.append(_row(line, columns) if len(columns) > 1 else " ".join(piece.text for piece in line.pieces))
+                out += line.beside
+            at += len(stretch)
+        text = "\n".join(out).replace(f"{marks.CLOSE} {STRUCK}", " ")
+        # Where PDFium counts in UTF-16, a character may come as two halves.
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
