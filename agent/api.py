@@ -1,6 +1,7 @@
 """The agent's public face. Its caller sees to it that a thread runs one turn at a time."""
 
-from collections.abc import AsyncIterator, Sequence
+import asyncio
+from collections.abc import AsyncIterator, Container, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any, cast
@@ -9,6 +10,7 @@ from langchain_core.messages import HumanMessage
 from langgraph.types import Command
 
 from agent import prompts
+from agent.compute import scratch
 from agent.config import AgentConfig
 from agent.context.budget import DEFAULT_TOKENS, LEAST_WINDOW, Budget, schema_tokens, window_tokens
 from agent.context.catchup import catch_up
@@ -39,11 +41,20 @@ class Status:
     budget_tokens: int
 
 
-def _system(config: AgentConfig, budget: Budget) -> str:
+def _on_calculating(tools: Container[str]) -> str:
+    return prompts.CALCULATE if "run_python" in tools else ""
+
+
+def _system(config: AgentConfig, budget: Budget, tools: Container[str]) -> str:
     """On a small budget, the room is better spent on the thread."""
     commands = prompts.COMMANDS.format(commands=", ".join(config.commands)) if config.commands else ""
-    about = prompts.LIMITS + commands if budget.limit >= _ROOMY_TOKENS else ""
-    return prompts.with_instructions(prompts.SYSTEM + about, config.instructions)
+    cannot = "".join(words for tool, words in prompts.CANNOT.items() if tool not in tools)
+    about = prompts.LIMITS.format(cannot=cannot) + commands if budget.limit >= _ROOMY_TOKENS else ""
+    return prompts.with_instructions(prompts.SYSTEM + _on_calculating(tools) + about, config.instructions)
+
+
+def _instruction_tokens(system: str) -> float:
+    return tokens(system + prompts.LAST_STEP) + prompts.PLACE_TOKENS + _FRAMING_TOKENS
 
 
 def _plan(state: ThreadState) -> Plan:
@@ -64,13 +75,13 @@ class Agent:
     @asynccontextmanager
     async def open(cls, config: AgentConfig, stores: Stores) -> AsyncIterator["Agent"]:
         toolbox = Toolbox()
+        await asyncio.to_thread(scratch.sweep)
         async with Model(config.model) as model, open_servers(config.mcp_servers, toolbox):
             budget = Budget(config.context_tokens, model, stores.facts)
             await budget.load()
-            system = _system(config, budget)
-            instructions = tokens(system + prompts.LAST_STEP) + prompts.PLACE_TOKENS + _FRAMING_TOKENS
-            toolbox.fit(budget.limit, instructions)
-            budget.fixed = instructions + sum(schema_tokens(spec.schema) for spec in toolbox.offered())
+            toolbox.fit(budget.limit, _instruction_tokens(_system(config, budget, toolbox.specs)))
+            system = _system(config, budget, toolbox.specs)
+            budget.fixed = _instruction_tokens(system) + sum(schema_tokens(spec.schema) for spec in toolbox.offered())
             if (configured := config.context_tokens or DEFAULT_TOKENS) < budget.fixed + LEAST_WINDOW:
                 raise Refused(
                     f"THREADPAD_CONTEXT_TOKENS is {configured}, but the instructions and tools alone take "
@@ -78,15 +89,14 @@ class Agent:
                 )
             saver = await stores.database.saver()
             graph = build_graph(model, system, toolbox, saver, of_a_subagent=False)
-            system = prompts.with_instructions(prompts.SUBAGENT, config.instructions)
+            system = prompts.with_instructions(prompts.SUBAGENT + _on_calculating(toolbox.specs), config.instructions)
             subagent = build_graph(model, system, toolbox, saver, of_a_subagent=True)
             yield cls(config, toolbox, stores, model, budget, graph, subagent)
 
     async def try_a_tool_round(self) -> str:
         """Returns what it found, or raises Refused with the provider's own words."""
-        return await probe.tool_round(
-            self._model, _system(self.config, self._budget), [spec.schema for spec in self.toolbox.offered()]
-        )
+        system = _system(self.config, self._budget, self.toolbox.specs)
+        return await probe.tool_round(self._model, system, [spec.schema for spec in self.toolbox.offered()])
 
     def _run(self, turn: Turn) -> Run:
         meter = Meter(self._stores.usage, self.config, turn.thread, turn.id, turn.asker)

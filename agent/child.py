@@ -12,7 +12,7 @@ import pickle
 import signal
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -55,13 +55,13 @@ class _DataOnly(pickle.Unpickler):
 
 
 class _Child:
-    def __init__(self) -> None:
+    def __init__(self, variables: Mapping[str, str]) -> None:
         self.process = subprocess.Popen(
             [sys.executable, "-P", str(Path(__file__).with_name("child_main.py"))],  # -P: not from the script's folder
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env={name: os.environ[name] for name in _PASSED_ON if name in os.environ},
+            env={name: os.environ[name] for name in _PASSED_ON if name in os.environ} | dict(variables),
             start_new_session=True,  # Ctrl-C is for the bot
         )
 
@@ -98,7 +98,23 @@ def _a_child() -> _Child:
         if (child := _idle.pop()).process.poll() is None:
             return child
         child.end()
-    return _Child()
+    return _Child({})
+
+
+async def _run_in(child: _Child, work: Callable[[], T], seconds: float, *, may_be_kept: bool) -> T:
+    outcome = "failed"
+    try:
+        async with asyncio.timeout(seconds * 5 + 60):  # for one that waits, and uses no processor time
+            outcome, value = await asyncio.to_thread(child.exchange, work, seconds)
+    finally:
+        if outcome in ("done", "refused") and may_be_kept:
+            _idle.append(child)
+        else:
+            child.process.kill()
+            await asyncio.shield(asyncio.to_thread(child.end))
+    if outcome == "done":
+        return cast(T, value)
+    raise {"refused": Refused, "late": TimeoutError}.get(outcome, ChildFailed)(value)
 
 
 async def run(work: Callable[[], T], *, size: int | None = None, seconds: float = SECONDS) -> T:
@@ -107,19 +123,12 @@ async def run(work: Callable[[], T], *, size: int | None = None, seconds: float 
     Raises Refused if the work does, and else TimeoutError or ChildFailed.
     """
     async with _places.one():
-        child, outcome = _a_child(), "failed"
-        try:
-            async with asyncio.timeout(seconds * 5 + 60):  # for one that waits, and uses no processor time
-                outcome, value = await asyncio.to_thread(child.exchange, work, seconds)
-        finally:
-            if outcome in ("done", "refused") and size is not None and size <= _KEPT_BYTES:
-                _idle.append(child)
-            else:
-                child.process.kill()
-                await asyncio.shield(asyncio.to_thread(child.end))
-    if outcome == "done":
-        return cast(T, value)
-    raise {"refused": Refused, "late": TimeoutError}.get(outcome, ChildFailed)(value)
+        return await _run_in(_a_child(), work, seconds, may_be_kept=size is not None and size <= _KEPT_BYTES)
+
+
+async def run_apart(work: Callable[[], T], variables: Mapping[str, str], seconds: float) -> T:
+    """Like `run`, in a new child with these variables too. The caller bounds how many there are."""
+    return await _run_in(_Child(variables), work, seconds, may_be_kept=False)
 
 
 async def run_if_heavy(work: Callable[[], T], size: int) -> T:

@@ -38,7 +38,7 @@ def main() -> None:
         import resource
 
         os.nice(5)  # acknowledgements come first
-        resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES, MEMORY_BYTES))
+        resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES, resource.getrlimit(resource.RLIMIT_AS)[1]))
     logging.disable()
     with open(os.dup(1), "wb") as answers, contextlib.suppress(EOFError):
         os.dup2(2, 1)  # a library may print

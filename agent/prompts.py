@@ -44,8 +44,10 @@ TASK = """\
 
 LIMITS = """
 
-You can do only what your tools do. Unless one offers it, you cannot run code, make Office, PDF or image files, \
-see other threads or channels, or act outside this thread: say so rather than pretend."""
+You can do only what your tools do. Unless one offers it, you cannot {cannot}see other threads or channels, or act \
+outside this thread: say so rather than pretend."""
+CANNOT = {"run_python": "run code, ", "export_document": "make Office, PDF or image files, "}  # without that tool
+CALCULATE = "\nCalculate totals, counts and dates with run_python. Never estimate them."
 COMMANDS = "\nPeople can type these commands, each after ! (or / in the terminal), and you cannot: {commands}."
 PLACE_TOKENS = 25  # kept free for the sentence on where the thread is
 
@@ -84,6 +86,7 @@ NEARLY_FULL = (
     "\n[Your view is nearly full. If you read on, this turn's earlier results will leave it, "
     "so first save what you need from them in a file of notes.]"
 )
+STALE = "[These results are now out of date: {names}. A person can type !rebuild to make them again.]"
 PURGED = "[No longer shown. The file has been removed for good.]"
 PURGED_ATTACHMENT = "[An attachment was here, and has been removed for good.]"
 SET_ASIDE = "[The messages of one turn could not be processed and were set aside. Do not take them up again.]"

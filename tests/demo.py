@@ -5,6 +5,9 @@ import re
 import tempfile
 import textwrap
 
+from agent.compute.offer import why_not
+from agent.store.recipes import Kind
+from tests.fakes import report
 from tests.fakes.model import call, read, write
 from tests.fakes.world import World
 
@@ -16,14 +19,27 @@ def show(who, text):
     print(f"{who:>10} │ " + textwrap.indent(text.strip(), " " * 10 + " │ ", lambda line: True)[13:])
 
 
-async def exchange(world, text, thread=None):
-    show("Alice", text if thread else f"@Threadpad {text}")
-    before = len(world.model.last.texts("call")) if world.model.requests else 0
-    thread = await (world.alice.says(text, thread) if thread else world.alice.mentions(text))
-    answer = await thread.answer()
-    tools = [item.name for item in world.model.last.items if item.role == "call"][before:]
-    show("Threadpad", "\n".join([f"(ran {', '.join(tools)})" if tools else "", answer, thread.footer]))
+async def exchange(world, text, thread=None, files=()):
+    show("Alice", (text if thread else f"@Threadpad {text}") + "".join(f"  📎 {name}" for name, _ in files))
+    calls, sent = len(world.model.requests), len(thread.uploads) if thread else 0
+    thread = await (world.alice.says(text, thread, files=files) if thread else world.alice.mentions(text, files=files))
+    answer, requests = await thread.answer(), world.model.requests[calls:]
+    before = len(requests[0].texts("call")) if requests else 0
+    tools = [item.name for item in requests[-1].items if item.role == "call"][before:] if requests else []
+    uploads = [f"📎 {name}, {len(data) / 1024:.0f} KB" for name, data in thread.uploads[sent:]]
+    lines = [f"(ran {', '.join(tools)})" if tools else "", answer, *uploads, thread.footer]
+    show("Threadpad", "\n".join(filter(None, lines)))
     return thread
+
+
+async def a_report(world):
+    print("\nAnother thread. The code, the chart and the memo are really made; only the model's calls are scripted.")
+    world.model.will(*report.steps(), "Here are the chart, the cleaned sheet and the memo.", "I have the new workbook.")
+    asked = "Revenue by region, please, with a chart, a cleaned sheet and a Word memo"
+    thread = await exchange(world, asked, files=[("sales.xlsx", report.workbook(5000))])
+    await exchange(world, "An order was wrong", thread, [("sales.xlsx", report.workbook(5000, correction=500_000))])
+    await exchange(world, "!files", thread)
+    await exchange(world, "!rebuild", thread)
 
 
 async def main():
@@ -54,6 +70,10 @@ async def main():
             )
             await exchange(world, "Add a next step: try it with our tracker", thread)
             await exchange(world, "!diff mcp.md", thread)
+            if why := why_not(Kind.CODE):
+                print(f"\nThe part on calculating is left out: {why}.")
+            else:
+                await a_report(world)
 
 
 if __name__ == "__main__":

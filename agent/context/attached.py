@@ -11,6 +11,7 @@ from agent.documents.text import is_a_guess
 from agent.store import returns
 from agent.store.content import DOCUMENT, IMAGE, OPAQUE
 from agent.store.files import Version
+from agent.store.results import results_of
 from agent.store.transcript import Entry
 from agent.text import paths
 from agent.text.lines import head, size_label
@@ -62,4 +63,6 @@ async def attachments(run: Run, entry: Entry, room: Room) -> tuple[list[str], li
                 images.append([version.id, scans[0]])
         if note := (await returns.judged(run.stores.files, version)).note:
             lines.append(f"[{note}]")
+    if entry.attached and (stale := (await results_of(run.stores, run.turn.thread)).out_of_date()):
+        lines.append(prompts.STALE.format(names=head(", ".join(stale), room.preview / 2)))
     return lines, images

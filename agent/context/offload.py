@@ -99,8 +99,8 @@ def shrunk(step: Step, tools: KnownTools) -> Step:
         return step
     calls, results = [], []
     for call, result in zip(first.tool_calls, shrunk_results(step)[1:], strict=True):
-        is_saved = call["name"] in tools and tools[call["name"]].writes and getattr(result, "status", "") != "error"
-        bodies = _bodies(call) if is_saved else []
+        is_saved = call["name"] in tools and getattr(result, "status", "") != "error"
+        bodies = _bodies(call, tools[call["name"]].bodies) if is_saved else []
         calls.append(ToolCall(**{**call, "args": {k: v for k, v in call["args"].items() if k not in bodies}}))
         note = f"\n[No longer shown. You gave {' and '.join(bodies)} in full, and the file has the text.]"
         results.append(revised(result, result.text + note) if bodies else result)
@@ -108,9 +108,9 @@ def shrunk(step: Step, tools: KnownTools) -> Step:
     return [revised(first, first.content, shrunk=True), *results]
 
 
-def _bodies(call: ToolCall) -> list[str]:
+def _bodies(call: ToolCall, names: tuple[str, ...]) -> list[str]:
     """They are left out and not replaced, since a model copies its old calls, and would save the replacement."""
-    return [name for name, value in call["args"].items() if isinstance(value, str) and len(value) > _KEPT_CHARS]
+    return [name for name in names if len(str(call["args"].get(name, ""))) > _KEPT_CHARS]
 
 
 def refuse_a_placeholder(text: str) -> None:

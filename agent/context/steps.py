@@ -24,6 +24,9 @@ class KnownTool(Protocol):
     def writes(self) -> bool: ...
 
     @property
+    def bodies(self) -> tuple[str, ...]: ...
+
+    @property
     def fleeting(self) -> bool: ...
 
     @property

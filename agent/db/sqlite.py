@@ -139,7 +139,7 @@ class Sqlite:
                 Path(f"{self.path}{suffix}").chmod(0o600)
 
     def _plain_connection(self) -> sqlite3.Connection:
-        return sqlite3.connect(self.path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        return sqlite3.connect(self.path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
 
     async def _connect(self, plain: sqlite3.Connection | None = None) -> aiosqlite.Connection:
         raw = await aiosqlite.Connection(lambda: plain or self._plain_connection(), iter_chunk_size=64)

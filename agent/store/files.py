@@ -5,14 +5,15 @@ Each change names its cause, so a step that runs twice saves once. The bytes are
 
 import asyncio
 import time
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 from agent import child, memory
 from agent.db.database import Database, Reader, Transaction, columns, insert
 from agent.errors import NoRoom, Refused
 from agent.store import blobs, packing
-from agent.store.content import Content, Prepared, prepare
+from agent.store.content import DOCUMENT, IMAGE, OPAQUE, Content, Prepared, prepare
 from agent.store.search.index import Index
 from agent.text import paths
 from agent.text.lines import size_label
@@ -21,7 +22,7 @@ FILE_BYTES = 50 << 20
 THREAD_BYTES = 1 << 30
 THREAD_FILES = 10_000
 UNPACKED, MOVED_FROM, MOVED_TO, COPIED_FROM = "unpacked", "moved from", "moved to", "copied from"  # actions
-BY_COMMAND = "move:"  # begins the cause of a move that a person made
+BY_COMMAND, REBUILD = "move:", "rebuild:"  # begin the causes of a person's move, and of what their rebuild made
 
 _LEAVING = ":from"  # ends the cause of a move's deletion
 _PRESENT = "latest = 1 AND hash IS NOT NULL"
@@ -30,6 +31,8 @@ HASHES_IN_USE = (
     "SELECT CASE WHEN side = 0 THEN hash ELSE COALESCE(reading, hash) END FROM versions, "
     "(SELECT 0 AS side UNION ALL SELECT 1) AS sides WHERE thread = ? AND hash IS NOT NULL"
 )
+# A subquery for `recipes`. Its parameter is the thread.
+RECIPES_IN_USE = "SELECT recipe FROM versions WHERE thread = ? AND recipe IS NOT NULL"
 
 
 def has_files(thread: str) -> str:
@@ -81,6 +84,8 @@ class Version:
     origin: int | None  # the id of the version that it was copied or moved from
     outside: int  # this file has held a copy of one from outside
     sent_at: float | None  # when people were first given it
+    recipe: str | None  # the cause of the recipe that made it
+    made_as: str | None  # the path that the recipe knows it by
 
     @property
     def is_from_outside(self) -> bool:
@@ -95,6 +100,15 @@ class Version:
         return self.path.rsplit("/", 1)[-1]
 
     @property
+    def is_text(self) -> bool:
+        return self.form not in (DOCUMENT, IMAGE, OPAQUE)
+
+    @property
+    def ending_to_send(self) -> str:
+        """Text that an earlier release saved under a document's name goes out as what it is."""
+        return ".txt" if self.is_text and paths.is_binary(self.path) and not self.is_from_outside else ""
+
+    @property
     def exists(self) -> bool:
         return self.hash is not None
 
@@ -105,7 +119,7 @@ class Version:
 
 
 @dataclass(frozen=True)
-class _Change:
+class Change:
     thread: str
     path: str
     content: Content | None
@@ -114,9 +128,15 @@ class _Change:
     action: str
     based_on: int | None
     source: Version | None = None  # whose bytes it takes, in place of `content`
+    recipe: str | None = None
+    made_as: str | None = None
+    is_from_outside: bool = False
 
 
-async def _done(tx: Transaction, change: _Change) -> Version | None:
+Also = Callable[[Transaction], Awaitable[None]]
+
+
+async def _done(tx: Transaction, change: Change) -> Version | None:
     query = f"SELECT {columns(Version)} FROM versions WHERE thread = ? AND cause = ?"
     return next((Version(**row) for row in await tx.rows(query, change.thread, change.cause)), None)
 
@@ -139,37 +159,58 @@ class FileStore:
         searchable: bool = True,
     ) -> Version:
         """Add a version; no content deletes. With `based_on`, a file at another version is a Conflict."""
-        size = len(content.data) if content else 0
-        if size > FILE_BYTES:
-            raise Refused(f"{path} is {size_label(size)}, and a file can hold {size_label(FILE_BYTES)}.")
-        change = _Change(thread, path, content, author, cause, action, based_on)
+        change = Change(thread, path, content, author, cause, action, based_on)
+        return (await self.save_all([change], searchable=searchable))[0]
+
+    async def save_all(
+        self, changes: Sequence[Change], also: Also | None = None, *, searchable: bool = True
+    ) -> list[Version]:
+        """All of them, and what `also` writes, or nothing. They are of one thread."""
+        sizes = {change.path: len(change.content.data) if change.content else 0 for change in changes}
+        for path, size in sizes.items():
+            if size > FILE_BYTES:
+                raise Refused(f"{path} is {size_label(size)}, and a file can hold {size_label(FILE_BYTES)}.")
         try:
-            async with memory.holding(size):
+            async with memory.holding(total := sum(sizes.values())):
                 try:
-                    return await self._save(change, searchable=searchable, on_the_earlier=searchable)
+                    return await self._save(changes, also, searchable=searchable, on_the_earlier=searchable)
                 except _BaseIsGone:
-                    return await self._save(change, searchable=searchable, on_the_earlier=False)
+                    return await self._save(changes, also, searchable=searchable, on_the_earlier=False)
         except NoRoom:
             raise Refused(
-                f"There is no room on my disk for {path} ({size_label(size)}), so it was not saved."
+                f"There is no room on my disk for {', '.join(sizes)} ({size_label(total)}), so it was not saved."
             ) from None
 
-    async def _save(self, change: _Change, *, searchable: bool, on_the_earlier: bool) -> Version:
+    async def _prepared(
+        self, change: Change, *, searchable: bool, on_the_earlier: bool
+    ) -> tuple[Prepared | None, str | None]:
+        """With the hash of the version that it is packed against, if it is."""
         thread, path, content = change.thread, change.path, change.content
-        ready, base = None, None
-        if content is not None:
-            before = await self.latest(thread, path) if on_the_earlier else None
-            base = before.hash if before and packing.is_near(len(content.data), before.size) else None
-            earlier = await blobs.chain(self._database, thread, base) if base else ()
-            size = len(content.data) + len(content.reading or b"")
-            ready = await child.run_if_heavy(partial(prepare, path, content, earlier, searchable=searchable), size)
-            del earlier
-        async with self._database.transaction(thread) as tx:
-            if done := await _done(tx, change):
-                return done
-            version = await self._add(tx, change, ready, base if ready and ready.data.is_on_the_earlier else None)
-            await self._index.put_file(tx, thread, path, version.id, ready.passages if ready else [])
-        return version
+        if content is None:
+            return None, None
+        before = await self.latest(thread, path) if on_the_earlier else None
+        base = before.hash if before and packing.is_near(len(content.data), before.size) else None
+        earlier = await blobs.chain(self._database, thread, base) if base else ()
+        size = len(content.data) + len(content.reading or b"")
+        ready = await child.run_if_heavy(partial(prepare, path, content, earlier, searchable=searchable), size)
+        return ready, base if ready.data.is_on_the_earlier else None
+
+    async def _save(
+        self, changes: Sequence[Change], also: Also | None, *, searchable: bool, on_the_earlier: bool
+    ) -> list[Version]:
+        prepared = [await self._prepared(c, searchable=searchable, on_the_earlier=on_the_earlier) for c in changes]
+        versions = []
+        async with self._database.transaction(changes[0].thread) as tx:
+            for change, (ready, base) in zip(changes, prepared, strict=True):
+                if done := await _done(tx, change):
+                    versions.append(done)
+                    also = None
+                    continue
+                versions.append(new := await self._add(tx, change, ready, base))
+                await self._index.put_file(tx, new.thread, new.path, new.id, ready.passages if ready else [])
+            if also:
+                await also(tx)
+        return versions
 
     async def copy(
         self, source: Version, path: str, author: Author, *, cause: str, based_on: int, action: str = COPIED_FROM
@@ -178,9 +219,11 @@ class FileStore:
         if path == source.path and (source.latest or action == MOVED_FROM):
             raise Refused(f"{path} is both the source and the destination.")
         thread = source.thread
-        change = _Change(
-            thread, path, None, author, cause, f"{action} {source.path} v{source.number}", based_on, source
-        )
+        if action in (COPIED_FROM, MOVED_FROM) and path != source.path:
+            paths.require_a_true_name(path, None if source.is_text else source.path)
+        change = Change(thread, path, None, author, cause, f"{action} {source.path} v{source.number}", based_on, source)
+        if action == MOVED_FROM or path == source.path:  # a copy under another name is kept as it is, not made again
+            change = replace(change, recipe=source.recipe, made_as=source.made_as)
         async with self._database.transaction(thread) as tx:
             if done := await _done(tx, change):
                 return done
@@ -189,7 +232,7 @@ class FileStore:
             if action == MOVED_FROM:
                 if not still[0]["latest"]:
                     raise Refused(f"{source.path} has just changed, so it was not moved. Try again.")
-                leaving = _Change(thread, source.path, None, author, cause + _LEAVING, f"{MOVED_TO} {path}", None)
+                leaving = Change(thread, source.path, None, author, cause + _LEAVING, f"{MOVED_TO} {path}", None)
                 await self._index.put_file(tx, thread, source.path, (await self._add(tx, leaving, None, None)).id, [])
             version = await self._add(tx, change, None, None)
             await self._index.put_file(tx, thread, path, version.id, None)
@@ -200,7 +243,7 @@ class FileStore:
             "UPDATE versions SET sent_at = COALESCE(sent_at, ?) WHERE id = ?", time.time(), version.id
         )
 
-    async def _add(self, tx: Transaction, change: _Change, ready: Prepared | None, base: str | None) -> Version:
+    async def _add(self, tx: Transaction, change: Change, ready: Prepared | None, base: str | None) -> Version:
         thread, path, content, author = change.thread, change.path, change.content, change.author
         replaced = await tx.rows(
             "UPDATE versions SET latest = 0 WHERE thread = ? AND path = ? AND number = "
@@ -227,6 +270,7 @@ class FileStore:
                     tx, thread, ready.reading.hash, ready.reading.link(content.reading or b""), None
                 )
         source = change.source
+        was_from_outside = (replaced and replaced[0]["outside"]) or (source and source.is_from_outside)
         new = {
             "thread": thread,
             "path": path,
@@ -246,7 +290,9 @@ class FileStore:
             "turn": author.turn,
             "saved_at": time.time(),
             "cause": change.cause,
-            "outside": int(bool(replaced and replaced[0]["outside"]) or bool(source and source.is_from_outside)),
+            "outside": int(bool(was_from_outside or change.is_from_outside)),
+            "recipe": change.recipe,
+            "made_as": change.made_as,
         }
         if source:
             new |= {name: getattr(source, name) for name in ("hash", "size", "form", "reading")} | {"origin": source.id}
@@ -354,6 +400,18 @@ class FileStore:
             f"thread = ? AND latest = 1 AND path IN ({unpacked})", thread, thread, f"{path}/", f"{path}0", UNPACKED
         )
 
+    async def last_made(self, thread: str) -> list[Version]:
+        """Of each file, the newest version that has a recipe."""
+        newest = "SELECT MAX(id) FROM versions WHERE thread = ? AND recipe IS NOT NULL GROUP BY path"
+        return await self._select(f"id IN ({newest}) ORDER BY id", thread)
+
+    async def made_by(self, thread: str, recipe: str) -> list[Version]:
+        return await self._select("thread = ? AND recipe = ? ORDER BY id", thread, recipe)
+
+    async def rebuilt_by(self, thread: str, message_id: str) -> list[Version]:
+        condition = "thread = ? AND message_id = ? AND cause LIKE ? ORDER BY id"
+        return await self._select(condition, thread, message_id, REBUILD + "%")
+
     async def sent_before(self, upload: Version) -> list[Version]:
         return await self._select("thread = ? AND sent_at < ? ORDER BY id", upload.thread, upload.saved_at)
 
@@ -401,15 +459,18 @@ class FileStore:
         return sorted(await self._select("thread = ? AND turn = ?", thread, turn), key=lambda v: v.id)
 
     async def last_changes(self, thread: str) -> list[Version]:
-        """Those of the last turn that changed a file, or of a person's move, if that came later."""
+        """Those of the last turn that changed a file, or of a person's move or rebuild, if that came later."""
         last = await self._one(
-            "thread = ? AND (cause LIKE ? OR (turn IS NOT NULL AND path NOT LIKE ? AND path <> ?)) "
+            "thread = ? AND (cause LIKE ? OR cause LIKE ? OR (turn IS NOT NULL AND path NOT LIKE ? AND path <> ?)) "
             "ORDER BY id DESC LIMIT 1",
             thread,
             BY_COMMAND + "%",
+            REBUILD + "%",
             paths.CONTEXT + "%",
             paths.SAVED_REQUEST,
         )
+        if last and last.cause.startswith(REBUILD):
+            return await self.rebuilt_by(thread, last.message_id)
         if last and last.turn is None:
             return await self._select(
                 "thread = ? AND cause IN (?, ?) ORDER BY id", thread, last.cause, last.cause + _LEAVING

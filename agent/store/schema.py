@@ -123,7 +123,18 @@ CREATE TABLE traces (id INTEGER PRIMARY KEY AUTOINCREMENT, number INTEGER NOT NU
 _FORMAT_4 = """
 ALTER TABLE versions ADD COLUMN origin INTEGER;
 ALTER TABLE versions ADD COLUMN outside INTEGER NOT NULL DEFAULT 0;
-ALTER TABLE versions ADD COLUMN sent_at REAL
+ALTER TABLE versions ADD COLUMN sent_at REAL;
+ALTER TABLE versions ADD COLUMN recipe TEXT;
+ALTER TABLE versions ADD COLUMN made_as TEXT;
+CREATE TABLE recipes (
+    thread TEXT NOT NULL,
+    cause TEXT NOT NULL,
+    family TEXT NOT NULL,
+    inputs TEXT NOT NULL,
+    job TEXT NOT NULL,
+    printed TEXT NOT NULL,
+    PRIMARY KEY (thread, cause)
+)
 """
 
 SCHEMA: Schema = {

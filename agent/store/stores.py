@@ -5,6 +5,7 @@ from agent.store import blobs
 from agent.store.facts import Facts
 from agent.store.files import FileStore
 from agent.store.reader import FileReader
+from agent.store.recipes import Recipes
 from agent.store.search.finder import Finder
 from agent.store.search.index import Index, ThreadNumber
 from agent.store.transcript import Transcript
@@ -18,6 +19,7 @@ class Stores:
         self.facts = Facts(database)
         self.usage = Usage(database)
         self.files = FileStore(database, self._index)
+        self.recipes = Recipes(database)
         self.transcript = Transcript(database, self._index)
         self.reader = FileReader(database)
         self.finder = Finder(self._index, self.transcript, self.files, self.reader)

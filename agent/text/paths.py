@@ -19,6 +19,9 @@ LONGEST = 240
 _SHORTEST_NAME = 20
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_BINARY = re.compile(
+    r"\.(pdf|doc[xm]?|xls[xmb]?|ppt[xm]?|od[tsp]|epub|png|jpe?g|gif|webp|heic|avif|bmp|tiff?)$", re.IGNORECASE
+)
 
 
 def folder(path: str) -> str:
@@ -52,6 +55,23 @@ def given(argument: object) -> str:
 def require_writable(path: str) -> None:
     if path.startswith(HISTORY):
         raise Refused(f"{HISTORY} is the thread's record, and can only be read.")
+
+
+def is_binary(path: str) -> bool:
+    """Whether its name promises an Office file, a PDF or an image."""
+    return bool(_BINARY.search(path))
+
+
+def ending(path: str) -> str:
+    found = PurePosixPath(path).suffix.lower()
+    return {".jpeg": ".jpg", ".tiff": ".tif"}.get(found, found)
+
+
+def require_a_true_name(path: str, was: str | None = None) -> None:
+    """For text, or for the bytes of a file that `was` called something else."""
+    if is_binary(path) and (was is None or (is_binary(was) and ending(was) != ending(path))):
+        what = "Text" if was is None else f"A {ending(was)} file"
+        raise Refused(f"{what} under the name {path} would not be a real {ending(path)} file, so nothing was saved.")
 
 
 def destination(typed: str, source: str) -> str:

@@ -5,20 +5,25 @@ from functools import partial
 from agent import memory
 from agent.context.offload import refuse_a_placeholder
 from agent.errors import Refused
-from agent.store.content import DOCUMENT, IMAGE, OPAQUE, Content, edited
+from agent.store.content import Content, edited
 from agent.store.files import COPIED_FROM, MOVED_FROM, Conflict, Version
+from agent.store.results import OUT_OF_DATE, out_of_date_among
 from agent.text import lines as texts
 from agent.text import paths
 from agent.tools.spec import ON_FILES, Call, Result, Unsaid, cause, result, tool
 
 
 def _require_text(version: Version) -> None:
-    if version.form in (DOCUMENT, IMAGE, OPAQUE):
+    if not version.is_text:
         raise Refused(f"{version.path} is not a text file, so it cannot be changed. Write your text to a new file.")
 
 
 async def _save(call: Call, path: str, content: Content | None, action: str, based_on: int | None) -> Version:
     paths.require_writable(path)
+    if content is not None and paths.is_binary(path):
+        makers = [name for name in ("export_document", "make_chart", "run_python") if name in call.context.tools]
+        way = f"{', '.join(makers)} can make real ones" if makers else "say that you cannot make one"
+        raise Refused(f"Text is not a real {paths.ending(path)} file, so nothing was saved. Use .md or .csv; {way}.")
     turn = call.context.turn
     return await call.context.stores.files.save(
         turn.thread, path, content, turn.author, cause=cause(call), action=action, based_on=based_on
@@ -29,6 +34,7 @@ async def _save(call: Call, path: str, content: Content | None, action: str, bas
     "Writing {file_path}",
     "Create a file, or replace one that you have read. Earlier versions are kept.",
     writes=True,
+    bodies=("content",),
     **ON_FILES,
 )
 async def write_file(runtime: Call, file_path: str, content: str) -> Result:
@@ -56,6 +62,7 @@ async def write_file(runtime: Call, file_path: str, content: str) -> Result:
     "Replace exact text in a file. old_string must occur once, unless replace_all is set. Leave out the line "
     "numbers that read_file shows.",
     writes=True,
+    bodies=("old_string", "new_string"),
     **ON_FILES,
 )
 async def edit_file(
@@ -123,4 +130,6 @@ async def move_file(runtime: Call, source: str, destination: str) -> Result:
 async def share_file(runtime: Call, file_path: str) -> Result:
     run = runtime.context
     version = await run.stores.files.require(run.turn.thread, paths.normalize(file_path))
-    return result(runtime, f"{version.path} will be attached to your reply.", shared=[version.id])
+    note = f" It is {OUT_OF_DATE}: say so." if await out_of_date_among(run.stores, [version]) else ""
+    note += f" It is only text, so it goes as {version.name}.txt." if version.ending_to_send else ""
+    return result(runtime, f"{version.path} will be attached to your reply.{note}", shared=[version.id])

@@ -1,6 +1,6 @@
 """The tools that list, read and search files."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -13,6 +13,7 @@ from agent.documents.text import is_a_guess
 from agent.errors import Refused
 from agent.store.content import DOCUMENT, IMAGE, OPAQUE
 from agent.store.files import Version
+from agent.store.results import OUT_OF_DATE, out_of_date_among
 from agent.store.transcript import zone_named
 from agent.text import grep as patterns
 from agent.text import lines as texts
@@ -31,13 +32,14 @@ def _reads_the_record(arguments: Arguments) -> bool:
     return paths.given(arguments.get("file_path")).startswith(paths.CONTEXT)
 
 
-def _listed(files: Sequence[Version], zone: str) -> list[str]:
+def _listed(files: Sequence[Version], zone: str, stale: Container[str]) -> list[str]:
     rows, above = [], ""
     for file in files:
         day = datetime.fromtimestamp(file.saved_at, zone_named(zone))
         saved = f", v{file.number}, {day:%Y-%m-%d}, {'for' if file.turn else 'by'} {marks.shortened(file.author, 40)}"
         is_known = saved == above and len(files) > _IN_FULL
-        rows.append(f"{file.path} ({texts.size_label(file.size)}{'' if is_known else saved})")
+        mark = f", {OUT_OF_DATE}" if file.path in stale else ""
+        rows.append(f"{file.path} ({texts.size_label(file.size)}{'' if is_known else saved}{mark})")
         above = saved
     return rows
 
@@ -56,7 +58,8 @@ async def ls(runtime: Call, path: str | None = "", offset: int = 0) -> Result:
     files, total = await store.listing(thread, folder, offset, PAGE_FILES)
     if total and not files:
         raise Refused(f"offset {offset} is past the end: there are {total} files.")
-    rows = fitting(_listed(files, runtime.context.turn.zone), room(runtime).inline)
+    stale = await out_of_date_among(runtime.context.stores, files)
+    rows = fitting(_listed(files, runtime.context.turn.zone, stale), room(runtime).inline)
     following = offset + len(rows)
     if len(files) > _IN_FULL:
         rows.append("[A file with only a size has the version, date and author of the one above.]")
@@ -115,6 +118,8 @@ async def _lines(call: Call, file: Version, asked: texts.Asked) -> tuple[str, li
     lines = [prompts.material(text) if file.is_from_outside else text]
     if file.form != DOCUMENT and is_a_guess(file.form):
         lines.append(marks.guessed(file.form))
+    if why := (await out_of_date_among(call.context.stores, [file])).get(file.path):
+        lines.append(f"[This is {OUT_OF_DATE}: {why[0].path} has changed, or is out of date too.]")
     if pages and not most:
         lines.append(prompts.NO_ROOM_FOR_IMAGES)
     return "\n".join(lines), pages[:most]

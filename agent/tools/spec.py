@@ -36,7 +36,8 @@ class Spec:
     ordered: bool = False  # in one step, such calls run in the order given, and see each other's writes
     paged: bool = False  # it keeps its result to a page by itself; any other large result is saved to a file
     recorded: bool = True  # its result goes on the record, which is needless for what is stored already
-    writes: bool = False  # it changes a file, which holds its long arguments once they leave the window
+    writes: bool = False  # it changes files
+    bodies: tuple[str, ...] = ()  # arguments that its file then holds, so that they can leave the window
     fleeting: bool = False  # its result is soon out of date, so an old call leaves the window altogether
     quotes_messages: Callable[[Arguments], bool] = lambda arguments: False  # then a deletion takes its result out
     for_subagents: bool = True

@@ -3,8 +3,9 @@
 import logging
 from collections.abc import Iterable
 
+from agent.compute.offer import why_not
 from agent.context.budget import LEAST_WINDOW, schema_tokens
-from agent.tools import files, history, reading, web
+from agent.tools import compute, files, history, reading, web
 from agent.tools.schedule import schedule
 from agent.tools.spec import Spec
 from agent.tools.subagent import task
@@ -22,6 +23,7 @@ OUR_TOOLS = (
     files.move_file,
     reading.grep,
     files.share_file,
+    *compute.BY_KIND.values(),
     history.search_history,
     web.web_search,
     web.fetch_url,
@@ -30,6 +32,7 @@ OUR_TOOLS = (
     schedule,
 )
 MOST_TOOLS = 128  # in one request to OpenAI, and to several others
+_NO_ROOM = "THREADPAD_CONTEXT_TOKENS, or the model's window, has no room for it"
 
 
 def _size(specs: Iterable[Spec]) -> float:
@@ -38,7 +41,8 @@ def _size(specs: Iterable[Spec]) -> float:
 
 class Toolbox:
     def __init__(self) -> None:
-        self.specs = {spec.name: spec for spec in OUR_TOOLS}
+        self.missing = {spec.name: why for kind, spec in compute.BY_KIND.items() if (why := why_not(kind))}
+        self.specs = {spec.name: spec for spec in OUR_TOOLS if spec.name not in self.missing}
         self.left_out: dict[str, str] = {}  # why, by the tool's name
         self.servers_down: list[str] = []
 
@@ -62,7 +66,8 @@ class Toolbox:
 
     def fit(self, budget: float, instructions: float) -> None:
         """Where the tools leave no room to talk, they are cut down to half of the budget. The core ones always stay."""
-        if instructions + _size(OUR_TOOLS) > budget / 2:
+        if instructions + _size(spec for spec in self.specs.values() if not spec.foreign) > budget / 2:
+            self.missing |= {name: _NO_ROOM for name, spec in self.specs.items() if not (spec.core or spec.foreign)}
             self.specs = {name: spec for name, spec in self.specs.items() if spec.core or spec.foreign}
         ours = [spec for spec in self.offered() if not spec.foreign]
         others = [spec for spec in self.offered() if spec.foreign]
@@ -73,6 +78,6 @@ class Toolbox:
             if places == 0:
                 self.leave_out(spec.name, "a model takes only so many tools")
             elif _size([spec]) > room:
-                self.leave_out(spec.name, "THREADPAD_CONTEXT_TOKENS, or the model's window, has no room for it")
+                self.leave_out(spec.name, _NO_ROOM)
             else:
                 places, room = places - 1, room - _size([spec])

@@ -9,12 +9,14 @@ class Verb(StrEnum):
     FILES = auto()
     CONTEXT = auto()
     DELETED = auto()
+    REBUILD = auto()
     # The target is a version's id.
     OPEN = auto()
     DIFF = auto()
     HISTORY = auto()
     RESTORE = auto()
     GET = auto()
+    RECIPE = auto()
     # The target is the turn that asked, or 0 for whichever waits.
     APPROVE = auto()
     DENY = auto()
@@ -28,7 +30,7 @@ class Action:
 
     @property
     def lists_files(self) -> bool:
-        return self.verb in (Verb.FILES, Verb.CONTEXT, Verb.DELETED)
+        return self.verb in (Verb.FILES, Verb.CONTEXT, Verb.DELETED, Verb.REBUILD)
 
     @property
     def decides(self) -> bool:

@@ -7,6 +7,7 @@ from bot.chat.records import Activity, Button
 
 ARCHIVE = 0  # in `uploads`, a zip of all the files
 FILES_BUTTON = Button("Files", Action(Verb.FILES))
+REBUILD_BUTTON = Button("Rebuild", Action(Verb.REBUILD))
 
 
 @dataclass(frozen=True)

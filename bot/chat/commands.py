@@ -15,6 +15,8 @@ class Command:
     terminal_only: bool = False
 
 
+REBUILDING = "rebuild"  # a lane
+
 COMMANDS = {
     command.name: command
     for command in (
@@ -22,12 +24,13 @@ COMMANDS = {
         Command("files", "[FOLDER] [PAGE]", "List this thread's files"),
         Command("show", "PATH [VERSION [PAGE]]", "Show a file, a page at a time"),
         Command("get", "PATH|all", "Send a file, or a zip of all of them"),
-        Command("history", "PATH", "List a file's versions"),
+        Command("history", "PATH [VERSION]", "List a file's versions, and how it was made"),
         Command("diff", "PATH [A [B]]", "Compare two versions, by default the last two"),
         Command("restore", "PATH VERSION", "Bring an old version back, as a new one"),
         Command("rm", "PATH", "Delete a file; it can be restored"),
         Command("mv", "PATH NEW", "Rename a file; its history follows"),
-        Command("undo", "", "Take back the last turn's changes to files, or the last mv"),
+        Command("undo", "", "Take back the last turn's changes to files, or the last mv or rebuild"),
+        Command("rebuild", "[PATH]", "Make results that are out of date again", lane=REBUILDING),
         Command("search", "WORDS", "Search this thread's messages and files", lane="recall"),
         Command("catchup", "", "Say what changed since you last spoke", lane="recall"),
         Command("status", "", "Show the plan, follow-ups, tokens used and how full the context is"),

@@ -7,8 +7,10 @@ from functools import partial
 from pathlib import Path
 
 from agent.api import Agent
+from agent.compute.making import making
 from agent.errors import Refused, StorageError
 from agent.model import probe
+from agent.store.recipes import Job, Kind
 from agent.web import search
 from bot.adapters.discord import checks as discord
 from bot.adapters.discord import live as discord_live
@@ -45,8 +47,8 @@ class _AgentChecks:
     async def opens(self) -> str:
         # On a database of its own, so that the model is tried even where the real one fails.
         scratch = Path(self._stack.enter_context(tempfile.TemporaryDirectory()), "doctor.db")
-        stores = await self._stack.enter_async_context(open_stores(scratch))
-        self._agent = await self._stack.enter_async_context(open_agent(self._settings, stores))
+        self._stores = await self._stack.enter_async_context(open_stores(scratch))
+        self._agent = await self._stack.enter_async_context(open_agent(self._settings, self._stores))
         if self._agent is None:
             raise SetupError(NO_MODEL)
         if down := self._agent.toolbox.servers_down:
@@ -54,6 +56,16 @@ class _AgentChecks:
         if omissions := self._agent.toolbox.omissions():
             raise Caution("; ".join(omissions))
         return "the instructions and tools fit the budget"
+
+    async def computes(self) -> str:
+        if self._agent is None:
+            raise Caution("It cannot be tried until the agent starts.")
+        if missing := self._agent.toolbox.missing:
+            raise Caution("; ".join(f"{name} is not offered: {why}" for name, why in missing.items()))
+        async with making(self._stores, Job(kind=Kind.CODE, body="print(6 * 7)"), {}) as made:
+            if made.printed != "42":
+                raise SetupError(f"The sandbox printed {made.printed!r} for 6 * 7.")
+        return "the sandbox runs code, and charts and documents are offered"
 
     async def calls_tools(self) -> str:
         if self._agent is None:
@@ -83,6 +95,7 @@ def _checks(settings: Settings, agent: _AgentChecks) -> Iterator[tuple[str, Chec
     if settings.has_model:
         yield "Model", partial(probe.model_is_offered, settings.model)
         yield "Tool call", agent.calls_tools
+        yield "Compute", agent.computes
     yield "Search", partial(_search, settings)
     yield "Chat platforms", partial(_platforms, settings)
     if settings.slack_bot_token:

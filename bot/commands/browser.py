@@ -5,28 +5,37 @@ against the channels that the viewer can see.
 """
 
 import math
+import uuid
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
+from agent.documents.marks import shortened
 from agent.errors import Refused
 from agent.places import working_for
 from agent.store.files import Author, Version
+from agent.store.results import OUT_OF_DATE, out_of_date_among, results_of
 from agent.store.stores import Stores
 from agent.store.transcript import zone_named
 from agent.text.lines import size_label, storable, stretch
 from bot.chat import markdown
 from bot.chat.access import Access
 from bot.chat.actions import Action, Verb
+from bot.chat.commands import REBUILDING
 from bot.chat.errors import Rejected, Unavailable
 from bot.chat.ports import Adapter
-from bot.chat.records import Button, Download, Message, Screen, ScreenRow, Viewer
-from bot.commands import workspace
-from bot.store import threads
+from bot.chat.records import Button, Download, Message, Origin, Screen, ScreenRow, Viewer
+from bot.commands import recipes, workspace
+from bot.store import threads, turns
 from bot.store.threads import Thread
 
 FILES_A_PAGE = 20
 VERSIONS_A_PAGE = 10
+_NOTE_CHARS = 150
+_TITLES = {Verb.OPEN: "File", Verb.DIFF: "Changes", Verb.RECIPE: "Recipe"}
 HIDDEN = "I have no such thread, or it is in a channel that you are not in."
+
+Receive = Callable[[Message], Awaitable[None]]
 
 
 @dataclass(frozen=True)
@@ -49,7 +58,8 @@ def _page_note(page: int, pages: int) -> str:
 
 
 class Browser:
-    def __init__(self, adapter: Adapter, stores: Stores, access: Access) -> None:
+    def __init__(self, adapter: Adapter, stores: Stores, access: Access, receive: Receive) -> None:
+        self._receive = receive
         self._access = access
         self._adapter = adapter
         self._stores = stores
@@ -85,7 +95,20 @@ class Browser:
         visit = _Visit(viewer, person, thread)
         if version:
             return await self._on_version(visit, action.verb, version, action.page)
+        if action.verb == Verb.REBUILD:
+            return await self._rebuild(visit)
         return await self._list(visit, action.verb, action.page)
+
+    async def _rebuild(self, visit: _Visit) -> Screen:
+        """As if the viewer had typed the command in the thread. A second click, while that runs, adds nothing."""
+        thread, text = visit.thread, "Nothing is out of date."
+        buttons = (Button("All files", Action(Verb.FILES, thread.id)),)
+        if (await results_of(self._stores, thread.key)).stale():
+            text = "Rebuilding. I will say in the thread what changed."
+            if not await turns.is_open(self._database, thread.key, REBUILDING):
+                click = visit.person.standing_in(Origin.CLICK, f"rebuild:{uuid.uuid4().hex}", "!rebuild")
+                await self._receive(replace(click, parent=thread.parent))
+        return Screen("Rebuild", text, buttons=buttons)
 
     async def paths(self, viewer: Viewer, typed: str) -> list[str]:
         thread = await threads.get(self._database, viewer.thread)
@@ -120,9 +143,13 @@ class Browser:
             buttons.append(Button(f"context/ ({saved})", Action(Verb.CONTEXT, thread.id)))
         if verb == Verb.FILES and deleted:
             buttons.append(Button(f"Deleted ({len(deleted)})", Action(Verb.DELETED, thread.id)))
+        stale = (await results_of(self._stores, thread.key)).out_of_date()
+        if stale:
+            buttons.append(Button(f"Rebuild ({len(stale)})", Action(Verb.REBUILD, thread.id)))
         rows = tuple(
             ScreenRow(
-                f"{v.path}\n{size_label(v.size) if v.exists else 'deleted'} · v{v.number} · {visit.when(v.saved_at)}",
+                f"{v.path}\n{size_label(v.size) if v.exists else 'deleted'} · v{v.number} · {visit.when(v.saved_at)}"
+                + (f" · {OUT_OF_DATE}" if v.path in stale else ""),
                 (
                     Button("Open", Action(Verb.OPEN, v.id))
                     if v.exists
@@ -147,35 +174,41 @@ class Browser:
                 note, cause = f"Restored from v{version.number}.", f"button:{version.id}:{latest.id}"
                 version = await workspace.change(self._stores, latest, version, author, cause)
         elif verb == Verb.GET and version.exists:
-            download = Download(version.name, partial(self._stores.reader.loaded, version))
+            download = Download(version.name + version.ending_to_send, partial(self._stores.reader.loaded, version))
             if not any(v.sent_at for v in await self._files.history(version.thread, version.path)):
                 await self._files.note_sent(version)  # else others may be at work on what the thread was sent
-        screen = await self._text(visit, Verb.DIFF if verb == Verb.DIFF else Verb.OPEN, version, page)
+        screen = await self._text(visit, verb if verb in _TITLES else Verb.OPEN, version, page)
         return replace(screen, text=f"{note}\n{screen.text}".strip(), download=download)
 
     async def _text(self, visit: _Visit, verb: Verb, version: Version, page: int) -> Screen:
-        size = visit.viewer.page_chars
+        size, told = visit.viewer.page_chars, await recipes.recipe_of(self._stores, version)
         if verb == Verb.DIFF:
             before = await self._files.numbered(version.thread, version.path, version.number - 1)
             before = before or await self._files.by_id(version.origin or 0)
             whole = await workspace.difference(self._stores.reader, before, version) or "(no difference)"
             text, length = stretch(whole, page * size, size)
+        elif verb == Verb.RECIPE and told:
+            parts = [f"# {told.sentence}", told.body, f"\n# It printed:\n{told.printed}" if told.printed else ""]
+            text, length = stretch("\n".join(filter(None, parts)), page * size, size)
         else:
             text, length = await workspace.readable(self._stores.reader, version, page * size, size)
         pages = max(math.ceil(length / size), 1)
         if page >= pages:
             return await self._text(visit, verb, version, pages - 1)
         about = f"{version.path} v{version.number} · {workspace.summary(version)} · {visit.when(version.saved_at)}"
+        why = (await out_of_date_among(self._stores, [version])).get(version.path)
+        notes = [told.sentence if told else "", recipes.staleness(why) if why else ""]
         buttons = (
             *_paging(verb, version.id, page, pages),
+            *([Button("Recipe", Action(Verb.RECIPE, version.id))] if told and verb != Verb.RECIPE else []),
+            *([Button("Rebuild", Action(Verb.REBUILD, visit.thread.id))] if why else []),
             *(button for button in _actions(version) if button.action.verb != verb),
             Button("History", Action(Verb.HISTORY, version.id)),
             Button("All files", Action(Verb.FILES, visit.thread.id)),
         )
         code = text.replace("\r", "") if length else "(empty)"
-        return Screen(
-            "Changes" if verb == Verb.DIFF else "File", about + _page_note(page, pages), code, buttons=buttons
-        )
+        about = "\n".join([about + _page_note(page, pages), *(shortened(note, _NOTE_CHARS) for note in notes if note)])
+        return Screen(_TITLES[verb], about, code, buttons=buttons)
 
     async def _history(self, visit: _Visit, version: Version, page: int) -> Screen:
         versions = await self._files.trail(version.thread, version.path)

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from agent.errors import Refused
-from agent.store.files import BY_COMMAND, MOVED_FROM, Conflict, Version
+from agent.store.files import BY_COMMAND, MOVED_FROM, REBUILD, Conflict, Version
 from agent.store.transcript import Entry, Kind
 from agent.text import paths
 from bot.chat.answer import Answer
@@ -102,5 +102,6 @@ async def undo(call: CommandCall) -> Answer:
                 call.stores, last, before, call.author, f"undo:{call.message.id}:{last.id}"
             )
             lines.append(f"- {code(path)} {version.action} (now v{version.number})")
-    heading = "The last turn that changed files:" if changes[0].turn else "The last move:"
+    by_a_person = "The last rebuild:" if changes[0].cause.startswith(REBUILD) else "The last move:"
+    heading = "The last turn that changed files:" if changes[0].turn else by_a_person
     return Answer("\n".join([heading, *lines]) if lines else "There is nothing to undo.")

@@ -54,6 +54,8 @@ async def forget(call: CommandCall) -> Answer:
                 f"follow-ups. It cannot be undone. {call.spelled('get all')} sends you the files first. "
                 f"To go ahead, say {call.spelled('forget confirm')}."
             )
+        async with call.database.transaction(call.thread) as tx:
+            await turns.stop_rebuilding(tx, call.thread)
         await _after_earlier_commands(call)
         await erasure.forget(call.stores, call.thread)
     done = "I have erased this thread. The messages in the chat itself are not mine to delete."
@@ -91,7 +93,11 @@ async def _what_stays(call: CommandCall, names: list[str]) -> str:
     for member in {version.path for version in own if version.action == UNPACKED}:
         related += [await files.latest(call.thread, str(holder)) for holder in PurePosixPath(member).parents]
     others = [code(name) for name in dict.fromkeys(version.path for version in related if version) if name not in going]
-    return f" The same content is in {', '.join(others)}, which must be purged too if it is to go." if others else ""
+    copies = f" The same content is in {', '.join(others)}, which must be purged too if it is to go." if others else ""
+    recipes = await call.stores.recipes.of_thread(call.thread)
+    readers = [recipe.cause for recipe in recipes.values() if any(read.path in going for read in recipe.inputs)]
+    results = {version.path for cause in readers for version in await files.made_by(call.thread, cause)} - set(going)
+    return copies + (f" What was made from it stays: {', '.join(map(code, sorted(results)[:20]))}." if results else "")
 
 
 async def _remove(call: CommandCall, names: list[str]) -> None:
@@ -110,6 +116,7 @@ async def _remove(call: CommandCall, names: list[str]) -> None:
                 note_id, Kind.NOTE, call.author.name, f"{path} was removed for good, with all of its versions."
             )
             await call.stores.transcript.put(tx, thread, note)
+        await call.stores.recipes.after_a_purge(tx, thread)
         await inbox.delete(tx, Message.deletion(thread, f"purge:{call.message.id}"))  # the window is then cleaned
 
 

@@ -7,20 +7,21 @@ from functools import partial
 from agent.errors import Refused
 from agent.store.content import DOCUMENT, IMAGE, OPAQUE
 from agent.store.files import Version
+from agent.store.results import OUT_OF_DATE, out_of_date_among
 from agent.text import paths
 from agent.text.lines import lines_of, size_label
 from bot.chat.actions import Action, Verb
-from bot.chat.answer import ARCHIVE, FILES_BUTTON, Answer
+from bot.chat.answer import ARCHIVE, FILES_BUTTON, REBUILD_BUTTON, Answer
 from bot.chat.markdown import code, counted, fenced, linked, plain
 from bot.chat.records import Button
 from bot.chat.split import with_fence_closed
-from bot.commands import workspace
+from bot.commands import recipes, workspace
 from bot.commands.arguments import present, target, with_two_numbers
 from bot.commands.call import CommandCall
 from bot.commands.pages import page_of
 
 PAGE = 50
-SHOWN_CHARS = 10_000
+SHOWN_CHARS, _PRINTED_CHARS = 10_000, 1500
 
 _PAGE_AT_END = re.compile(r"(.*\s)?([0-9]{1,6})", re.DOTALL)
 
@@ -64,14 +65,20 @@ async def files(call: CommandCall) -> Answer:
     lines = [
         f"**{counted(total, 'file')}**" if total else f"No files in {code(folder)}." if folder else "No files yet."
     ]
-    lines += [f"- {code(v.path)} · {size_label(v.size)} · v{v.number} · {call.when(v.saved_at)}" for v in versions]
-    hints = []
+    stale = await out_of_date_among(call.stores, versions)
+    lines += [
+        f"- {code(v.path)} · {size_label(v.size)} · v{v.number} · {call.when(v.saved_at)}"
+        + (f" · **{OUT_OF_DATE}**" if v.path in stale else "")
+        for v in versions
+    ]
+    hints = [f"{call.spelled('rebuild')} makes those again from their new inputs."] if stale else []
     if page < pages:
         hints.append(f"Page {page} of {pages}. Next: {await _next_page(call, folder, page)}")
     if not folder and (saved := (await call.stores.files.listing(call.thread, "context", limit=0))[1]):
         hints.append(f"The agent's working notes ({saved}) are folded away: {call.spelled('files context')}")
     choices = tuple(Button(version.path, Action(Verb.OPEN, version.id)) for version in versions)
-    return Answer("\n\n".join(["\n".join(lines), *hints]), buttons=(FILES_BUTTON,), choices=choices)
+    buttons = (FILES_BUTTON, REBUILD_BUTTON) if stale else (FILES_BUTTON,)
+    return Answer("\n\n".join(["\n".join(lines), *hints]), buttons=buttons, choices=choices)
 
 
 async def _chosen(call: CommandCall) -> Version:
@@ -103,12 +110,26 @@ async def get(call: CommandCall) -> Answer:
             raise Refused("No files yet.")
         return Answer(f"{code('files.zip')} · {counted(total, 'file')}", uploads=(ARCHIVE,))
     version = (await _chosen(call)).with_content()
-    return Answer(f"{code(version.path)} v{version.number} · {size_label(version.size)}", uploads=(version.id,))
+    mark = f" · **{OUT_OF_DATE}**" if await out_of_date_among(call.stores, [version]) else ""
+    return Answer(f"{code(version.path)} v{version.number} · {size_label(version.size)}{mark}", uploads=(version.id,))
+
+
+async def _how_it_was_made(call: CommandCall, version: Version) -> list[str]:
+    if (told := await recipes.recipe_of(call.stores, version)) is None:
+        return []
+    lines = ["", plain(told.sentence)]
+    if why := (await out_of_date_among(call.stores, [version])).get(version.path):
+        lines.append(f"{plain(recipes.staleness(why))} {call.spelled('rebuild')} makes it again.")
+    lines += [fenced(told.body[:SHOWN_CHARS], told.language)] if told.body else []
+    lines += ["It printed:", fenced(told.printed[:_PRINTED_CHARS])] if told.printed else []
+    is_cut = len(told.body) > SHOWN_CHARS or len(told.printed) > _PRINTED_CHARS
+    return [*lines, "That is cut short. The file browser has all of it."] if is_cut else lines
 
 
 async def history(call: CommandCall) -> Answer:
-    latest, _ = await target(call)
+    latest, numbers = await target(call, 1)
     versions = await call.stores.files.trail(call.thread, latest.path)
+    asked = await call.stores.files.required_number(latest, numbers[0]) if numbers else None
     earlier = sum(version.path != latest.path for version in versions)
     elsewhere = f", and {earlier:,} under other names" if earlier else ""
     lines = [f"{code(latest.path)} has {counted(len(versions) - earlier, 'version')}{elsewhere}:"]
@@ -119,7 +140,8 @@ async def history(call: CommandCall) -> Answer:
     ]
     if len(versions) > PAGE:
         lines.append(f"\nThese are the newest {PAGE}. The others can still be shown and restored by number.")
-    return Answer("\n".join(lines))
+    made = asked or next((version for version in versions if version.recipe), latest)
+    return Answer("\n".join([*lines, *await _how_it_was_made(call, made)]))
 
 
 async def diff(call: CommandCall) -> Answer:

@@ -13,7 +13,7 @@ from bot.chat.commands import parse
 from bot.chat.markdown import code, plain
 from bot.chat.ports import Adapter
 from bot.chat.records import Message
-from bot.commands import changing, control, erase, files, recall, status
+from bot.commands import changing, control, erase, files, rebuild, recall, status
 from bot.commands.call import CommandCall
 from bot.intake.recorder import Recorder
 from bot.intake.workers import GetWorkers
@@ -33,6 +33,7 @@ HANDLERS: dict[str, Callable[[CommandCall], Awaitable[Answer]]] = {
     "rm": changing.rm,
     "mv": changing.mv,
     "undo": changing.undo,
+    "rebuild": rebuild.rebuild,
     "search": recall.search,
     "catchup": recall.catchup,
     "status": status.status,

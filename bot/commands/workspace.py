@@ -1,9 +1,9 @@
 """Looking at versions and bringing them back, for the commands and the browser's buttons alike."""
 
-from functools import partial
+from dataclasses import replace
 
 from agent.store.content import IMAGE, OPAQUE, Content
-from agent.store.files import Author, Version
+from agent.store.files import Author, Change, Version
 from agent.store.reader import FileReader
 from agent.store.stores import Stores
 from agent.store.transcript import Entry, Kind
@@ -42,13 +42,14 @@ async def difference(reader: FileReader, old: Version | None, new: Version) -> s
 
 async def change(stores: Stores, latest: Version, to: Version | None, author: Author, cause: str) -> Version:
     """Give a file the bytes of an older version, or delete it, and let the agent know."""
-    save = partial(stores.files.save, latest.thread, latest.path, author=author, cause=cause, based_on=latest.number)
+    wanted = Change(latest.thread, latest.path, None, author, cause, "deleted", latest.number)
     if to and to.exists:
         async with stores.reader.loaded(to) as data:
-            content = Content(data, to.form, await stores.reader.reading(to))
-            version = await save(content, action=f"restored from {label(to, latest.path)}")
+            content, action = Content(data, to.form, await stores.reader.reading(to)), label(to, latest.path)
+            wanted = replace(wanted, content=content, action=f"restored from {action}")
+            (version,) = await stores.files.save_all([replace(wanted, recipe=to.recipe, made_as=to.made_as)])
     else:
-        version = await save(None, action="deleted")
+        (version,) = await stores.files.save_all([wanted])
     text = f"{version.path} was {version.action}, and is now at version {version.number}."
     if version.exists and await stores.files.members(version.thread, version.path):
         text += f" {MEMBERS_STAY}"

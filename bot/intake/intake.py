@@ -144,10 +144,11 @@ class _Storing:
         name, argument = invocation.command.name, invocation.argument.lower()
         if name == "follow" and argument in ("on", "off"):
             await threads.set_follow(self.tx, message.thread, follow=argument == "on")
-        if name == "stop" and (turn := await turns.stop(self.tx, message.thread, message.sent_at)):
+        if name != "stop":
+            return False
+        if turn := await turns.stop(self.tx, message.thread, message.sent_at):
             self.effects.stopped.add(turn)
-            return True
-        return False
+        return await turns.stop_rebuilding(self.tx, message.thread, message.sent_at) or bool(turn)
 
 
 class Intake:

@@ -29,6 +29,9 @@ async def changes_line(stores: Stores, thread: str, turn: int) -> str:
         if last.origin:
             parts.append(f"{path} v{last.number}, {last.action}")
             continue
+        if last.recipe and not last.is_text:
+            parts.append(f"{path} v{last.number}")
+            continue
         before = await files.numbered(thread, path, number) if number else None
         added, removed = await stores.reader.on_both(before, last, diff.counts)
         parts.append(f"{path} v{last.number}, +{added} -{removed}")

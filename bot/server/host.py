@@ -60,7 +60,8 @@ class PlatformHost:
         self._background = Background()
         self._is_started = False
 
-        controls, browser = Controls(database, access, intake, workers), Browser(adapter, stores, access)
+        controls = Controls(database, access, intake, workers)
+        browser = Browser(adapter, stores, access, intake.receive)
         self.receive = intake.receive
         self.refusal = access.refusal_of
         self.stop, self.decide = controls.stop, controls.decide

@@ -13,6 +13,7 @@ from enum import StrEnum
 from agent.db.database import Database, Reader, Transaction, insert, parameters
 from agent.db.fence import check_claim
 from bot.chat.answer import Answer
+from bot.chat.commands import REBUILDING
 from bot.chat.memo import ReplyMemo, TurnMemo
 from bot.chat.records import Message
 from bot.store import inbox, stored
@@ -150,21 +151,28 @@ async def close(tx: Transaction, turn: OpenTurn) -> None:
     await open_next(tx, turn.thread, turn.lane)
 
 
-async def stop(tx: Transaction, thread: str, before: float = math.inf) -> int | None:
-    """Mark the thread's turn as stopped, if it is still at work on something asked before then. Returns its id."""
+async def _mark_stopped(tx: Transaction, thread: str, lane: str, before: float) -> int | None:
     stopped = await tx.rows(
         "UPDATE turns SET verdict = COALESCE(verdict, ?) WHERE thread = ? AND lane = ? AND answer IS NULL "
         f"AND {inbox.sent_at_of('turns.id')} <= ? RETURNING id",
         Verdict.STOPPED.value,
         thread,
-        AGENT,
+        lane,
         before,
     )
-    if not stopped:
-        return None
-    turn = int(stopped[0]["id"])
-    await inbox.give_to_turn(tx, thread, turn, before)  # they are remembered, but must not start the work again
+    return int(stopped[0]["id"]) if stopped else None
+
+
+async def stop(tx: Transaction, thread: str, before: float = math.inf) -> int | None:
+    """Mark the thread's turn as stopped, if it is still at work on something asked before then. Returns its id."""
+    if turn := await _mark_stopped(tx, thread, AGENT, before):
+        await inbox.give_to_turn(tx, thread, turn, before)  # they are remembered, but must not start the work again
     return turn
+
+
+async def stop_rebuilding(tx: Transaction, thread: str, before: float = math.inf) -> bool:
+    """Returns whether a rebuild was running. It looks for the mark by itself."""
+    return await _mark_stopped(tx, thread, REBUILDING, before) is not None
 
 
 async def withdraw(tx: Transaction, thread: str, turn: int) -> bool:

@@ -9,14 +9,15 @@ from agent import prompts
 from agent.errors import ModelFailed, StorageError
 from agent.events import Outcome, Turn
 from agent.store.files import Author
+from agent.store.results import OUT_OF_DATE, results_of
 from agent.store.stores import Stores
 from agent.store.transcript import Entry, Kind
 from agent.text.lines import storable
 from bot import metrics
 from bot.background import report
-from bot.chat.answer import Answer
+from bot.chat.answer import REBUILD_BUTTON, Answer
 from bot.chat.commands import in_terminal
-from bot.chat.markdown import plain
+from bot.chat.markdown import counted, plain
 from bot.chat.ports import Adapter
 from bot.chat.records import Origin
 from bot.chat.split import with_fence_closed
@@ -124,10 +125,15 @@ class AgentTurns:
     async def completed(self, turn: OpenTurn, presenter: Presenter, answer: Answer) -> Answer:
         """With all that stands under the agent's own words."""
         notices = "\n\n".join(map(plain, dict.fromkeys([*turn.memo.notices, *presenter.notices])))
+        stale = (await results_of(self._stores, turn.thread)).out_of_date()
+        is_news = any(v.turn == turn.id or v.message_id == turn.message.id for why in stale.values() for v in why)
+        footer = [await changes_line(self._stores, turn.thread, turn.id)]
+        footer += [f"{counted(len(stale), 'result')} {OUT_OF_DATE}"] if is_news else []
         return replace(
             answer,
             text=_then(answer.text, notices) if notices else answer.text,
-            footer=await changes_line(self._stores, turn.thread, turn.id),
+            footer=" · ".join(filter(None, footer)),
+            buttons=(*answer.buttons, REBUILD_BUTTON) if is_news else answer.buttons,
             plan=presenter.plan,
             ping=answer.ping or _ping(turn, failed=answer.failed),
         )

@@ -21,10 +21,10 @@ class Controls:
         if self._access.refusal_of(viewer):
             return False
         async with self._database.transaction(viewer.thread, urgent=True) as tx:
-            turn = await turns.stop(tx, viewer.thread)
+            turn, was_rebuilding = await turns.stop(tx, viewer.thread), await turns.stop_rebuilding(tx, viewer.thread)
         if turn:
             self._workers().interrupt(viewer.thread, turn)
-        return bool(turn)
+        return bool(turn) or was_rebuilding
 
     async def decide(self, viewer: Viewer, action: Action) -> str:
         """Returns a line for that person alone."""

@@ -117,7 +117,7 @@ class World:
         await self.start(**env)
 
     def environ(self, **env):
-        kept = {name: os.environ[name] for name in ("PATH", "LANG") if name in os.environ}
+        kept = {name: os.environ[name] for name in ("PATH", "LANG", "XDG_CACHE_HOME") if name in os.environ}
         return {**kept, "HOME": str(self.folder), "PYTHONPATH": str(ROOT), "TZ": "UTC", **self.env, **env}
 
     async def launch(self, *arguments, env=None, **options):

@@ -1,0 +1,1 @@
+"""Work that makes files: code, charts and documents. All of it runs in a child process, on a scratch folder."""

@@ -1,0 +1,51 @@
+"""A chart's rows, from a CSV or JSON file."""
+
+import json
+import re
+from typing import Any
+
+from agent.compute import limits
+from agent.documents.outline import delimiter_of, rows_of
+from agent.documents.text import decoded
+from agent.errors import Refused
+
+Row = dict[str, Any]
+
+NUMBER = re.compile(r"[-+]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][-+]?\d{1,2})?", re.ASCII)  # 007 is a name
+
+
+def _column(cells: tuple[str, ...]) -> list[Any]:
+    values = [cell.strip() or None for cell in cells]
+    if all(NUMBER.fullmatch(value) and len(value) < 30 for value in values if value):
+        return [value and (int(value) if value.lstrip("+-").isdecimal() else float(value)) for value in values]
+    return values
+
+
+def _of_a_table(name: str, text: str) -> list[Row]:
+    header, *rows = [row for row in rows_of(text, delimiter_of(text)) if "".join(row).strip()] or [[]]
+    names = [column.strip() for column in header]
+    if twice := next((column for column in names if column and names.count(column) > 1), None):
+        raise Refused(f"{name} has two columns called {twice}.")
+    if long := next((row for row in rows if "".join(row[len(names) :]).strip()), None):
+        raise Refused(f"{name} has a row with more cells than its first row has names: {','.join(long)[:100]}")
+    columns = zip(*([*row, *[""] * len(names)][: len(names)] for row in rows), strict=True)
+    return [dict(zip(names, row, strict=True)) for row in zip(*map(_column, columns), strict=True)]
+
+
+def rows_in(name: str, data: bytes) -> list[Row]:
+    text, _ = decoded(data)
+    rows: list[Row]
+    if name.lower().endswith(".json"):
+        try:
+            rows = json.loads(text, parse_constant=lambda word: None)
+        except ValueError as error:
+            raise Refused(f"{name} is not JSON: {error}.") from None
+        if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
+            raise Refused(f"{name} must be a list of objects, one for each row.")
+    else:
+        rows = _of_a_table(name, text)
+    if not rows:
+        raise Refused(f"{name} has no rows.")
+    if len(rows) > limits.CHART_ROWS:
+        raise Refused(f"{name} has {len(rows):,} rows, and the limit is {limits.CHART_ROWS:,}. Sum them up first.")
+    return rows

@@ -1,0 +1,188 @@
+"""What runs inside the sandbox, around the model's code. It is sent there as text, so it imports nothing of ours.
+
+The code could undo any of this. It makes honest code work as on a real machine, and guards no boundary.
+"""
+
+import ast
+import builtins
+import codecs
+import contextlib
+import gc
+import io
+import linecache
+import os
+import sys
+import traceback
+from typing import Any
+
+NAME, WORK = "<code>", "/work/"
+COMMON = (
+    "base64 bisect calendar collections csv dataclasses datetime decimal difflib fractions glob gzip hashlib heapq "
+    "html.parser json pathlib pprint random re shutil sqlite3 statistics string tempfile textwrap typing unicodedata "
+    "uuid xml.etree.ElementTree zipfile zoneinfo _strptime encodings.cp1252 encodings.utf_8_sig encodings.cp437 "
+    "openpyxl openpyxl.chart openpyxl.formatting.rule xlsxwriter tzdata"
+)
+kept_as_text = [0]
+
+
+class Formula(str):
+    """Text that begins with = in the code itself, and what is built on that. Text from data is never one."""
+
+    def __add__(self, other: str) -> "Formula":
+        return Formula(str.__add__(self, other))
+
+    def __mod__(self, values: Any) -> "Formula":
+        return Formula(str.__mod__(self, values))
+
+    def format(self, *values: Any, **named: Any) -> "Formula":
+        return Formula(str.format(self, *values, **named))
+
+    def replace(self, *values: Any, **named: Any) -> "Formula":
+        return Formula(str.replace(self, *values, **named))
+
+
+class MarkFormulas(ast.NodeTransformer):
+    def _marked(self, node: ast.expr, start: ast.expr | None) -> ast.expr:
+        text = start.value if isinstance(start, ast.Constant) else None
+        if not (isinstance(text, str) and text.startswith(("=", "{=")) and not text.startswith("==")):
+            return node
+        return ast.copy_location(ast.Call(ast.Name("__formula__", ast.Load()), [node], []), node)
+
+    def visit_Constant(self, node: ast.Constant) -> ast.expr:
+        return self._marked(node, node)
+
+    def visit_JoinedStr(self, node: ast.JoinedStr) -> ast.expr:
+        return self._marked(node, next(iter(node.values), None))
+
+    def visit_MatchValue(self, node: ast.AST) -> ast.AST:
+        return node
+
+    visit_MatchMapping = visit_TemplateStr = visit_MatchValue
+
+
+def guard_openpyxl() -> None:
+    from openpyxl.cell import Cell
+
+    plain = Cell.value
+
+    def get(cell: Any) -> Any:
+        value = plain.fget(cell)
+        return Formula(value) if cell.data_type == "f" and isinstance(value, str) else value
+
+    def put(cell: Any, value: Any) -> None:
+        is_meant = isinstance(value, Formula)
+        plain.fset(cell, str.__str__(value) if is_meant else value)
+        if cell.data_type == "f" and isinstance(value, str) and not is_meant:
+            cell.data_type = "s"
+            kept_as_text[0] += 1
+
+    Cell.value = property(get, put)
+
+
+def guard_xlsxwriter() -> None:
+    from xlsxwriter.worksheet import Worksheet
+
+    begin = Worksheet.__init__
+
+    def write(sheet: Any, row: int, column: int, text: str, *rest: Any) -> Any:
+        if not text.startswith(("=", "{=")):
+            return None  # the library then does as usual
+        kept_as_text[0] += 1
+        return sheet.write_string(row, column, text, *rest[:1])
+
+    def guarded(sheet: Any) -> None:
+        begin(sheet)
+        sheet.add_write_handler(str, write)
+
+    Worksheet.__init__ = guarded
+
+
+class Printer(io.RawIOBase):
+    """The host copies whatever it is handed, so it gets a piece at a time."""
+
+    def __init__(self) -> None:
+        self._out, self._decoder = sys.stdout, codecs.getincrementaldecoder("utf-8")("replace")
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        for at in range(0, len(data), 1 << 16):
+            self._out.write(self._decoder.decode(data[at : at + (1 << 16)]))
+        return len(data)
+
+
+def settle_in() -> None:
+    sys.path.append("/libraries")
+    sys.pycache_prefix = "/libraries/bytecode"
+
+
+def warm_up() -> None:
+    settle_in()
+    sys.dont_write_bytecode = False
+    for name in COMMON.split():
+        __import__(name)
+
+
+def told(error: BaseException) -> str:
+    """The traceback, in the code's own lines."""
+    if isinstance(error, MemoryError):
+        return "MemoryError"
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == NAME]
+    lines = [f"Line {frame.lineno}: {frame.line}\n" for frame in frames[-5:]]
+    return "".join([*lines, *traceback.format_exception_only(error)]).strip()[-2000:]
+
+
+def main(code: str) -> dict[str, Any]:
+    settle_in()
+    os.chdir(WORK)
+    sys.path.append(WORK)
+    sys.dont_write_bytecode = True
+    sys.stdout = sys.stderr = io.TextIOWrapper(Printer(), "utf-8", "backslashreplace", write_through=True)
+    linecache.cache[NAME] = (len(code), None, code.splitlines(True), NAME)
+    is_read: dict[str, bool] = {}  # by the first thing that was done to it
+
+    def overhear(event: str, arguments: tuple[Any, ...]) -> None:
+        if event in ("open", "os.rename") and not isinstance(arguments[0], int):
+            path = os.path.abspath(os.fsdecode(arguments[0]))
+            if path.startswith(WORK):
+                is_read.setdefault(path.removeprefix(WORK), event != "open" or not arguments[2] & os.O_TRUNC)
+
+    sys.addaudithook(overhear)
+    names: dict[str, Any] = {"__name__": "__main__", "__builtins__": builtins, "__formula__": Formula}
+    error = ""
+    try:
+        tree = ast.parse(code, NAME)
+        guards = [
+            guard for name, guard in (("openpyxl", guard_openpyxl), ("xlsxwriter", guard_xlsxwriter)) if name in code
+        ]
+        for guard in guards:
+            guard()
+        tree = MarkFormulas().visit(tree) if guards else tree
+        last = tree.body[-1] if tree.body else None
+        if isinstance(last, ast.Expr):  # its value is shown, as in a notebook
+            tree.body[-1] = ast.copy_location(ast.Assign([ast.Name("__last__", ast.Store())], last.value), last)
+        exec(compile(ast.fix_missing_locations(tree), NAME, "exec"), names)
+        if names.get("__last__") is not None and not is_a_write(last):
+            print(repr(names["__last__"]))
+    except SystemExit as leaving:
+        error = told(leaving) if leaving.code else ""
+    except BaseException as raised:
+        error = told(raised)
+    for thing in () if error else gc.get_objects():  # a file that was never closed has yet to be written
+        if type(thing) in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom):
+            with contextlib.suppress(ValueError):
+                thing.flush()
+    names.clear()
+    gc.collect()
+    if kept_as_text[0] and not error:
+        print(f"[Text that begins with = came from data, and stays text: {kept_as_text[0]} cells.]")
+    return {"error": error, "read": [name for name, read in is_read.items() if read]}
+
+
+def is_a_write(statement: ast.stmt | None) -> bool:
+    """Such a call returns a count, which would pass for an answer."""
+    match statement:
+        case ast.Expr(ast.Call(ast.Attribute(attr=name))):
+            return name.startswith("write")
+    return False

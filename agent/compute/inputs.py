@@ -1,0 +1,87 @@
+"""Which of a thread's files a job is given."""
+
+import asyncio
+import posixpath
+import re
+from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
+
+from agent.compute import limits, markdown
+from agent.errors import Refused
+from agent.store.content import IMAGE
+from agent.store.files import Version
+from agent.store.stores import Stores
+from agent.text import paths
+from agent.text.lines import size_label
+
+_QUOTED = re.compile(r"""(?=["']([^"'\n]{1,240})["'])""")
+_MOST_PATTERNS = 20
+
+
+def _as_on_a_disk(files: list[Version]) -> dict[str, Version]:
+    """An archive is both a file and the folder of its members. Where both are wanted, the members have the name."""
+    folders = {str(parent) for file in files for parent in PurePosixPath(file.path).parents}
+    return {file.path: file for file in files if file.path not in folders}
+
+
+async def listed(stores: Stores, thread: str, names: list[str]) -> dict[str, Version]:
+    """Each is a file, or else a folder."""
+    if len(names) > limits.GIVEN_FILES:
+        raise Refused(f"files has {len(names):,} names, and the limit is {limits.GIVEN_FILES:,}.")
+    found: list[Version] = []
+    for name in names:
+        path = paths.folder(name)
+        inside, _ = await stores.files.listing(thread, path, limit=limits.GIVEN_FILES + 1)
+        if path and not inside:
+            await stores.files.require(thread, path)
+        exact = [file for file in inside if file.path == path and not name.endswith("/")]
+        found += exact or inside
+    return _as_on_a_disk(found)
+
+
+def _named(code: str, files: list[Version]) -> list[Version]:
+    quoted = {text.removeprefix("./").rstrip("/") for text in _QUOTED.findall(code)}
+    patterns = [text for text in sorted(quoted) if re.search(r"[\w/]\*|\*[.\w]", text)][:_MOST_PATTERNS]
+    exact = {file.path for file in files if file.path in quoted or ("'" in file.path and file.path in code)}
+    folders = quoted - exact
+    return [
+        file
+        for file in files
+        if file.path in exact
+        or not folders.isdisjoint(map(str, PurePosixPath(file.path).parents[:-1]))
+        or any(fnmatchcase(file.path, pattern) for pattern in patterns)
+    ]
+
+
+async def named_in(stores: Stores, thread: str, code: str) -> dict[str, Version]:
+    """The files whose path, folder or pattern stands in quotes in the code."""
+    files, _ = await stores.files.listing(thread, None)
+    return _as_on_a_disk(await asyncio.to_thread(_named, code, files))
+
+
+def require_text(version: Version, kind: str, most: int) -> None:
+    if not version.is_text:
+        raise Refused(f"{version.path} is not {kind}. Write what you need of it to such a file first.")
+    if version.size > most:
+        raise Refused(f"{version.path} is {size_label(version.size)}, and the limit for this is {size_label(most)}.")
+
+
+async def of_a_document(stores: Stores, name: str, source: Version) -> dict[str, Version]:
+    """Its Markdown, and the images that it shows. One is looked for beside the Markdown, and then from the top."""
+    require_text(source, "Markdown", limits.MARKDOWN_BYTES)
+    given, wanted = {name: source}, await stores.reader.on_text(source, markdown.images_in, limits.SECONDS)
+    if len(wanted) > limits.IMAGES:
+        raise Refused(f"{source.path} shows {len(wanted):,} images, and the limit is {limits.IMAGES}.")
+    for address in wanted:
+        spellings = markdown.image_paths(address, posixpath.dirname(name))
+        for path in spellings:
+            if (image := await stores.files.followed(source.thread, path)) and image.exists:
+                break
+        else:
+            if not spellings:
+                raise Refused(f"The image {address} is not one of this thread's files.")
+            path, image = spellings[-1], await stores.files.require(source.thread, spellings[-1])
+        if image.form != IMAGE and paths.ending(image.path) != ".svg":
+            raise Refused(f"{source.path} shows {image.path} as an image, and it is not one.")
+        given[path] = image
+    return given

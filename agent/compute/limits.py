@@ -1,0 +1,12 @@
+"""What one job may take. The tools' descriptions and their errors quote these."""
+
+SECONDS = 60  # of processor time
+WALL_SECONDS = 120
+CODE_CHARS = 200_000
+CODE_MEMORY = 192 << 20
+PRINTED_BYTES = 1 << 20
+GIVEN_BYTES, GIVEN_FILES = 200 << 20, 1000
+MADE_BYTES, MADE_FILES = 50 << 20, 100
+TEMPORARY_BYTES, TEMPORARY_FILES = 300 << 20, 1000  # on the disk at any moment, beyond what it was given
+CHART_ROWS, CHART_BYTES = 20_000, 10 << 20
+MARKDOWN_BYTES, IMAGES = 1 << 20, 100

@@ -1,0 +1,133 @@
+"""Runs a job on versions of a thread's files, and saves what it makes with its recipe: all of that, or nothing."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from functools import partial
+
+from agent import child, memory
+from agent.compute import limits, offer, worker
+from agent.compute.scratch import Scratch, scratch_folder
+from agent.documents import convert
+from agent.documents.extract import extract
+from agent.errors import Refused
+from agent.places import Places
+from agent.store.content import IMAGE, OPAQUE, Content
+from agent.store.files import Author, Change, Version
+from agent.store.recipes import Input, Job, Kind, Recipe
+from agent.store.stores import Stores
+from agent.text import paths
+from agent.text.lines import size_label, storable
+
+Given = Mapping[str, Version]  # by the name that the job knows it by
+
+_KEPT_CHARS = 20_000  # of what was printed
+_ACTIONS = {Kind.CODE: "calculated", Kind.CHART: "drawn", Kind.DOCUMENT: "exported"}
+
+# Apart from the pool that reads attachments, which a minute of somebody's code must not hold up.
+_sandboxes, _renderers = Places(child.SIZE, most_each=child.SIZE - 1), Places(2, most_each=1)
+
+
+class Failed(Refused):
+    def __init__(self, why: str, printed: str = "") -> None:
+        super().__init__(why)
+        self.printed = printed
+
+
+@dataclass(frozen=True)
+class Made:
+    job: Job
+    read: Given
+    files: dict[str, Content]
+    printed: str
+
+
+def _printed(scratch: Scratch) -> str:
+    text = storable(scratch.printed.read_bytes().decode(errors="replace")) if scratch.printed.exists() else ""
+    if len(text) <= _KEPT_CHARS:
+        return text.rstrip()
+    half, cut = _KEPT_CHARS // 2, len(text) - _KEPT_CHARS
+    return f"{text[:half]}\n[{cut:,} characters are left out here.]\n{text[-half:]}".rstrip()
+
+
+def _require_within(what: str, sizes: list[int], most_files: int, most_bytes: int) -> None:
+    if len(sizes) > most_files:
+        raise Refused(f"It {what} {len(sizes):,} files, and the limit is {most_files:,}.")
+    if sum(sizes) > most_bytes:
+        raise Refused(f"It {what} {size_label(sum(sizes))}, and the limit is {size_label(most_bytes)} in all.")
+
+
+async def _in_a_child(scratch: Scratch, job: Job, names: list[str]) -> worker.Done:
+    work = partial(worker.work, scratch, job.kind.value, job.body, names, job.target)
+    try:
+        return await child.run_apart(work, {"TMPDIR": str(scratch.lasting), "TZ": "UTC"}, limits.SECONDS)
+    except Refused as refusal:
+        why = str(refusal)
+    except TimeoutError:
+        why = f"It ran past the time limit of {limits.SECONDS} seconds. Do less in one call."
+    except child.ChildFailed as failure:
+        why = f"It crashed ({failure}), perhaps for want of memory or on too deep a recursion."
+        why = scratch.verdict.read_text() if scratch.verdict.exists() else why
+    raise Failed(storable(why), _printed(scratch))
+
+
+async def _content(name: str, data: bytes) -> Content:
+    if name != paths.given(name):
+        raise Refused(f"{storable(name)!r} cannot be the name of a file here. Use a short, plain one.")
+    paths.require_writable(name)
+    if convert.kind_of(data) in (None, "rtf"):
+        paths.require_a_true_name(name)
+    content = await extract(name, data)
+    if content.form == OPAQUE and paths.is_binary(name):
+        raise Refused(f"What it wrote would not open: {content.text}")
+    return content
+
+
+@asynccontextmanager
+async def making(stores: Stores, job: Job, given: Given) -> AsyncIterator[Made]:
+    """Save what it made before the block ends. Raises Refused."""
+    if why := offer.why_not(job.kind):
+        raise Refused(f"That cannot be done here: {why}.")
+    _require_within("was given", [v.size for v in given.values()], limits.GIVEN_FILES, limits.GIVEN_BYTES)
+    async with (_sandboxes if job.kind == Kind.CODE else _renderers).one(), scratch_folder() as scratch:
+        for name, version in given.items():
+            async with stores.reader.loaded(version) as data:
+                await asyncio.to_thread(scratch.give, name, data)
+            del data
+        done = await _in_a_child(scratch, job, [*given])
+        sizes, printed = await asyncio.to_thread(scratch.written), done.notice or _printed(scratch)
+        async with memory.holding(sum(sizes.values())):
+            files = {}
+            try:
+                _require_within("wrote", [*sizes.values()], limits.MADE_FILES, limits.MADE_BYTES)
+                for name in sizes:
+                    data = await asyncio.to_thread((scratch.work / name).read_bytes)
+                    files[name] = Content(data, IMAGE, done.picture) if done.picture else await _content(name, data)
+            except Refused as refusal:
+                raise Failed(str(refusal), printed) from None
+            read = {name: version for name, version in given.items() if name in done.read}
+            yield Made(job.model_copy(update={"given": tuple(given)}), read, files, printed)
+
+
+async def save(
+    stores: Stores,
+    thread: str,
+    made: Made,
+    places: Mapping[str, tuple[str, int]],
+    author: Author,
+    cause: str,
+    family: str | None = None,
+) -> list[Version]:
+    """`places` has the path of each file that is to be kept, and the version that it must follow. Raises Conflict."""
+    recipe = Recipe(cause, family or cause, tuple(Input.of(name, version) for name, version in made.read.items()))
+    action = "rebuilt" if family else _ACTIONS[made.job.kind]
+    change = partial(
+        Change, thread, recipe=cause, is_from_outside=any(version.is_from_outside for version in made.read.values())
+    )
+    changes = [
+        change(path, made.files[name], author, f"{cause}#{number}", action, based_on, made_as=name)
+        for number, (name, (path, based_on)) in enumerate(places.items())
+    ]
+    record = partial(stores.recipes.add, thread=thread, recipe=recipe, job=made.job, printed=made.printed)
+    return await stores.files.save_all(changes, record) if changes else []

@@ -1,0 +1,23 @@
+"""Which kinds of work this installation can do. Nothing here loads their libraries."""
+
+import sys
+from importlib.util import find_spec
+
+from agent.store.recipes import Kind
+
+_NEEDS = {
+    Kind.CODE: ("eryx", "xlsxwriter"),
+    Kind.CHART: ("vl_convert", "typst", "fontTools"),
+    Kind.DOCUMENT: ("vl_convert", "typst", "fontTools", "docx", "pptx"),
+}
+
+
+def why_not(kind: Kind) -> str:
+    """Empty if it can."""
+    if sys.platform == "win32":
+        return "it needs Linux or macOS"
+    if all(map(find_spec, _NEEDS[kind])):
+        return ""
+    if kind == Kind.CODE and sys.version_info < (3, 12):
+        return "its sandbox needs Python 3.12 or later, and this is 3.11"
+    return "the compute extra is not installed"

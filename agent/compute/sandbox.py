@@ -1,0 +1,76 @@
+"""Runs the model's code in CPython on WebAssembly. This is the only module that knows eryx. It runs in the child.
+
+The guest has no network, variables or processes, and sees only the folders that are mounted here.
+"""
+
+import hashlib
+import importlib.metadata
+import importlib.resources
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+import eryx
+from filelock import FileLock
+
+from agent.compute import limits, watch
+from agent.compute.scratch import Scratch
+from agent.errors import Refused
+
+_LIBRARIES = ("openpyxl", "et_xmlfile", "xlsxwriter", "tzdata")
+_GUEST = Path(__file__).with_name("guest.py").read_text()
+_NO_MEMORY = f"It ran out of memory: the limit is {limits.CODE_MEMORY >> 20} MB. Read large files a row at a time."
+
+
+def _sandbox(volumes: list[tuple[str, str, bool]], hear: Callable[[bytes], None] | None = None) -> eryx.Sandbox:
+    most = eryx.ResourceLimits(
+        execution_timeout_ms=limits.WALL_SECONDS * 2000, max_memory_bytes=limits.CODE_MEMORY, max_vfs_bytes=8 << 20
+    )
+    return eryx.Sandbox(resource_limits=most, volumes=volumes, on_stdout=hear, on_stderr=hear)
+
+
+def _libraries(lasting: Path) -> Path:
+    """Copies of them, with bytecode, without which each import takes seconds. Only our own code ever writes here."""
+    versions = " ".join(map(importlib.metadata.version, ("pyeryx", *_LIBRARIES)))
+    folder = lasting / f"libraries-{hashlib.sha256(versions.encode()).hexdigest()[:12]}"
+    with FileLock(f"{folder}.lock"):
+        if not (folder / "ready").exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            for name in _LIBRARIES:
+                source = str(importlib.resources.files(name))
+                shutil.copytree(source, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
+            _sandbox([(str(folder), "/libraries", False)]).execute(f"{_GUEST}\nwarm_up()")
+            (folder / "ready").touch()
+    return folder
+
+
+def run(scratch: Scratch, code: str) -> list[str]:
+    """Returns the names of the files that the code read. Raises Refused with its exception."""
+    volumes = [
+        (str(scratch.work), "/work", False),
+        (str(scratch.tmp), "/tmp", False),
+        (str(_libraries(scratch.lasting)), "/libraries", True),
+    ]
+    with scratch.printed.open("wb", buffering=0) as printed:
+
+        def hear(chunk: bytes) -> None:
+            printed.write(chunk)
+            if printed.tell() > limits.PRINTED_BYTES:
+                most = f"{limits.PRINTED_BYTES >> 20} MB"
+                watch.end(scratch, f"It printed more than the limit of {most}. Print a summary, or write a file.")
+
+        sandbox = _sandbox(volumes, hear)
+        watch.watch(scratch)
+        try:
+            report = sandbox.execute(f"{_GUEST}\nresult = main({code!r})").result
+        except eryx.EryxError as error:
+            is_memory = "memory" in str(error).lower() and "out of bounds" not in str(error)
+            raise Refused(_NO_MEMORY if is_memory else "Python crashed, perhaps on too deep a recursion.") from None
+    match report:
+        case {"error": "", "read": list(read)}:
+            return [name for name in read if isinstance(name, str)]
+        case {"error": "MemoryError"}:
+            raise Refused(_NO_MEMORY)
+        case {"error": str(trace)}:
+            raise Refused(trace[-4000:])
+    raise Refused("The code ended without a result.")

@@ -1,0 +1,35 @@
+"""What a job's child process runs. Each kind's libraries are loaded only there."""
+
+from typing import NamedTuple
+
+from agent.compute.scratch import Scratch
+
+
+class Done(NamedTuple):
+    read: list[str]  # the given files that it used
+    notice: str = ""
+    picture: bytes = b""  # of a chart, as the model sees it
+
+
+def work(scratch: Scratch, kind: str, body: str, given: list[str], target: str) -> Done:
+    """`kind` is the value of a `recipes.Kind`, whose module would take a third of a second to load."""
+    from agent.compute import watch
+
+    watch.limit_memory()
+    if kind == "code":
+        from agent.compute import sandbox
+
+        return Done(sandbox.run(scratch, body))
+    watch.watch(scratch)
+    inputs, picture = {name: (scratch.work / name).read_bytes() for name in given}, b""
+    if kind == "chart":
+        from agent.compute import charts
+
+        data, picture, notice = charts.draw(body, inputs, target)
+    else:
+        from agent.compute import exporting
+
+        data, notice = exporting.export(body, inputs, target, scratch.tmp)
+    (scratch.work / target).parent.mkdir(parents=True, exist_ok=True)
+    (scratch.work / target).write_bytes(data)
+    return Done(given, notice, picture)

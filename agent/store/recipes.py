@@ -1,0 +1,67 @@
+"""How each result was made: the job that ran, and the versions that it read. A version names its recipe."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+from pydantic import BaseModel, TypeAdapter
+
+from agent.db.database import Database, Transaction, insert
+from agent.store.files import RECIPES_IN_USE, Version
+
+
+class Kind(StrEnum):
+    CODE = "code"
+    CHART = "chart"
+    DOCUMENT = "document"
+
+
+class Job(BaseModel, frozen=True):
+    kind: Kind
+    body: str  # Python, a chart's description in JSON, or the path of a document's Markdown
+    given: tuple[str, ...] = ()  # the files that it was given, read or not
+    target: str = ""  # code names its own
+
+
+class Input(BaseModel, frozen=True):
+    name: str  # as the job knows it; the file may have been moved
+    path: str
+    number: int
+    hash: str | None
+    recipe: str | None
+
+    @classmethod
+    def of(cls, name: str, version: Version) -> "Input":
+        return cls(name=name, path=version.path, number=version.number, hash=version.hash, recipe=version.recipe)
+
+
+class Recipe(NamedTuple):
+    cause: str
+    family: str  # the cause of its first run, which each rebuild keeps
+    inputs: tuple[Input, ...]
+
+
+_INPUTS = TypeAdapter(tuple[Input, ...])
+
+
+class Recipes:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def add(self, tx: Transaction, thread: str, recipe: Recipe, job: Job, printed: str) -> None:
+        row = recipe._asdict() | {"inputs": _INPUTS.dump_json(recipe.inputs).decode(), "job": job.model_dump_json()}
+        await insert(tx, "recipes", {"thread": thread, "printed": printed, **row})
+
+    async def of_thread(self, thread: str) -> dict[str, Recipe]:
+        rows = await self._database.rows("SELECT cause, family, inputs FROM recipes WHERE thread = ?", thread)
+        return {row["cause"]: Recipe(row["cause"], row["family"], _INPUTS.validate_json(row["inputs"])) for row in rows}
+
+    async def details(self, thread: str, cause: str | None) -> tuple[Job, str] | None:
+        """The job, and what it printed."""
+        query = "SELECT job, printed FROM recipes WHERE thread = ? AND cause = ?"
+        rows = await self._database.rows(query, thread, cause or "")
+        return (Job.model_validate_json(rows[0]["job"]), rows[0]["printed"]) if rows else None
+
+    async def after_a_purge(self, tx: Transaction, thread: str) -> None:
+        """A recipe goes with its last result. What it printed may quote any file, so all of that goes."""
+        await tx.rows(f"DELETE FROM recipes WHERE thread = ? AND cause NOT IN ({RECIPES_IN_USE})", thread, thread)
+        await tx.rows("UPDATE recipes SET printed = '' WHERE thread = ?", thread)

@@ -1,0 +1,152 @@
+"""The tools that make results: by code, as a chart, or as a document. Each result keeps its recipe."""
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
+
+from agent import prompts
+from agent.compute import inputs, limits
+from agent.compute.making import Failed, Given, Made, making, save
+from agent.context.budget import fitting
+from agent.context.offload import preview
+from agent.errors import Refused
+from agent.store.content import digest
+from agent.store.files import Conflict
+from agent.store.recipes import Job, Kind
+from agent.text import paths
+from agent.text.lines import size_label, storable
+from agent.text.tokens import tokens
+from agent.tools.spec import ON_FILES, Call, Result, Unsaid, cause, result, room, tool
+
+_TRAITS: dict[str, Any] = {**ON_FILES, "writes": True, "core": False}
+
+# Small models write an object as a string.
+Chart = Annotated[dict[str, Any], BeforeValidator(lambda spec: json.loads(spec) if isinstance(spec, str) else spec)]
+
+
+async def _places(call: Call, made: Made) -> dict[str, tuple[str, int]]:
+    """A file may be replaced if the job read it, the agent has seen it, or it is a result that nobody has edited."""
+    places, seen = {}, call.state.get("files", {})
+    for name, content in made.files.items():
+        latest = await call.context.stores.files.latest(call.context.turn.thread, name)
+        if latest and not latest.recipe and latest.hash == await asyncio.to_thread(digest, content.data):
+            continue
+        if name in made.read:
+            places[name] = (name, made.read[name].number)
+        else:
+            places[name] = (name, 0 if latest is None else latest.number if latest.recipe else seen.get(name, 0))
+    return places
+
+
+def _shown(call: Call, printed: str, *, is_from_outside: bool) -> str:
+    text = preview(printed, most := room(call).inline * 0.7)
+    cut = "\n[The output is cut in the middle. Print less, or write it to a file.]" if tokens(printed) > most else ""
+    return (prompts.material(text) if is_from_outside and text else text) + cut
+
+
+def _hint(why: str, given: Given) -> str:
+    if "FileNotFoundError" in why:
+        names = ", ".join(fitting([*given], 200)) or "no files"
+        return f" Paths are relative, and it was given {names}: name others in files."
+    return " Only the standard library, openpyxl and xlsxwriter are there." if "ModuleNotFoundError" in why else ""
+
+
+async def _made(call: Call, job: Job, find: Callable[[], Awaitable[Given]]) -> Result:
+    """After a crash the job is not run again if its results were saved."""
+    stores, turn, key = call.context.stores, call.context.turn, cause(call)
+    if len(job.body) > limits.CODE_CHARS:
+        raise Refused(f"That is over the limit of {limits.CODE_CHARS:,} characters. Put data in a file.")
+    if earlier := await stores.recipes.details(turn.thread, key):
+        versions, printed = await stores.files.made_by(turn.thread, key), earlier[1]
+        is_from_outside, unchanged = any(version.is_from_outside for version in versions), []
+    else:
+        given = await find()
+        is_from_outside = any(version.is_from_outside for version in given.values())
+        try:
+            async with making(stores, job, given) as made:
+                places, printed = await _places(call, made), made.printed
+                versions = await save(stores, turn.thread, made, places, turn.author, key)
+                unchanged = [name for name in made.files if name not in places]
+        except Conflict as conflict:
+            raise Refused(
+                f"{conflict} You have not seen that version, so nothing was saved. Read it first, or use another name."
+            ) from None
+        except Failed as failure:
+            shown = _shown(call, failure.printed, is_from_outside=is_from_outside)
+            why = _shown(call, str(failure), is_from_outside=is_from_outside and str(failure).startswith("Line "))
+            before = f"\nBefore that it printed:\n{shown}" if shown else ""
+            raise Refused(f"{why}\nNothing was saved.{_hint(str(failure), given)}{before}") from None
+    lines = [f"Saved {v.path} (version {v.number}, {size_label(v.size)})." for v in versions]
+    lines += [f"{name} is unchanged." for name in unchanged]
+    listed = fitting(lines, room(call).inline * 0.3)
+    more = f"[And {len(lines) - len(listed)} more files.]" if len(listed) < len(lines) else ""
+    shown = _shown(call, printed, is_from_outside=is_from_outside and job.kind == Kind.CODE)
+    text = "\n".join(filter(None, [shown, *listed, more])) or "It ran, and printed and saved nothing."
+    metadata: dict[str, Any] = {"path": job.target} if job.target else {}
+    if job.kind == Kind.CHART and room(call).images:
+        metadata["images"] = [version.id for version in versions]
+    return result(call, text, metadata, files={version.path: version.number for version in versions})
+
+
+def _target(file_path: str, *endings: str) -> str:
+    paths.require_writable(path := paths.normalize(file_path))
+    if paths.ending(path) not in endings:
+        raise Refused(f"file_path must end in {' or '.join(endings)}.")
+    return path
+
+
+@tool(
+    "Calculating",
+    "Run Python 3.14 on the files or folders in files, at the same relative paths. Print what you need. Files that "
+    "it writes are saved. It has the standard library, openpyxl and xlsxwriter: no pandas, numpy, matplotlib, network, "
+    "threads or processes, and sqlite3 only in memory. Nothing else lasts between calls. "
+    f"Limits: {limits.SECONDS} s, {limits.CODE_MEMORY >> 20} MB.",
+    quotes_messages=lambda arguments: True,
+    **_TRAITS,
+)
+async def run_python(runtime: Call, code: str, files: list[str] | Unsaid = None) -> Result:
+    stores, thread = runtime.context.stores, runtime.context.turn.thread
+    find = partial(inputs.listed, stores, thread, files) if files else partial(inputs.named_in, stores, thread, code)
+    return await _made(runtime, Job(kind=Kind.CODE, body=storable(code)), find)
+
+
+@tool(
+    "Drawing {file_path}",
+    "Draw a Vega-Lite spec as .png or .svg, and see it. data_path is a CSV or JSON file.",
+    **_TRAITS,
+)
+async def make_chart(runtime: Call, spec: Chart, file_path: str, data_path: str | Unsaid = None) -> Result:
+    async def find() -> Given:
+        if not data_path:
+            return {}
+        data = await runtime.context.stores.files.require(runtime.context.turn.thread, paths.normalize(data_path))
+        inputs.require_text(data, "CSV or JSON", limits.CHART_BYTES)
+        return {data.path: data}
+
+    body = storable(json.dumps(spec, ensure_ascii=False))
+    return await _made(runtime, Job(kind=Kind.CHART, body=body, target=_target(file_path, ".png", ".svg")), find)
+
+
+@tool(
+    "Exporting {file_path}",
+    "Turn a Markdown file, with its images, into .docx, .pdf or .pptx (a slide for each heading). Let run_python "
+    "write Markdown that holds figures, so that they follow the data.",
+    **_TRAITS,
+)
+async def export_document(runtime: Call, source_path: str, file_path: str) -> Result:
+    stores, source = runtime.context.stores, paths.normalize(source_path)
+
+    async def find() -> Given:
+        return await inputs.of_a_document(
+            stores, source, await stores.files.require(runtime.context.turn.thread, source)
+        )
+
+    target = _target(file_path, ".docx", ".pdf", ".pptx")
+    return await _made(runtime, Job(kind=Kind.DOCUMENT, body=source, target=target), find)
+
+
+BY_KIND = {Kind.CODE: run_python, Kind.CHART: make_chart, Kind.DOCUMENT: export_document}

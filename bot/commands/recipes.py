@@ -1,0 +1,41 @@
+"""How a result was made, in plain words, for `history` and the browser."""
+
+import json
+from typing import NamedTuple
+
+from agent.store.files import Version
+from agent.store.recipes import Kind
+from agent.store.results import OUT_OF_DATE
+from agent.store.stores import Stores
+
+_BY = {Kind.CODE: "by this code", Kind.CHART: "by this chart", Kind.DOCUMENT: "by export"}
+_MOST_NAMED = 20
+
+
+class Told(NamedTuple):
+    sentence: str
+    body: str
+    language: str
+    printed: str
+
+
+def _named(names: list[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
+    return ", ".join(names[:_MOST_NAMED]) + more
+
+
+def staleness(why: list[Version]) -> str:
+    """`why` is as `Results.out_of_date` gives it."""
+    return f"It is {OUT_OF_DATE}, because of {_named([f'{now.path} v{now.number}' for now in why])}."
+
+
+async def recipe_of(stores: Stores, version: Version) -> Told | None:
+    if (details := await stores.recipes.details(version.thread, version.recipe)) is None:
+        return None
+    job, printed = details
+    inputs = (await stores.recipes.of_thread(version.thread))[version.recipe or ""].inputs
+    sources = _named([f"{read.path} v{read.number}" for read in inputs]) or "no file"
+    sentence = f"{version.path} v{version.number} was made from {sources}, {_BY[job.kind]}."
+    if job.kind == Kind.CHART:
+        return Told(sentence, json.dumps(json.loads(job.body), ensure_ascii=False, indent=1), "json", printed)
+    return Told(sentence, job.body if job.kind == Kind.CODE else "", "python", printed)
