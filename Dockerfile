@@ -1,5 +1,8 @@
-FROM python:3.11-slim
+FROM python:3.13-slim
 
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends fonts-liberation fonts-noto-cjk \
+    && rm -rf /var/lib/apt/lists/*
 WORKDIR /app
 COPY requirements.txt .
 RUN pip install --no-cache-dir -r requirements.txt

@@ -1,32 +1,46 @@
-PYTHON ?= python3
-BIN := .venv/bin
+# The newest Python that the pins have wheels for, on the path or in pyenv. The sandbox needs 3.12 or later.
+VERSIONS := 3.14 3.13 3.12 3.11
+PYTHON ?= $(shell for v in $(VERSIONS); do \
+	for p in python$$v "$${PYENV_ROOT:-$$HOME/.pyenv}"/versions/$$v.*[0-9]/bin/python; do \
+		"$$p" -c 'import ensurepip, sqlite3, ssl' 2>/dev/null && echo "$$p" && exit; \
+	done; done; echo python3)
+VENV := .venv
+BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 PIN := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml --extra compute --extra mcp --extra postgres
 
-.PHONY: run test pytest lint demo chaos bench pins
+.PHONY: run test pytest lint oldest demo chaos bench which-python pins
 
-run: .venv/.run
+run: $(VENV)/.run
 	@$(BIN)/threadpad
 
 test: lint pytest
 
-pytest: .venv/.dev
+pytest: $(VENV)/.dev
 	$(BIN)/pytest -q -n 4 --dist worksteal
 
-lint: .venv/.dev
+lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-demo: .venv/.run
+# That 3.11, which has no sandbox, installs and answers.
+oldest:
+	$(MAKE) VERSIONS=3.11 VENV=.venv-3.11 .venv-3.11/.run
+	.venv-3.11/bin/python -m tests.oldest
+
+demo: $(VENV)/.run
 	@$(BIN)/python -m tests.demo
 
-chaos: .venv/.dev
+chaos: $(VENV)/.dev
 	$(BIN)/python -m tests.benchmarks.chaos $(ARGS)
 
-bench: .venv/.bench
+bench: $(VENV)/.bench
 	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+which-python:
+	@echo $(PYTHON)
 
 # Needs uv.
 pins:
@@ -36,14 +50,14 @@ pins:
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Threadpad needs Python 3.11 or later: make PYTHON=python3.12")'
-	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
+	$(PYTHON) -m venv $(VENV) || { rm -rf $(VENV); exit 1; }
 
-.venv/.run: requirements.txt pyproject.toml | $(BIN)/python
-	@echo "Installing into .venv. This takes a minute, once." >&2
+$(VENV)/.run: requirements.txt pyproject.toml | $(BIN)/python
+	@echo "Installing into $(VENV). This takes a minute, once." >&2
 	@$(INSTALL) -r requirements.txt >&2
 	@$(INSTALL) --no-deps -e . >&2
 	@touch $@
 
-.venv/.dev .venv/.bench: .venv/.%: requirements-%.txt .venv/.run
+$(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: requirements-%.txt $(VENV)/.run
 	$(INSTALL) -r $<
 	@touch $@

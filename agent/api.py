@@ -10,7 +10,7 @@ from langchain_core.messages import HumanMessage
 from langgraph.types import Command
 
 from agent import prompts
-from agent.compute import scratch
+from agent.compute import folders
 from agent.config import AgentConfig
 from agent.context.budget import DEFAULT_TOKENS, LEAST_WINDOW, Budget, schema_tokens, window_tokens
 from agent.context.catchup import catch_up
@@ -75,7 +75,7 @@ class Agent:
     @asynccontextmanager
     async def open(cls, config: AgentConfig, stores: Stores) -> AsyncIterator["Agent"]:
         toolbox = Toolbox()
-        await asyncio.to_thread(scratch.sweep)
+        await asyncio.to_thread(folders.sweep)
         async with Model(config.model) as model, open_servers(config.mcp_servers, toolbox):
             budget = Budget(config.context_tokens, model, stores.facts)
             await budget.load()

@@ -1,3 +1,4 @@
+import asyncio
 import gc
 import ipaddress
 import os
@@ -7,6 +8,9 @@ from collections import defaultdict
 import pytest
 from hypothesis import HealthCheck, settings
 
+from agent.compute import fonts
+from agent.compute.offer import why_not
+from agent.store.recipes import Kind
 from bot.store import threads
 from bot.store.opening import open_stores
 from tests.fakes import postgres
@@ -72,6 +76,31 @@ def cache_folder(tmp_path_factory):
     """One for all workers, since the sandbox takes seconds to prepare its own."""
     base = tmp_path_factory.getbasetemp()
     os.environ["XDG_CACHE_HOME"] = str((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache")
+
+
+def _lacking(why):
+    (pytest.fail if os.environ.get("REQUIRE_COMPUTE") else pytest.skip)(why)
+
+
+@pytest.fixture
+def sandbox():
+    if why := why_not(Kind.CODE):
+        _lacking(why)
+
+
+@pytest.fixture
+def korean_font():
+    if fonts.chosen_for("한글 かな 汉字").notice:
+        _lacking("No font here has Korean, Japanese and Chinese. Install fonts-noto-cjk.")
+
+
+@pytest.fixture
+async def listener():
+    """A server on loopback. Afterwards, nothing may have connected to it."""
+    heard = []
+    async with await asyncio.start_server(lambda _, writer: (heard.append(1), writer.close()), "127.0.0.1") as server:
+        yield server.sockets[0].getsockname()[1]
+    assert not heard
 
 
 @pytest.fixture(scope="session")

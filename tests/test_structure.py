@@ -65,11 +65,12 @@ def _providers(module):
     return found
 
 
-def test_every_package_that_is_imported_is_declared():
+def test_every_package_that_is_imported_is_declared(sandbox):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     extras = project["optional-dependencies"]
     declared = {
-        canonicalize_name(Requirement(r).name) for r in project["dependencies"] + extras["mcp"] + extras["postgres"]
+        canonicalize_name(Requirement(r).name)
+        for r in project["dependencies"] + extras["compute"] + extras["mcp"] + extras["postgres"]
     }
     modules = set()
     for node in (node for text in SOURCES.values() for node in ast.walk(ast.parse(text))):

@@ -34,6 +34,7 @@ def _defaults(families: list[str]) -> dict[str, Any]:
         "padding": 16,
         "view": {"stroke": None},
         "mark": {"color": _COLOURS[0]},
+        "scale": {"barBandPaddingInner": 0.3},
         "line": {"strokeWidth": 2.5},
         "range": {"category": _COLOURS},
         "title": {"anchor": "start", "fontSize": 17, "subtitleFontSize": 13, "subtitleColor": "#555", "offset": 14},

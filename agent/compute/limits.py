@@ -1,7 +1,6 @@
 """What one job may take. The tools' descriptions and their errors quote these."""
 
-SECONDS = 60  # of processor time
-WALL_SECONDS = 120
+SECONDS = 60  # of processor time, and twice that on the clock
 CODE_CHARS = 200_000
 CODE_MEMORY = 192 << 20
 PRINTED_BYTES = 1 << 20

@@ -8,7 +8,8 @@ from functools import partial
 
 from agent import child, memory
 from agent.compute import limits, offer, worker
-from agent.compute.scratch import Scratch, scratch_folder
+from agent.compute.folders import scratch_folder
+from agent.compute.scratch import Scratch
 from agent.documents import convert
 from agent.documents.extract import extract
 from agent.errors import Refused
@@ -59,7 +60,7 @@ def _require_within(what: str, sizes: list[int], most_files: int, most_bytes: in
 
 
 async def _in_a_child(scratch: Scratch, job: Job, names: list[str]) -> worker.Done:
-    work = partial(worker.work, scratch, job.kind.value, job.body, names, job.target)
+    work = partial(worker.work, scratch, job.kind.value, job.body, names, job.target, limits.SECONDS * 2)
     try:
         return await child.run_apart(work, {"TMPDIR": str(scratch.lasting), "TZ": "UTC"}, limits.SECONDS)
     except Refused as refusal:

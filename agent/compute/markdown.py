@@ -141,7 +141,8 @@ def _paragraphs(node: SyntaxTreeNode) -> Iterator[Block]:
 def _share(cells: Sequence[str]) -> float:
     """Room for its longest word, and some for its longest cell."""
     word = max((width_of(word) for cell in cells for word in cell.split()), default=1)
-    return max(min(word, 22), min(max(map(width_of, cells)), 70) * 0.6) + 3
+    longest = min(max(map(width_of, cells)), 70)
+    return max(min(word, 22), min(longest, 20), longest * 0.6) + 3
 
 
 def _table(node: SyntaxTreeNode, lines: Sequence[str]) -> Block:

@@ -11,7 +11,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 import eryx
-from filelock import FileLock
 
 from agent.compute import limits, watch
 from agent.compute.scratch import Scratch
@@ -23,8 +22,9 @@ _NO_MEMORY = f"It ran out of memory: the limit is {limits.CODE_MEMORY >> 20} MB.
 
 
 def _sandbox(volumes: list[tuple[str, str, bool]], hear: Callable[[bytes], None] | None = None) -> eryx.Sandbox:
+    """Its own clock is set out of the way, since `watch` keeps the time."""
     most = eryx.ResourceLimits(
-        execution_timeout_ms=limits.WALL_SECONDS * 2000, max_memory_bytes=limits.CODE_MEMORY, max_vfs_bytes=8 << 20
+        execution_timeout_ms=3_600_000, max_memory_bytes=limits.CODE_MEMORY, max_vfs_bytes=8 << 20
     )
     return eryx.Sandbox(resource_limits=most, volumes=volumes, on_stdout=hear, on_stderr=hear)
 
@@ -33,6 +33,10 @@ def _libraries(lasting: Path) -> Path:
     """Copies of them, with bytecode, without which each import takes seconds. Only our own code ever writes here."""
     versions = " ".join(map(importlib.metadata.version, ("pyeryx", *_LIBRARIES)))
     folder = lasting / f"libraries-{hashlib.sha256(versions.encode()).hexdigest()[:12]}"
+    if (folder / "ready").exists():
+        return folder
+    from filelock import FileLock  # it loads asyncio, which would add a sixth to every call
+
     with FileLock(f"{folder}.lock"):
         if not (folder / "ready").exists():
             shutil.rmtree(folder, ignore_errors=True)
@@ -44,7 +48,7 @@ def _libraries(lasting: Path) -> Path:
     return folder
 
 
-def run(scratch: Scratch, code: str) -> list[str]:
+def run(scratch: Scratch, code: str, seconds: float) -> list[str]:
     """Returns the names of the files that the code read. Raises Refused with its exception."""
     volumes = [
         (str(scratch.work), "/work", False),
@@ -60,7 +64,7 @@ def run(scratch: Scratch, code: str) -> list[str]:
                 watch.end(scratch, f"It printed more than the limit of {most}. Print a summary, or write a file.")
 
         sandbox = _sandbox(volumes, hear)
-        watch.watch(scratch)
+        watch.watch(scratch, seconds)
         try:
             report = sandbox.execute(f"{_GUEST}\nresult = main({code!r})").result
         except eryx.EryxError as error:

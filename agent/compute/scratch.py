@@ -1,22 +1,15 @@
-"""The folder that one job works in. It holds a thread's files, so it goes when the job ends, however that is."""
+"""The folder that one job works in, as the bot and the job's child process both see it."""
 
-import asyncio
 import contextlib
 import os
-import shutil
 import stat
-import uuid
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
-
-import platformdirs
-from filelock import FileLock, Timeout
 
 from agent.errors import Refused
 
 UNTOUCHED = 1_000_000_000  # the time that a given file bears until it is written to
-_JOB = "job-"
 
 
 class Scratch(NamedTuple):
@@ -67,42 +60,3 @@ def entries(folder: Path) -> Iterator[tuple[Path, os.stat_result]]:
         for name in (*folders, *files):
             with contextlib.suppress(OSError):  # a running job has just removed it
                 yield Path(parent, name), Path(parent, name).lstat()
-
-
-def home() -> Path:
-    folder = platformdirs.user_cache_path("threadpad")
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        folder.chmod(0o700)
-    except OSError as error:
-        raise Refused(f"My cache folder cannot be written ({error.strerror}). Set XDG_CACHE_HOME.") from None
-    return folder
-
-
-def _lock(root: str | Path) -> FileLock:
-    return FileLock(f"{root}.lock", timeout=0, thread_local=False)
-
-
-def _remove(root: str | Path) -> None:
-    shutil.rmtree(root, ignore_errors=True)
-    Path(f"{root}.lock").unlink(missing_ok=True)
-
-
-@contextlib.asynccontextmanager
-async def scratch_folder() -> AsyncIterator[Scratch]:
-    scratch = Scratch(str(home() / f"{_JOB}{uuid.uuid4().hex}"))
-    with _lock(scratch.root):
-        try:
-            scratch.work.mkdir(parents=True)
-            scratch.tmp.mkdir()
-            yield scratch
-        finally:
-            await asyncio.shield(asyncio.to_thread(_remove, scratch.root))
-
-
-def sweep() -> None:
-    """Remove what a killed process has left. A live one holds its folders' locks."""
-    for left in platformdirs.user_cache_path("threadpad").glob(f"{_JOB}*"):
-        root = left.with_suffix("")
-        with contextlib.suppress(Timeout, OSError), _lock(root):
-            _remove(root)

@@ -66,6 +66,9 @@ class _Writer:
         for tag in styles.element.iter(qn("w:lang")) if language in look.EAST_ASIAN else ():
             tag.set(qn("w:eastAsia"), look.EAST_ASIAN[language][0])
         styles["Normal"].paragraph_format.space_after, styles["Normal"].paragraph_format.line_spacing = Pt(8), 1.1
+        if language == "ko":  # which has spaces of its own, where Word would add some around each number
+            for defaults in styles.element.iterfind(f".//{qn('w:pPrDefault')}/{qn('w:pPr')}"):
+                defaults[:0] = [_xml(f'<w:autoSpace{before} w:val="0"/>') for before in ("DE", "DN")]
         for level, size in enumerate(_HEADINGS, 1):
             heading = styles[f"Heading {level}"]
             heading.font.size, heading.font.color.rgb = Pt(size), RGBColor.from_string(look.ACCENT)

@@ -87,7 +87,8 @@ class _Writer:
         for number, item in enumerate(paragraphs):
             paragraph = frame.add_paragraph() if number else frame.paragraphs[0]
             paragraph.level = min(max(item.depth - 1, 0), 8)
-            paragraph.space_before = Pt(8 if item.points > deck.CODE_POINTS and number else 0)
+            is_more_code = item.points == paragraphs[number - 1].points == deck.CODE_POINTS
+            paragraph.space_before = Pt(8 if number and not is_more_code else 0)
             shape, marker = paragraph._p.get_or_add_pPr(), "<a:buNone/>"
             shape.set("marL", str(Inches(deck.INDENT * min(item.depth, 9))))
             shape.set("indent", str(-Inches(deck.INDENT) if item.marker else 0))

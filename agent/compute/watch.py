@@ -44,13 +44,13 @@ def _on_disk(scratch: Scratch) -> tuple[int, int]:
     return sum(sizes), len(sizes)
 
 
-def watch(scratch: Scratch) -> None:
+def watch(scratch: Scratch, seconds: float) -> None:
     """From now on, end this process when it passes a limit, or when the bot has gone."""
     _lower(resource.RLIMIT_FSIZE, limits.TEMPORARY_BYTES)
     _lower(resource.RLIMIT_NOFILE, _DESCRIPTORS)
     parent, deadline, (given_bytes, given_files) = (
         os.getppid(),
-        time.monotonic() + limits.WALL_SECONDS,
+        time.monotonic() + seconds,
         _on_disk(scratch),
     )
 
@@ -58,7 +58,7 @@ def watch(scratch: Scratch) -> None:
         while os.getppid() == parent:
             size, count = _on_disk(scratch)
             if time.monotonic() > deadline:
-                end(scratch, f"It was still running after the limit of {limits.WALL_SECONDS} seconds.")
+                end(scratch, f"It was still running after the limit of {seconds} seconds.")
             if size - given_bytes >= limits.TEMPORARY_BYTES:
                 end(scratch, f"It wrote more than the limit of {limits.TEMPORARY_BYTES >> 20} MB, temporary files too.")
             if count - given_files > limits.TEMPORARY_FILES:

@@ -11,7 +11,7 @@ class Done(NamedTuple):
     picture: bytes = b""  # of a chart, as the model sees it
 
 
-def work(scratch: Scratch, kind: str, body: str, given: list[str], target: str) -> Done:
+def work(scratch: Scratch, kind: str, body: str, given: list[str], target: str, seconds: float) -> Done:
     """`kind` is the value of a `recipes.Kind`, whose module would take a third of a second to load."""
     from agent.compute import watch
 
@@ -19,8 +19,8 @@ def work(scratch: Scratch, kind: str, body: str, given: list[str], target: str) 
     if kind == "code":
         from agent.compute import sandbox
 
-        return Done(sandbox.run(scratch, body))
-    watch.watch(scratch)
+        return Done(sandbox.run(scratch, body, seconds))
+    watch.watch(scratch, seconds)
     inputs, picture = {name: (scratch.work / name).read_bytes() for name in given}, b""
     if kind == "chart":
         from agent.compute import charts

@@ -89,7 +89,7 @@ class Room:
     @property
     def batch(self) -> float:
         """Of tool calls and results from finished turns, which then shrink together."""
-        return min(self.window / 10, 6000)
+        return min(self.window / 10, 3000)
 
     @property
     def preview(self) -> float:

@@ -24,7 +24,7 @@ from agent.text.lines import head
 from agent.text.tokens import tokens
 
 # Each message costs CPU at every checkpoint, whatever its size, so their number is bounded too.
-MOST_MESSAGES = 100
+MOST_MESSAGES = 116
 
 
 class Window(AgentMiddleware[ThreadState, Run]):

@@ -16,12 +16,12 @@ SNAPSHOT = Path(__file__).with_name("snapshot.txt")
 
 
 @pytest.mark.only_on("sqlite")
-async def test_the_prompts_and_the_tools_schemas_are_as_they_were(world):
+async def test_the_prompts_and_the_tools_schemas_are_as_they_were(sandbox, world):
     world.model.will(call("task", description="look"), "Found.", "Done.")
     await world.alice.starts()
     agent, subagent, _ = world.model.requests
     (system,) = agent.texts("system")
-    assert system.startswith(prompts.SYSTEM) and subagent.texts("system") == [prompts.SUBAGENT]
+    assert system.startswith(prompts.SYSTEM) and subagent.texts("system") == [prompts.SUBAGENT + prompts.CALCULATE]
     sections = {name: text for name, text in sorted(vars(prompts).items()) if name.isupper() and isinstance(text, str)}
     sections |= {"after SYSTEM": system.removeprefix(prompts.SYSTEM), "a subagent's tools": " ".join(subagent.tools)}
     sections |= {

@@ -4,7 +4,7 @@ import argparse
 import asyncio
 import sys
 
-from tests.benchmarks import cost, latency, recall, scale, throughput
+from tests.benchmarks import compute, cost, latency, recall, scale, throughput
 
 
 async def main():
@@ -17,6 +17,7 @@ async def main():
         "threads": scale.a_thousand_threads,
         "files": scale.large_files,
         "edits": scale.many_edits,
+        "compute": compute.figures,
         "recall": recall.figures,
         "throughput": throughput.figures,
     }

@@ -6,6 +6,7 @@ import random
 import openpyxl
 
 from tests.fakes.model import call
+from tests.fakes.serving import until
 
 REGIONS = ("North", "South", "East", "West")
 
@@ -88,3 +89,18 @@ def steps():
         export("memo.md", "memo.docx"),
         *(call("share_file", file_path=name) for name in ("chart.png", "cleaned.xlsx", "memo.docx")),
     ]
+
+
+async def results(world, *calls, thread=None, files=()):
+    """Makes the calls in one turn, a step each. Returns the thread, and what the model was told of each."""
+    before = len(world.model.requests)
+    world.model.will(*calls, "Done.")
+    thread = await world.alice.mentions("go", thread, files=files)
+    await thread.reply(150)
+    await until(lambda: not world.sql("SELECT 1 FROM turns WHERE thread = ?", thread.key))
+    return thread, [request.texts("tool")[-1] for request in world.model.requests[before + 1 :]]
+
+
+async def download(world, thread, path):
+    await world.alice.asks(f"!get {path}", thread)
+    return thread.uploads[-1][1]

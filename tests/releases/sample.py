@@ -16,6 +16,7 @@ from bot.store.opening import SCHEMAS
 from tests.fakes import documents, postgres
 from tests.fakes.model import Say, call, tomorrow, write
 from tests.fakes.people import Thread
+from tests.fakes.report import export, results
 from tests.fakes.serving import until
 from tests.fakes.world import World
 
@@ -24,10 +25,11 @@ QUEUED = "SELECT 1 FROM procrastinate_jobs WHERE task_name = 'drain' AND status 
 
 
 async def fill(world):
-    await world.spawn(THREADPAD_CONTEXT_TOKENS="8000")
+    await world.spawn(THREADPAD_CONTEXT_TOKENS="9000")
     world.model.will(write("plan.md", "one\n"), write("plan.md", "two 둘\n"), write("old.md", "gone"), "Saved.")
     thread = await world.alice.starts("the door code is 4711", files=[("report.pdf", documents.pdf("Sales rose"))])
     await world.alice.asks("!rm old.md", thread)
+    await results(world, export("plan.md", "plan.docx"), thread=thread)
     while not world.model.summaries:
         await world.alice.asks("filler " * 300, thread)
     todos = [{"content": "Ship it", "status": "pending"}]
@@ -73,6 +75,9 @@ async def check(world):
         "status ": "Ship it",
     }.items():
         assert words in await world.alice.asks(f"!{command}", thread), command
+    if world.sql("SELECT 1 FROM recipes"):  # from format 4 on
+        await world.alice.asks("!restore plan.md 1", thread)
+        assert "`plan.docx` v2" in await world.alice.asks("!rebuild", thread)
     world.model.will(write("new.md", "x"), "Saved.")
     assert await world.alice.asks("go on", thread) == "Saved." and "new.md v1" in thread.footer
     assert world.sql("SELECT COUNT(*) FROM erased") == [(1,)]

@@ -19,12 +19,14 @@ async def test_the_wheel_holds_all_that_a_chat_needs(idle):
         wheel.extractall(site)
         names = set(wheel.namelist())
     assert {str(path.relative_to(ROOT)) for top in ("bot", "agent") for path in (ROOT / top).rglob("*.py")} <= names
+    assert "agent/compute/document.typ" in names
     assert not [name for name in names if name.startswith("tests/")]
     (idle.folder / "a.pdf").write_bytes(documents.pdf("from the wheel"))
     assert "from the wheel" in (await idle.cli("chat", "--attach", "a.pdf", "hi", PYTHONPATH=str(site))).out
 
 
-async def test_the_demo_runs():
+async def test_the_demo_runs(sandbox):
     demo = await asyncio.create_subprocess_exec(sys.executable, "-m", "tests.demo", cwd=ROOT, stdout=subprocess.PIPE)
     printed = (await demo.communicate())[0].decode()
     assert demo.returncode == 0 and "stand-ins" in printed and "user_request.txt" in printed.partition("Day 2")[2]
+    assert "Rebuilt 5 files" in printed and printed.count("📎 memo.docx") == 2

@@ -1,0 +1,78 @@
+import copy
+import io
+import json
+
+import pytest
+from lxml import etree
+from PIL import Image
+
+from agent.compute import chart_spec
+from agent.compute.chart_data import rows_in
+from agent.errors import Refused
+from tests.fakes.model import write
+from tests.fakes.report import chart, download, results
+
+ROWS = [{"Region": "North", "Revenue": 5, "No. sold": 2, "day": "2026-03-01", "price": "$1,200", "us": "03/04/2026"}]
+
+
+def bars(**more):
+    encoding = {"x": {"field": "Region"}, "y": {"field": "Revenue"}} | more.pop("encoding", {})
+    return copy.deepcopy({"data": {"values": ROWS}, "mark": "bar", "encoding": encoding, **more})
+
+
+@pytest.mark.parametrize(
+    ("spec", "error"),
+    [
+        (bars(encoding={"y": {"field": "revenue"}}), 'no field "revenue". Did you mean "Revenue"'),
+        (bars(encoding={"x": {"field": "Region", "sort": {"field": "Revnue"}}}), '"Revnue"'),
+        (bars(transform=[{"filter": "datum.Regoin == 'North'"}]), '"Regoin"'),
+        (bars(transform=[{"calculate": "datum['No sold'] * 2", "as": "n"}]), '"No sold"'),
+        (bars(transform=[{"aggregate": [{"op": "sum", "field": "Revenue", "as": "s"}], "groupby": ["R"]}]), '"R"'),
+        ({"data": {"values": ROWS}, "layer": [{"mark": "bar", "encoding": {"x": {"field": "z"}}}]}, '"z"'),
+        (bars(encoding={"colour": {"field": "Region"}}), 'channel "colour". Did you mean "color"'),
+        (bars(encoding={"y": {"feild": "Revenue"}}), '"feild"'),
+        (bars(titel="x"), '"titel"'),
+        (bars(encoding={"y": {"field": "price", "type": "quantitative"}}), "must hold plain numbers"),
+        (bars(encoding={"x": {"field": "us", "type": "temporal"}}), "Write dates like"),
+        ({"mark": "bar"}, "no data"),
+    ],
+)
+def test_what_would_be_drawn_wrongly_in_silence_is_an_error(spec, error):
+    with pytest.raises(Refused, match=error):
+        chart_spec.check(spec)
+
+
+def test_a_transforms_fields_are_known_and_plain_meanings_are_filled_in():
+    folded = {"y": {"field": "value"}, "color": {"field": "key"}, "x": {"field": "day"}, "size": {"field": "No. sold"}}
+    chart_spec.check(spec := bars(transform=[{"fold": ["Revenue", "No. sold"]}], encoding=folded))
+    assert spec["encoding"]["size"] == {"field": "No\\. sold", "type": "quantitative", "title": "No. sold"}
+    assert spec["encoding"]["x"]["type"] == "temporal"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("gap", [",", ";", "\t"])
+def test_a_table_reads_as_people_save_it(encoding, gap):
+    text = "zip,n,é\r\n007,1,2.5\r\n\r\n120,,-3\r\n".replace(",", gap)
+    assert rows_in("a.csv", text.encode(encoding)) == [
+        {"zip": "007", "n": 1, "é": 2.5},
+        {"zip": "120", "n": None, "é": -3},
+    ]
+
+
+async def test_the_model_sees_the_chart_and_its_mistakes(world):
+    spec = {"mark": "bar", "encoding": {"x": {"field": "day", "timeUnit": "yearmonthdate"}, "y": {"field": "n"}}}
+    thread, told = await results(
+        world,
+        write("d.csv", "day,n\n2026-03-01,5\n2026-03-02,7\n"),
+        chart({**spec, "transform": [{"filter": "datum.n > 9"}]}, "c.png", "d.csv"),
+        chart({**spec, "mark": "barr"}, "c.png", "d.csv"),
+        chart(spec, "c.jpg", "d.csv"),
+        chart(json.dumps(spec), "c.png", "d.csv"),
+        chart({**spec, "title": "a <b> & \U000f0041"}, "c.svg", "d.csv"),
+    )
+    assert "would be empty" in told[1] and "cannot draw" in told[2] and "must end in .png or .svg" in told[3]
+    assert told[4].startswith("Saved c.png (version 1") and len(world.model.last.images) == 2
+    assert "No font on this machine has \U000f0041" in told[5]
+    assert Image.open(io.BytesIO(await download(world, thread, "c.png"))).width > 1100
+    drawn = "".join(etree.fromstring(await download(world, thread, "c.svg")).itertext())
+    assert "a <b> &" in drawn and "Mar 01, 2026" in drawn
