@@ -16,6 +16,13 @@ class ModelConfig:
 
 
 @dataclass(frozen=True)
+class EmbeddingConfig:
+    name: str
+    base_url: str | None = None
+    api_key: str | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True)
 class SearchConfig:
     searxng_url: str | None = None
     tavily_key: str | None = field(default=None, repr=False)

@@ -1,10 +1,12 @@
 """All that passes between a turn's caller and the agent."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
+from typing import Protocol
 
 from agent.store.files import Author
+from agent.store.notes import Note
 from agent.store.transcript import Entry
 
 
@@ -56,6 +58,47 @@ class Decision:
 
 
 @dataclass(frozen=True)
+class Elsewhere:
+    """A thread that may be read from here."""
+
+    key: str
+    channel: str  # as people call it
+    link: str
+
+
+@dataclass(frozen=True)
+class Searched:
+    threads: dict[int, str]  # each one's channel by its number, the most recently active first
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Of a chat. Its first three fields read the same again."""
+
+    name: str
+    since: float
+    until: float
+    what: str
+    text: str
+    cuts: tuple[str, ...]
+
+
+class Reach(Protocol):
+    """The only way beyond the thread. What lies outside the scope is Refused, just as what does not exist."""
+
+    async def searched(self, *, everywhere: bool) -> Searched:
+        """This channel's threads, or all."""
+
+    async def thread(self, named: str) -> Elsewhere: ...
+
+    async def chat(self, named: str, since: float, until: float) -> Reading: ...
+
+    async def require(self, named: str) -> None:
+        """Only that `chat` would be allowed."""
+
+
+@dataclass(frozen=True)
 class Turn:
     id: int
     thread: str
@@ -63,6 +106,10 @@ class Turn:
     asker: str  # whose daily tokens it spends
     zone: str
     place: str  # a sentence on where the thread is
+    reach: Reach
+    channel: str  # that its notes belong to
+    notes: Sequence[Note]  # as they stood when it began
+    earlier: Sequence[Entry]  # what was said in this DM just before the thread
     emit: Callable[[Event], None]
     # Called before each model call, so that the caller can put new messages on the record. It is told
     # whether the asker's tokens are spent: other people's requests must then wait for turns of their own.

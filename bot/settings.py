@@ -12,7 +12,7 @@ import platformdirs
 from dotenv import dotenv_values
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from agent.config import AgentConfig, McpServer, ModelConfig, SearchConfig
+from agent.config import AgentConfig, EmbeddingConfig, McpServer, ModelConfig, SearchConfig
 from agent.documents.text import decoded, is_text
 from bot.chat.access import Access
 from bot.chat.commands import usages
@@ -20,6 +20,7 @@ from bot.chat.errors import SetupError
 from bot.mcp_config import mcp_servers
 
 ENV_FILE = Path(".env")
+_OPENAI = "https://api.openai.com/v1"
 NO_MODEL = "No model is set up: set OPENAI_API_KEY, or OPENAI_BASE_URL for a local one, or run `threadpad init`."
 
 # Variables that give away a host whose disk does not outlive the process.
@@ -95,6 +96,8 @@ class Settings(BaseModel):
     threadpad_model_api: Literal["responses", "chat"] | None = None
     threadpad_model_timeout: float = Field(120, gt=0)
     threadpad_model_concurrency: int = Field(256, ge=1)
+    threadpad_embedding_model: str | None = None
+    threadpad_embedding_url: Address | None = None
     threadpad_instructions: Path | None = None
     threadpad_context_tokens: int | None = Field(None, ge=4000)
     threadpad_max_steps: int = Field(100, ge=1)
@@ -154,6 +157,15 @@ class Settings(BaseModel):
             concurrency=self.threadpad_model_concurrency,
             api_is_a_guess=self.threadpad_model_api is None,
         )
+
+    @property
+    def embedding(self) -> EmbeddingConfig | None:
+        """The model's key goes to no other server."""
+        if not self.threadpad_embedding_model:
+            return None
+        url = self.threadpad_embedding_url or self.openai_base_url
+        is_the_models = (url or _OPENAI).rstrip("/") == (self.openai_base_url or _OPENAI).rstrip("/")
+        return EmbeddingConfig(self.threadpad_embedding_model, url, self.openai_api_key if is_the_models else None)
 
     def agent(self) -> AgentConfig:
         instructions = ""

@@ -14,6 +14,7 @@ from agent.store.recipes import Kind
 from bot.store import threads
 from bot.store.opening import open_stores
 from tests.fakes import postgres
+from tests.fakes.discord import FakeDiscord
 from tests.fakes.world import World
 
 settings.register_profile(
@@ -171,3 +172,16 @@ async def stores(location):
     async with open_stores(location) as opened:
         await add_threads(opened)
         yield opened
+
+
+@pytest.fixture
+async def offline(idle):
+    async with FakeDiscord().running(idle) as fake:
+        fake.world = idle
+        yield fake
+
+
+@pytest.fixture
+async def discord(offline):
+    await offline.world.start()
+    return offline

@@ -1,4 +1,4 @@
-"""Checks a Vega-Lite description against its data. Vega-Lite itself draws an empty or wrong chart without a word."""
+"""Walks a Vega-Lite description, and checks its names. Vega-Lite itself draws a wrong chart without a word."""
 
 import difflib
 import re
@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from agent.compute.chart_data import NUMBER
 from agent.errors import Refused
 
 Spec = dict[str, Any]
@@ -33,20 +32,25 @@ _MADE_BY = {
     "regression": ("coef", "rSquared"),
 }
 _IN_AN_EXPRESSION = re.compile(r"""\bdatum(?:\.(\w+)|\[(['"])(.+?)\2\])""")
-_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ].*)?")
+_OPERATIONS = (
+    "sum mean average median count distinct min max argmin argmax q1 q3 ci0 ci1 stdev stdevp stderr variance variancep "
+    "product valid missing values exponential exponentialb row_number rank dense_rank percent_rank cume_dist ntile lag "
+    "lead first_value last_value nth_value"
+)
+MEASURING = ("x", "y", "theta", "size")  # channels
 
 
-def _objects(node: Any) -> Iterator[Spec]:
+def objects(node: Any) -> Iterator[Spec]:
     """Every object in the description, but not the rows of its data."""
     if isinstance(node, dict):
         yield node
-        yield from _objects([value for key, value in node.items() if key not in ("values", "datasets", "usermeta")])
+        yield from objects([value for key, value in node.items() if key not in ("values", "datasets", "usermeta")])
     elif isinstance(node, list):
         for item in node:
-            yield from _objects(item)
+            yield from objects(item)
 
 
-def _listed(value: Any) -> list[Any]:
+def listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
@@ -63,21 +67,22 @@ def _require_keys(what: str, node: Any, known: str) -> None:
         raise _unknown(what, key, known.split())
 
 
-def _channels(view: Spec) -> Iterator[tuple[str, Spec]]:
+def channels(view: Spec) -> Iterator[tuple[Spec, str, Spec]]:
+    """Each with its view and its name."""
     _require_keys("property", view, _OF_A_VIEW)
     _require_keys("channel", view.get("encoding", {}), _CHANNELS)
     for name, definitions in view.get("encoding", {}).items():
-        for definition in _listed(definitions):
+        for definition in listed(definitions):
             if name != "tooltip":  # a picture has none
                 _require_keys("property of a channel", definition, _OF_A_CHANNEL)
-                yield name, definition
+                yield view, name, definition
     for key in ("layer", "concat", "hconcat", "vconcat", "spec"):
-        for inner in _listed(view.get(key)):
-            yield from _channels(inner)
+        for inner in listed(view.get(key)):
+            yield from channels(inner)
 
 
-def _columns(spec: Spec) -> dict[str, list[Any]]:
-    tables = [node["data"].get("values") for node in _objects(spec) if isinstance(node.get("data"), dict)]
+def columns_of(spec: Spec) -> dict[str, list[Any]]:
+    tables = [node["data"].get("values") for node in objects(spec) if isinstance(node.get("data"), dict)]
     columns = defaultdict[str, list[Any]](list)
     for table in [*tables, *spec.get("datasets", {}).values()]:
         if table is not None and not isinstance(table, list):
@@ -88,11 +93,11 @@ def _columns(spec: Spec) -> dict[str, list[Any]]:
     return dict(columns)
 
 
-def _made(spec: Spec, columns: dict[str, list[Any]]) -> list[str]:
+def made_fields(spec: Spec, columns: dict[str, list[Any]]) -> list[str]:
     """The fields that its transforms add."""
     made: list[Any] = []
-    for node in _objects(spec):
-        made += _listed(node.get("as")) or [name for key, names in _MADE_BY.items() if key in node for name in names]
+    for node in objects(spec):
+        made += listed(node.get("as")) or [name for key, names in _MADE_BY.items() if key in node for name in names]
         made += [f"{node['as']}_end"] if isinstance(node.get("as"), str) and {"bin", "stack"} & node.keys() else []
         made += ["data"] if "sequence" in node else []
         made += columns.get(str(node["pivot"]), ()) if "pivot" in node else ()
@@ -117,8 +122,8 @@ def _field(name: Any, known: Collection[str], columns: dict[str, list[Any]]) -> 
 
 
 def _check_fields(spec: Spec, columns: dict[str, list[Any]]) -> None:
-    known = dict.fromkeys([*columns, *_made(spec, columns)])
-    for node in _objects(spec):
+    known = dict.fromkeys([*columns, *made_fields(spec, columns)])
+    for node in objects(spec):
         keys = [*_NAME_FIELDS.split(), *(["bin", "stack", "impute"] if "as" in node and "field" not in node else [])]
         for key in [*keys, *(["value"] if "pivot" in node else [])]:
             if isinstance(value := node.get(key), list):
@@ -126,54 +131,34 @@ def _check_fields(spec: Spec, columns: dict[str, list[Any]]) -> None:
             elif value is not None:
                 node[key] = _field(value, known, columns)
         repeated = node.get("repeat")
-        for name in _listed(repeated) if isinstance(repeated, list) else ():
-            _field(name, known, columns)
-        for names in repeated.values() if isinstance(repeated, dict) else ():
-            for name in _listed(names):
-                _field(name, known, columns)
-        for expression in (node.get(key) for key in ("calculate", "filter")):
+        for names in repeated.values() if isinstance(repeated, dict) else [repeated]:
+            if isinstance(names, list):
+                names[:] = [_field(name, known, columns) for name in names]
+        for expression in (node.get(key) for key in ("calculate", "filter", "test")):
             for found in _IN_AN_EXPRESSION.finditer(expression) if isinstance(expression, str) else ():
                 if (found[1] or found[3]) not in known:
                     raise _unknown("field", found[1] or found[3], known)
 
 
-def _is_a_number(value: Any) -> bool:
-    return isinstance(value, int | float) or bool(NUMBER.fullmatch(str(value)))
+def labels_in(spec: Spec) -> set[str]:
+    """The fields that name things, and measure nothing."""
+    found = {str(name) for node in objects(spec) for name in listed(node.get("groupby"))}
+    for _, name, channel in channels(spec):
+        is_untyped = not {"type", "aggregate", "bin"} & channel.keys() and name not in MEASURING
+        if is_untyped or (channel.get("type") in ("nominal", "ordinal") and "aggregate" not in channel):
+            found.add(str(channel.get("field")))
+    return found
 
 
-def _check_type(name: str, channel: Spec, values: list[Any]) -> None:
-    """A missing type is filled in, where Vega-Lite would take every field for names."""
-    field, aggregate = channel["field"], channel.get("aggregate")
-    if not {"type", "aggregate", "bin", "timeUnit"} & channel.keys() and name in ("x", "y", "theta", "size"):
-        if all(isinstance(value, int | float) for value in values):
-            are_years = all(isinstance(value, int) and 1900 < value < 2100 for value in values)
-            channel["type"] = "ordinal" if are_years and name == "x" else "quantitative"
-        elif all(_DATE.fullmatch(str(value)) for value in values):
-            channel["type"] = "temporal"
-    counts = aggregate in ("count", "distinct", "valid", "missing") or isinstance(aggregate, dict)
-    is_measured = channel.get("type") == "quantitative" or aggregate in ("sum", "mean", "average", "median")
-    if is_measured and not counts and (bad := next((v for v in values if not _is_a_number(v)), None)) is not None:
-        raise Refused(f'The field "{field}" must hold plain numbers, and it holds "{str(bad)[:50]}". Clean it first.')
-    if channel.get("type") == "temporal" or "timeUnit" in channel:
-        for value in values:  # 03/04/2026 would be read the American way, and the number 2026 as two seconds into 1970
-            is_a_time = isinstance(value, int | float) and abs(value) > 1e10
-            if not is_a_time and not (
-                isinstance(value, str) and re.match(r"\d{4}([-/]\d|$)|[A-Za-z]{3}.* \d{4}", value)
-            ):
-                raise Refused(f'The field "{field}" holds "{value}". Write dates like 2026-03-31, or use type ordinal.')
-
-
-def check(spec: Spec) -> None:
-    """Changes it in place where its meaning is plain. Raises Refused."""
-    if any(key in node for node in _objects(spec) for key in ("url", "href")):
-        raise Refused("A chart cannot hold a url or a link: nothing is fetched. Give data_path, or data.values.")
-    columns = _columns(spec)
-    if not any("data" in node for node in _objects(spec)):
-        raise Refused("The chart has no data. Give data_path, or data.values.")
-    made = _made(spec, columns)
-    for name, channel in _channels(spec):
-        if isinstance(field := channel.get("field"), str) and columns.get(field) and field not in made:
-            _check_type(name, channel, columns[field])
-            if "." in field or "[" in field:
-                channel.setdefault("title", field)
-    _check_fields(spec, columns)
+def check_names(spec: Spec) -> None:
+    """Changes it in place, where a field's name must be escaped. Raises Refused."""
+    for _, _, channel in channels(spec):
+        if channel.get("aggregate") == "count" and channel.get("field") == "*":
+            del channel["field"]
+        if isinstance(field := channel.get("field"), str) and re.search(r"[.\[]", field):
+            channel.setdefault("title", field)
+    for node in objects(spec):
+        for operation in (node.get("aggregate"), node.get("op")):
+            if isinstance(operation, str) and operation not in _OPERATIONS.split():
+                raise _unknown("operation", operation, _OPERATIONS.split())
+    _check_fields(spec, columns_of(spec))

@@ -7,7 +7,7 @@ from typing import Any
 import vl_convert
 from lxml import etree
 
-from agent.compute import chart_spec, fonts, svg
+from agent.compute import chart_spec, chart_values, fonts, svg
 from agent.compute.chart_data import rows_in
 from agent.documents import images
 from agent.errors import Refused
@@ -74,16 +74,20 @@ def _rendered(spec: dict[str, Any], families: list[str]) -> etree._Element:
 def draw(description: str, inputs: dict[str, bytes], target: str) -> tuple[bytes, bytes, str]:
     """The file, its picture for the model, and a notice."""
     spec = json.loads(description)
-    for name, data in inputs.items():
-        spec["data"] = {"values": rows_in(name, data)}
     try:
-        chart_spec.check(spec)
+        for name, data in inputs.items():
+            parse = ((spec.get("data") or {}).get("format") or {}).get("parse")
+            spec["data"] = {"values": rows_in(name, data, chart_spec.labels_in(spec))}
+            spec["data"] |= {"format": {"parse": parse}} if parse else {}
+        chart_values.check(spec)
         _lay_out(spec, [row for row in (spec.get("data") or {}).get("values") or () if isinstance(row, dict)])
     except (AttributeError, TypeError):
         raise Refused("That is not shaped like a Vega-Lite spec. Check its data, mark and encoding.") from None
     root = _rendered(spec, [])
     if not root.xpath("//*[contains(@class, 'role-mark')]/*"):
         raise Refused("The chart would be empty: no row is left to draw. Check its filters and its fields' types.")
+    if root.xpath("//*[text() = 'undefined']") and "undefined" not in json.dumps(spec):
+        raise Refused('A label would read "undefined": some rows lack a field, perhaps after an aggregate.')
     text = "".join(root.itertext())
     chosen = fonts.chosen_for(text)
     if chosen.families[1:] or (chosen.families and fonts.language_of(text) != "en"):

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from agent.compute import markdown
 from agent.compute.look import Picture
 from agent.compute.markdown import Block, Line, Span
+from agent.errors import Refused
 
 WIDTH, HEIGHT = 13.333, 7.5
 LEFT, TOP, ROOM_ACROSS, ROOM_DOWN = 0.7, 1.5, 11.93, 5.3
@@ -53,8 +54,8 @@ def _paragraph_height(paragraph: Paragraph, width: float) -> float:
     )
 
 
-def table_points(table: Block) -> int:
-    return 16 if len(table.aligns) <= 5 else 12 if len(table.aligns) <= 9 else 9
+def table_points(table: Block) -> float:
+    return table.points(ROOM_ACROSS * 0.92, 16)
 
 
 def row_height(table: Block, row: list[Line]) -> float:
@@ -132,6 +133,8 @@ class _Section:
     def _table(self, table: Block) -> None:
         header, *rows = table.rows
         heights, at = [row_height(table, row) for row in rows], 0
+        if row_height(table, header) + max(heights, default=0) > ROOM_DOWN:
+            raise Refused("A row of a table is too long for a slide. Shorten it, or make it a list.")
         while True:
             room = self._room((height := row_height(table, header)) + sum(heights[at : at + 3]))
             first = at

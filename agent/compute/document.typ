@@ -34,7 +34,8 @@
 }
 
 #let tabled(it) = {
-  set text(if it.aligns.len() > 6 { 8pt } else { 9.5pt })
+  set text(calc.min(9.5pt, if doc.flipped { 24.7cm } else { 16cm } / it.across / 0.58))
+  show regex("[!-~]{25,}"): it => it.text.clusters().map(box).join()
   table(
     columns: it.shares.map(share => share * 1fr),
     align: it.aligns.map(name => (left: left, center: center, right: right).at(name)),

@@ -13,6 +13,7 @@ import linecache
 import os
 import sys
 import traceback
+import types
 from typing import Any
 
 NAME, WORK = "<code>", "/work/"
@@ -28,17 +29,14 @@ kept_as_text = [0]
 class Formula(str):
     """Text that begins with = in the code itself, and what is built on that. Text from data is never one."""
 
-    def __add__(self, other: str) -> "Formula":
-        return Formula(str.__add__(self, other))
 
-    def __mod__(self, values: Any) -> "Formula":
-        return Formula(str.__mod__(self, values))
+def _keep_marked(name: str) -> None:
+    method = getattr(str, name)
+    setattr(Formula, name, lambda text, *values, **named: Formula(method(text, *values, **named)))
 
-    def format(self, *values: Any, **named: Any) -> "Formula":
-        return Formula(str.format(self, *values, **named))
 
-    def replace(self, *values: Any, **named: Any) -> "Formula":
-        return Formula(str.replace(self, *values, **named))
+for _name in ("__add__", "__mod__", "format", "replace", "strip", "lstrip", "rstrip", "upper", "lower"):
+    _keep_marked(_name)
 
 
 class MarkFormulas(ast.NodeTransformer):
@@ -62,6 +60,8 @@ class MarkFormulas(ast.NodeTransformer):
 
 def guard_openpyxl() -> None:
     from openpyxl.cell import Cell
+    from openpyxl.formula.translate import Translator
+    from openpyxl.worksheet._reader import WorkSheetParser
 
     plain = Cell.value
 
@@ -76,7 +76,16 @@ def guard_openpyxl() -> None:
             cell.data_type = "s"
             kept_as_text[0] += 1
 
+    def marking(method: Any) -> Any:
+        def marked(*values: Any, **named: Any) -> Any:
+            made = method(*values, **named)
+            return Formula(made) if isinstance(made, str) else made
+
+        return marked
+
     Cell.value = property(get, put)
+    Translator.translate_formula = marking(Translator.translate_formula)
+    WorkSheetParser.parse_formula = marking(WorkSheetParser.parse_formula)
 
 
 def guard_xlsxwriter() -> None:
@@ -95,6 +104,8 @@ def guard_xlsxwriter() -> None:
         sheet.add_write_handler(str, write)
 
     Worksheet.__init__ = guarded
+    for method in (Worksheet.write_formula.__wrapped__, Worksheet._write_formula):
+        method.__defaults__ = (None, "")  # else a formula's value is 0, which would read as its result
 
 
 class Printer(io.RawIOBase):
@@ -149,7 +160,9 @@ def main(code: str) -> dict[str, Any]:
                 is_read.setdefault(path.removeprefix(WORK), event != "open" or not arguments[2] & os.O_TRUNC)
 
     sys.addaudithook(overhear)
-    names: dict[str, Any] = {"__name__": "__main__", "__builtins__": builtins, "__formula__": Formula}
+    ours, sys.modules["__main__"] = sys.modules["__main__"], types.ModuleType("__main__")
+    (names := vars(sys.modules["__main__"])).update(__builtins__=builtins, __formula__=Formula)
+    sys.argv = [NAME]
     error = ""
     try:
         tree = ast.parse(code, NAME)
@@ -173,10 +186,11 @@ def main(code: str) -> dict[str, Any]:
         if type(thing) in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom):
             with contextlib.suppress(ValueError):
                 thing.flush()
+    sys.modules["__main__"] = ours
     names.clear()
     gc.collect()
     if kept_as_text[0] and not error:
-        print(f"[Text that begins with = came from data, and stays text: {kept_as_text[0]} cells.]")
+        print(f"[Text that begins with = stays text: {kept_as_text[0]} cells. For a formula, write '=' + text[1:].]")
     return {"error": error, "read": [name for name, read in is_read.items() if read]}
 
 

@@ -7,7 +7,6 @@ INK, ACCENT, LINK, QUIET, RULE, SHADE = "222222", "1B3A5C", "2F6DB5", "666666", 
 MONOSPACE = "Consolas"
 # By language: its tag, and the font that Office comes with. Where that is missing, the reader's program picks another.
 EAST_ASIAN = {"ko": ("ko-KR", "Malgun Gothic"), "ja": ("ja-JP", "Yu Gothic"), "zh": ("zh-CN", "Microsoft YaHei")}
-WIDE_TABLE = 9  # columns, from which pages lie on their side
 
 
 class Picture(NamedTuple):

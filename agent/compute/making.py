@@ -42,6 +42,7 @@ class Made:
     read: Given
     files: dict[str, Content]
     printed: str
+    missed: frozenset[str]  # what it tried to read or add to, and was not given
 
 
 def _printed(scratch: Scratch) -> str:
@@ -108,7 +109,13 @@ async def making(stores: Stores, job: Job, given: Given) -> AsyncIterator[Made]:
             except Refused as refusal:
                 raise Failed(str(refusal), printed) from None
             read = {name: version for name, version in given.items() if name in done.read}
-            yield Made(job.model_copy(update={"given": tuple(given)}), read, files, printed)
+            yield Made(
+                job.model_copy(update={"given": tuple(given)}),
+                read,
+                files,
+                printed,
+                frozenset(done.read) - given.keys(),
+            )
 
 
 async def save(

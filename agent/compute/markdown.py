@@ -27,6 +27,7 @@ _LEFT_IN_TEXT = re.compile(
 )
 _MARKS = {"strong": "bold", "em": "italic", "s": "struck"}
 _BOXES = {"[ ] ": "☐ ", "[x] ": "☑ ", "[X] ": "☑ "}
+PAGE_CHARS, LONGEST_WORD = 80, 24  # across a table; a longer word is broken
 _WRAPPED_AT = 60  # a shorter line was ended on purpose, as in an address
 
 
@@ -54,6 +55,11 @@ class Block:
     rows: list[list[Line]] = field(default_factory=list)  # the first is the header
     aligns: list[str] = field(default_factory=list)
     shares: list[float] = field(default_factory=list)  # of the table's width, by column
+    across: float = 0  # the characters that a table needs
+
+    def points(self, inches: float, most: float) -> float:
+        """The size of type at which a table fits that width."""
+        return max(min(int(inches * 72 / self.across / 0.58 * 2) / 2, most), 5)
 
 
 def text_of(spans: Sequence[Span]) -> str:
@@ -138,11 +144,13 @@ def _paragraphs(node: SyntaxTreeNode) -> Iterator[Block]:
         spans = []
 
 
-def _share(cells: Sequence[str]) -> float:
-    """Room for its longest word, and some for its longest cell."""
-    word = max((width_of(word) for cell in cells for word in cell.split()), default=1)
-    longest = min(max(map(width_of, cells)), 70)
-    return max(min(word, 22), min(longest, 20), longest * 0.6) + 3
+def _widths(columns: Sequence[Sequence[str]]) -> list[float]:
+    """In characters. Each column has room for its longest word, and what is left of a page goes to long cells."""
+    words = (max((width_of(word) for cell in cells for word in cell.split()), default=1) for cells in columns)
+    least = [min(word, LONGEST_WORD) + 3 for word in words]
+    more = [max(min(max(map(width_of, cells)), 70) + 3 - own, 0) for cells, own in zip(columns, least, strict=True)]
+    share = min(max(PAGE_CHARS - sum(least), 0) / (sum(more) or 1), 1)
+    return [own + wanted * share for own, wanted in zip(least, more, strict=True)]
 
 
 def _table(node: SyntaxTreeNode, lines: Sequence[str]) -> Block:
@@ -158,8 +166,8 @@ def _table(node: SyntaxTreeNode, lines: Sequence[str]) -> Block:
         or ("right" if any(cells[1:]) and all(_NUMBER.fullmatch(cell) for cell in cells[1:] if cell) else "left")
         for head, cells in zip(found[0].children, columns, strict=True)
     ]
-    shares = [_share(cells) for cells in columns]
-    return Block("table", rows=rows, aligns=aligns, shares=[share / sum(shares) for share in shares])
+    widths = _widths(columns)
+    return Block("table", rows=rows, aligns=aligns, shares=[w / sum(widths) for w in widths], across=sum(widths))
 
 
 def _blocks(parent: SyntaxTreeNode, lines: Sequence[str]) -> list[Block]:
@@ -209,6 +217,11 @@ def each(blocks: Sequence[Block]) -> Iterator[Block]:
 def all_text(blocks: Sequence[Block]) -> str:
     lines = (line for block in each(blocks) for line in (block.spans, *(cell for row in block.rows for cell in row)))
     return " ".join([*map(text_of, lines), *(block.text for block in each(blocks) if block.kind == "code")])
+
+
+def is_wide(blocks: Sequence[Block]) -> bool:
+    """Whether its pages must lie on their side."""
+    return any(block.across > PAGE_CHARS * 1.3 for block in each(blocks))
 
 
 def title_of(blocks: Sequence[Block]) -> str:

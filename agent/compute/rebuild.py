@@ -1,7 +1,9 @@
 """Makes results that are out of date again, each after its inputs. No model is called."""
 
-from dataclasses import dataclass, field
+import contextlib
+from dataclasses import dataclass, field, replace
 
+from agent.child import ChildFailed
 from agent.compute import inputs
 from agent.compute.making import Made, making, save
 from agent.errors import Refused
@@ -9,6 +11,12 @@ from agent.store.files import REBUILD, Author, Conflict, Version
 from agent.store.recipes import Job, Kind, Recipe
 from agent.store.results import Results, results_of
 from agent.store.stores import Stores
+
+PUT_BACK = "put back from"
+
+
+def _of_the_family(results: Results, family: str) -> dict[str, Version]:
+    return {v.made_as or "": v for v in results.made if results.recipes[v.recipe or ""].family == family}
 
 
 @dataclass
@@ -34,29 +42,63 @@ class Rebuild:
             if not ready:
                 break
             tried.add(ready[0].family)
-            await self._one(results, ready[0])
+            await self._one(results, ready[0].family)
         for version in waiting:
             because = next((v.path for v in stale[version.path] if v.path in stale), None)
             why = f"It needs {because}, which is still out of date." if because else "An input changed meanwhile."
             self.problems.setdefault(version.path, why)
 
-    async def _one(self, results: Results, recipe: Recipe) -> None:
-        ours = {version.made_as or "": version for version in results.made if version.recipe == recipe.cause}
+    async def _one(self, results: Results, family: str) -> None:
+        ours, written = _of_the_family(results, family), list[Version]()
+        newest = results.recipes[max(ours.values(), key=lambda version: version.id).recipe or ""]
+        why, left = "Its code no longer writes it, so it can be deleted.", [*ours.values()]
         try:
-            if (details := await self.stores.recipes.details(self.thread, recipe.cause)) is None:
-                raise Refused("Its recipe has been removed for good.")
-            async with making(self.stores, details[0], await self._given(results, recipe, details[0])) as made:
-                places = await self._places(made, ours)
-                cause = f"{REBUILD}{self.author.message_id}:{min(version.id for version in ours.values())}"
-                await save(self.stores, self.thread, made, places, self.author, cause, recipe.family)
-            why, left = "Its code no longer writes it.", [v for name, v in ours.items() if name not in places]
+            saved = await self._again(results, newest, ours, written) if newest.cause in results.stale() else []
+            left = [version for name, version in ours.items() if name not in {new.made_as for new in saved}]
         except Conflict as conflict:
-            why, left = f"Somebody changed a file meanwhile: {conflict}", [*ours.values()]
+            why = f"Somebody changed a file meanwhile: {conflict}"
         except Refused as refusal:
-            why, left = str(refusal), [*ours.values()]
-        except TimeoutError:
-            why, left = "It took too long.", [*ours.values()]
-        self.problems |= {version.path: why for version in left}
+            why = str(refusal)
+        except (TimeoutError, ChildFailed):
+            why = "It is too large to make."
+        finally:
+            await self._put_back(left, written)
+        self.problems |= {version.path: why for version in left if version.recipe in results.stale()}
+
+    async def _put_back(self, left: list[Version], written: list[Version]) -> None:
+        """A file that several recipes made in turn must not stay half made."""
+        newest = {version.path: version for version in written}
+        for old in (version for version in left if version.path in newest):
+            half, cause = newest[old.path], f"{REBUILD}{self.author.message_id}:{old.id}:back"
+            with contextlib.suppress(Refused):
+                await self.stores.files.copy(
+                    replace(old, latest=0), old.path, self.author, cause=cause, based_on=half.number, action=PUT_BACK
+                )
+
+    async def _again(
+        self, results: Results, recipe: Recipe, ours: dict[str, Version], written: list[Version]
+    ) -> list[Version]:
+        """`ours` are the files that it may write, by their names in its job. What is saved is added to `written`."""
+        if (details := await self.stores.recipes.details(self.thread, recipe.cause)) is None:
+            raise Refused("Its recipe has been removed for good.")
+        given, stale = await self._given(results, recipe, details[0]), results.stale()
+        for read, earlier in results.earlier_steps(recipe):
+            if earlier.cause in stale:
+                if (name := given[read.name].made_as or "") == "" or ours.get(read.name) != results.now[read.path]:
+                    raise Refused(f"It was made from an earlier state of {read.path}. Ask me to make it anew.")
+                theirs = {n: v for n, v in _of_the_family(results, earlier.family).items() if v.recipe in stale}
+                saved = await self._again(results, earlier, theirs | {name: ours[read.name]}, written)
+                if (fresh := next((version for version in saved if version.made_as == name), None)) is None:
+                    raise Refused("The code that first made it no longer writes it.")
+                given[read.name], ours = fresh, ours | {read.name: fresh}
+        async with making(self.stores, details[0], given) as made:
+            places = await self._places(made, ours)
+            cause = f"{REBUILD}{self.author.message_id}:{min(version.id for version in ours.values())}"
+            saved = await save(
+                self.stores, self.thread, made, places, self.author, f"{cause}:{len(written)}", recipe.family
+            )
+        written += saved
+        return saved
 
     async def _given(self, results: Results, recipe: Recipe, job: Job) -> dict[str, Version]:
         """The same names as the first time, so that a pattern cannot pick up the job's own results."""

@@ -3,13 +3,17 @@
 import contextlib
 import os
 import stat
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from agent.errors import Refused
 
-UNTOUCHED = 1_000_000_000  # the time that a given file bears until it is written to
+
+def _untouched(name: str) -> int:
+    """The time that a given file bears until it is written to. It follows the name, so a moved file counts as new."""
+    return 1_000_000_000 + zlib.crc32(os.fsencode(name)) % 500_000_000
 
 
 class Scratch(NamedTuple):
@@ -47,12 +51,13 @@ class Scratch(NamedTuple):
                 file.write(data)
         except OSError as error:
             raise Refused(f"{name} cannot be put on my disk for this work: {error.strerror}.") from None
-        os.utime(path, (UNTOUCHED, UNTOUCHED))
+        os.utime(path, (_untouched(name), _untouched(name)))
 
     def written(self) -> dict[str, int]:
         """The size of each file that the job wrote. A link may point anywhere on this machine, so none is followed."""
         found = ((path, status) for path, status in entries(self.work) if stat.S_ISREG(status.st_mode))
-        return {str(p.relative_to(self.work)): s.st_size for p, s in sorted(found) if s.st_mtime != UNTOUCHED}
+        named = ((str(path.relative_to(self.work)), status) for path, status in sorted(found))
+        return {name: status.st_size for name, status in named if status.st_mtime != _untouched(name)}
 
 
 def entries(folder: Path) -> Iterator[tuple[Path, os.stat_result]]:

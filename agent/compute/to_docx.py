@@ -49,7 +49,7 @@ class _Writer:
         self._lists = 100  # past the template's own
         self._follows_a_table = False
         self._set_styles(fonts.language_of(markdown.all_text(blocks)))
-        self._width = self._set_page(max(len(block.aligns) for block in markdown.each(blocks)) >= look.WIDE_TABLE)
+        self._width = self._set_page(markdown.is_wide(blocks))
         about, now = self.document.core_properties, datetime.now(UTC)
         about.title, about.author, about.comments = markdown.title_of(blocks), "", ""
         about.created = about.modified = now
@@ -95,12 +95,14 @@ class _Writer:
         footer._p.append(_xml('<w:fldSimple w:instr="PAGE"><w:r><w:t>1</w:t></w:r></w:fldSimple>'))
         return float(page.page_width.inches - 2 * page.left_margin.inches)
 
-    def _fill(self, paragraph: Any, line: Line) -> None:
+    def _fill(self, paragraph: Any, line: Line, points: float | None = None) -> None:
         for span in line:
             run = paragraph.add_run(span.text, "Hyperlink" if span.link else None)
             for mark, is_on in (("bold", span.bold), ("italic", span.italic), ("strike", span.struck)):
                 if is_on:
                     setattr(run.font, mark, True)
+            if points:
+                run.font.size = Pt(points)
             if span.code:
                 run.font.name = look.MONOSPACE
             if span.link:
@@ -145,6 +147,7 @@ class _Writer:
             self._paragraph([], "Table Text")
         table = self.document.add_table(0, len(block.aligns), "Figures")
         table.autofit, text_style = False, self.document.styles["Table Text"].style_id
+        points = block.points(self._width, 10)
         for column, share in zip(table.columns, block.shares, strict=True):
             column.width = Inches(self._width * share)
         for number, cells in enumerate(block.rows):
@@ -154,7 +157,7 @@ class _Writer:
             for cell, line, align in zip(row.cells, cells, block.aligns, strict=True):
                 paragraph = cell.paragraphs[0]
                 paragraph._p.style, paragraph.alignment = text_style, _ALIGNS[align]  # by name it is sought each time
-                self._fill(paragraph, line)
+                self._fill(paragraph, line, points if points < 10 else None)
         self._follows_a_table = True
 
     def _image(self, block: Block, depth: int) -> None:

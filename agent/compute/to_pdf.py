@@ -17,7 +17,6 @@ def write(blocks: list[Block], pictures: dict[str, Picture], folder: Path) -> tu
     """With a notice on missing glyphs."""
     text = markdown.all_text(blocks)
     chosen = fonts.chosen_for(text)
-    columns = max(len(block.aligns) for block in markdown.each(blocks))
     fitted = {address: picture.within(6.3, 5.5) for address, picture in pictures.items()}
     document = {
         "blocks": [asdict(block) for block in blocks],
@@ -25,7 +24,7 @@ def write(blocks: list[Block], pictures: dict[str, Picture], folder: Path) -> tu
         "title": markdown.title_of(blocks),
         "language": fonts.language_of(text),
         "fonts": chosen.families,
-        "flipped": columns >= look.WIDE_TABLE,
+        "flipped": markdown.is_wide(blocks),
         "colours": {name.lower(): getattr(look, name) for name in ("INK", "ACCENT", "LINK", "QUIET", "RULE", "SHADE")},
     }
     (main := folder / "main.typ").write_bytes(_TEMPLATE.read_bytes())

@@ -6,7 +6,7 @@ from agent.compute.scratch import Scratch
 
 
 class Done(NamedTuple):
-    read: list[str]  # the given files that it used
+    read: list[str]  # the files that it opened without emptying them
     notice: str = ""
     picture: bytes = b""  # of a chart, as the model sees it
 

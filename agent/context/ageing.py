@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from agent.context.budget import Room, window_tokens
-from agent.context.offload import shrunk
+from agent.context.offload import shrunk, without_the_borrowed
 from agent.context.steps import KnownTools, Step, calls_of, turn_of
 
 
@@ -49,6 +49,7 @@ def aged(steps: list[Step], turn: int, room: Room, tools: KnownTools) -> list[St
     Else they pile up to a batch, and the last turn goes with them. To keep it would be to send it again uncached,
     which costs as much as reading it again, and the model may not need to. Only an image stays for exactly two turns.
     """
+    steps = [step if turn_of(step) == turn else without_the_borrowed(step) for step in steps]
     before = _turn_before(steps, turn)
     older = [step for step in steps if turn_of(step) not in (turn, before)]
     last = [step for step in steps if turn_of(step) == before]

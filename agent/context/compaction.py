@@ -66,7 +66,8 @@ def _told(step: Step, room: Room) -> str:
     lines = [f"[Assistant]\n{preview(text_of(first), room.inline / 2)}"] if first.text else []
     for call, result in zip(first.tool_calls, step[1:], strict=True):
         arguments = preview(json.dumps(call["args"], ensure_ascii=False), 100)
-        outcome = "" if result.response_metadata.get("shrunk") else preview(result.text, 100)
+        is_told = not (result.response_metadata.get("shrunk") or result.response_metadata.get("borrowed"))
+        outcome = preview(result.text, 100) if is_told else ""
         lines.append(f"[Assistant called {call['name']} {arguments}] {outcome}")
     return head("\n".join(lines), room.inline)
 

@@ -64,6 +64,20 @@ def no_longer_shown(call: ToolCall, result: AnyMessage) -> AnyMessage:
     return revised(result, f"[No longer shown. {way_back(call, result)}]", shrunk=True, images=[])
 
 
+def without_the_borrowed(step: Step) -> Step:
+    """What was read from elsewhere lasts for its turn. To see it again takes the scope as it is then."""
+    if not any(result.response_metadata.get("borrowed") for result in step[1:]):
+        return step
+    again = "[No longer shown. Call {} again to see it.]"
+    results = [
+        revised(result, again.format(call["name"]), shrunk=True, images=[], borrowed=False)
+        if result.response_metadata.get("borrowed")
+        else result
+        for call, result in zip(calls_of(step), step[1:], strict=True)
+    ]
+    return [step[0], *results]
+
+
 def _reading_again(call: ToolCall, path: str, offset: int | None = None) -> str:
     """The same read, or the one that goes on from `offset`."""
     names = ("version", "offset", "column", "page") if offset is None else ("version",)

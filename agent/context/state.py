@@ -73,6 +73,7 @@ class Run:
     outage_began: float | None = None  # while it waits for the model
     is_cut_short: bool = False  # by a limit
     pages: dict[tuple[int, int], bytes] = field(default_factory=dict)  # of PDFs, drawn: by version's id and number
+    chats: dict[str, str] = field(default_factory=dict)  # as `read_chat` read them, by path
     # By model message: whose turn it is among its file calls, and the results so far.
     file_calls: dict[str, tuple[asyncio.Lock, dict[str, dict[str, Any]]]] = field(default_factory=dict)
 

@@ -32,6 +32,7 @@ class Database(Reader, Protocol):
 
     label: str  # where it is, without any secret
     row_id: str  # what the engine calls a row's own id
+    joined: str  # its aggregate that joins the blobs in a column called `data`
 
     @property
     def words(self) -> "Words": ...

@@ -119,6 +119,7 @@ def _parsed(url: str) -> dict[str, Any]:
 
 class Postgres:
     row_id = "ctid"
+    joined = "string_agg(data, '')"
 
     def __init__(self, url: str) -> None:
         given = _parsed(url)

@@ -18,11 +18,12 @@ class PostgresWords:
     async def remove(self, tx: Transaction, passages: Sequence[int]) -> None:
         await tx.rows(f"DELETE FROM passage_terms WHERE rowid IN ({parameters(passages)})", *passages)
 
-    async def holding(self, term: str, first: int, last: int) -> list[int]:
+    async def holding(self, term: str, threads: Sequence[int]) -> str:
         (row,) = await self._reader.rows(
-            "SELECT array_agg(rowid) FILTER (WHERE rowid <= ?) AS ids FROM passage_terms WHERE stems @> stems_of(?, ?)",
-            last,
-            first,
+            "SELECT string_agg(rowid::text, ',') AS ids FROM "
+            "(SELECT substr((stems_of(0, ?))[1], 2) AS stem) AS one, unnest(?::bigint[]) AS number, "
+            "LATERAL (SELECT rowid FROM passage_terms WHERE stems @> ARRAY[number || stem] OFFSET 0) AS found",
             term,
+            list(threads),
         )
-        return row["ids"] or []
+        return row["ids"] or ""

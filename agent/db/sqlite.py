@@ -97,6 +97,7 @@ class WriteLock:
 
 class Sqlite:
     row_id = "rowid"
+    joined = "CAST(group_concat(data, '') AS BLOB)"
     _writer: _Connection
     _at_once: _AtOnce
     _reader: _Connection

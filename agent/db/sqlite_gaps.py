@@ -50,7 +50,7 @@ def clear(path: Path, offsets: list[int]) -> bool:
     """Returns False if the database was too busy."""
     with (
         path.open("r+b", buffering=0) as file,  # closed last, since closing it would drop the connection's locks
-        closing(sqlite3.connect(path, _BUSY_SECONDS, isolation_level=None)) as db,
+        closing(sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)) as db,
     ):
         try:
             db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()

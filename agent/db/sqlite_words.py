@@ -4,6 +4,7 @@ Each serves 256 threads, and is made from `passage_terms`. While one is being fi
 how far it has come. FTS5's own merging will not do: some versions corrupt an index after a thousand full merges.
 """
 
+import itertools
 from collections.abc import Mapping, Sequence
 from functools import partial
 
@@ -110,7 +111,12 @@ class SqliteWords:
         rows = await _reached(tx, index, {row["id"]: terms_in(row["terms"]) for row in gone})
         await tx.many(f"INSERT INTO {index} ({index}, rowid, terms) VALUES ('delete', ?, ?)", rows)
 
-    async def holding(self, term: str, first: int, last: int) -> list[int]:
+    async def holding(self, term: str, threads: Sequence[int]) -> str:
+        groups = itertools.groupby((number << THREAD_SHIFT for number in threads), _first_of)
+        spans = ((firsts[0], firsts[-1] + (1 << THREAD_SHIFT) - 1) for _, group in groups if (firsts := list(group)))
+        return ",".join(filter(None, [await self._holding(term, first, last) for first, last in spans]))
+
+    async def _holding(self, term: str, first: int, last: int) -> str:
         index = _index_of(first)
         query = (
             "SELECT group_concat(rowid) AS ids, "
@@ -120,7 +126,7 @@ class SqliteWords:
         while True:
             (row,) = await self._database.rows(query, index, last, f'"{term}"', first, last)
             if row["is_whole"]:
-                return list(map(int, row["ids"].split(","))) if row["ids"] else []
+                return row["ids"] or ""
             await in_steps(self._database, "", partial(_fill_some, index=index))
 
     async def make_anew(self, threads: Sequence[int]) -> None:

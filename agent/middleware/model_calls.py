@@ -12,6 +12,7 @@ from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMes
 from langgraph.types import Command
 
 from agent import prompts
+from agent.context.background import background_tokens, with_background
 from agent.context.budget import window_tokens
 from agent.context.meter import is_repeating
 from agent.context.pictures import with_images
@@ -41,7 +42,7 @@ class ModelCalls(AgentMiddleware[ThreadState, Run]):
     async def awrap_model_call(self, request: ModelRequest[Run], handler: Handler) -> ExtendedModelResponse[Any]:
         run, state = request.runtime.context, cast(ThreadState, request.state)
         said, scale = state.get("said", ""), state.get("scale", 1.0)
-        sent = run.budget.fixed + window_tokens(request.messages)
+        sent = run.budget.fixed + background_tokens(run) + window_tokens(request.messages)
         if refusal := await run.meter.daily_refusal():
             return _without_the_model(run, said, refusal)
         if run.is_subagent and run.meter.steps_left <= 1:
@@ -96,7 +97,7 @@ async def _send(
     request: ModelRequest[Run], handler: Handler, said: str, halt: str | None, attempt: Attempt
 ) -> Response:
     run = request.runtime.context
-    messages = await with_images(run, attempt.messages)
+    messages = await with_images(run, with_background(run, attempt.messages))
     if halt:
         messages.append(HumanMessage(prompts.LAST_STEP.format(reason=halt)))
     cache_key = hashlib.sha256(run.turn.thread.encode()).hexdigest()[:32]

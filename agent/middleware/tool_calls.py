@@ -13,7 +13,7 @@ from langchain_core.messages import ToolCall, ToolMessage
 from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command
 
-from agent.context.offload import offload
+from agent.context.offload import offload, preview
 from agent.context.state import Run, ThreadState, file_reducer
 from agent.context.steps import revised
 from agent.documents.extract import extract
@@ -105,6 +105,8 @@ class ToolCalls(AgentMiddleware[ThreadState, Run]):
         call = request.tool_call
         try:
             if spec := self._specs.get(call["name"]):
+                if cast(Call, request.runtime).context.is_subagent and not spec.for_subagents:
+                    raise Refused(f"A subagent has no {spec.name}.")
                 spec.check(call["args"])
             outcome = await handler(request)
             update = dict(cast(Update, outcome.update)) if isinstance(outcome, Command) else {"messages": [outcome]}
@@ -125,6 +127,8 @@ class ToolCalls(AgentMiddleware[ThreadState, Run]):
             message = await _with_files_saved(runtime, name, message)
         run, text = runtime.context, storable(message.text)
         spec = self._specs[name] if message.status != "error" else None
+        if message.response_metadata.get("borrowed") and not (spec and spec.paged):  # it is kept nowhere
+            return revised(message, preview(text, room(runtime).page))
         if not (spec and spec.paged) and tokens(text) > room(runtime).inline:
             path = _result_path(runtime, name, ".txt")
             return revised(message, await offload(run, path, text, room(runtime), cause=cause(runtime)), path=path)

@@ -14,6 +14,7 @@ from langgraph.types import Command
 from agent.context import compaction
 from agent.context.ageing import aged, at_their_smallest
 from agent.context.arrivals import take_in
+from agent.context.background import beside_the_background
 from agent.context.budget import Room, message_tokens, window_tokens
 from agent.context.crowding import clipped, crowded
 from agent.context.offload import preview, shrunk, shrunk_results
@@ -36,14 +37,14 @@ class Window(AgentMiddleware[ThreadState, Run]):
             await run.turn.progressed()
         if not run.is_subagent:
             await run.turn.collect(bool(await run.meter.daily_refusal()))
-        room = run.budget.room(state.get("scale", 1.0))
+        room = beside_the_background(run, run.budget.room(state.get("scale", 1.0)))
         entries = [] if run.is_subagent else await run.stores.transcript.after(run.turn.thread, state.get("cursor", 0))
         skipped = set(state.get("skipped", ()))
         arrivals = [entry for entry in entries if entry.number not in skipped]
         steps = aged(await take_in(run, steps_of(state["messages"]), arrivals, room), run.turn.id, room, run.tools)
         update: dict[str, Any] = {"cursor": entries[-1].number, "skipped": []} if entries else {}
         if any(turn_of(step) == run.turn.id and calls_of(step) for step in reversed(steps)):
-            room = run.budget.room(state.get("scale", 1.0), in_a_turn=True)
+            room = beside_the_background(run, run.budget.room(state.get("scale", 1.0), in_a_turn=True))
             steps = crowded(steps, run.turn.id, room, run.tools)
         if window_tokens(flat(steps)) > room.window:
             steps, update["brief"] = await _fitted(run, state, steps, room)

@@ -452,6 +452,10 @@ class FileStore:
         found = [row["path"] for row in rows if text.casefold() in row["path"].casefold()]
         return sorted(found, key=lambda path: path.startswith(paths.CONTEXT))[:limit]
 
+    async def newest(self, thread: str, limit: int) -> list[Version]:
+        condition = f"thread = ? AND {_PRESENT} AND path NOT LIKE ? AND path <> ? ORDER BY id DESC LIMIT ?"
+        return await self._select(condition, thread, paths.CONTEXT + "%", paths.SAVED_REQUEST, limit)
+
     async def deleted(self, thread: str) -> list[Version]:
         return await self._select("thread = ? AND latest = 1 AND hash IS NULL ORDER BY path", thread)
 

@@ -32,28 +32,32 @@ class Results:
     def is_pinned(self, recipe: Recipe, read: Input) -> bool:
         """The input now holds what came of this very recipe, as after cleaning a file in place. It must not again."""
         now = self.now.get(read.path)
-        return now is not None and now.hash != read.hash and recipe.family in self._ancestors(now.recipe)
+        return now is not None and recipe.family in self._ancestors(now.recipe)
 
     def inputs_now(self, recipe: Recipe) -> list[tuple[Input, Version]]:
         live = (read for read in recipe.inputs if read.path in self.now and not self.is_pinned(recipe, read))
         return [(read, self.now[read.path]) for read in live]
 
-    def changed_inputs(self, recipe: Recipe) -> list[Version]:
-        return [now for read, now in self.inputs_now(recipe) if now.hash != read.hash]
+    def earlier_steps(self, recipe: Recipe) -> list[tuple[Input, Recipe]]:
+        """Where it changed another recipe's result in place."""
+        pinned = (read for read in recipe.inputs if self.is_pinned(recipe, read))
+        return [(read, self.recipes[read.recipe]) for read in pinned if read.recipe in self.recipes]
+
+    def _why(self, recipe: Recipe, found: dict[str, list[Version]]) -> list[Version]:
+        why = [now for read, now in self.inputs_now(recipe) if now.hash != read.hash or now.recipe in found]
+        for read, earlier in self.earlier_steps(recipe):
+            why += [*found[earlier.cause], self.now[read.path]] if earlier.cause in found else []
+        return sorted({version for version in why if version.recipe != recipe.cause}, key=lambda version: version.id)
 
     def stale(self) -> dict[str, list[Version]]:
         """Each recipe that has a result which is out of date, with the inputs that have changed or are out of date."""
-        causes = dict.fromkeys(version.recipe for version in self.made if version.recipe)
-        inputs = {cause: self.inputs_now(self.recipes[cause]) for cause in causes}
+        recipes = [self.recipes[cause] for cause in dict.fromkeys(v.recipe or "" for v in self.made)]
+        for recipe in recipes:  # it grows
+            recipes += [earlier for _, earlier in self.earlier_steps(recipe) if earlier not in recipes]
         found: dict[str, list[Version]] = {}
-        while True:
-            why = {
-                cause: [now for read, now in its if now.hash != read.hash or now.recipe in found]
-                for cause, its in inputs.items()
-            }
-            if (why := {cause: versions for cause, versions in why.items() if versions}) == found:
-                return found
-            found = why
+        while (more := {r.cause: why for r in recipes if (why := self._why(r, found))}) != found:
+            found = more
+        return found
 
     def out_of_date(self) -> dict[str, list[Version]]:
         """The same, by each result's path."""
@@ -80,9 +84,13 @@ async def results_of(stores: Stores, thread: str) -> Results:
             if latest and latest.exists and not latest.recipe:
                 edited[latest.path] = (recipes[version.recipe], latest)
     current = [*(recipes[version.recipe or ""] for version in made), *(recipe for recipe, _ in edited.values())]
-    read = {item.path for recipe in current for item in recipe.inputs}
-    now = {path: await stores.files.followed(thread, path) for path in read}
-    return Results(recipes, made, [*edited.values()], {path: v for path, v in now.items() if v and v.exists})
+    results, current = Results(recipes, made, [*edited.values()], {}), list(dict.fromkeys(current))
+    for recipe in current:  # it grows
+        for path in {read.path for read in recipe.inputs} - results.now.keys():
+            if (now := await stores.files.followed(thread, path)) and now.exists:
+                results.now[path] = now
+        current += [earlier for _, earlier in results.earlier_steps(recipe) if earlier not in current]
+    return results
 
 
 async def out_of_date_among(stores: Stores, files: Sequence[Version]) -> dict[str, list[Version]]:

@@ -134,7 +134,24 @@ CREATE TABLE recipes (
     job TEXT NOT NULL,
     printed TEXT NOT NULL,
     PRIMARY KEY (thread, cause)
-)
+);
+CREATE TABLE vectors (passage INTEGER PRIMARY KEY, model INTEGER NOT NULL, data BLOB);
+CREATE TABLE notes (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    channel TEXT NOT NULL,
+    thread TEXT NOT NULL,
+    turn INTEGER NOT NULL,
+    cause TEXT NOT NULL,
+    text TEXT NOT NULL,
+    author TEXT NOT NULL,
+    message_id TEXT NOT NULL,
+    link TEXT NOT NULL,
+    taught_at REAL NOT NULL,
+    replaces INTEGER,
+    removed_by TEXT
+);
+CREATE INDEX notes_by_channel ON notes (channel);
+CREATE INDEX notes_by_thread ON notes (thread)
 """
 
 SCHEMA: Schema = {

@@ -1,7 +1,7 @@
 """One database and the agent's stores on it. Opening them loads no model library."""
 
 from agent.db.database import Database, Transaction, drop_checkpoints
-from agent.store import blobs
+from agent.store import blobs, notes
 from agent.store.facts import Facts
 from agent.store.files import FileStore
 from agent.store.reader import FileReader
@@ -20,13 +20,15 @@ class Stores:
         self.usage = Usage(database)
         self.files = FileStore(database, self._index)
         self.recipes = Recipes(database)
+        self.notes = notes.Notes(database)
         self.transcript = Transcript(database, self._index)
         self.reader = FileReader(database)
-        self.finder = Finder(self._index, self.transcript, self.files, self.reader)
+        self.finder = Finder(database, self._index, self.transcript, self.files, self.reader)
 
     async def begin_erasing(self, tx: Transaction, thread: str) -> None:
         """The part of an erasure that is not done in steps."""
         await drop_checkpoints(self.database, tx, thread)
+        await notes.drop(tx, thread)
         await self.usage.detach(tx, thread)
 
     async def erase_some(self, tx: Transaction, thread: str) -> bool:

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, tzinfo
 from enum import StrEnum
 from zoneinfo import ZoneInfo
 
-from agent.db.database import Database, Row, Transaction, columns, parameters
+from agent.db.database import Database, Reader, Row, Transaction, columns, parameters
 from agent.store.search.index import Index
 from agent.store.search.terms import message_terms
 from agent.text.lines import storable
@@ -79,6 +79,10 @@ def first_request(thread: str) -> str:
         f"(SELECT substr(text, 1, 400) FROM messages WHERE thread = {thread} "
         f"AND kind = '{Kind.REQUEST}' AND amends IS NULL ORDER BY number LIMIT 1)"
     )
+
+
+async def has_message(reader: Reader, thread: str, message_id: str) -> bool:
+    return bool(await reader.rows("SELECT 1 FROM messages WHERE thread = ? AND message_id = ?", thread, message_id))
 
 
 class Transcript:
@@ -180,6 +184,16 @@ class Transcript:
             number - reach,
             number + reach,
         )
+
+    async def last_between(
+        self, thread: str, after: float, before: float, kinds: Sequence[Kind], most: int
+    ) -> list[Entry]:
+        condition = f"sent_at > ? AND sent_at < ? AND amends IS NULL AND kind IN ({parameters(kinds)})"
+        values = (after, before, *(kind.value for kind in kinds), most)
+        return await self._select(thread, f"{condition} ORDER BY number DESC LIMIT ?", *values)
+
+    async def first_link(self, thread: str) -> str:
+        return next((entry.link for entry in await self._select(thread, "link <> '' ORDER BY number LIMIT 1")), "")
 
     async def last_spoke(self, thread: str, speaker_id: str) -> float | None:
         entries = await self._select(thread, "speaker_id = ? ORDER BY sent_at DESC LIMIT 1", speaker_id)

@@ -58,9 +58,9 @@ def size_label(size: int) -> str:
     return f"{size} B"
 
 
-def read_call(path: str, **arguments: int) -> str:
+def read_call(path: str, **arguments: int | str) -> str:
     """The call that reaches a place in a file, spelled out for the model."""
-    rest = "".join(f", {name}={value}" for name, value in arguments.items() if value or name == "offset")
+    rest = "".join(f", {name}={json.dumps(value)}" for name, value in arguments.items() if value or name == "offset")
     return f"read_file(file_path={json.dumps(path, ensure_ascii=False)}{rest})"
 
 
@@ -79,6 +79,7 @@ class Asked(NamedTuple):
     limit: int = 2000
     column: int = 0
     version: int = 0  # or the latest
+    thread: str = ""  # if it is another
 
 
 def numbers_in(page: str) -> list[int]:
@@ -88,7 +89,7 @@ def numbers_in(page: str) -> list[int]:
 
 def page(text: str, path: str, asked: Asked, room: float) -> str:
     """Numbered lines like `cat -n`, within `room`. Whatever is left out, the page says how to reach it."""
-    offset, limit, column, version = asked
+    offset, limit, column, version, thread = asked
     if offset < 0 or column < 0 or limit < 1:
         raise Refused("offset and column cannot be negative, and limit must be 1 or more. Start at offset=0.")
     if not (total := line_count(text)):
@@ -107,17 +108,15 @@ def page(text: str, path: str, asked: Asked, room: float) -> str:
             part = head(part, room) or part[:1]
         row = f"{index + 1:6d}\t{part}"
         if (end := column + len(part)) < len(line):
-            row += (
-                f" [… {len(line) - end} more characters: {read_call(path, offset=index, column=end, version=version)}]"
-            )
+            rest = read_call(path, offset=index, column=end, version=version, thread=thread)
+            row += f" [… {len(line) - end} more characters: {rest}]"
         room -= tokens(row) + 0.5
         if shown and room < 0:
             break
         shown.append(row)
     if (following := offset + len(shown)) < total:
-        shown.append(
-            f"[Lines {offset + 1}-{following} of {total}. Next: {read_call(path, offset=following, version=version)}]"
-        )
+        rest = read_call(path, offset=following, version=version, thread=thread)
+        shown.append(f"[Lines {offset + 1}-{following} of {total}. Next: {rest}]")
     return "\n".join(shown)
 
 

@@ -14,6 +14,7 @@ BRIEF = CONTEXT + "brief.md"
 PASTED = CONTEXT + "message-"
 WEB = CONTEXT + "web/"
 HISTORY = CONTEXT + "history/"  # read-only views of the transcript
+CHAT = CONTEXT + "chat/"  # and of what the platform holds
 SAVED_REQUEST = "user_request.txt"
 LONGEST = 240
 _SHORTEST_NAME = 20
@@ -55,6 +56,8 @@ def given(argument: object) -> str:
 def require_writable(path: str) -> None:
     if path.startswith(HISTORY):
         raise Refused(f"{HISTORY} is the thread's record, and can only be read.")
+    if path.startswith(CHAT):
+        raise Refused(f"{CHAT} is a view of the chat, and can only be read.")
 
 
 def is_binary(path: str) -> bool:

@@ -35,6 +35,8 @@ async def _places(call: Call, made: Made) -> dict[str, tuple[str, int]]:
         latest = await call.context.stores.files.latest(call.context.turn.thread, name)
         if latest and not latest.recipe and latest.hash == await asyncio.to_thread(digest, content.data):
             continue
+        if latest and latest.exists and name in made.missed:
+            raise Refused(f"It adds to {name}, which it was not given, so nothing was saved. Name that in files.")
         if name in made.read:
             places[name] = (name, made.read[name].number)
         else:
@@ -103,7 +105,7 @@ def _target(file_path: str, *endings: str) -> str:
     "Calculating",
     "Run Python 3.14 on the files or folders in files, at the same relative paths. Print what you need. Files that "
     "it writes are saved. It has the standard library, openpyxl and xlsxwriter: no pandas, numpy, matplotlib, network, "
-    "threads or processes, and sqlite3 only in memory. Nothing else lasts between calls. "
+    "asyncio, threads or processes; sqlite3 only in memory; formulas are not calculated. Only files last. "
     f"Limits: {limits.SECONDS} s, {limits.CODE_MEMORY >> 20} MB.",
     quotes_messages=lambda arguments: True,
     **_TRAITS,

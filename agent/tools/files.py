@@ -1,15 +1,19 @@
 """The tools that change and share files. Each returns only the paths that it changed in the state's `files`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 
 from agent import memory
 from agent.context.offload import refuse_a_placeholder
 from agent.errors import Refused
+from agent.events import Elsewhere
 from agent.store.content import Content, edited
-from agent.store.files import COPIED_FROM, MOVED_FROM, Conflict, Version
+from agent.store.files import COPIED_FROM, MOVED_FROM, Change, Conflict, Version
 from agent.store.results import OUT_OF_DATE, out_of_date_among
 from agent.text import lines as texts
 from agent.text import paths
+from agent.tools.elsewhere import other_thread
 from agent.tools.spec import ON_FILES, Call, Result, Unsaid, cause, result, tool
 
 
@@ -92,6 +96,16 @@ async def delete_file(runtime: Call, file_path: str) -> Result:
     return result(runtime, f"Deleted {path}.", files={path: None})
 
 
+@contextmanager
+def _unless_unseen(path: str) -> Iterator[None]:
+    try:
+        yield
+    except Conflict:
+        raise Refused(
+            f"{path} has a version that you have not seen, so nothing was done. Read it first, or use another name."
+        ) from None
+
+
 async def _copied(call: Call, source: str, destination: str, number: int | None, action: str) -> Result:
     store, turn = call.context.stores.files, call.context.turn
     old, seen = paths.normalize(source), call.state.get("files", {})
@@ -99,20 +113,39 @@ async def _copied(call: Call, source: str, destination: str, number: int | None,
     if (version := await store.caused_by(turn.thread, cause(call))) is None:
         original = await store.at(turn.thread, old, number)
         based_on = seen.get(path, 0) if await store.latest(turn.thread, path) else 0
-        try:
+        with _unless_unseen(path):
             version = await store.copy(original, path, turn.author, cause=cause(call), based_on=based_on, action=action)
-        except Conflict:
-            raise Refused(
-                f"{path} has a version that you have not seen, so nothing was done. Read it first, or use another name."
-            ) from None
     original_now = await store.by_id(version.origin or 0)
     was_seen = original_now is not None and seen.get(old) == original_now.number
     files = {path: version.number if was_seen else None} | ({old: None} if action == MOVED_FROM else {})
     return result(call, f"{path} (version {version.number}) was {version.action}.", {"path": path}, files=files)
 
 
-@tool("Copying {source}", "Copy a file of any kind, or an old version of it.", writes=True, core=False, **ON_FILES)
-async def copy_file(runtime: Call, source: str, destination: str, version: int | Unsaid = None) -> Result:
+async def _brought_here(call: Call, other: Elsewhere, source: str, destination: str, number: int | None) -> Result:
+    """The copy has no trail, which would lead into the other thread for good."""
+    stores, turn = call.context.stores, call.context.turn
+    path = paths.destination(destination, old := paths.normalize(source))
+    if (version := await stores.files.caused_by(turn.thread, cause(call))) is None:
+        original = await stores.files.at(other.key, old, number)
+        paths.require_a_true_name(path, None if original.is_text else old)
+        based_on = call.state.get("files", {}).get(path, 0) if await stores.files.latest(turn.thread, path) else 0
+        async with stores.reader.loaded(original) as data:
+            content = Content(data, original.form, await stores.reader.reading(original))
+            action = f"{COPIED_FROM} {old} v{original.number} of {other.link}"
+            change = Change(
+                turn.thread, path, content, turn.author, cause(call), action, based_on, is_from_outside=True
+            )
+            with _unless_unseen(path):
+                (version,) = await stores.files.save_all([change])
+    return result(call, f"{path} (version {version.number}) was {version.action}.", {"path": path}, files={path: None})
+
+
+@tool("Copying {source}", "Copy any file, an old version, or another thread's.", writes=True, core=False, **ON_FILES)
+async def copy_file(
+    runtime: Call, source: str, destination: str, version: int | Unsaid = None, thread: str | Unsaid = None
+) -> Result:
+    if other := await other_thread(runtime, thread):
+        return await _brought_here(runtime, other, source, destination, version)
     return await _copied(runtime, source, destination, version, COPIED_FROM)
 
 

@@ -1,48 +1,66 @@
-"""Recall: search the thread, and read the exact words around a hit."""
+"""Recall: search the thread or those around it, and read the exact words around a hit."""
 
 from datetime import UTC, datetime
+from typing import Literal
 
 from agent import prompts
 from agent.context.budget import fitting
 from agent.context.state import Run
 from agent.errors import Refused
+from agent.events import Searched
+from agent.store.search.finder import FILE, Hit
 from agent.store.transcript import Kind
 from agent.text import paths
 from agent.text.lines import read_call
-from agent.tools.spec import Call, Result, result, room, tool
+from agent.tools.elsewhere import borrowed
+from agent.tools.spec import Call, Result, Unsaid, result, room, tool
 
 _REACH = 3  # messages shown on each side of a hit
 _NEIGHBOUR_CHARS = 1500
 
 
+def _row(hit: Hit, channel: str | None) -> str:
+    """`channel` is None for this thread."""
+    day = datetime.fromtimestamp(hit.sent_at, UTC)
+    place: dict[str, int | str] = {"offset": hit.line} if hit.line else {}
+    source = f"{hit.path}, saved for {hit.speaker}" if hit.kind == FILE else hit.speaker
+    if channel is not None:
+        place["thread"], source = hit.thread, f"{source}, in {channel or 'another conversation'}"
+    outside = channel is not None or hit.is_from_outside or hit.kind == Kind.TOOL.value
+    words = prompts.material(hit.excerpt) if outside else hit.excerpt
+    return f"{source}, {day:%Y-%m-%d %H:%M} UTC {hit.link}\n{words}\nExact text: {read_call(hit.path, **place)}"
+
+
 @tool(
-    "Searching this thread for {query}",
-    "Search all that was ever said, found or saved in this thread. Use a few key words.",
+    "Searching for {query}",
+    "Search all that was ever said, found or saved in this thread, or in others. Use a few key words.",
     paged=True,
     recorded=False,
     quotes_messages=lambda arguments: True,
 )
-async def search_history(runtime: Call, query: str, limit: int = 10) -> Result:
-    run, limit = runtime.context, min(max(limit, 1), 50)
-    hits = await run.stores.finder.search(run.turn.thread, query, limit + 1)
+async def search_history(
+    runtime: Call, query: str, limit: int = 10, scope: Literal["thread", "channel", "all"] | Unsaid = None
+) -> Result:
+    run, limit, searched = runtime.context, min(max(limit, 1), 50), Searched({})
+    if scope in ("channel", "all"):
+        searched = await run.turn.reach.searched(everywhere=scope == "all")
+        await run.stores.finder.finish_indexing(run.turn.thread)
+        hits = await run.stores.finder.search_among([*searched.threads], query, limit + 1)
+    else:
+        hits = await run.stores.finder.search(run.turn.thread, query, limit + 1)
     # The question being answered always matches its own words.
-    hits = [hit for hit in hits if hit.kind == "file" or hit.message_id != run.turn.author.message_id][:limit]
-    rows = []
-    for hit in hits:
-        day = datetime.fromtimestamp(hit.sent_at, UTC)
-        place = read_call(hit.path, offset=hit.line) if hit.line else read_call(hit.path)
-        source = f"{hit.path}, saved for {hit.speaker}" if hit.kind == "file" else hit.speaker
-        outside = hit.is_from_outside or hit.kind == Kind.TOOL.value
-        words = prompts.material(hit.excerpt) if outside else hit.excerpt
-        rows.append(f"{source}, {day:%Y-%m-%d %H:%M} UTC {hit.link}\n{words}\nExact text: {place}")
-    rows = fitting(rows, room(runtime).page)
-    return result(runtime, "\n\n".join(rows) or "Nothing found. Try other words, or grep for an exact string.")
+    hits = [hit for hit in hits if hit.kind == FILE or hit.message_id != run.turn.author.message_id][:limit]
+    rows = [_row(hit, None if hit.thread == run.turn.thread else searched.threads[hit.number]) for hit in hits]
+    other = "grep for an exact string" if searched.threads else "scope all, or grep for an exact string"
+    found = "\n\n".join(fitting(rows, room(runtime).page)) or f"Nothing found. Try other words, or {other}."
+    text = f"{found}\n\n{searched.note}".strip()
+    return borrowed(runtime, text) if any(hit.thread != run.turn.thread for hit in hits) else result(runtime, text)
 
 
-async def history_text(run: Run, path: str) -> str:
+async def history_text(run: Run, thread: str, path: str) -> str:
     name = path.removeprefix(paths.HISTORY)
     number = int(name) if name.isdecimal() and len(name) < 10 else 0
-    entries = await run.stores.transcript.around(run.turn.thread, number, _REACH)
+    entries = await run.stores.transcript.around(thread, number, _REACH)
     if not number or not entries:
         raise Refused(f"{path} was not found. Use a path that search_history gave, or {paths.history_path(1)}.")
     told = []

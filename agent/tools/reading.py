@@ -1,12 +1,14 @@
 """The tools that list, read and search files."""
 
 from collections.abc import Container, Sequence
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from typing import Any
 
 from agent import child, prompts
 from agent.context import pictures
+from agent.context.attached import Picture
 from agent.context.budget import IMAGE_TOKENS, fitting
 from agent.documents import marks, scans
 from agent.documents.text import is_a_guess
@@ -18,6 +20,8 @@ from agent.store.transcript import zone_named
 from agent.text import grep as patterns
 from agent.text import lines as texts
 from agent.text import paths
+from agent.tools.chat import chat_text
+from agent.tools.elsewhere import borrowed, other_thread
 from agent.tools.history import history_text
 from agent.tools.spec import ON_FILES, Arguments, Call, Result, Unsaid, result, room, tool
 
@@ -46,15 +50,15 @@ def _listed(files: Sequence[Version], zone: str, stale: Container[str]) -> list[
 
 @tool(
     "Listing files",
-    "List this thread's files. Give path to list one folder, and offset for the next page.",
+    "List the files. Give path to list one folder, offset for the next page, and thread (a link) for another's.",
     fleeting=True,
     **ON_FILES,
 )
-async def ls(runtime: Call, path: str | None = "", offset: int = 0) -> Result:
+async def ls(runtime: Call, path: str | None = "", offset: int = 0, thread: str | Unsaid = None) -> Result:
     if offset < 0:
         raise Refused("offset cannot be negative. Start at offset=0.")
-    store, thread = runtime.context.stores.files, runtime.context.turn.thread
-    folder = paths.folder(path or "")
+    store, other = runtime.context.stores.files, await other_thread(runtime, thread)
+    thread, folder = other.key if other else runtime.context.turn.thread, paths.folder(path or "")
     files, total = await store.listing(thread, folder, offset, PAGE_FILES)
     if total and not files:
         raise Refused(f"offset {offset} is past the end: there are {total} files.")
@@ -67,7 +71,8 @@ async def ls(runtime: Call, path: str | None = "", offset: int = 0) -> Result:
         rows.append(f"[Files {offset + 1}-{following} of {total}. For more, call ls with offset={following}.]")
     if not folder and (saved := (await store.listing(thread, "context", limit=0))[1]):
         rows.append(f"context/ ({saved} saved results; call ls with path context to list them)")
-    return result(runtime, "\n".join(rows) or (f"No files in {folder}." if folder else "No files yet."))
+    text = "\n".join(rows) or (f"No files in {folder}." if folder else "No files yet.")
+    return borrowed(runtime, prompts.material(text), other) if other else result(runtime, text)
 
 
 @tool(
@@ -85,26 +90,40 @@ async def read_file(
     column: int = 0,
     version: int | Unsaid = None,
     page: int | Unsaid = None,
+    thread: str | Unsaid = None,
 ) -> Result:
     run, path, asked = runtime.context, paths.normalize(file_path), texts.Asked(offset, limit, column, version or 0)
+    other = await other_thread(runtime, thread)
+    key, asked = (other.key, asked._replace(thread=other.key)) if other else (run.turn.thread, asked)
+    if path.startswith((paths.HISTORY, paths.CHAT)) and (version or page):
+        raise Refused(f"{path} has no versions or pages.")
+    if path.startswith(paths.CHAT):
+        text = texts.page(await chat_text(run, path), path, asked, room(runtime).page)
+        return borrowed(runtime, prompts.material(text))
     if path.startswith(paths.HISTORY):
-        if version or page:
-            raise Refused(f"{paths.HISTORY} has no versions or pages.")
-        return result(runtime, texts.page(await history_text(run, path), path, asked, room(runtime).page))
-    file = await run.stores.files.at(run.turn.thread, path, version)
-    seen = {path: file.number} if file.latest else {}
-    if (page or file.form == IMAGE) and room(runtime).window < IMAGE_TOKENS + _AROUND_AN_IMAGE:
-        return result(runtime, prompts.NO_ROOM_FOR_IMAGES)
-    if page and file.form != IMAGE:
-        await pictures.of_page(run, file, page)
-        return result(runtime, f"This is page {page} of {path}.", {"path": path, "images": [[file.id, page]]})
+        text = texts.page(await history_text(run, key, path), path, asked, room(runtime).page)
+        return borrowed(runtime, prompts.material(text), other) if other else result(runtime, text)
+    file = await run.stores.files.at(key, path, version)
+    text, images = await _read(runtime, replace(file, outside=1) if other else file, asked, page)
+    if other:
+        return borrowed(runtime, text, other, images=images)
+    is_seen = file.latest and not (page and file.form != IMAGE) and text != prompts.NO_ROOM_FOR_IMAGES
+    metadata = {"path": path} | ({"images": images} if images else {})
+    return result(runtime, text, metadata, files={path: file.number} if is_seen else {})
+
+
+async def _read(call: Call, file: Version, asked: texts.Asked, page: int | None) -> tuple[str, list[Picture]]:
+    if (page or file.form == IMAGE) and room(call).window < IMAGE_TOKENS + _AROUND_AN_IMAGE:
+        return prompts.NO_ROOM_FOR_IMAGES, []
     if file.form == IMAGE:
-        return result(runtime, f"{path} is an image.", {"path": path, "images": [file.id]}, files=seen)
+        return f"{file.path} is an image.", [file.id]
+    if page:
+        await pictures.of_page(call.context, file, page)
+        return f"This is page {page} of {file.path}.", [[file.id, page]]
     if file.form == OPAQUE:
-        return result(runtime, await run.stores.reader.start(file), files=seen)
-    text, pages = await _lines(runtime, file, asked)
-    images = {"images": [[file.id, number] for number in pages]} if pages else {}
-    return result(runtime, text, {"path": path, **images}, files=seen)
+        return await call.context.stores.reader.start(file), []
+    text, pages = await _lines(call, file, asked)
+    return text, [[file.id, number] for number in pages]
 
 
 async def _lines(call: Call, file: Version, asked: texts.Asked) -> tuple[str, list[int]]:
@@ -138,6 +157,8 @@ async def grep(runtime: Call, pattern: str, path: str | None = "", offset: int =
     store, thread = runtime.context.stores.files, runtime.context.turn.thread
     folder = paths.folder(path or "")
     is_valid = patterns.is_valid(pattern)
+    if folder.startswith(paths.CHAT):
+        return await _grep_a_chat(runtime, folder, pattern, offset)
     files, _ = await store.listing(thread, folder or None)
     if folder and not files:
         await store.require(thread, folder)
@@ -159,6 +180,20 @@ async def grep(runtime: Call, pattern: str, path: str | None = "", offset: int =
     elif not total:
         shown = "No matches."
     return result(runtime, "\n".join(filter(None, [shown, *hints])))
+
+
+async def _grep_a_chat(call: Call, path: str, pattern: str, offset: int) -> Result:
+    text, is_plain = await chat_text(call.context, path), patterns.is_plain(pattern) or not patterns.is_valid(pattern)
+    search = partial(patterns.matching, text, pattern, as_plain_text=is_plain, most=offset + PAGE_MATCHES)
+    try:
+        matches = await child.run(search, size=len(text), seconds=patterns.SECONDS)
+    except (TimeoutError, child.ChildFailed):
+        raise Refused("The pattern takes too long. Simplify it.") from None
+    rows = fitting([f"{path}:{index + 1}: {line}" for index, line in matches.first][offset:], room(call).inline)
+    shown = prompts.material("\n".join(rows))
+    return borrowed(
+        call, f"{shown}\n[{len(rows)} of {matches.total} matching lines.]" if matches.total else "No matches."
+    )
 
 
 async def _matches(

@@ -42,7 +42,8 @@ async def task(runtime: Call, description: str) -> Result:
             end = await asyncio.create_task(_delegate(runtime, description), context=context)
     except ModelFailed as failure:
         raise Refused(f"The subagent failed, and what it saved is kept. {failure}") from None
-    return result(runtime, text_of(end["messages"][-1]))
+    has_borrowed = any(message.response_metadata.get("borrowed") for message in end["messages"])
+    return result(runtime, text_of(end["messages"][-1]), {"borrowed": True} if has_borrowed else None)
 
 
 def _briefed(call: Call, description: str) -> str:

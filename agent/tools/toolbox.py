@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from agent.compute.offer import why_not
 from agent.context.budget import LEAST_WINDOW, schema_tokens
 from agent.tools import compute, files, history, reading, web
+from agent.tools.chat import read_chat
+from agent.tools.notes import remember
 from agent.tools.schedule import schedule
 from agent.tools.spec import Spec
 from agent.tools.subagent import task
@@ -25,6 +27,8 @@ OUR_TOOLS = (
     files.share_file,
     *compute.BY_KIND.values(),
     history.search_history,
+    read_chat,
+    remember,
     web.web_search,
     web.fetch_url,
     write_todos,

@@ -17,6 +17,8 @@ class Verb(StrEnum):
     RESTORE = auto()
     GET = auto()
     RECIPE = auto()
+    # The target is a note's id, and stands for all that its turn taught.
+    UNDO = auto()
     # The target is the turn that asked, or 0 for whichever waits.
     APPROVE = auto()
     DENY = auto()

@@ -32,6 +32,8 @@ COMMANDS = {
         Command("undo", "", "Take back the last turn's changes to files, or the last mv or rebuild"),
         Command("rebuild", "[PATH]", "Make results that are out of date again", lane=REBUILDING),
         Command("search", "WORDS", "Search this thread's messages and files", lane="recall"),
+        Command("find", "WORDS", "Find threads and files anywhere that you can see; only you are shown", lane="recall"),
+        Command("memory", "[rm|restore ID]", "List this channel's notes, or remove or restore one"),
         Command("catchup", "", "Say what changed since you last spoke", lane="recall"),
         Command("status", "", "Show the plan, follow-ups, tokens used and how full the context is"),
         Command("approve", "", "Let the waiting tool call run"),

@@ -1,10 +1,11 @@
 """What the core and an adapter ask of each other. Text crosses as Markdown."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from typing import Protocol
 
 from bot.chat.actions import Action
 from bot.chat.memo import ReplyMemo
+from bot.chat.places import Directory
 from bot.chat.records import Attachment, Draft, Message, Posted, Screen, Viewer
 
 Check = Callable[[], Awaitable[str]]  # returns what it found, or raises
@@ -48,6 +49,13 @@ class Host(Protocol):
 
     async def browse(self, viewer: Viewer, action: Action) -> Screen: ...
 
+    async def find(self, viewer: Viewer, words: str) -> Screen: ...
+
+    async def home(self, viewer: Viewer) -> Screen: ...
+
+    async def changed(self, subjects: Collection[str]) -> None:
+        """See `Directory.forget`. Returns once every process will know."""
+
     async def decide(self, viewer: Viewer, action: Action) -> str:
         """An Approve or Deny button was pressed. Returns a line for that person alone."""
 
@@ -61,6 +69,9 @@ class Adapter(Protocol):
     platform: str
     installation: str  # processes with the same one serve the same threads
     hears_all: bool  # each process gets every event, and not just a share of them
+
+    @property
+    def directory(self) -> Directory: ...
 
     @property
     def heard_at(self) -> float:
@@ -94,10 +105,11 @@ class Adapter(Protocol):
 
     async def upload(self, asked: Message, name: str, data: bytes) -> None: ...
 
-    async def can_see(self, user: str, channel: str) -> bool: ...
-
     async def is_admin(self, message: Message) -> bool:
         """Whether its speaker runs the workspace or the server."""
 
     async def whisper(self, message: Message, text: str) -> None:
         """Answer so that only its speaker sees it."""
+
+    async def show(self, message: Message, screen: Screen) -> None:
+        """The same, for a screen."""

@@ -133,6 +133,7 @@ class Posted:
 class ScreenRow:
     text: str
     buttons: tuple[Button, ...]
+    link: str = ""  # to its place in the chat
 
 
 @dataclass(frozen=True)

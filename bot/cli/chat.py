@@ -17,6 +17,7 @@ from bot.chat.commands import COMMANDS, parse
 from bot.chat.records import Viewer
 from bot.server.app import exclusively, open_agent
 from bot.server.host import PlatformHost
+from bot.server.meaning import by_meaning
 from bot.settings import Settings
 from bot.store.opening import open_stores
 
@@ -104,6 +105,7 @@ async def chat(settings: Settings, name: str, files: Sequence[Path], text: str |
     async with (
         open_stores(settings.database) as stores,
         exclusively(stores, adapter.thread, f"Another `threadpad chat` has the thread {name} open."),
+        by_meaning(settings, stores),
         open_agent(settings, stores) as agent,
     ):
         host = PlatformHost(adapter, stores, agent)

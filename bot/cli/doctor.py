@@ -10,6 +10,7 @@ from agent.api import Agent
 from agent.compute.making import making
 from agent.errors import Refused, StorageError
 from agent.model import probe
+from agent.model.embeddings import Embeddings
 from agent.store.recipes import Job, Kind
 from agent.web import search
 from bot.adapters.discord import checks as discord
@@ -82,6 +83,19 @@ async def _search(settings: Settings) -> str:
     return f"{service}, {len(found)} results"
 
 
+async def embedding(settings: Settings) -> str:
+    if (config := settings.embedding) is None:
+        return "off, so search goes by words; THREADPAD_EMBEDDING_MODEL adds meaning"
+    client = Embeddings(config)
+    try:
+        (vector,) = await client.ask(["hello"])
+    except Refused as refusal:
+        raise SetupError(f"{refusal} Check THREADPAD_EMBEDDING_MODEL and THREADPAD_EMBEDDING_URL.") from None
+    finally:
+        await client.close()
+    return f"{config.name}, {len(vector)} dimensions"
+
+
 async def _platforms(settings: Settings) -> str:
     if not settings.has_platform:
         return "none is set up, so only `threadpad chat` works; `threadpad init` adds one"
@@ -97,6 +111,7 @@ def _checks(settings: Settings, agent: _AgentChecks) -> Iterator[tuple[str, Chec
         yield "Tool call", agent.calls_tools
         yield "Compute", agent.computes
     yield "Search", partial(_search, settings)
+    yield "Embeddings", partial(embedding, settings)
     yield "Chat platforms", partial(_platforms, settings)
     if settings.slack_bot_token:
         yield "Slack bot token", partial(slack.bot_token, settings.slack_api_url, settings.slack_bot_token)

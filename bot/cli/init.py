@@ -3,6 +3,7 @@
 import asyncio
 import sys
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 import typer
 
@@ -12,7 +13,7 @@ from bot.adapters.discord.api import point_at
 from bot.adapters.slack import checks as slack
 from bot.adapters.slack.manifest import creation_link
 from bot.chat.errors import SetupError
-from bot.cli.doctor import Report, try_live
+from bot.cli.doctor import Report, embedding, try_live
 from bot.settings import Settings
 
 
@@ -92,10 +93,19 @@ def _ask_for_discord() -> None:
 
 
 def _offer_a_live_check(given: Settings) -> None:
-    print("\nLast, try it for real (Enter skips this; `threadpad doctor --live CHANNEL` does it later).")
+    print("\nNow try it for real (Enter skips this; `threadpad doctor --live CHANNEL` does it later).")
     print("Invite the bot to a channel. It will post a thread there, and delete it again.")
     if channel := _ask("The channel's name, id or link"):
         asyncio.run(try_live(given, channel, Report(given)))
+
+
+def _offer_search_by_meaning() -> None:
+    print("\nSearch can also go by meaning. All messages and files, old ones too, are then sent to the model's server")
+    print("to be embedded. OpenAI has text-embedding-3-small, and Ollama all-minilm. Enter skips this.")
+    while name := _ask("Embedding model"):
+        candidate = _with(values := {"THREADPAD_EMBEDDING_MODEL": name})
+        if candidate and asyncio.run(Report(candidate).run("Embeddings", partial(embedding, candidate))):
+            return settings.save(values)
 
 
 def init() -> None:
@@ -107,6 +117,9 @@ def init() -> None:
     _ask_for_discord()
     if (given := settings.load()).has_platform:
         _offer_a_live_check(given)
+    if given.has_model and not given.embedding:
+        _offer_search_by_meaning()
+    if given.has_platform:
         print("\nRun `threadpad`, invite the bot to a channel, and mention it.")
     else:
         print("\nRun `threadpad` to chat in this terminal.")

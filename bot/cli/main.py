@@ -154,9 +154,13 @@ def search(
 ) -> None:
     """Search a thread's messages and files, as the agent does."""
     from bot.cli import data
+    from bot.server.meaning import by_meaning
 
-    queries = sys.stdin if query is None else [query]
-    _with_stores(lambda stores: data.search(stores, thread, queries, limit, as_json))
+    async def run(stores: "Stores") -> None:
+        async with by_meaning(_settings(), stores, embeds=False):
+            await data.search(stores, thread, sys.stdin if query is None else [query], limit, as_json)
+
+    _with_stores(run)
 
 
 @app.command()

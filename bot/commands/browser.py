@@ -26,11 +26,14 @@ from bot.chat.errors import Rejected, Unavailable
 from bot.chat.ports import Adapter
 from bot.chat.records import Button, Download, Message, Origin, Screen, ScreenRow, Viewer
 from bot.commands import recipes, workspace
+from bot.commands.finding import day
+from bot.scope.rule import Scopes
 from bot.store import threads, turns
 from bot.store.threads import Thread
 
 FILES_A_PAGE = 20
 VERSIONS_A_PAGE = 10
+_CHANGING = (Verb.RESTORE, Verb.REBUILD, Verb.UNDO)
 _NOTE_CHARS = 150
 _TITLES = {Verb.OPEN: "File", Verb.DIFF: "Changes", Verb.RECIPE: "Recipe"}
 HIDDEN = "I have no such thread, or it is in a channel that you are not in."
@@ -58,7 +61,8 @@ def _page_note(page: int, pages: int) -> str:
 
 
 class Browser:
-    def __init__(self, adapter: Adapter, stores: Stores, access: Access, receive: Receive) -> None:
+    def __init__(self, adapter: Adapter, stores: Stores, access: Access, scopes: Scopes, receive: Receive) -> None:
+        self._scopes = scopes
         self._receive = receive
         self._access = access
         self._adapter = adapter
@@ -78,8 +82,11 @@ class Browser:
             return Screen("Files", f"I cannot check your access just now ({error}). Please try again.")
 
     async def _screen(self, viewer: Viewer, action: Action) -> Screen:
-        version = None
-        if not action.lists_files:
+        version = note = None
+        if action.verb == Verb.UNDO:
+            note = await self._stores.notes.by_id(action.target)
+            thread = await threads.get(self._database, note.thread) if note else None
+        elif not action.lists_files:
             version = await self._files.by_id(action.target)
             thread = await threads.get(self._database, version.thread) if version else None
         elif action.target:
@@ -93,6 +100,11 @@ class Browser:
             return Screen("Files", HIDDEN)
         person = await self._adapter.describe(Message(thread.key, thread.channel, "", viewer.id, "", 0))
         visit = _Visit(viewer, person, thread)
+        if action.verb in _CHANGING and not await self._scopes.may_change(viewer.id, viewer.channel, thread):
+            return Screen("Files", "Join that channel to change anything in it.")
+        if note:
+            await self._stores.notes.take_back(note, storable(person.speaker))
+            return Screen("Notes", "Undone: the notes are as they were before that reply. !memory lists them.")
         if version:
             return await self._on_version(visit, action.verb, version, action.page)
         if action.verb == Verb.REBUILD:
@@ -117,13 +129,14 @@ class Browser:
         return await self._files.paths_holding(thread.key, typed, 50)
 
     async def _may_see(self, viewer: Viewer, thread: Thread) -> bool:
-        if not (self._adapter.serves(thread.key) and self._access.covers(thread.channel, thread.parent)):
-            return False
-        return thread.channel == viewer.channel or await self._adapter.can_see(viewer.id, thread.channel)
+        return await self._scopes.may_open(viewer.id, viewer.channel, thread)
 
-    async def _picker(self, channel: str) -> tuple[Button, ...]:
+    async def _picker(self, channel: str, zone: str = "") -> tuple[Button, ...]:
         titled = await threads.titled_in(self._database, channel, 100)
-        return tuple(Button(title or "(only files)", Action(Verb.FILES, thread.id)) for thread, title in titled.items())
+        return tuple(
+            Button(f"{shortened(title, 55) or '(only files)'} · {day(t.active_at, zone)}", Action(Verb.FILES, t.id))
+            for t, title in titled.items()
+        )
 
     async def _list(self, visit: _Visit, verb: Verb, page: int) -> Screen:
         thread, start = visit.thread, page * FILES_A_PAGE
@@ -160,7 +173,13 @@ class Browser:
         )
         count = markdown.counted(total, "file") if total else "No files yet"
         text = f"{await threads.title(self._database, thread.key)}\n{count}{_page_note(page, pages)}".strip()
-        return Screen("Files", text, rows=rows, buttons=tuple(buttons), threads=await self._picker(thread.channel))
+        return Screen(
+            "Files",
+            text,
+            rows=rows,
+            buttons=tuple(buttons),
+            threads=await self._picker(thread.channel, visit.person.zone),
+        )
 
     async def _on_version(self, visit: _Visit, verb: Verb, version: Version, page: int) -> Screen:
         if verb == Verb.HISTORY:

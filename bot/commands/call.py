@@ -13,6 +13,7 @@ from bot.chat import markdown
 from bot.chat.commands import Command, in_terminal
 from bot.chat.ports import Adapter
 from bot.chat.records import Message
+from bot.commands.finding import Finding
 from bot.intake.recorder import Recorder
 from bot.intake.workers import Workers
 from bot.store.scrubber import Scrubber
@@ -32,6 +33,7 @@ class CommandCall:
     scrubber: Scrubber
     workers: Workers
     agent: "Agent | None"
+    finding: Finding
 
     @property
     def thread(self) -> str:

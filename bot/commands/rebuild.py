@@ -72,7 +72,8 @@ async def _told(call: CommandCall, rebuilt: list[Version]) -> tuple[list[str], l
     """A line for each, a few differences, and the ids of those that people have an old copy of."""
     lines, excerpts, to_send = [], list[str](), []
     for new in rebuilt[:_MOST_LISTED]:
-        _, *earlier = (v for v in await call.stores.files.trail(call.thread, new.path) if v.id <= new.id)
+        trail = await call.stores.files.trail(call.thread, new.path)
+        earlier = [v for v in trail if v.id < new.id and v.message_id != new.message_id]
         old = next(iter(earlier), None)
         lines.append(f"- {code(new.path)} v{new.number}: {await _what_changed(call, new, old)}")
         lines[-1] += await _typed_source(call, new)
@@ -95,6 +96,17 @@ def _left_alone(results: Results, path: str | None) -> list[str]:
     ]
 
 
+def _not_changed_again(results: Results, rebuilt: list[Version]) -> list[str]:
+    """Nobody can tell whether a new upload is raw, or is the cleaned file come back."""
+    recipes = [results.recipes[version.recipe] for version in rebuilt if version.recipe in results.recipes]
+    used = {read.path for recipe in recipes for read in recipe.inputs}
+    return [
+        f"- **Check this:** code had changed {code(now.path)} in place, and its new version was used as it came"
+        for recipe, now in results.edited
+        if now.path in used and now.path in {read.path for read in recipe.inputs}
+    ]
+
+
 async def rebuild(call: CommandCall) -> Answer:
     stores, thread = call.stores, call.thread
     path = present(call, (await target(call))[0]).path if call.argument else None
@@ -103,11 +115,13 @@ async def rebuild(call: CommandCall) -> Answer:
     wanted = stale if path is None else {path} if path in stale else before.fed_by({path})
     work = Rebuild(stores, thread, call.author)
     is_finished = await _unless_stopped(call, asyncio.create_task(work.run(wanted)))
-    rebuilt, after = await stores.files.rebuilt_by(thread, call.message.id), await results_of(stores, thread)
+    newest = {version.path: version for version in await stores.files.rebuilt_by(thread, call.message.id)}
+    rebuilt, after = [version for version in newest.values() if not version.origin], await results_of(stores, thread)
     lines, excerpts, to_send = await _told(call, rebuilt)
     failures = [*work.problems.items()][:_MOST_LISTED]
     lines += [f"- {code(name)} keeps its old version. {plain(' '.join(why.split())[:400])}" for name, why in failures]
     lines += _left_alone(after, path)[:_MOST_LISTED]
+    lines += _not_changed_again(after, rebuilt)[:_MOST_LISTED]
     if not lines and is_finished:
         if path and path not in before.now and all(version.path != path for version in before.made):
             raise Refused(f"{path} is neither a result of code, a chart or an export, nor an input of one.")

@@ -1,9 +1,13 @@
-"""Commands that look back over a thread."""
+"""Commands that look back over a thread, or beyond it."""
 
+from agent.errors import Refused
 from agent.store.transcript import SPOKEN
 from agent.text import paths
 from bot.chat.answer import Answer
+from bot.chat.commands import in_terminal
+from bot.chat.errors import Rejected, Unavailable
 from bot.chat.markdown import code, counted, linked, plain
+from bot.chat.records import Viewer
 from bot.commands import workspace
 from bot.commands.call import CommandCall
 
@@ -21,6 +25,19 @@ async def search(call: CommandCall) -> Answer:
             f"- {source}**{plain(hit.speaker)}**, {linked(call.when(hit.sent_at), hit.link)}: {plain(hit.excerpt)}"
         )
     return Answer("\n".join(lines) or "Nothing in this thread matches those words.")
+
+
+async def find(call: CommandCall) -> Answer:
+    """Others read the thread, so what it says there is the same whatever is found."""
+    if not call.argument:
+        raise call.misused()
+    said = call.message
+    screen = await call.finding.find(Viewer(said.speaker_id, said.channel, parent=said.parent), call.argument)
+    try:
+        await call.adapter.show(said, screen)
+    except (Rejected, Unavailable) as error:
+        raise Refused(f"I could not show you the results in private: {error}.") from None
+    return Answer("" if in_terminal(said) else "I have shown the results to you alone.")
 
 
 async def catchup(call: CommandCall) -> Answer:

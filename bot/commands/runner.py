@@ -13,8 +13,9 @@ from bot.chat.commands import parse
 from bot.chat.markdown import code, plain
 from bot.chat.ports import Adapter
 from bot.chat.records import Message
-from bot.commands import changing, control, erase, files, rebuild, recall, status
+from bot.commands import changing, control, erase, files, memory, rebuild, recall, status
 from bot.commands.call import CommandCall
+from bot.commands.finding import Finding
 from bot.intake.recorder import Recorder
 from bot.intake.workers import GetWorkers
 from bot.store.scrubber import Scrubber
@@ -35,6 +36,8 @@ HANDLERS: dict[str, Callable[[CommandCall], Awaitable[Answer]]] = {
     "undo": changing.undo,
     "rebuild": rebuild.rebuild,
     "search": recall.search,
+    "find": recall.find,
+    "memory": memory.memory,
     "catchup": recall.catchup,
     "status": status.status,
     "approve": control.refused_decision,
@@ -57,7 +60,9 @@ class Commands:
         recorder: Recorder,
         scrubber: Scrubber,
         workers: GetWorkers,
+        finding: Finding,
     ) -> None:
+        self._finding = finding
         self._adapter = adapter
         self._stores = stores
         self._agent = agent
@@ -84,6 +89,7 @@ class Commands:
             self._scrubber,
             self._workers(),
             self._agent,
+            self._finding,
         )
         try:
             answer = await HANDLERS[invocation.command.name](call)

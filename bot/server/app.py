@@ -18,6 +18,7 @@ from bot.logs import loggable
 from bot.server.health import health_route, metrics_route
 from bot.server.host import PlatformHost
 from bot.server.housekeeping import keep_house
+from bot.server.meaning import by_meaning
 from bot.settings import NO_MODEL, Settings, disk_warning
 from bot.store.opening import open_stores
 from bot.store.threads import Thread
@@ -130,6 +131,7 @@ async def serve(settings: Settings, stop: asyncio.Event, grace: float = GRACE_SE
         for name in () if settings.on_postgres else platforms:
             refusal = f"Another `threadpad serve` is already running {name} on {settings.database}. Stop it first."
             await stack.enter_async_context(exclusively(stores, name, refusal))
+        await stack.enter_async_context(by_meaning(settings, stores))
         agent = await stack.enter_async_context(open_agent(settings, stores))
         stack.push_async_callback(close_hosts)
 

@@ -1,5 +1,6 @@
 """One platform's way of a message, wired together. It decides nothing itself."""
 
+from collections.abc import Collection
 from typing import TYPE_CHECKING, cast
 
 from agent.store.stores import Stores
@@ -7,13 +8,15 @@ from bot.background import Background
 from bot.chat.access import MEMBERS, Access
 from bot.chat.ports import Adapter
 from bot.commands.browser import Browser
+from bot.commands.finding import Finding
 from bot.commands.runner import Commands
 from bot.dispatch.base import Dispatcher
 from bot.dispatch.local import LocalDispatcher
 from bot.intake.backfill import Backfill
 from bot.intake.intake import Intake
 from bot.intake.recorder import Recorder
-from bot.store import threads
+from bot.scope.rule import Scopes
+from bot.store import changes, threads
 from bot.store.scrubber import Scrubber
 from bot.turns.agent_turn import AgentTurns
 from bot.turns.controls import Controls
@@ -48,8 +51,11 @@ class PlatformHost:
         recorder = Recorder(adapter, stores, self._backfill)
         follow_ups = FollowUps(database, intake, workers)
         self._scrubber = Scrubber(stores)
-        commands = Commands(adapter, stores, agent, recorder, self._scrubber, workers)
-        lanes = Lanes(adapter, stores, commands, AgentTurns(adapter, stores, agent, recorder, follow_ups), follow_ups)
+        scopes = Scopes(adapter, database, access)
+        finding = Finding(adapter, stores, access, scopes)
+        commands = Commands(adapter, stores, agent, recorder, self._scrubber, workers, finding)
+        agent_turns = AgentTurns(adapter, stores, agent, recorder, follow_ups, scopes)
+        lanes = Lanes(adapter, stores, commands, agent_turns, follow_ups)
         self._dispatcher: Dispatcher
         if with_peers:
             from bot.dispatch.postgres import PostgresDispatcher
@@ -61,11 +67,12 @@ class PlatformHost:
         self._is_started = False
 
         controls = Controls(database, access, intake, workers)
-        browser = Browser(adapter, stores, access, intake.receive)
+        browser = Browser(adapter, stores, access, scopes, intake.receive)
         self.receive = intake.receive
         self.refusal = access.refusal_of
         self.stop, self.decide = controls.stop, controls.decide
         self.browse, self.paths = browser.browse, browser.paths
+        self.find, self.home = finding.find, finding.home
         self.gone = self._scrubber.forget_if_joined
         self.read_back = self._backfill.read_back
         self.resume, self.idle = self._dispatcher.start, self._dispatcher.idle
@@ -76,6 +83,9 @@ class PlatformHost:
             await self.resume()
             self._is_started = True
             self._backfill.start(self._background)
+
+    async def changed(self, subjects: Collection[str]) -> None:
+        await changes.add(self._database, subjects)
 
     def missed(self) -> None:
         self._backfill.note_gap()

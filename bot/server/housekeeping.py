@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from agent.errors import StorageError
 from agent.store.stores import Stores
-from bot.store import erasure, unkept
+from bot.store import changes, erasure, unkept
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +30,7 @@ async def keep_house(stores: Stores, days: float | None, read_back: erasure.Read
             await erasure.scrub(stores)  # what a stop or a crash has left
         with _until_next_time():
             await unkept.forget_overtaking(stores.database, time.time() - _HOUR)
+            await changes.drop_old(stores.database)
             if days and (count := await erasure.forget_idle(stores, time.time() - days * _DAY, read_back)):
                 log.info("Erased %s threads that were idle for %g days", count, days)
                 await erasure.scrub(stores)

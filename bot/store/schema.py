@@ -105,6 +105,9 @@ SCHEMA: Schema = {
     # A title is read from the record. The stored JSON has changed too: see `format1`.
     2: Migration("ALTER TABLE threads DROP COLUMN title"),
     3: Migration(_FORMAT_3),
+    4: Migration(
+        "CREATE TABLE changes (id INTEGER PRIMARY KEY AUTOINCREMENT, subject TEXT NOT NULL, at REAL NOT NULL)"
+    ),
 }
 
 DISPOSABLE = (

@@ -1,9 +1,10 @@
 """The table `threads`: those that the bot has joined."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 
-from agent.db.database import Database, Reader, Transaction, columns, insert
+from agent.db.database import Database, Reader, Transaction, columns, insert, parameters
 from agent.store.files import has_files
 from agent.store.transcript import first_request
 from agent.text.lines import storable
@@ -28,6 +29,11 @@ class Thread:
     behind_since: float | None = None  # messages since then may have been missed
     gaps: int = 0
     id: int = 0
+
+    @property
+    def home(self) -> str:
+        """Whose notes it has. In the terminal each thread is a channel, and all are one person's."""
+        return self.platform if self.platform == "terminal" else self.channel
 
     @classmethod
     def begun_by(cls, message: Message) -> "Thread":
@@ -82,6 +88,39 @@ async def latest_of(reader: Reader, speaker_id: str, channel: str) -> Thread | N
     spoke_at = inbox.last_spoke("threads.key")
     condition = f"WHERE channel = ? AND {spoke_at} IS NOT NULL AND {_HOLDS_SOMETHING} ORDER BY {spoke_at} DESC LIMIT 1"
     return next(iter(await _select(reader, condition, channel, speaker_id, speaker_id)), None)
+
+
+async def in_channels(reader: Reader, platform: str, channels: Collection[str]) -> dict[int, str]:
+    """Each one's channel, by its number, the most recently active first."""
+    query = f"SELECT id, channel FROM threads WHERE platform = ? AND channel IN ({parameters([*channels])})"
+    return {r["id"]: r["channel"] for r in await reader.rows(f"{query} ORDER BY active_at DESC", platform, *channels)}
+
+
+async def channels_of(reader: Reader, platform: str) -> dict[str, str]:
+    """Each one's parent, the most recently active first."""
+    query = (
+        "SELECT channel, parent FROM threads WHERE platform = ? GROUP BY channel, parent ORDER BY MAX(active_at) DESC"
+    )
+    return {row["channel"]: row["parent"] for row in await reader.rows(query, platform)}
+
+
+async def joined_by(
+    reader: Reader, platform: str, speaker_id: str, channels: Collection[str], limit: int
+) -> dict[Thread, str]:
+    """Those in which this person has spoken, with their titles."""
+    condition = (
+        f"WHERE platform = ? AND channel IN ({parameters([*channels])}) AND {_HOLDS_SOMETHING} "
+        f"AND {inbox.last_spoke('threads.key')} IS NOT NULL ORDER BY active_at DESC LIMIT ?"
+    )
+    return await _titled(reader, condition, platform, *channels, speaker_id, limit)
+
+
+async def before(reader: Reader, thread: Thread, since: float) -> list[str]:
+    """The keys of its channel's other threads that were active then, or later."""
+    query = (
+        "SELECT key FROM threads WHERE channel = ? AND active_at > ? AND joined_at < ? ORDER BY active_at DESC LIMIT 50"
+    )
+    return [row["key"] for row in await reader.rows(query, thread.channel, since, thread.joined_at)]
 
 
 async def on_platform(reader: Reader, platform: str) -> list[Thread]:

@@ -9,6 +9,7 @@ from agent import prompts
 from agent.errors import ModelFailed, StorageError
 from agent.events import Outcome, Turn
 from agent.store.files import Author
+from agent.store.notes import in_force
 from agent.store.results import OUT_OF_DATE, results_of
 from agent.store.stores import Stores
 from agent.store.transcript import Entry, Kind
@@ -24,8 +25,12 @@ from bot.chat.split import with_fence_closed
 from bot.intake.recorder import Recorder
 from bot.replies.changes import changes_line
 from bot.replies.presenter import Presenter
+from bot.replies.taught import what_was_taught
+from bot.scope.reach import ThreadReach
+from bot.scope.rule import Scopes
 from bot.settings import NO_MODEL
 from bot.store import inbox
+from bot.store.threads import Thread
 from bot.store.turns import OpenTurn, Verdict
 from bot.turns.approvals import LAPSED, decision_buttons, question, take_decision
 from bot.turns.faults import surviving
@@ -52,8 +57,15 @@ def _then(text: str, more: str) -> str:
 
 class AgentTurns:
     def __init__(
-        self, adapter: Adapter, stores: Stores, agent: "Agent | None", recorder: Recorder, follow_ups: FollowUps
+        self,
+        adapter: Adapter,
+        stores: Stores,
+        agent: "Agent | None",
+        recorder: Recorder,
+        follow_ups: FollowUps,
+        scopes: Scopes,
     ) -> None:
+        self._scopes = scopes
         self._adapter = adapter
         self._stores = stores
         self._database = stores.database
@@ -73,6 +85,7 @@ class AgentTurns:
 
         author = Author(storable(asked.speaker), asked.id, asked.link, turn.id)
         channel = "" if asked.direct else await self._adapter.channel_name(asked)
+        reach, home = ThreadReach(self._adapter, self._stores, self._scopes, asked), Thread.begun_by(asked).home
         return Turn(
             id=turn.id,
             thread=turn.thread,
@@ -80,6 +93,10 @@ class AgentTurns:
             asker=asked.speaker_id,
             zone=asked.zone,
             place=prompts.place(self._adapter.platform, channel, is_direct=asked.direct),
+            reach=reach,
+            channel=home,
+            notes=in_force(await self._stores.notes.of_channel(home)),
+            earlier=await reach.earlier(),
             emit=presenter.on,
             collect=collect,
             progressed=running.progressed,
@@ -125,6 +142,8 @@ class AgentTurns:
     async def completed(self, turn: OpenTurn, presenter: Presenter, answer: Answer) -> Answer:
         """With all that stands under the agent's own words."""
         notices = "\n\n".join(map(plain, dict.fromkeys([*turn.memo.notices, *presenter.notices])))
+        taught, undo = await what_was_taught(self._stores, turn.message, turn.id)
+        notices = "\n\n".join(filter(None, [notices, taught]))
         stale = (await results_of(self._stores, turn.thread)).out_of_date()
         is_news = any(v.turn == turn.id or v.message_id == turn.message.id for why in stale.values() for v in why)
         footer = [await changes_line(self._stores, turn.thread, turn.id)]
@@ -133,7 +152,7 @@ class AgentTurns:
             answer,
             text=_then(answer.text, notices) if notices else answer.text,
             footer=" · ".join(filter(None, footer)),
-            buttons=(*answer.buttons, REBUILD_BUTTON) if is_news else answer.buttons,
+            buttons=(*answer.buttons, *([REBUILD_BUTTON] if is_news else []), *undo),
             plan=presenter.plan,
             ping=answer.ping or _ping(turn, failed=answer.failed),
         )

@@ -19,6 +19,7 @@ async def main():
         "edits": scale.many_edits,
         "compute": compute.figures,
         "recall": recall.figures,
+        "search": recall.speeds,
         "throughput": throughput.figures,
     }
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)

@@ -237,3 +237,20 @@ class FakeDiscord(Server):
 
     async def thread_of(self, message):
         return (await until(lambda: [thread for thread in self.general.threads if thread.id == message.id]))[0]
+
+
+async def answers(discord, channel, count):
+    await until(lambda: len(discord.replies(channel)) >= count, what=lambda: discord.replies(channel))
+    await discord.world.settled()
+    return discord.replies(channel)
+
+
+async def started(discord, text="hello"):
+    thread = await discord.thread_of(await discord.alice.send(discord.general, f"{discord.bot} {text}"))
+    await answers(discord, thread, 1)
+    return thread
+
+
+async def shown(result, words=""):
+    await until(lambda: result.response and result.response.content and words in result.response.content)
+    return result.response

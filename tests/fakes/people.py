@@ -187,6 +187,13 @@ class Person:
         assert answer["response_type"] == "ephemeral"
         return View(self, answer, {"container": {"is_ephemeral": True}, "channel": {"id": channel}})
 
+    async def opens_home(self):
+        before = len(self.slack.views)
+        assert await self.slack.event({"type": "app_home_opened", "user": self.id, "tab": "home"}) is not None
+        (view,) = await until(lambda: self.slack.views[before:])
+        assert view["user"] == self.id
+        return View(self, view, {"view": view})
+
     def sees(self, thread, nth=-1):
         post = thread.posts[nth]
         return View(self, {"blocks": post["blocks"]}, {"channel": {"id": thread.channel}, "message": post})

@@ -361,11 +361,16 @@ class FakeSlack(Server):
             message["broken"] = "it stopped with a task open"  # Slack draws it as an error
         self._set_status(given["channel"], message["thread_ts"], given.get("session_status", "active"))
 
+    def about(self, channel):
+        """Unless `channels` says otherwise, an id that begins with G is private, and one with D is a DM."""
+        kind = {"is_im": True} if channel[0] == "D" else {"is_private": channel[0] == "G"}
+        return {"id": channel, **kind, **self.channels.get(channel, {})}
+
     def conversations_info(self, given):
         channel = given["channel"]
-        if channel not in self.channels or (channel[0] == "G" and BOT not in self.members[channel]):
+        if channel not in self.channels or (self.about(channel).get("is_private") and BOT not in self.members[channel]):
             raise No("channel_not_found")
-        return {"channel": {"id": channel, "is_private": channel[0] == "G", **self.channels[channel]}}
+        return {"channel": self.about(channel)}
 
     def conversations_open(self, given):
         self.members[channel := f"D{given['users']}"] |= {BOT, given["users"]}
@@ -381,7 +386,8 @@ class FakeSlack(Server):
 
     def conversations_history(self, given):
         channel, oldest = given["channel"], float(given.get("oldest", 0))
-        tops = [m for m in self._channel(channel) if "thread_ts" not in m and float(m["ts"]) > oldest]
+        latest = float(given.get("latest", "inf"))
+        tops = [m for m in self._channel(channel) if "thread_ts" not in m and oldest < float(m["ts"]) < latest]
         return self._history([{**m, "reply_count": len(self.thread(channel, m["ts"])) - 1} for m in tops[::-1]], given)
 
     def conversations_members(self, given):
@@ -389,11 +395,22 @@ class FakeSlack(Server):
         return self._paged("members", sorted(self.members[given["channel"]]), given)
 
     def users_conversations(self, given):
-        return self._paged(
-            "channels",
-            [{"id": c, **self.channels.get(c, {})} for c, members in self.members.items() if BOT in members],
-            given,
-        )
+        def is_listed(about):
+            kind = "private_channel" if about.get("is_private") else "public_channel"
+            kind = "im" if about.get("is_im") else "mpim" if about.get("is_mpim") else kind
+            members = self.members[about["id"]]
+            is_visible = kind == "public_channel" or BOT in members
+            return (
+                is_visible
+                and given.get("user", BOT) in members
+                and kind in given.get("types", "public_channel").split(",")
+            )
+
+        return self._paged("channels", list(filter(is_listed, map(self.about, list(self.members)))), given)
+
+    def users_list(self, given):
+        ours = [{"id": key, **user} for key, user in self.users.items() if user["team_id"] == TEAM]
+        return self._paged("members", ours, given)
 
     def users_info(self, given):
         if given["user"] not in self.users:
@@ -425,5 +442,10 @@ class FakeSlack(Server):
     def views_open(self, given):
         self.views.append({**given["view"], "id": f"V{next(self._ids)}"})
 
+    def views_publish(self, given):
+        self.views.append({**given["view"], "id": f"V{next(self._ids)}", "user": given["user_id"]})
+
     def views_update(self, given):
+        if any(view["id"] == given["view_id"] and view["type"] != given["view"]["type"] for view in self.views):
+            raise No("invalid_arguments")
         self.views.append({**given["view"], "id": given["view_id"]})

@@ -48,6 +48,8 @@ METHODS = {
     "reactions.remove": ("reactions:write", "name", "channel timestamp file file_comment"),
     "users.conversations": (READ, "", f"{_PAGE} exclude_archived exclude_muted team_id types user"),
     "users.info": ("users:read", "user", "include_locale"),
+    "users.list": ("users:read", "", f"{_PAGE} include_locale team_id"),
+    "views.publish": ("", "user_id view", "hash interactivity_pointer"),
     "views.open": ("", "view", "trigger_id interactivity_pointer"),
     "views.update": ("", "view", "view_id external_id hash"),
 }
@@ -64,6 +66,10 @@ A_MINUTE = {
     "chat.appendStream": 100,
     "conversations.history": 50,
     "conversations.replies": 50,
+    "conversations.members": 100,
+    "users.conversations": 50,
+    "users.info": 100,
+    "users.list": 20,
 }
 PING = re.compile(r"<!(channel|here|everyone|subteam)|<@[UW]")
 
@@ -87,6 +93,8 @@ def block_faults(blocks, *, modal=False):
         kind = node.get("type")
         if kind == "section" and not 0 < len(node["text"]["text"]) <= 3000:
             yield "section text"
+        if kind == "header" and not 0 < len(node["text"]["text"]) <= 150:
+            yield "header text"
         if kind == "button" and not (0 < len(node["text"]["text"]) <= 75 and len(node["value"]) <= 2000):
             yield "button"
         if kind == "static_select" and not 0 < len(node["options"]) <= 100:
@@ -129,7 +137,9 @@ def faults(method, given):
             yield "unknown task status"
     if view := given.get("view"):
         yield from block_faults(view["blocks"], modal=True)
-        if len(view["title"]["text"]) > 24:
+        if (view["type"] == "home") != (method == "views.publish"):
+            yield "the wrong type of view"
+        elif view["type"] == "modal" and len(view["title"]["text"]) > 24:
             yield "modal title"
 
 

@@ -1,18 +1,26 @@
 """Search results as people and the model see them: who, when, where, and the words that matched."""
 
-from dataclasses import dataclass
+import contextlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
+from agent.db.database import Database
+from agent.db.words import THREAD_SHIFT
+from agent.errors import Refused
 from agent.store.content import IMAGE, OPAQUE, Passages, passage_at, passages_of
 from agent.store.reader import FileReader
-from agent.store.search.index import Index
+from agent.store.search.index import Index, Passage
+from agent.store.search.meaning import Embedder, Embedding
 from agent.store.search.terms import fold, query_terms
 from agent.text.paths import history_path
 
 if TYPE_CHECKING:
     from agent.store.files import FileStore
     from agent.store.transcript import Transcript
+
+FILE = "file"  # a hit's kind, beside those of the record's entries
 
 
 @dataclass(frozen=True)
@@ -27,6 +35,8 @@ class Hit:
     path: str  # with `line`, where `read_file` finds the text around it
     line: int = 0
     is_from_outside: bool = False  # of a file
+    thread: str = ""
+    number: int = 0  # the thread's
 
 
 def excerpt(text: str, terms: list[str], width: int = 300) -> str:
@@ -51,7 +61,11 @@ def _passages_at(text: str, starts: list[int]) -> dict[int, tuple[str, int]]:
 
 
 class Finder:
-    def __init__(self, index: Index, transcript: "Transcript", files: "FileStore", reader: FileReader) -> None:
+    def __init__(
+        self, database: Database, index: Index, transcript: "Transcript", files: "FileStore", reader: FileReader
+    ) -> None:
+        self._database = database
+        self._embedder: Embedder | None = None
         self._reader = reader
         self._index = index
         self._transcript = transcript
@@ -70,23 +84,44 @@ class Finder:
                 )
             await self._index.finish_file(thread, path, version_id, passages)
 
+    def use(self, embedder: Embedder) -> Embedding:
+        """Search by meaning too. Passages get their vectors while what this returns is run."""
+        self._embedder = embedder
+        return Embedding(self._database, self._index, self._texts, embedder)
+
+    async def _texts(self, passages: Sequence[Passage]) -> dict[int, str]:
+        found = await self._hits(passages, [])
+        return {key: f"{hit.path}\n{hit.text}" if hit.kind == FILE else hit.text for key, hit in found.items()}
+
     async def search(self, thread: str, query: str, limit: int = 10) -> list[Hit]:
         await self.finish_indexing(thread)
-        terms = query_terms(query)
-        passages = await self._index.find(thread, terms, limit) if terms else []
-        entries = await self._transcript.numbered(thread, [p.position for p in passages if p.path is None])
-        hits = []
-        texts: dict[str, dict[int, tuple[str, int]]] = {}
+        number = await self._index.number_of(thread)
+        return await self.search_among([number] if number else [], query, limit)
+
+    async def search_among(self, threads: Sequence[int], query: str, limit: int) -> list[Hit]:
+        """`threads` are numbers, with the most recently active first."""
+        from agent.store.search.query import best_passages
+
+        passages = await best_passages(self._database, self._index, self._embedder, threads, query, limit)
+        hits = await self._hits(passages, query_terms(query))
+        return [replace(hits[p.id], thread=p.thread, number=p.id >> THREAD_SHIFT) for p in passages if p.id in hits]
+
+    async def _hits(self, passages: Sequence[Passage], terms: list[str]) -> dict[int, Hit]:
+        """By id, of those that are still there."""
+        by_source: dict[tuple[str, str | None], dict[int, int]] = {}
         for passage in passages:
-            if passage.path is None:
-                if entry := entries.get(passage.position):
+            by_source.setdefault((passage.thread, passage.path), {})[passage.position] = passage.id
+        hits = {}
+        for (thread, path), ids in by_source.items():
+            if path is None:
+                for number, entry in (await self._transcript.numbered(thread, [*ids])).items():
                     source = (entry.message_id, entry.kind.value, entry.speaker, entry.sent_at, entry.link)
-                    hits.append(Hit(*source, entry.text, excerpt(entry.text, terms), history_path(entry.number)))
-            elif (version := await self._files.latest(thread, passage.path)) and version.exists:
-                if version.path not in texts:
-                    starts = [other.position for other in passages if other.path == version.path]
-                    texts[version.path] = await self._reader.on_text(version, partial(_passages_at, starts=starts))
-                text, line = texts[version.path][passage.position]
-                source = (version.message_id, "file", version.author, version.saved_at, version.link)
-                hits.append(Hit(*source, text, excerpt(text, terms), version.path, line, version.is_from_outside))
+                    words = excerpt(entry.text, terms)
+                    hits[ids[number]] = Hit(*source, entry.text, words, history_path(number))
+            elif (version := await self._files.latest(thread, path)) and version.exists:
+                source = (version.message_id, FILE, version.author, version.saved_at, version.link)
+                with contextlib.suppress(Refused):  # it has just been purged
+                    texts = await self._reader.on_text(version, partial(_passages_at, starts=[*ids]))
+                    for at, (text, line) in texts.items():
+                        hits[ids[at]] = Hit(*source, text, excerpt(text, terms), path, line, version.is_from_outside)
         return hits

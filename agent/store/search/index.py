@@ -1,45 +1,47 @@
 """The inverted index. The database finds which passages hold a term; `ranking` orders them.
 
-A passage's id is its thread's number and then a counter. A thread is thus one range of ids, which a
-query cannot leave, and messages that follow each other have ids that follow each other.
+A passage's id is its thread's number and then a counter. A thread is thus one range of ids,
+and messages that follow each other have ids that follow each other.
 
 A large file gets a row in `unindexed`. It is indexed after the turn, or else before the next search, and in
 steps, so that other writers get their turn.
 """
 
-import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
 from agent.db.database import Database, Reader, Transaction, in_steps, insert, parameters
-from agent.db.words import THREAD_SHIFT
+from agent.db.words import THREAD_SHIFT, UNSPOKEN
 from agent.errors import NoRoom
 from agent.store.content import Passages
-from agent.store.search import ranking
-from agent.store.search.terms import DAY, SPEAKER
+from agent.store.search import vectors
 
-_UNSPOKEN = 1 << 31  # files and tool results count from here: they are nobody's neighbours
 STEP = 32  # passages that one transaction adds or drops
 _MESSAGE, _FILE = "message:", "file:"
+EMBEDDED_CHARS = 200_000  # of each file
 
 ThreadNumber = Callable[[Reader, str], Awaitable[int]]  # a number that no other thread has or will have
 
 
 @dataclass(frozen=True)
 class Passage:
+    id: int
+    thread: str
+    length: int  # in terms
     path: str | None  # None for an entry of the transcript
     position: int  # the entry's number, or where in the file's text the passage starts
 
 
 def _last_id_from(start: str) -> str:
-    return f"(SELECT COALESCE(MAX(id), {start}) FROM passages WHERE id > {start} AND id < {start} + {_UNSPOKEN})"
+    return f"(SELECT COALESCE(MAX(id), {start}) FROM passages WHERE id > {start} AND id < {start} + {UNSPOKEN})"
 
 
 class Index:
     def __init__(self, database: Database, thread_number: ThreadNumber) -> None:
         self._database = database
         self._thread_number = thread_number
+        self.on_added: Callable[[int], None] = lambda number: None  # is told the thread's, before the commit
 
     async def put_message(self, tx: Transaction, thread: str, number: int, terms: list[str], *, spoken: bool) -> None:
         source = f"{_MESSAGE}{number}"
@@ -102,6 +104,7 @@ class Index:
             row["id"] for row in await tx.rows(f"DELETE FROM passages WHERE id IN ({some}) RETURNING id", *values)
         ]:
             await self._database.words.remove(tx, ids)
+            await vectors.drop(tx, ids)
         return ids
 
     async def _insert(self, tx: Transaction, thread: str, source: str, first: int, passages: Passages) -> None:
@@ -111,44 +114,58 @@ class Index:
             [(passage, thread, source, position, len(terms.split())) for passage, (position, terms) in numbered],
         )
         await self._database.words.add(tx, {passage: terms for passage, (_, terms) in numbered})
+        self.on_added(first >> THREAD_SHIFT)
 
     async def _next_id(self, tx: Transaction, thread: str, *, spoken: bool) -> int:
         if (extent := await self._extent(tx, thread)) is None:
             base = await self._thread_number(tx, thread) << THREAD_SHIFT
             await self._database.words.begin(tx, base)
-            extent = (base, base, base + _UNSPOKEN)
+            extent = (base, base, base + UNSPOKEN)
         _, last_spoken, last_other = extent
         return (last_spoken if spoken else last_other) + 1
 
     async def _extent(self, reader: Reader, thread: str) -> tuple[int, int, int] | None:
         """Where the thread's ids begin, and the last one in use in each half. None if it has no passage."""
         rows = await reader.rows(
-            f"SELECT base, {_last_id_from('base')} AS spoken, {_last_id_from(f'base + {_UNSPOKEN}')} AS other FROM "
+            f"SELECT base, {_last_id_from('base')} AS spoken, {_last_id_from(f'base + {UNSPOKEN}')} AS other FROM "
             f"(SELECT (id >> {THREAD_SHIFT}) << {THREAD_SHIFT} AS base "
             "FROM passages WHERE thread = ? LIMIT 1) AS one",
             thread,
         )
         return (rows[0]["base"], rows[0]["spoken"], rows[0]["other"]) if rows else None
 
-    async def find(self, thread: str, terms: Sequence[str], limit: int) -> list[Passage]:
-        if (extent := await self._extent(self._database, thread)) is None:
-            return []
-        base, last_spoken, last_other = extent
-        holding, matches = self._database.words.holding, []
-        for term in terms:
-            in_text, as_speaker, as_day = await asyncio.gather(
-                holding(term, base, last_other),
-                holding(SPEAKER + term, base, last_spoken),
-                holding(DAY + term, base, last_spoken),
-            )
-            matches.append(ranking.Matches(text=in_text, speaker=as_speaker, day=as_day))
-        total = (last_spoken - base) + (last_other - base - _UNSPOKEN)
-        scores = ranking.candidates(matches, total, range(base + 1, last_spoken + 1), limit)
+    async def number_of(self, thread: str) -> int | None:
+        """None if it has no passage."""
+        extent = await self._extent(self._database, thread)
+        return extent[0] >> THREAD_SHIFT if extent else None
+
+    async def extents(self, threads: Sequence[int]) -> dict[int, tuple[int, int]]:
+        """As `ranking.Layout` takes them, of those that have a passage."""
+        other = f"column1 + {UNSPOKEN}"
         rows = await self._database.rows(
-            f"SELECT id, source, position, length FROM passages WHERE id IN ({parameters(list(scores))})", *scores
+            f"SELECT column1 >> {THREAD_SHIFT} AS number, {_last_id_from('column1')} - column1 AS spoken, "
+            f"{_last_id_from(other)} - ({other}) AS other FROM {vectors.bases(threads)}"
         )
-        rows.sort(key=lambda row: (ranking.for_length(scores[row["id"]], row["length"]), row["id"]), reverse=True)
-        return [
-            Passage(row["source"][len(_FILE) :] if row["source"].startswith(_FILE) else None, row["position"])
-            for row in rows[:limit]
-        ]
+        return {row["number"]: (row["spoken"], row["other"]) for row in rows if row["spoken"] or row["other"]}
+
+    async def numbered(self, ids: Sequence[int], reader: Reader | None = None) -> list[Passage]:
+        return await _select(reader or self._database, f"id IN ({parameters(ids)})", *ids)
+
+    async def without_vectors(self, model: int, below: int, above: int, most: int) -> list[Passage]:
+        """Between these ids, the highest first."""
+        condition = f"id < ? AND id > ? AND (source LIKE ? OR position < ?) AND {vectors.lacking('id')}"
+        values = (below, above, _MESSAGE + "%", EMBEDDED_CHARS, model, most)
+        return await _select(self._database, f"{condition} ORDER BY id DESC LIMIT ?", *values)
+
+    async def id_below(self, below: int, count: int) -> int:
+        """The one so many places down, or 0."""
+        query = "SELECT id FROM passages WHERE id < ? ORDER BY id DESC LIMIT 1 OFFSET ?"
+        return next((row["id"] for row in await self._database.rows(query, below, count)), 0)
+
+
+async def _select(reader: Reader, condition: str, *values: object) -> list[Passage]:
+    rows = await reader.rows(f"SELECT id, thread, length, source, position FROM passages WHERE {condition}", *values)
+    paths = (row["source"].removeprefix(_FILE) if row["source"].startswith(_FILE) else None for row in rows)
+    return [
+        Passage(r["id"], r["thread"], r["length"], path, r["position"]) for r, path in zip(rows, paths, strict=True)
+    ]

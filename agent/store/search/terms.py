@@ -60,3 +60,14 @@ def message_terms(text: str, speaker: str, day: datetime) -> list[str]:
 def query_terms(query: str) -> list[str]:
     terms = list(dict.fromkeys(_terms(query, query=True)))
     return ([term for term in terms if term not in STOP_WORDS] or terms)[:_MOST_IN_QUERY]
+
+
+def may_be_a_day(term: str) -> bool:
+    return term.isdecimal() or term in _MONTHS.split()
+
+
+def without_terms(query: str, terms: set[str]) -> str:
+    def kept(word: regex.Match[str]) -> str:
+        return "" if fold(word[1]) in terms else str(word[0])
+
+    return " ".join(regex.sub(r"(\w+)(['’]s\b)?", kept, query).split())

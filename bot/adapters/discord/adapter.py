@@ -8,13 +8,15 @@ from typing import Any
 
 import discord
 
+from bot.adapters.discord import views
 from bot.adapters.discord.api import UNKNOWN_CHANNEL, DiscordSaysNo, as_file, id_of, snowflake, sorted_errors
+from bot.adapters.discord.directory import DiscordDirectory
 from bot.adapters.discord.reply import DiscordReply
 from bot.adapters.discord.servers import Servers
 from bot.chat.errors import Rejected, Unavailable
 from bot.chat.memo import ReplyMemo
 from bot.chat.ports import Reply
-from bot.chat.records import Attachment, Message
+from bot.chat.records import Attachment, Message, Screen
 
 
 class DiscordAdapter:
@@ -24,6 +26,7 @@ class DiscordAdapter:
     def __init__(self, servers: Servers) -> None:
         self._servers = servers
         self.online = False
+        self.directory = DiscordDirectory(servers, lambda: self.online)
         self._heard = self._asked_at = self._latency = 0.0
 
     @property
@@ -69,13 +72,7 @@ class DiscordAdapter:
             if rejection.code == UNKNOWN_CHANNEL:
                 return []  # it has not been opened yet
             raise
-        first = None
-        if not after and isinstance(channel, discord.Thread):
-            with contextlib.suppress(DiscordSaysNo), sorted_errors():  # the message that it hangs from, if any
-                parent = await self._servers.channel(channel.parent_id)
-                if isinstance(parent, discord.TextChannel):
-                    first = await self._servers.message(await parent.fetch_message(channel.id))
-        return [*([first] if first else []), *await self._read(channel, after)]
+        return [*([] if after else await self._servers.first_of(channel)), *await self._read(channel, after)]
 
     async def channels(self, since: float) -> dict[str, float]:
         found = {}
@@ -117,16 +114,20 @@ class DiscordAdapter:
         except Unavailable as error:  # another try could post it twice
             raise Rejected(f"{error}, so it may still appear") from None
 
-    async def can_see(self, user: str, channel: str) -> bool:
-        return await self._servers.can_see(int(user), int(channel))
-
     async def is_admin(self, message: Message) -> bool:
         guild = getattr(await self._servers.channel(int(message.channel)), "guild", None)
         member = guild and await self._servers.member(guild, int(message.speaker_id))
         return bool(member and member.guild_permissions.manage_guild)  # which owners and administrators have
 
-    async def whisper(self, message: Message, text: str) -> None:
+    async def _send_to_the_speaker(self, message: Message, text: str, **more: Any) -> None:
         """Only an interaction can be answered privately where it happened."""
         with sorted_errors():
             direct = await self._servers.client.create_dm(discord.Object(int(message.speaker_id)))
-            await direct.send(text)
+            await direct.send(text, **more)
+
+    async def whisper(self, message: Message, text: str) -> None:
+        await self._send_to_the_speaker(message, text)
+
+    async def show(self, message: Message, screen: Screen) -> None:
+        text, view = views.drawn(screen)
+        await self._send_to_the_speaker(message, text, view=view)

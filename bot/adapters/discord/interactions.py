@@ -28,8 +28,8 @@ _ANSWERED = (40060, 10062)  # already acknowledged, and unknown interaction
 def _options(command: Command) -> list[inspect.Parameter]:
     """`PATH [VERSION]` is a text that must be given and a number that may be; `on|off` is a choice."""
     options = []
-    for optional, word in re.findall(r"(\[?)([\w|]+)", "" if command.name == "files" else command.usage):
-        first = word.partition("|")[0]
+    for found in re.finditer(r"[\w|]+", "" if command.name == "files" else command.usage):
+        word, first, optional = found[0], found[0].partition("|")[0], "[" in command.usage[: found.start()]
         kind: Any = int if first in _NUMBERS else str if first.isupper() else Literal[tuple(word.split("|"))]
         name = first.lower() if first.isupper() or first == word else "mode"
         default = None if optional else inspect.Parameter.empty
@@ -92,6 +92,10 @@ class Interactions:
             await say(refusal, ephemeral=True)
         elif command.name == "files":
             await self._browse(interaction, viewer, Action(Verb.FILES))
+        elif command.name == "find":
+            await interaction.response.defer(ephemeral=True, thinking=True)
+            content, view = views.drawn(await self._host.find(viewer, " ".join(words)))
+            await interaction.edit_original_response(content=content, view=view)
         elif command.name == "help":
             await say(help_text("/", terminal=False), ephemeral=True)
         elif not viewer.thread:

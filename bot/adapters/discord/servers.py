@@ -50,9 +50,7 @@ class Servers:
         return Sender.OUTSIDER if direct and not await self.shares_a_server(said.author.id) else Sender.MEMBER
 
     async def member(self, guild: discord.Guild, user_id: int) -> discord.Member | None:
-        with contextlib.suppress(DiscordSaysNo), sorted_errors():
-            return guild.get_member(user_id) or await guild.fetch_member(user_id)
-        return None
+        return guild.get_member(user_id) or await self.fresh_member(guild, user_id)
 
     async def shares_a_server(self, user_id: int) -> bool:
         if self._known.get(user_id, 0) > time.monotonic():
@@ -63,19 +61,19 @@ class Servers:
                 return True
         return False
 
-    async def can_see(self, user_id: int, channel_id: int) -> bool:
-        try:
-            channel = await self.channel(channel_id)
-            if isinstance(channel, discord.DMChannel):
-                return any(user.id == user_id for user in channel.recipients)
-            if not (member := await self.member(channel.guild, user_id)):
-                return False
-            if isinstance(channel, discord.Thread) and channel.is_private():
-                with sorted_errors():
-                    await channel.fetch_member(user_id)
-            return bool(channel.permissions_for(member).view_channel)
-        except DiscordSaysNo:
-            return False
+    async def fresh_member(self, guild: discord.Guild, user_id: int) -> discord.Member | None:
+        """With the roles that they have now."""
+        with contextlib.suppress(DiscordSaysNo), sorted_errors():
+            return await guild.fetch_member(user_id)
+        return None
+
+    async def first_of(self, channel: Any) -> list[Message]:
+        """The message that a thread hangs from, if any."""
+        with contextlib.suppress(DiscordSaysNo), sorted_errors():
+            parent = await self.channel(channel.parent_id) if isinstance(channel, discord.Thread) else None
+            if isinstance(parent, discord.TextChannel):
+                return list(filter(None, [await self.message(await parent.fetch_message(channel.id))]))
+        return []
 
     async def message(self, said: discord.Message) -> Message | None:
         """None for what nobody said, and for what we may not read without the message-content intent."""

@@ -37,7 +37,9 @@ def view(buttons: Sequence[Button], **menus: Sequence[Button]) -> discord.ui.Vie
 def drawn(screen: Screen) -> tuple[str, discord.ui.View]:
     """A message has room for five rows of controls, so a screen's rows open from one menu."""
     rows = [row.text.replace("\n", " · ") for row in screen.rows]
-    parts = [plain(screen.text, 420), *(f"- {plain(row, 1500 // len(rows) - 3)}" for row in rows)]
+    links = [f" <{row.link}>" if row.link else "" for row in screen.rows]
+    lines = (f"- {plain(row, 1500 // len(rows) - 3 - len(link))}{link}" for row, link in zip(rows, links, strict=True))
+    parts = [plain(screen.text, 420), *lines]
     if screen.code:
         parts.append(fenced(screen.code.replace("``", "`\u200b`")[: PAGE_CHARS + 150]))
     opening = [Button(text, row.buttons[0].action) for text, row in zip(rows, screen.rows, strict=True)]

@@ -8,12 +8,13 @@ from typing import Any
 
 from bot.adapters.slack import blocks, content, files, history
 from bot.adapters.slack.api import SlackApi, SlackSaysNo
+from bot.adapters.slack.directory import SlackDirectory
 from bot.adapters.slack.reply import SlackReply
 from bot.adapters.slack.workspace import Workspace, place
 from bot.chat.errors import Unavailable
 from bot.chat.memo import ReplyMemo
 from bot.chat.ports import Reply
-from bot.chat.records import Attachment, Message
+from bot.chat.records import Attachment, Message, Screen
 
 PREVIEW_SECONDS = 2.5
 _TRIES = 4
@@ -28,6 +29,7 @@ class SlackAdapter:
         self.installation = f"slack:{workspace.team}"
         self._api = api
         self._workspace = workspace
+        self.directory = SlackDirectory(api, workspace)
         self._rejected: dict[str, float] = {}
         self._marking: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
         self._last_pong: float | None = None  # set in Socket Mode; over HTTP we hear for as long as we run
@@ -99,21 +101,19 @@ class SlackAdapter:
     async def upload(self, asked: Message, name: str, data: bytes) -> None:
         await files.upload(self._api, *place(asked.thread), name, data)
 
-    async def can_see(self, user: str, channel: str) -> bool:
-        return await self._workspace.is_member(user, channel)
-
     async def is_admin(self, message: Message) -> bool:
         if (person := await self._workspace.look_up(message.speaker_id)) is None:  # a remembered one may be stale
             raise Unavailable("Slack will not say who this is")
         return person.admin and not person.outsider
 
-    async def whisper(self, message: Message, text: str) -> None:
+    async def _post_to_the_speaker(self, message: Message, **content: Any) -> None:
         channel, ts = place(message.thread)
         thread_ts = None if ts == message.id else ts  # in a thread that has no replies, nobody would see it
-        await self._api.call(
-            self._api.client.chat_postEphemeral,
-            channel=channel,
-            thread_ts=thread_ts,
-            user=message.speaker_id,
-            text=text,
-        )
+        post = self._api.client.chat_postEphemeral
+        await self._api.call(post, channel=channel, thread_ts=thread_ts, user=message.speaker_id, **content)
+
+    async def whisper(self, message: Message, text: str) -> None:
+        await self._post_to_the_speaker(message, text=text)
+
+    async def show(self, message: Message, screen: Screen) -> None:
+        await self._post_to_the_speaker(message, text=screen.title, blocks=blocks.screen(screen))

@@ -29,6 +29,8 @@ _SPARE = {
     "chat.postMessage": 20,
     "conversations.history": 35,
     "conversations.replies": 35,
+    "users.info": 60,
+    "users.list": 18,
 }
 _MAY_HAVE_WORKED = {"internal_error", "fatal_error", "request_timeout", "messaging_processing_failed"}
 _PASSING = {"service_unavailable", "team_added_to_org", "external_channel_migrating", "update_failed"}

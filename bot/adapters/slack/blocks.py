@@ -94,10 +94,16 @@ def screen(view: Screen) -> list[Block]:
         code = {"type": "rich_text_preformatted", "elements": [{"type": "text", "text": defuse(view.code)}]}
         blocks.append({"type": "rich_text", "elements": [code]})
     for row in view.rows:
-        if len(row.buttons) == 1:
+        if not row.buttons:
+            blocks.append({"type": "header", "text": _plain(row.text, 150)})
+        elif len(row.buttons) == 1:
             blocks.append({**_section(row.text), "accessory": _button(row.buttons[0])})
         else:
             blocks += [_section(row.text), *_actions(row.buttons)]
+        if row.link:
+            blocks.append(
+                {"type": "context", "elements": [{"type": "mrkdwn", "text": f"<{escape(row.link)}|Go to the thread>"}]}
+            )
     return [*blocks, *_actions(view.buttons, "Another thread", view.threads)]
 
 
@@ -112,3 +118,7 @@ def modal(view: Screen) -> dict[str, Any]:
         "close": _plain("Close", 24),
         "blocks": screen(view),
     }
+
+
+def home(view: Screen) -> dict[str, Any]:
+    return {"type": "home", "blocks": screen(view)}

@@ -25,6 +25,7 @@ class Slack:
         self._app_token = app_token
         self._signing_secret = None if app_token else signing_secret
         self._listeners: Listeners | None = None
+        self._adapter: SlackAdapter | None = None
         self._socket: SocketMode | None = None
         self._ready = asyncio.Event()
 
@@ -42,7 +43,7 @@ class Slack:
             workspace = Workspace(self._api, await persist(lambda: self._api.call(self._api.client.auth_test)))
         except SlackSaysNo as rejection:
             raise SetupError(f"SLACK_BOT_TOKEN: {rejection}. Copy the Bot User OAuth Token again.") from None
-        adapter = SlackAdapter(self._api, workspace)
+        adapter = self._adapter = SlackAdapter(self._api, workspace)
         host = host_for(adapter)
         self._listeners = Listeners(self._api, workspace, host, self._signing_secret)
         if self._app_token:
@@ -73,4 +74,6 @@ class Slack:
     async def close(self) -> None:
         if self._listeners:
             await self._listeners.close()
+        if self._adapter:
+            self._adapter.directory.close()
         await self._api.http.close()

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
 from bot.adapters.slack.api import Method, SlackApi, name_of
@@ -14,9 +14,10 @@ log = logging.getLogger(__name__)
 _KINDS = ("public_channel", "private_channel", "mpim", "im")
 
 
-async def _paged(api: SlackApi, method: Method, field: str, *, urgent: bool, tries: int, **arguments: Any) -> list[Any]:
+async def _pages(
+    api: SlackApi, method: Method, field: str, *, urgent: bool, tries: int, **arguments: Any
+) -> AsyncIterator[list[Any]]:
     """Each page is tried by itself, so that a long list gets through a rate limit."""
-    items: list[Any] = []
 
     async def call() -> dict[str, Any]:
         """Waiting for our own share of the limit uses up no try."""
@@ -26,10 +27,14 @@ async def _paged(api: SlackApi, method: Method, field: str, *, urgent: bool, tri
 
     while True:
         page = await persist(call, tries)
-        items += page.get(field) or []
+        yield page.get(field) or []
         arguments["cursor"] = (page.get("response_metadata") or {}).get("next_cursor")
         if not arguments["cursor"]:
-            return items
+            return
+
+
+async def _paged(api: SlackApi, method: Method, field: str, *, urgent: bool, tries: int, **arguments: Any) -> list[Any]:
+    return [item async for page in _pages(api, method, field, urgent=urgent, tries=tries, **arguments) for item in page]
 
 
 def _oldest(moment: float) -> str | None:
@@ -61,6 +66,26 @@ async def channels(api: SlackApi, *, tries: int, kinds: Sequence[str] = _KINDS) 
         return []
 
 
-async def members(api: SlackApi, channel: str) -> list[str]:
+async def newest_posts(api: SlackApi, channel: str, after: float, before: float, most: int) -> list[Any]:
+    """Newest first."""
+    arguments = {"channel": channel, "oldest": _oldest(after), "latest": f"{before:.6f}", "limit": most}
+    found: list[Any] = []
+    async for page in _pages(api, api.client.conversations_history, "messages", urgent=True, tries=2, **arguments):
+        if len(found := found + page) >= most:
+            break
+    return found[:most]
+
+
+async def channels_of(api: SlackApi, user: str | None, *, tries: int) -> list[Any]:
+    """The bot's, but for its DMs. Or a person's, of which Slack names a private one only if the bot is in it too."""
+    arguments = {"types": ",".join(_KINDS if user else _KINDS[:-1]), "user": user, "limit": 999}
+    return await _paged(api, api.client.users_conversations, "channels", urgent=True, tries=tries, **arguments)
+
+
+async def members(api: SlackApi, channel: str, tries: int = 1) -> list[str]:
     method = api.client.conversations_members
-    return await _paged(api, method, "members", urgent=True, tries=1, channel=channel, limit=999)
+    return await _paged(api, method, "members", urgent=True, tries=tries, channel=channel, limit=999)
+
+
+def people(api: SlackApi) -> AsyncIterator[list[Any]]:
+    return _pages(api, api.client.users_list, "members", urgent=False, tries=4, limit=1000)

@@ -1,6 +1,7 @@
 """What Slack sends us. Bolt acknowledges an event only after its listener has stored it."""
 
 import asyncio
+import html
 import logging
 import re
 from collections.abc import Coroutine
@@ -12,7 +13,7 @@ from slack_bolt.async_app import AsyncAck, AsyncApp
 from slack_bolt.authorization import AuthorizeResult
 from slack_bolt.error import BoltUnhandledRequestError
 
-from bot.adapters.slack import blocks, content, files
+from bot.adapters.slack import blocks, changes, content, files
 from bot.adapters.slack.api import SlackApi
 from bot.adapters.slack.manifest import SHORTCUT
 from bot.adapters.slack.workspace import Workspace
@@ -29,7 +30,6 @@ T = TypeVar("T")
 Body = dict[str, Any]
 
 _ACK_SECONDS = 2
-_NOT_A_LINK = Screen("Files", "Type /files alone for your latest thread here, or with a link to a thread.")
 
 
 class Listeners:
@@ -61,6 +61,9 @@ class Listeners:
         app.event("message")(self._on_message)
         app.event("app_mention")(self._on_message)
         app.event("agent_session_stopped")(self._on_stop)
+        app.event("app_home_opened")(self._on_home)
+        for name in changes.EVENTS:
+            app.event(name)(self._on_change)
         app.command(re.compile(".*"))(self._on_command)  # a team may have had to rename /files
         app.action(re.compile(f"^{blocks.ACTION}:"))(self._on_click)
         app.shortcut({"type": "message_action", "callback_id": SHORTCUT})(self._on_click)
@@ -72,7 +75,20 @@ class Listeners:
         log.error("An event was not acknowledged, so Slack will send it again: %s", loggable(error))
         return BoltResponse(status=503, body="")
 
+    async def _on_change(self, event: Body) -> None:
+        if subjects := changes.subjects(event, self._workspace.user):
+            await self._host.changed(subjects)
+
+    async def _on_home(self, event: Body) -> None:
+        async def publish() -> None:
+            screen = await self._host.home(await self._placed(Viewer(event["user"]), None))
+            await self._api.call(self._api.client.views_publish, user_id=event["user"], view=blocks.home(screen))
+
+        if event.get("tab") == "home":
+            self._later(publish())
+
     async def _on_message(self, event: Body, body: Body) -> None:
+        await self._on_change(event)
         await self.listening.wait()
         channel = event["channel"]
         # A first message that has replies is not deleted, but changed into a tombstone.
@@ -133,17 +149,21 @@ class Listeners:
     async def _browse(self, viewer: Viewer, team: str | None, action: Action) -> Screen:
         return await self._host.browse(await self._placed(viewer, team), action)
 
+    async def _find(self, viewer: Viewer, team: str | None, words: str) -> Screen:
+        return await self._host.find(await self._placed(viewer, team), html.unescape(words))
+
     async def _respond(self, url: str, payload: Body) -> None:
         async with self._api.http.post(url, json=payload, proxy=proxy_for(url)) as response:
             response.raise_for_status()
 
     async def _on_command(self, ack: AsyncAck, command: Body) -> None:
         text = command.get("text", "").strip()
-        if text and not self._workspace.key_in(text):
-            await ack(blocks.ephemeral(_NOT_A_LINK))
-            return
-        viewer = Viewer(command["user_id"], command["channel_id"], self._workspace.key_in(text) or "")
-        browsing = self._later(self._browse(viewer, command.get("team_id"), Action(Verb.FILES)))
+        key, team = self._workspace.key_in(text), command.get("team_id")
+        viewer = Viewer(command["user_id"], command["channel_id"], key or "")
+        is_a_search = bool(text) and not key
+        browsing = self._later(
+            self._find(viewer, team, text) if is_a_search else self._browse(viewer, team, Action(Verb.FILES))
+        )
         await asyncio.wait([browsing], timeout=_ACK_SECONDS)
         if browsing.done():
             await ack(blocks.ephemeral(browsing.result()))
@@ -175,7 +195,7 @@ class Listeners:
         if screen.download:
             outcome = await files.send_privately(self._api, viewer.id, screen.download)
             screen = replace(screen, text=f"{outcome}\n{screen.text}")
-        if body.get("view"):
+        if (body.get("view") or {}).get("type") == "modal":
             await self._api.call(self._api.client.views_update, view_id=body["view"]["id"], view=blocks.modal(screen))
         elif container.get("is_ephemeral") and action.lists_files:
             await self._respond(body["response_url"], {**blocks.ephemeral(screen), "replace_original": True})

@@ -91,6 +91,12 @@ class Workspace:
         admin = found.get("is_admin") or found.get("is_owner")
         return Person(name or user, found.get("tz") or "", bool(outsider), bool(admin), not found.get("is_bot"))
 
+    def is_a_full_member(self, user: dict[str, Any]) -> bool:
+        """Of this very workspace. One whose account is closed reads nothing, and so is no hindrance."""
+        is_ours = user.get("team_id") == self.team or self.team in user.get("enterprise_user", {}).get("teams", ())
+        is_limited = any(user.get(mark) for mark in ("is_restricted", "is_ultra_restricted", "is_stranger"))
+        return bool(user.get("deleted")) or (is_ours and not is_limited)
+
     async def is_outsider(self, user: str, team: str | None, may_be_shared: bool) -> bool:
         if team in (self.team, self._enterprise or self.team) or (team is None and not may_be_shared):
             return False

@@ -18,11 +18,12 @@ from rich.spinner import Spinner
 from rich.text import Text
 from tzlocal import get_localzone_name
 
+from bot.adapters.terminal.directory import TerminalDirectory
 from bot.chat.errors import Rejected
 from bot.chat.filenames import numbered, safe_name
 from bot.chat.memo import ReplyMemo
 from bot.chat.ports import Reply
-from bot.chat.records import Attachment, Draft, Message, Posted
+from bot.chat.records import Attachment, Draft, Message, Posted, Screen
 
 _ESCAPES = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")  # a model's text must not drive the terminal
 
@@ -110,6 +111,7 @@ class TerminalAdapter:
     heard_at = 0.0  # nothing can be said here while we are away
 
     def __init__(self, name: str, console: Console) -> None:
+        self.directory = TerminalDirectory()
         self.thread = f"terminal:{name}"
         self.console = console
         self.failed = False  # the last reply
@@ -184,11 +186,12 @@ class TerminalAdapter:
         with _on_this_computer():
             print(f"Saved ./{await asyncio.to_thread(write)}", file=sys.stderr)
 
-    async def can_see(self, user: str, channel: str) -> bool:
-        return channel == self.thread
-
     async def is_admin(self, message: Message) -> bool:
         return True  # whoever can open the database can do anything to it
 
     async def whisper(self, message: Message, text: str) -> None:
         print(text, file=sys.stderr)
+
+    async def show(self, message: Message, screen: Screen) -> None:
+        for text in (screen.text, *(row.text for row in screen.rows)):
+            print(_harmless(text))

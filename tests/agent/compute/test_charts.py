@@ -6,7 +6,7 @@ import pytest
 from lxml import etree
 from PIL import Image
 
-from agent.compute import chart_spec
+from agent.compute import chart_spec, chart_values
 from agent.compute.chart_data import rows_in
 from agent.errors import Refused
 from tests.fakes.model import write
@@ -35,18 +35,49 @@ def bars(**more):
         (bars(encoding={"y": {"field": "price", "type": "quantitative"}}), "must hold plain numbers"),
         (bars(encoding={"x": {"field": "us", "type": "temporal"}}), "Write dates like"),
         ({"mark": "bar"}, "no data"),
+        (bars(encoding={"y": {"field": "price"}}), "must hold plain numbers"),
+        (bars(transform=[{"aggregate": [{"op": "sum", "field": "price", "as": "Revenue"}]}]), "plain numbers"),
+        (bars(transform=[{"fold": ["price", "Revenue"]}]), "plain numbers"),
+        (bars(encoding={"y": {"field": "Revenue", "aggregate": "avg"}}), 'no operation "avg"'),
+        (bars(encoding={"color": {"condition": {"test": "datum.Revv > 1", "value": "red"}}}), '"Revv"'),
     ],
 )
 def test_what_would_be_drawn_wrongly_in_silence_is_an_error(spec, error):
     with pytest.raises(Refused, match=error):
-        chart_spec.check(spec)
+        chart_values.check(spec)
 
 
 def test_a_transforms_fields_are_known_and_plain_meanings_are_filled_in():
     folded = {"y": {"field": "value"}, "color": {"field": "key"}, "x": {"field": "day"}, "size": {"field": "No. sold"}}
-    chart_spec.check(spec := bars(transform=[{"fold": ["Revenue", "No. sold"]}], encoding=folded))
+    chart_values.check(spec := bars(transform=[{"fold": ["Revenue", "No. sold"]}], encoding=folded))
     assert spec["encoding"]["size"] == {"field": "No\\. sold", "type": "quantitative", "title": "No. sold"}
     assert spec["encoding"]["x"]["type"] == "temporal"
+
+
+def test_what_is_valid_is_drawn_as_it_was_meant():
+    rows = [
+        {"year": 2025, "q": 1, "n": 5, "day": "03/04/2026"},
+        {"year": 2026, "q": 2, "n": "n/a", "day": "04/04/2026"},
+    ]
+
+    def checked(x, y, **more):
+        spec = copy.deepcopy({"data": {"values": rows}, "mark": "bar", "encoding": {"x": x, "y": y}} | more)
+        chart_values.check(spec)
+        return spec
+
+    count = {"aggregate": "count", "field": "*"}
+    assert checked({"field": "year", "type": "temporal"}, count)["data"]["values"][0]["year"] == "2025"
+    checked({"field": "q"}, {"field": "n", "type": "quantitative"}, transform=[{"filter": "datum.n != 'n/a'"}])
+    checked(
+        {"field": "day", "type": "temporal"},
+        count,
+        data={"values": rows, "format": {"parse": {"day": "date:'%d/%m/%Y'"}}},
+    )
+    for x, y, mark, types in [("q", "year", "rect", "oo"), ("q", "year", "bar", "qo"), ("year", "q", "bar", "oq")]:
+        encoding = checked({"field": x}, {"field": y}, mark=mark)["encoding"]
+        assert encoding["x"]["type"][0] + encoding["y"]["type"][0] == types
+    labels = chart_spec.labels_in(bars(encoding={"x": {"field": "v", "type": "nominal"}}))
+    assert rows_in("a.csv", b"v,n\n3.1,2.50\n3.10,1\n", labels) == [{"v": "3.1", "n": 2.5}, {"v": "3.10", "n": 1}]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

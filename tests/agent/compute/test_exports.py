@@ -5,6 +5,7 @@ import io
 import docx
 import pptx
 import pypdf
+import pypdfium2
 import pytest
 from PIL import Image
 
@@ -126,3 +127,19 @@ async def test_a_document_shows_the_threads_images_and_reads_back(world):
     assert "Did you mean uploads/my photo.jpg" in told[2] and "is not Markdown" in told[3]
     assert len(docx.Document(io.BytesIO(await download(world, thread, "a.docx"))).inline_shapes) == 2
     assert "# Visit" in await world.alice.asks("!show a.docx", thread)
+
+
+def test_a_wide_table_turns_the_page_and_no_cell_runs_into_the_next(tmp_path):
+    cells = [
+        "INV-2026-000123",
+        "Internationalisation",
+        "accounts@example.com",
+        "Implementation of it",
+        "$1,234,567.89",
+    ] * 2
+    text = "|" + "|".join("abcdefghij") + "|\n" + "|---" * 10 + "|\n|" + "|".join(cells) + "|"
+    page = pypdfium2.PdfDocument(exported(text, "pdf", tmp_path)[0])[0]
+    letters = page.get_textpage()
+    boxes = [letters.get_rect(n) for n in range(letters.count_rects())]
+    overlaps = [(a, b) for a in boxes for b in boxes if a[0] < b[0] < a[2] - 1 and abs(a[1] - b[1]) < 3]
+    assert page.get_width() > page.get_height() and len(boxes) >= 20 and not overlaps

@@ -63,6 +63,10 @@ async def test_code_does_not_overwrite_a_change_that_nobody_has_read(world):
     _, (refused, _, saved) = await results(world, blind, read("uploads/a.txt"), blind, thread=thread)
     assert "nothing was saved" in refused
     assert "new.txt (version 1" in saved and "uploads/a.txt (version 2" in saved
+    adding = python("open('new' + '.txt', 'a').write('more')")
+    moving = python("import shutil, pickle\nclass A: pass\npickle.dumps(A()); shutil.move('new.txt', 'moved.txt')")
+    _, (refused, saved) = await results(world, adding, moving, thread=thread)
+    assert "which it was not given" in refused and "Saved moved.txt" in saved
 
 
 @pytest.mark.only_on("sqlite")
@@ -76,16 +80,17 @@ for n, row in enumerate(rows, 1):
 book.save("a.xlsx")
 copy = openpyxl.Workbook(write_only=True)
 sheet = copy.create_sheet()
-for row in openpyxl.load_workbook("a.xlsx").active.values:
-    sheet.append(row)
+for row in openpyxl.load_workbook("a.xlsx", read_only=True).active.values:
+    sheet.append([value.strip() for value in row])
 copy.save("b.xlsx")
 with xlsxwriter.Workbook("c.xlsx") as book:
     sheet = book.add_worksheet()
     for n, row in enumerate(rows, 1):
         sheet.write_row(n - 1, 0, [*row, f"=B{n}*2", "=B{}+1".format(n), "=B1"])
+print(next(openpyxl.load_workbook("c.xlsx", data_only=True).active.values))
 """
     thread, (ran, shown) = await results(world, python(code), read("c.xlsx"), files=[("in.csv", b"=1+1,4\n")])
-    assert "stays text: 3 cells" in ran and "=B1*2" in shown
+    assert "stays text: 3 cells" in ran and "=B1*2" in shown and "None, None, None)" in ran
     for name in "abc":
         cells = openpyxl.load_workbook(io.BytesIO(await download(world, thread, f"{name}.xlsx"))).active[1]
         assert [cell.value for cell in cells] == ["=1+1", "4", "=B1*2", "=B1+1", "=B1"]

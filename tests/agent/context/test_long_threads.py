@@ -113,7 +113,7 @@ async def test_heavy_turns_age_in_batches_so_that_most_prompts_only_grow(world):
         before, first = (request.body["messages"] for request in world.model.requests[-4:-2])
         firsts.append(first[: len(before)] == before)
         assert world.model.last.tokens < 16_000
-    assert firsts == [True, True, True, False, True, True, False, True, True]
+    assert firsts == [True, True, False, True, False, True, False, True, False]
 
 
 async def test_the_front_of_the_prompt_is_stable(world):

@@ -10,39 +10,9 @@ from simcord import actors
 
 from bot.adapters.discord.tables import legible
 from bot.chat.access import NOT_YOU, OUTSIDER
-from tests.fakes.discord import TOKEN, FakeDiscord
+from tests.fakes.discord import TOKEN, answers, shown, started
 from tests.fakes.model import Say, call, write
 from tests.fakes.serving import free_port, until
-
-
-@pytest.fixture
-async def offline(idle):
-    async with FakeDiscord().running(idle) as fake:
-        fake.world = idle
-        yield fake
-
-
-@pytest.fixture
-async def discord(offline):
-    await offline.world.start()
-    return offline
-
-
-async def answers(discord, channel, count):
-    await until(lambda: len(discord.replies(channel)) >= count, what=lambda: discord.replies(channel))
-    await discord.world.settled()
-    return discord.replies(channel)
-
-
-async def started(discord, text="hello"):
-    thread = await discord.thread_of(await discord.alice.send(discord.general, f"{discord.bot} {text}"))
-    await answers(discord, thread, 1)
-    return thread
-
-
-async def shown(result, words=""):
-    await until(lambda: result.response and result.response.content and words in result.response.content)
-    return result.response
 
 
 def choice(response, label):

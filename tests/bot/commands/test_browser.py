@@ -27,7 +27,7 @@ async def test_files_shows_the_callers_latest_thread_with_a_picker(world):
 
 async def test_files_with_no_thread_says_how_to_start(world):
     assert "Mention me" in (await world.alice.slash()).text
-    assert "link to a thread" in (await world.alice.slash("nonsense")).text
+    assert "Nothing that you can see" in (await world.alice.slash("nonsense")).text
 
 
 async def test_a_link_works_only_for_those_who_can_see_its_channel(world):

@@ -140,3 +140,28 @@ async def test_the_browser_shows_a_recipe_and_a_purge_takes_it_away(world):
     assert world.sql("SELECT printed FROM recipes") == [("",)]
     await world.alice.asks("!purge a.txt confirm", thread)
     assert world.sql("SELECT 1 FROM recipes") == []
+
+
+async def test_a_result_that_later_code_touched_up_is_made_by_both_again(world):
+    touch_up = python("n = int(open('a.txt').read()); assert n < 99; open('a.txt', 'w').write(str(n + 1))")
+    steps = [doubling("uploads/n.txt", "a.txt", "b.txt"), touch_up, touch_up, doubling("a.txt", "c.txt")]
+    thread, _ = await results(world, *steps, files=[("n.txt", b"1")])
+    assert stale(await gives(world, thread, 10)) == ["a.txt", "b.txt", "c.txt"]
+    assert (await world.alice.asks("!rebuild", thread)).startswith("Rebuilt 3 files.\n")
+    assert [await download(world, thread, f"{name}.txt") for name in "abc"] == [b"22", b"20", b"44"]
+    await gives(world, thread, 50)
+    assert "`a.txt` keeps its old version" in await world.alice.asks("!rebuild", thread)
+    assert await download(world, thread, "a.txt") == b"22"
+    assert stale(await world.alice.asks("!files", thread)) == ["a.txt", "c.txt"]
+
+
+@pytest.mark.only_on("sqlite")
+async def test_an_output_that_is_no_longer_made_and_an_upload_that_was_cleaned(world):
+    cleaning = python("t = open('uploads/n.txt').read(); open('uploads/n.txt', 'w').write(t.strip())")
+    each = python("for word in (t := open('uploads/n.txt').read()).split(): open(f'{word}.txt', 'w').write(t)")
+    thread, _ = await results(world, cleaning, each, files=[("n.txt", b"a b ")])
+    for words in ("a c", "a c d"):
+        await gives(world, thread, words)
+        told = await world.alice.asks("!rebuild", thread)
+        assert "`b.txt` keeps its old version. Its code no longer" in told and "used as it came" in told
+    assert await download(world, thread, "c.txt") == b"a c d"

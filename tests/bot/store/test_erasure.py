@@ -219,7 +219,8 @@ async def test_retention_erases_idle_threads_but_not_one_with_a_follow_up(world)
 
 
 async def test_no_table_with_a_thread_escapes_erasure(world):
-    world.model.will(write("a.md", "x"), call("schedule", when=tomorrow(), note="later"), "Done.")
+    world.model.will(write("a.md", "x"), call("schedule", when=tomorrow(), note="later"))
+    world.model.will(call("remember", note="a note"), "Done.")
     thread = await world.alice.starts()
     await world.settled()
     world.sql("CREATE TABLE a_later_feature (thread TEXT NOT NULL)")
@@ -227,6 +228,7 @@ async def test_no_table_with_a_thread_escapes_erasure(world):
         "a_later_feature (thread) VALUES (?)",
         "unindexed (thread, path, version) VALUES (?, 'a.md', 1)",
         "overtaken (thread, sent_at) VALUES (?, 1e12)",
+        "recipes (thread, cause, family, inputs, job, printed) VALUES (?, 'a', 'a', '[]', '{}', '')",
         "approvals (thread, turn, message, calls) SELECT thread, 1, message, '[]' FROM follow_ups WHERE thread = ?",
     ):
         world.sql(f"INSERT INTO {insert}", thread.key)

@@ -98,7 +98,9 @@ async def test_the_model_is_told_who_spoke_and_when_and_how_to_work(idle):
     )
     assert all(word in system for word in ("Orient", "Save", "Read your files", "language of the person"))
     assert system.endswith('Call the product Żubr.\n\nYou are on Slack, in the channel "general".')
-    assert "you cannot run code" in system and all(usage in system for usage in ("restore PATH VERSION", "mv PATH NEW"))
+    assert "act outside this thread" in system and all(
+        usage in system for usage in ("restore PATH VERSION", "mv PATH NEW")
+    )
 
 
 async def test_after_a_second_person_speaks_it_answers_only_mentions_and_remembers_the_rest(world):

@@ -1,0 +1,68 @@
+"""What the model is shown from outside the thread: the channel's notes, and how a DM last went.
+
+It is put in as each prompt is sent, and never saved with the window, so what is taken back is gone at the next turn.
+A note stands where it came in time, so a new one leaves the start of the prompt, which providers cache, as it was.
+"""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+
+from langchain_core.messages import AnyMessage, HumanMessage
+
+from agent import prompts
+from agent.context.budget import Room, fitting
+from agent.context.compaction import BRIEF_ID
+from agent.context.offload import preview
+from agent.context.state import Run
+from agent.store.notes import Note
+from agent.text.tokens import tokens
+
+_NOTES_TOKENS, _EARLIER_TOKENS = 6000, 1500
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False).replace("<", "\\u003c")
+
+
+def _of_a_note(note: Note) -> str:
+    return prompts.NOTE.format(id=note.id, author=_quoted(note.author[:40]), text=_quoted(note.text))
+
+
+def _lines(run: Run) -> list[tuple[int, str]]:
+    """Each with the turn after which it stands."""
+    notes, window = run.turn.notes[::-1], run.budget.room().window
+    shown = fitting([_of_a_note(note) for note in notes], min(window / 4, _NOTES_TOKENS))
+    lines = [(note.turn, text) for note, text in zip(notes, shown, strict=False)][::-1]
+    if len(shown) < len(notes):
+        lines.insert(0, (0, prompts.MORE_NOTES.format(count=len(notes) - len(shown))))
+    if run.turn.earlier and not run.is_subagent:
+        room = min(window / 6, _EARLIER_TOKENS)
+        said = [f"{e.speaker}, {e.when} {e.link}: {preview(e.text, room / 3)}" for e in run.turn.earlier[::-1]]
+        lines.insert(0, (-1, prompts.EARLIER.format(said=prompts.material("\n".join(fitting(said, room)[::-1])))))
+    return lines
+
+
+def background_tokens(run: Run) -> float:
+    return sum(tokens(text) + 8 for _, text in _lines(run))
+
+
+def beside_the_background(run: Run, room: Room) -> Room:
+    fixed = room.fixed + background_tokens(run)
+    return replace(room, fixed=fixed, total=max(room.total, fixed + 400))
+
+
+def with_background(run: Run, messages: Sequence[AnyMessage]) -> Sequence[AnyMessage]:
+    if not (lines := _lines(run)):
+        return messages
+    if messages and messages[0].id == BRIEF_ID:  # the thread has a past of its own by now
+        lines = [(turn, text) for turn, text in lines if turn >= 0]
+    outgoing: list[AnyMessage] = []
+    for message in messages:
+        if message.type == "human":
+            turn = message.response_metadata.get("turn") or 0
+            due = [line for line in lines if line[0] < turn or turn == run.turn.id]
+            outgoing += [HumanMessage(text) for _, text in due]
+            lines = [line for line in lines if line not in due]
+        outgoing.append(message)
+    return [*(HumanMessage(text) for _, text in lines), *outgoing]

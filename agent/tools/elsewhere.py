@@ -1,0 +1,21 @@
+"""What the tools share when they read beyond the thread. Such a result is borrowed: see `without_the_borrowed`."""
+
+from typing import Any
+
+from agent import prompts
+from agent.events import Elsewhere
+from agent.tools.spec import Call, Result, result
+
+
+async def other_thread(call: Call, named: str | None) -> Elsewhere | None:
+    """None means this one."""
+    turn = call.context.turn
+    if not named or not named.strip() or named == turn.thread:
+        return None
+    found = await turn.reach.thread(named)
+    return None if found.key == turn.thread else found
+
+
+def borrowed(call: Call, text: str, source: Elsewhere | None = None, **metadata: Any) -> Result:
+    heading = prompts.FROM_ELSEWHERE.format(channel=source.channel, link=source.link) if source else ""
+    return result(call, f"{heading}\n{text}".lstrip("\n"), {"borrowed": True, **metadata})

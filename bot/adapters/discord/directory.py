@@ -1,0 +1,151 @@
+"""Discord's facts on channels and who can view them, and reading a channel.
+
+The gateway keeps channels and roles up to date. It says nothing of members, so each is fetched when it is asked after.
+"""
+
+import contextlib
+import re
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+import discord
+
+from bot.adapters.discord.api import DiscordSaysNo, id_of, key, snowflake, sorted_errors
+from bot.adapters.discord.servers import Servers, is_a_thread, scope
+from bot.chat import places
+from bot.chat.errors import Unavailable
+from bot.chat.places import Chat, Place, Where
+from bot.chat.records import Message
+
+PRIVATE_THREADS = 20  # the most recently active; each costs a call
+_LINK = re.compile(r"(?:.*/channels/(?:\d+|@me)/|discord:|<#)?(\d{15,20})(?:/(\d{15,20}))?(?:$|[>/?])")
+
+
+def _can_read(permissions: discord.Permissions) -> bool:
+    return permissions.view_channel and permissions.read_message_history
+
+
+def _is_public(channel: discord.abc.GuildChannel) -> bool:
+    """@everyone can read it, and no role or person is shut out."""
+    shut_out = any(False in (rule.view_channel, rule.read_message_history) for rule in channel.overwrites.values())
+    return _can_read(channel.permissions_for(channel.guild.default_role)) and not shut_out
+
+
+class DiscordDirectory:
+    def __init__(self, servers: Servers, is_online: Callable[[], bool]) -> None:
+        self._servers = servers
+        self._client = servers.client
+        self._is_online = is_online
+
+    async def places(self, here: str, stored: Mapping[str, str]) -> dict[str, Place]:
+        """From a DM, those of every server."""
+        if not self._is_online():
+            raise Unavailable("Discord's gateway is not connected")
+        guild = getattr(await self._servers.channel(int(here)), "guild", None) if here else None
+        found = {
+            str(channel.id): Place(str(channel.id), channel.name, _is_public(channel))
+            for server in ([guild] if guild else self._client.guilds)
+            for channel in server.channels
+            if not isinstance(channel, discord.CategoryChannel) and _can_read(channel.permissions_for(server.me))
+        }
+        private = [
+            Place(thread, parent=parent) for thread, parent in stored.items() if parent in found and thread != parent
+        ]
+        return found | {place.id: place for n, place in enumerate(private) if n < PRIVATE_THREADS or place.id == here}
+
+    async def has_only_full_members(self, place: Place) -> bool:
+        """A server has no guests."""
+        return True
+
+    async def opened_by(self, person: str, places: Mapping[str, Place]) -> set[str]:
+        ids = set()
+        for guild in self._client.guilds:
+            ours = [channel for channel in guild.channels if str(channel.id) in places]
+            if ours and (member := await self._servers.fresh_member(guild, int(person))):
+                ids |= {str(channel.id) for channel in ours if _can_read(channel.permissions_for(member))}
+        threads = [place.id for place in places.values() if place.parent in ids]
+        return ids | {thread for thread in threads if await self._is_in_a_private_thread(int(person), int(thread))}
+
+    async def _is_in_a_private_thread(self, person: int, thread: int) -> bool:
+        with contextlib.suppress(DiscordSaysNo), sorted_errors():
+            return bool(await (await self._servers.channel(thread)).fetch_member(person))
+        return False
+
+    async def is_in(self, person: str, channel: str) -> bool:
+        try:
+            found = await self._servers.channel(int(channel))
+        except DiscordSaysNo:
+            return False
+        if isinstance(found, discord.DMChannel):
+            return any(user.id == int(person) for user in found.recipients)
+        member = await self._servers.fresh_member(found.guild, int(person))
+        if member is None or not _can_read(found.permissions_for(member)):
+            return False
+        is_private = isinstance(found, discord.Thread) and found.is_private()
+        return not is_private or await self._is_in_a_private_thread(int(person), found.id)
+
+    def forget(self, changed: Collection[str]) -> None:
+        """Nothing is remembered here."""
+
+    async def _thread_from(self, channel: Any, message_id: int) -> discord.Thread | None:
+        """A thread has the id of the message that it hangs from."""
+        with contextlib.suppress(DiscordSaysNo):
+            thread = await self._servers.channel(message_id)
+            if isinstance(thread, discord.Thread) and scope(thread) == str(channel.id):
+                return thread
+        return None
+
+    async def locate(self, text: str) -> Where | None:
+        if not (link := _LINK.match(text)):
+            return None
+        channel = await self._servers.channel(int(link[1]))
+        if is_a_thread(channel):
+            return Where(scope(channel), key(channel.id))
+        if not link[2]:
+            return Where(str(channel.id))
+        if await self._thread_from(channel, int(link[2])):
+            return Where(str(channel.id), key(int(link[2])))
+        return Where(str(channel.id), at=discord.utils.snowflake_time(int(link[2])).timestamp())
+
+    async def _newest(self, channel: Any, since: float, until: float, most: int) -> list[discord.Message]:
+        """Newest first."""
+        found = []
+        with sorted_errors():
+            async for said in channel.history(limit=most, before=snowflake(until)):
+                if said.created_at.timestamp() < since:
+                    break
+                found.append(said)
+        return found
+
+    async def _said(self, found: list[discord.Message]) -> list[Message]:
+        return [message for said in found if (message := await self._servers.message(said))]
+
+    async def _replies(self, chat: Chat, thread: Any, since: float, until: float) -> list[Message]:
+        found = await self._newest(thread, since, until, places.MOST_REPLIES + 1)
+        chat.cuts += [places.NEWEST_REPLIES] if found[places.MOST_REPLIES :] else []
+        return await self._said(found[: places.MOST_REPLIES][::-1])
+
+    async def _of_a_forum(self, forum: discord.ForumChannel, since: float, until: float) -> Chat:
+        chat, posts = Chat(cuts=["Archived posts were not read."]), sorted(forum.threads, key=lambda post: post.id)
+        chat.threads = [await self._replies(chat, post, since, until) for post in posts[-places.MOST_THREADS :]]
+        chat.cuts += [f"Only the newest {places.MOST_THREADS} posts were read."] if posts[places.MOST_THREADS :] else []
+        return chat
+
+    async def read(self, where: Where, since: float, until: float) -> Chat:
+        chat, channel = Chat(), await self._servers.channel(id_of(where.thread or where.channel))
+        if isinstance(channel, discord.ForumChannel):
+            return await self._of_a_forum(channel, since, until)
+        if is_a_thread(channel):
+            chat.threads.append(
+                [*await self._servers.first_of(channel), *await self._replies(chat, channel, since, until)]
+            )
+            return chat
+        posts = await self._newest(channel, since, until, places.MOST_POSTS + 1)
+        chat.cuts += [places.NEWEST_POSTS] if posts[places.MOST_POSTS :] else []
+        answered = [post for post in posts[: places.MOST_POSTS] if post.flags.has_thread or post.thread]
+        for post in posts[: places.MOST_POSTS]:
+            thread = await self._thread_from(channel, post.id) if post in answered[: places.MOST_THREADS] else None
+            replies = await self._replies(chat, thread, 0, until) if thread else []
+            chat.threads.insert(0, [*await self._said([post]), *replies])
+        chat.cuts += places.unread_threads(len(answered[places.MOST_THREADS :]))
+        return chat

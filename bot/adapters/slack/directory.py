@@ -1,0 +1,113 @@
+"""Slack's facts on channels and who is in them, and reading a channel."""
+
+import re
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from bot.adapters.slack import history
+from bot.adapters.slack.api import SlackApi, SlackSaysNo
+from bot.adapters.slack.remembered import Remembered
+from bot.adapters.slack.roster import Roster
+from bot.adapters.slack.workspace import Workspace, place
+from bot.chat import places
+from bot.chat.errors import Rejected, Unavailable
+from bot.chat.places import THE_CHANNELS, Chat, Place, Where
+from bot.chat.records import Message
+
+_SHARED = ("is_shared", "is_ext_shared", "is_org_shared", "is_pending_ext_shared")
+_KEY = re.compile(r"slack:\w+:\w+:\d+\.\d+")
+_CHANNEL = re.compile(r"(?:.*/archives/|<#|^)([CGD][A-Z0-9]+)(?:$|[|>/?])")
+_TRIES = 2
+
+
+def _place(about: dict[str, Any]) -> Place:
+    is_a_dm = about.get("is_im") or about.get("is_mpim")
+    return Place(
+        about["id"], "" if is_a_dm else about.get("name", ""), about.get("is_private") is False and not is_a_dm
+    )
+
+
+class SlackDirectory:
+    def __init__(self, api: SlackApi, workspace: Workspace) -> None:
+        self._api = api
+        self._workspace = workspace
+        self._roster = Roster(api, workspace)
+        self._ours = Remembered(lambda _: self._channels_of(None))
+        self._theirs = Remembered(self._channels_of)
+        self._members = Remembered(lambda channel: history.members(api, channel, tries=_TRIES))
+
+    async def _channels_of(self, user: str | None) -> dict[str, dict[str, Any]]:
+        return {about["id"]: about for about in await history.channels_of(self._api, user, tries=_TRIES)}
+
+    async def places(self, here: str, stored: Mapping[str, str]) -> dict[str, Place]:
+        return {channel: _place(about) for channel, about in (await self._ours.get(THE_CHANNELS)).items()}
+
+    async def has_only_full_members(self, place: Place) -> bool:
+        about = (await self._ours.get(THE_CHANNELS)).get(place.id)
+        if about is None or any(about.get(mark) for mark in _SHARED):
+            return False
+        members = set(await self._members.get(place.id)) - {self._workspace.user}
+        return await self._roster.are_full_members(members)
+
+    async def opened_by(self, person: str, places: Mapping[str, Place]) -> set[str]:
+        theirs = await self._theirs.get(person)
+        ids = {channel for channel, about in theirs.items() if channel in places or about.get("is_im")}
+        is_full = await self._roster.are_full_members([person])
+        return ids | {place.id for place in places.values() if place.is_public and is_full}
+
+    async def is_in(self, person: str, channel: str) -> bool:
+        return await self._workspace.is_member(person, channel)
+
+    def forget(self, changed: Collection[str]) -> None:
+        for known in (self._ours, self._theirs, self._members, self._roster):
+            known.forget(changed)
+
+    async def locate(self, text: str) -> Where | None:
+        key = text if _KEY.fullmatch(text) else self._workspace.key_in(text)
+        if key and key == self._workspace.key(*place(key)):
+            return Where(place(key)[0], key)
+        return Where(channel[1]) if (channel := _CHANNEL.match(text)) else None
+
+    async def _said(self, channel: str, events: list[dict[str, Any]]) -> list[Message]:
+        messages = [await self._workspace.message(channel, event, may_be_shared=False) for event in events]
+        return [await self._workspace.describe(message) for message in messages if message]
+
+    async def _thread(
+        self, chat: Chat, channel: str, ts: str, since: float, until: float, *, urgent: bool
+    ) -> list[Message]:
+        events = await history.replies(self._api, channel, ts, since, urgent=urgent, tries=_TRIES if urgent else 1)
+        events = list({event["ts"]: event for event in events if float(event["ts"]) < until}.values())
+        if len(events) > places.MOST_REPLIES:
+            events = [events[0], *events[1 - places.MOST_REPLIES :]]
+            chat.cuts.append(places.NEWEST_REPLIES)
+        return await self._said(channel, events)
+
+    async def read(self, where: Where, since: float, until: float) -> Chat:
+        chat, channel = Chat(), where.channel
+        if where.thread:
+            try:
+                chat.threads.append(
+                    await self._thread(chat, channel, place(where.thread)[1], since, until, urgent=True)
+                )
+            except SlackSaysNo as rejection:
+                if rejection.code != "thread_not_found":
+                    raise
+            return chat
+        posts = await history.newest_posts(self._api, channel, since, until, places.MOST_POSTS + 1)
+        chat.cuts += [places.NEWEST_POSTS] if posts[places.MOST_POSTS :] else []
+        opened = unread = 0
+        for post in posts[: places.MOST_POSTS]:
+            said = None
+            if post.get("reply_count") and (opened := opened + 1) <= places.MOST_THREADS:
+                try:  # within the share of the limit that leaves room for turns
+                    said = await self._thread(chat, channel, post["ts"], 0, until, urgent=False)
+                except (Rejected, Unavailable):
+                    opened = places.MOST_THREADS
+            if post.get("reply_count") and said is None:
+                unread += 1
+            chat.threads.insert(0, said or await self._said(channel, [post]))
+        chat.cuts += places.unread_threads(unread)
+        return chat
+
+    def close(self) -> None:
+        self._roster.close()

@@ -1,0 +1,78 @@
+"""Who is a full member. Slack answers 100 questions a minute on one person, and 20 on a page of the whole list.
+
+So a few people are asked after one by one. For many there is the list, which a large workspace cannot read anew each
+minute: there it is read in the background, and whoever it lacks, or an event has named, is asked after.
+"""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Collection
+
+from bot.adapters.slack import history, remembered
+from bot.adapters.slack.api import SlackApi
+from bot.adapters.slack.remembered import Remembered
+from bot.adapters.slack.workspace import Workspace
+from bot.chat.errors import NotYet, Rejected, Unavailable
+
+FEW = 12
+SMALL = 4000  # people
+LARGE_SECONDS = 600.0  # between two readings of a larger list, which is used for up to twice that
+
+
+class Roster:
+    def __init__(self, api: SlackApi, workspace: Workspace) -> None:
+        self._api = api
+        self._workspace = workspace
+        self._one = Remembered(self._look_up)
+        self._listed: dict[str, bool] = {}
+        self._listed_at = -LARGE_SECONDS * 9
+        self._named: dict[str, float] = {}  # when an event last did
+        self._reading: asyncio.Task[None] | None = None
+        self._keeping: asyncio.Task[None] | None = None
+
+    async def _look_up(self, user: str) -> bool:
+        found = await self._api.call(self._api.client.users_info, urgent=False, user=user)
+        return self._workspace.is_a_full_member(found["user"])
+
+    async def _read(self) -> None:
+        began, listed = time.monotonic(), dict[str, bool]()
+        async for page in history.people(self._api):
+            listed |= {user["id"]: self._workspace.is_a_full_member(user) for user in page}
+        self._listed, self._listed_at = listed, began
+        self._named = {user: at for user, at in self._named.items() if at >= began}
+        if len(listed) > SMALL and self._keeping is None:
+            self._keeping = asyncio.create_task(self._keep_reading())
+
+    async def _read_once(self) -> None:
+        if self._reading is None or self._reading.done():
+            self._reading = asyncio.create_task(self._read())
+            self._reading.add_done_callback(lambda done: done.cancelled() or done.exception())
+        await asyncio.shield(self._reading)
+
+    async def _keep_reading(self) -> None:
+        while True:
+            await asyncio.sleep(LARGE_SECONDS)
+            with contextlib.suppress(Rejected, Unavailable):
+                await self._read_once()
+
+    def forget(self, users: Collection[str]) -> None:
+        self._one.forget(users)
+        self._named |= {user: time.monotonic() for user in users if user in self._listed or self._reading}
+
+    async def _one_by_one(self, users: Collection[str]) -> bool:
+        return all([await self._one.get(user) for user in users])
+
+    async def are_full_members(self, users: Collection[str]) -> bool:
+        if sum(not self._one.has(user) for user in users) <= FEW:
+            with contextlib.suppress(NotYet):
+                return await self._one_by_one(users)
+        lasts = LARGE_SECONDS * 2 if len(self._listed) > SMALL else remembered.FRESH_SECONDS
+        if time.monotonic() - self._listed_at > lasts:
+            await self._read_once()
+        unknown = {user for user in users if user not in self._listed or user in self._named}
+        return all(self._listed[user] for user in users if user not in unknown) and await self._one_by_one(unknown)
+
+    def close(self) -> None:
+        for task in filter(None, (self._reading, self._keeping)):
+            task.cancel()

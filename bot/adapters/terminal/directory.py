@@ -1,0 +1,30 @@
+"""The terminal's threads, each a channel of its own. All are open to whoever sits there."""
+
+from collections.abc import Collection, Mapping
+
+from bot.chat.errors import Rejected
+from bot.chat.places import Chat, Place, Where
+
+
+class TerminalDirectory:
+    async def places(self, here: str, stored: Mapping[str, str]) -> dict[str, Place]:
+        return {key: Place(key, key.removeprefix("terminal:"), is_public=True) for key in stored}
+
+    async def has_only_full_members(self, place: Place) -> bool:
+        return True
+
+    async def opened_by(self, person: str, places: Mapping[str, Place]) -> set[str]:
+        return set(places)
+
+    async def is_in(self, person: str, channel: str) -> bool:
+        return True
+
+    def forget(self, changed: Collection[str]) -> None:
+        """Nothing is remembered."""
+
+    async def locate(self, text: str) -> Where | None:
+        key = f"terminal:{text.removeprefix('#').removeprefix('terminal:')}"
+        return Where(key, key)
+
+    async def read(self, where: Where, since: float, until: float) -> Chat:
+        raise Rejected("a terminal keeps no chat, so use search_history")

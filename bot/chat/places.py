@@ -1,0 +1,63 @@
+"""Channels, as the platform knows them. An adapter states these facts, and `bot/scope/rule.py` alone judges them."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from bot.chat.records import Message
+
+
+@dataclass(frozen=True)
+class Place:
+    id: str
+    name: str = ""
+    is_public: bool = False  # every full member of its workspace or server can open it
+    parent: str = ""
+
+
+@dataclass(frozen=True)
+class Where:
+    """What a link or a key points to. Nobody has yet been found to be allowed there."""
+
+    channel: str
+    thread: str = ""  # one of that channel's
+    at: float = 0  # the time of a message that has no thread
+
+
+@dataclass
+class Chat:
+    threads: list[list[Message]] = field(default_factory=list)  # oldest first, each a post and its replies
+    cuts: list[str] = field(default_factory=list)  # a sentence on each thing that is left out
+
+
+class Directory(Protocol):
+    """No answer is more than a minute old. Each raises Unavailable or Rejected if the platform will not say."""
+
+    async def places(self, here: str, stored: Mapping[str, str]) -> dict[str, Place]:
+        """Those that the bot is in, in the same workspace or server. `stored` has its threads' channels and parents."""
+
+    async def has_only_full_members(self, place: Place) -> bool: ...
+
+    async def opened_by(self, person: str, places: Mapping[str, Place]) -> set[str]:
+        """Those of them that this person can open, and perhaps their DM with the bot."""
+
+    async def is_in(self, person: str, channel: str) -> bool:
+        """Asked afresh each time."""
+
+    def forget(self, changed: Collection[str]) -> None:
+        """What is remembered of these channels and people, or of `THE_CHANNELS`, is no longer true."""
+
+    async def locate(self, text: str) -> Where | None:
+        """`text` is a link, a thread's key or a channel's id."""
+
+    async def read(self, where: Where, since: float, until: float) -> Chat: ...
+
+
+THE_CHANNELS = "*"  # which there are, and of what kind
+MOST_POSTS, MOST_THREADS, MOST_REPLIES = 300, 15, 1000  # in one reading of a channel; and of a thread
+NEWEST_POSTS = f"Only the newest {MOST_POSTS} posts were read."
+NEWEST_REPLIES = f"Only the newest {MOST_REPLIES:,} messages of a thread were read."
+
+
+def unread_threads(count: int) -> list[str]:
+    return [f"The replies of {count} of the posts were not read. A post's link reads them."] if count else []

@@ -1,0 +1,1 @@
+"""What may be read beyond a thread, and the agent's way there."""

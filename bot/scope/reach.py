@@ -1,0 +1,123 @@
+"""A turn's way beyond its thread. Each read asks for the scope anew, and all that lies outside it gets one answer."""
+
+from datetime import datetime
+
+from agent.errors import Refused
+from agent.events import Elsewhere, Reading, Searched
+from agent.store.stores import Stores
+from agent.store.transcript import SPOKEN, Entry, zone_named
+from agent.text.lines import storable
+from bot.chat.errors import Rejected, Unavailable
+from bot.chat.places import Chat, Where
+from bot.chat.ports import Adapter
+from bot.chat.records import Message
+from bot.scope.rule import Scope, Scopes
+from bot.store import threads
+
+NOT_FOUND = (
+    "I find no such thread or channel. It may not exist, I may not be in it, or not everyone here can open it. "
+    "In a DM I can use all that the person can open."
+)
+UNSURE = "The platform will not say just now who may see what, so only this channel can be used."
+EARLIER_SECONDS, _EARLIER_MESSAGES = 4 * 3600, 8
+
+
+def _told(said: Message, zone: str) -> str:
+    """Each further line is set in, so that nobody's text can pass for another's message."""
+    quotes = [f"[Quoting {quote.author}: {quote.text}]" for quote in said.quotes]
+    files = [f"[Attached: {attachment.name}]" for attachment in said.attachments]
+    when = f"{datetime.fromtimestamp(said.sent_at, zone_named(zone)):%Y-%m-%d %H:%M}"
+    words = " ".join([said.text, *quotes, *files]).strip().splitlines()
+    return f"{when} {' '.join(said.speaker.split())} <{said.link}>: " + "\n    | ".join(words)
+
+
+def _text(chat: Chat, zone: str) -> str:
+    lines = (("  ↳ " if n else "") + _told(said, zone) for thread in chat.threads for n, said in enumerate(thread))
+    return storable("\n".join(lines))
+
+
+class ThreadReach:
+    def __init__(self, adapter: Adapter, stores: Stores, scopes: Scopes, asked: Message) -> None:
+        self._adapter = adapter
+        self._stores = stores
+        self._database = stores.database
+        self._scopes = scopes
+        self._asked = asked
+
+    async def _scope(self) -> Scope:
+        asked = self._asked
+        return await self._scopes.of(asked.channel, asked.parent, alone=asked.speaker_id if asked.direct else None)
+
+    async def _require(self, channel: str | None) -> str:
+        """Returns its name. It does the same work whether or not there is such a channel."""
+        if channel == self._asked.channel:
+            return "this channel"
+        scope = await self._scope()
+        if channel is None or channel not in scope.places:
+            raise Refused(UNSURE if scope.is_unsure else NOT_FOUND)
+        return scope.label(channel) or "another conversation"
+
+    async def searched(self, *, everywhere: bool) -> Searched:
+        here, platform = self._asked.channel, self._adapter.platform
+        labels, note = {here: "this channel"}, ""
+        if everywhere or platform == "terminal":
+            scope = await self._scope()
+            labels, note = (
+                {channel: scope.label(channel) for channel in scope.places} | labels,
+                UNSURE if scope.is_unsure else "",
+            )
+        found = await threads.in_channels(self._database, platform, labels)
+        return Searched({number: labels[channel] for number, channel in found.items()}, note)
+
+    async def _locate(self, text: str) -> Where | None:
+        try:
+            return await self._adapter.directory.locate(text)
+        except (Rejected, Unavailable):
+            return None
+
+    async def thread(self, named: str) -> Elsewhere:
+        thread = await threads.get(self._database, named := storable(named.strip()))
+        if thread is None and (where := await self._locate(named)):
+            thread = await threads.get(self._database, where.thread)
+        is_ours = thread is not None and thread.platform == self._adapter.platform
+        label = await self._require(thread.channel if thread and is_ours else None)
+        assert thread is not None
+        return Elsewhere(thread.key, label, await self._stores.transcript.first_link(thread.key) or thread.key)
+
+    async def _where(self, named: str) -> Where | None:
+        if not named:
+            return Where(self._asked.channel)
+        if where := await self._locate(named):
+            return where
+        places = (await self._scope()).places.values()
+        same = [place for place in places if place.name.casefold() == named.removeprefix("#").casefold()]
+        if len(same) > 1:
+            raise Refused(f"{len(same)} channels have that name. Give a link to the one that you mean.")
+        return Where(same[0].id) if same else None
+
+    async def require(self, named: str) -> None:
+        where = await self._where(named)
+        await self._require(where.channel if where else None)
+
+    async def chat(self, named: str, since: float, until: float) -> Reading:
+        where = await self._where(storable(named.strip()))
+        label = await self._require(where.channel if where else None)
+        assert where is not None
+        since, until = (where.at - 1, where.at + 1) if where.at else (since, until)
+        try:
+            chat = await self._adapter.directory.read(where, since, until)
+        except (Rejected, Unavailable) as error:
+            raise Refused(f"That cannot be read just now: {error}.") from None
+        what = f"a thread in {label}" if where.thread else label
+        return Reading(
+            where.thread or where.channel, since, until, what, _text(chat, self._asked.zone), tuple(chat.cuts)
+        )
+
+    async def earlier(self) -> list[Entry]:
+        """The last that was said in this DM before its thread began. It stays the same until it is erased."""
+        if not self._asked.direct or (thread := await threads.get(self._database, self._asked.thread)) is None:
+            return []
+        since, found = thread.joined_at - EARLIER_SECONDS, list[Entry]()
+        for key in await threads.before(self._database, thread, since):
+            found += await self._stores.transcript.last_between(key, since, thread.joined_at, SPOKEN, _EARLIER_MESSAGES)
+        return sorted(found, key=lambda entry: entry.sent_at)[-_EARLIER_MESSAGES:]

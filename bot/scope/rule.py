@@ -1,0 +1,81 @@
+"""The one rule on who may hear what: an answer draws only on places that all its readers could open for themselves.
+
+It is applied when reading, to the platform's own facts. If the platform will not say, the channel stands alone.
+"""
+
+import asyncio
+import logging
+import time
+from dataclasses import dataclass
+
+from agent.db.database import Database
+from bot.chat.access import Access
+from bot.chat.errors import Rejected, Unavailable
+from bot.chat.places import Place
+from bot.chat.ports import Adapter
+from bot.store import changes, threads
+from bot.store.threads import Thread
+
+log = logging.getLogger(__name__)
+
+PATIENCE_SECONDS = 15
+_CLOCK_SECONDS = 30  # by which the processes' clocks and commits may lag
+
+
+@dataclass(frozen=True)
+class Scope:
+    places: dict[str, Place]
+    is_unsure: bool = False  # the platform would not say, so it is the channel alone
+
+    def label(self, channel: str) -> str:
+        return f"#{name}" if (name := self.places[channel].name) else ""
+
+
+class Scopes:
+    def __init__(self, adapter: Adapter, database: Database, access: Access) -> None:
+        self._adapter = adapter
+        self._database = database
+        self._access = access
+        self._heard: dict[int, str] = {}
+        self._heard_at = time.time()
+
+    async def _hear_of_changes(self) -> None:
+        now = time.time()
+        recent = await changes.since(self._database, self._heard_at - _CLOCK_SECONDS)
+        self._adapter.directory.forget({subject for key, subject in recent.items() if key not in self._heard})
+        self._heard, self._heard_at = recent, now
+
+    async def _open_to_all(self, here: str, person: str | None) -> dict[str, Place]:
+        directory = self._adapter.directory
+        places = await directory.places(here, await threads.channels_of(self._database, self._adapter.platform))
+        if person is not None:
+            ids = await directory.opened_by(person, places)
+        elif here in places and await directory.has_only_full_members(places[here]):
+            ids = {place.id for place in places.values() if place.is_public}
+        else:
+            ids = set()
+        return {channel: places.get(channel, Place(channel)) for channel in ids | ({here} & places.keys())}
+
+    async def of(self, here: str, parent: str = "", *, alone: str | None = None) -> Scope:
+        """For what is shown in the channel `here`, if any. `alone` is its one reader, if it has only one."""
+        await self._hear_of_changes()
+        try:
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                places, is_unsure = await self._open_to_all(here, alone), False
+        except (Rejected, Unavailable, TimeoutError) as error:
+            log.warning("Who may see what is not known, so a channel stands alone: %s", error or "it took too long")
+            places, is_unsure = {}, True
+        places = ({here: Place(here, parent=parent)} if here else {}) | places
+        return Scope({key: p for key, p in places.items() if self._access.covers(key, p.parent)}, is_unsure)
+
+    async def may_change(self, person: str, here: str, thread: Thread) -> bool:
+        """That takes being in its channel. Raises Rejected or Unavailable."""
+        if not (self._adapter.serves(thread.key) and self._access.covers(thread.channel, thread.parent)):
+            return False
+        return thread.channel == here or await self._adapter.directory.is_in(person, thread.channel)
+
+    async def may_open(self, person: str, here: str, thread: Thread) -> bool:
+        if await self.may_change(person, here, thread):
+            return True
+        place = (await self.of(here, alone=person)).places.get(thread.channel)
+        return place is not None and place.is_public and self._adapter.serves(thread.key)

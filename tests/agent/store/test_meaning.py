@@ -1,0 +1,87 @@
+"""Search by meaning."""
+
+import asyncio
+
+import pytest
+
+from agent.store.search import meaning
+from tests.fakes.asking import search, told
+from tests.fakes.embeddings import FakeEmbeddings
+from tests.fakes.model import write
+from tests.fakes.serving import until
+
+UNEMBEDDED = "SELECT 1 FROM passages WHERE id NOT IN (SELECT passage FROM vectors)"
+
+
+@pytest.fixture
+async def server(monkeypatch):
+    monkeypatch.setattr(meaning, "RETRY_SECONDS", 0.1)
+    async with FakeEmbeddings() as running:
+        yield running
+
+
+async def embedded(world):
+    await world.settled()
+    await until(lambda: not world.sql(UNEMBEDDED))
+
+
+async def test_old_and_new_messages_and_files_are_found_by_meaning(world, server):
+    world.model.will(write("visit.md", "see the doctor on Monday"), "Saved.")
+    old = await world.alice.starts("my car is blue")
+    assert "Nothing" in await world.alice.asks("!search automobile", old)
+    await world.restart(**server.env, OPENAI_API_KEY="sk-the-models")
+    await world.alice.asks("the car needs a wash", old)
+    await embedded(world)
+    cars, doctors = await told(
+        world, world.bob, "C1", search("Alice's automobile", limit=2), search("physician", limit=1)
+    )
+    assert "my car is blue" in cars and "needs a wash" in cars and "visit.md" in doctors
+    assert "automobile" in server.texts and server.keys == {"Bearer none"}
+    assert "car" in (await world.cli("search", "--thread", old.key, "--limit", 1, "automobile")).out
+    count = len(world.sql("SELECT 1 FROM vectors"))
+    await world.alice.deletes(old, old.messages[0])
+    await embedded(world)
+    await world.alice.asks("!forget confirm", old)
+    await world.settled()
+    assert len(world.sql("SELECT 1 FROM vectors")) < count - 3
+    assert not world.sql("SELECT 1 FROM vectors WHERE passage NOT IN (SELECT id FROM passages)")
+
+
+@pytest.mark.only_on("sqlite")
+async def test_a_server_that_is_down_or_choosy_costs_no_search_and_no_message(idle, server):
+    server.down, server.most_chars = True, 400
+    world = await idle.start(**server.env)
+    thread = await world.alice.starts("my car is blue " + "and so on " * 200)
+    assert "my car" in await world.alice.asks("!search blue", thread)
+    server.down = False
+    await embedded(world)
+    assert not world.sql("SELECT 1 FROM vectors WHERE data IS NULL")
+    server.models, server.texts = {"other"}, []
+    await world.restart(THREADPAD_EMBEDDING_MODEL="other")
+    await until(lambda: len(server.texts) >= 3)
+
+
+@pytest.mark.only_on("sqlite")
+async def test_a_message_that_is_deleted_while_the_server_works_leaves_no_vector(idle, server):
+    world = await idle.start(**server.env)
+    thread = await world.alice.starts()
+    await embedded(world)
+    server.wait = asyncio.Event()
+    await world.bob.says("a secret", thread)
+    secret = world.bob.last
+    await until(lambda: "a secret" in server.texts)
+    await world.bob.deletes(thread, secret)
+    server.wait.set()
+    await world.alice.starts("another thread")
+    await embedded(world)
+    assert not world.sql("SELECT 1 FROM vectors WHERE passage NOT IN (SELECT id FROM passages)")
+
+
+@pytest.mark.only_on("sqlite")
+async def test_init_offers_it_and_doctor_checks_it(idle, server):
+    url = {"THREADPAD_EMBEDDING_URL": server.env["THREADPAD_EMBEDDING_URL"]}
+    ran = await idle.cli("init", stdin="\n\n\nwrong\nmini\n", **url)
+    assert "HTTP 404" in ran.out and (idle.folder / ".env").read_text() == "THREADPAD_EMBEDDING_MODEL=mini\n"
+    assert "ok    Embeddings: mini, 384 dimensions" in (await idle.cli("doctor", **url)).out
+    server.down = True
+    assert "FAIL  Embeddings" in (await idle.cli("doctor", **url)).out

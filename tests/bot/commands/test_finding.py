@@ -1,0 +1,40 @@
+"""`/files WORDS`, `find` and the Home tab."""
+
+import time
+
+from tests.fakes.model import write
+
+
+async def test_words_find_threads_and_files_for_the_asker_alone(world):
+    world.slack.channels["G2"] = {"name": "board"}
+    world.model.will(write("budget.md", "the offsite costs 9,000"), "Saved.")
+    thread = await world.alice.starts("plan the offsite", channel="G2")
+    today = time.strftime("%Y-%m-%d", time.gmtime())
+    found = await world.alice.slash("offsite")
+    assert f"plan the offsite · #board · {today}" in found.text and thread.link in found.text
+    assert "costs 9,000" in (await found.click("Open")).text
+    assert f"plan the offsite · {today}" in (await found.click("Files")).labels
+    assert "Nothing that you can see" in (await world.bob.slash("offsite")).text
+    reply = await (await world.alice.mentions("!find offsite")).answer()
+    assert reply == "I have shown the results to you alone." and "budget.md" in str(world.slack.ephemerals[-1])
+
+
+async def test_home_welcomes_someone_new_and_then_lists_their_work(world):
+    assert "Mention me in a channel" in (await world.alice.opens_home()).text
+    world.model.will(write("plan.md", "the plan"), "Saved.")
+    thread = await world.alice.starts("draft a plan")
+    await world.bob.starts("somebody else's")
+    home = await world.alice.opens_home()
+    assert "draft a plan\n#general" in home.text and thread.link in home.text and "somebody" not in home.text
+    opened = await home.click("Open")
+    assert opened.payload["type"] == "modal" and "the plan" in opened.text
+    await world.restart(THREADPAD_ALLOWED_USERS="UBOB")
+    assert "plan" not in (await world.alice.opens_home()).text
+
+
+async def test_a_public_channels_files_can_be_seen_from_outside_and_not_changed(world):
+    world.model.will(write("a.md", "one"), write("a.md", "two"), "Saved.")
+    thread = await world.alice.starts(channel="C2")
+    history = await (await (await world.bob.slash(thread.link)).click("Open")).click("History")
+    assert "Join that channel" in (await history.click("Restore")).text
+    assert world.sql("SELECT MAX(number) FROM versions") == [(2,)]
