@@ -9,7 +9,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 PIN := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml --extra compute --extra mcp --extra postgres
 
-.PHONY: run test pytest lint oldest demo chaos bench which-python pins
+.PHONY: run test pytest lint oldest demo chaos bench eval which-python pins
 
 run: $(VENV)/.run
 	@$(BIN)/threadpad
@@ -41,6 +41,9 @@ bench: $(VENV)/.bench
 
 which-python:
 	@echo $(PYTHON)
+
+eval: $(VENV)/.dev
+	$(BIN)/python -m tests.evaluation $(ARGS)
 
 # Needs uv.
 pins:

@@ -24,6 +24,7 @@ from agent.graph import build_graph
 from agent.middleware.window import is_half_full, tidied
 from agent.model import probe
 from agent.model.client import Model
+from agent.model.response import text_of
 from agent.store.stores import Stores
 from agent.store.transcript import Entry, Kind
 from agent.text.tokens import tokens
@@ -114,6 +115,7 @@ class Agent:
         and may be cancelled at any point.
         """
         run = self._run(turn)
+        run.carries_on = bool(decision and decision.approved)
         if resume:
             run.meter.calls = (await self._stores.usage.of_turn(turn.thread, turn.id)).calls
         start = await self._start(turn, resume, decision)
@@ -121,7 +123,8 @@ class Agent:
         uploads = await self._as_they_are_now([v for v in end.get("shared") or () if v not in end.get("sent", ())])
         if waiting := end.get("__interrupt__"):
             return Outcome(end["said"], uploads, proposals=tuple(Proposal(item.id, **item.value) for item in waiting))
-        return Outcome(end["said"], uploads, is_half_full(run, cast(ThreadState, end)), is_cut_short=run.is_cut_short)
+        untidy, last = is_half_full(run, cast(ThreadState, end)), text_of(end["messages"][-1]).strip()
+        return Outcome(end["said"], uploads, untidy, is_cut_short=run.is_cut_short, last_words=last)
 
     async def _as_they_are_now(self, shared: Sequence[int]) -> tuple[int, ...]:
         """A file that was shared and then changed is sent as it is now. One that was deleted is sent as it was."""

@@ -99,6 +99,30 @@ class Reach(Protocol):
 
 
 @dataclass(frozen=True)
+class Planned:
+    """A follow-up. With a `rule` it is a routine, and with a `source` a watch."""
+
+    note: str
+    due_at: float = 0
+    rule: str = ""
+    starts: str = ""  # the rule's first time, by the wall clock
+    source: str = ""
+
+
+class Agenda(Protocol):
+    """What a turn can have done later. Each may be repeated with the same `cause`, and raises Refused."""
+
+    async def add(self, planned: Planned, cause: str, by: Entry | None = None) -> int:
+        """`by` is a request of the person whom it is for, if that is not the asker. Returns its number."""
+
+    async def end(self, number: int) -> str:
+        """Returns what it was."""
+
+    async def notify(self, people: Sequence[str], note: str) -> list[str]:
+        """After the reply. Returns their names as the platform has them."""
+
+
+@dataclass(frozen=True)
 class Turn:
     id: int
     thread: str
@@ -117,9 +141,8 @@ class Turn:
     progressed: Callable[[], Awaitable[None]]  # a whole step has been saved since this run began
     patience: float  # the seconds for which an outage of the model is waited out
     resting: Callable[[], AbstractAsyncContextManager[None]]  # entered for each pause in one
-    # Takes the time, the note, a cause that is the same for a repeat, and a request by the person
-    # whom it is for, if that is not the asker. Returns the follow-up's number.
-    schedule: Callable[[float, str, str, Entry | None], Awaitable[int]]
+    agenda: Agenda
+    scheduled: Sequence[tuple[int, str]]  # a line on each thing that is, with the turn that set it
 
 
 @dataclass(frozen=True)
@@ -129,3 +152,4 @@ class Outcome:
     untidy: bool = False  # it is time for `Agent.tidy`
     proposals: tuple[Proposal, ...] = ()
     is_cut_short: bool = False  # a limit has ended it before the work was done
+    last_words: str = ""  # the end of `text`: what the model said after its last call

@@ -3,7 +3,9 @@ import gc
 import ipaddress
 import os
 import socket
+import time
 from collections import defaultdict
+from datetime import timedelta
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -146,6 +148,27 @@ async def world(idle):
 @pytest.fixture(params=["chat", "responses"])
 async def either_api(idle, request):
     return await idle.start(THREADPAD_MODEL_API=request.param)
+
+
+class Clock:
+    """The wall clock of this process, in which the bot and the stand-ins run."""
+
+    def __init__(self):
+        self._real, self._ahead = time.time, 0
+
+    def time(self):
+        return self._real() + self._ahead
+
+    def move(self, **span):
+        self._ahead += timedelta(**span).total_seconds()
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    monkeypatch.setattr(time, "time", (moved := Clock()).time)
+    monkeypatch.setattr("bot.dispatch.local.LOOK_SECONDS", 0.05)
+    monkeypatch.setattr("bot.dispatch.postgres.SWEEP_SECONDS", 0.1)
+    return moved
 
 
 @pytest.fixture

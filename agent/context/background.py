@@ -1,4 +1,4 @@
-"""What the model is shown from outside the thread: the channel's notes, and how a DM last went.
+"""What the model is shown beside the window: the channel's notes, what is scheduled, and how a DM last went.
 
 It is put in as each prompt is sent, and never saved with the window, so what is taken back is gone at the next turn.
 A note stands where it came in time, so a new one leaves the start of the prompt, which providers cache, as it was.
@@ -16,6 +16,7 @@ from agent.context.compaction import BRIEF_ID
 from agent.context.offload import preview
 from agent.context.state import Run
 from agent.store.notes import Note
+from agent.text.lines import head
 from agent.text.tokens import tokens
 
 _NOTES_TOKENS, _EARLIER_TOKENS = 6000, 1500
@@ -36,6 +37,8 @@ def _lines(run: Run) -> list[tuple[int, str]]:
     lines = [(note.turn, text) for note, text in zip(notes, shown, strict=False)][::-1]
     if len(shown) < len(notes):
         lines.insert(0, (0, prompts.MORE_NOTES.format(count=len(notes) - len(shown))))
+    if not run.is_subagent:
+        lines += [(turn, prompts.SCHEDULED.format(what=head(what, window / 40))) for turn, what in run.turn.scheduled]
     if run.turn.earlier and not run.is_subagent:
         room = min(window / 6, _EARLIER_TOKENS)
         said = [f"{e.speaker}, {e.when} {e.link}: {preview(e.text, room / 3)}" for e in run.turn.earlier[::-1]]

@@ -69,6 +69,8 @@ class Run:
     is_subagent: bool = False
     subagents: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(MOST_SUBAGENTS))
     stepped: bool = False  # the model has answered at least once in this run
+    carries_on: bool = False  # from the turn before, whose call has been approved
+    has_borrowed: bool = False  # it has read beyond the thread
     overflows: int = 0
     outage_began: float | None = None  # while it waits for the model
     is_cut_short: bool = False  # by a limit

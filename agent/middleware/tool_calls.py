@@ -118,7 +118,8 @@ class ToolCalls(AgentMiddleware[ThreadState, Run]):
         except Exception as error:
             log.exception("The tool %s failed", call["name"])
             text = f"Error: {call['name']} failed ({type(error).__name__}). Try another way."
-        return {"messages": [ToolMessage(text, tool_call_id=call["id"], status="error")]}
+        metadata = {"borrowed": True} if call["args"].get("thread") else {}  # it may name that thread's files
+        return {"messages": [ToolMessage(text, tool_call_id=call["id"], status="error", response_metadata=metadata)]}
 
     async def _kept(self, request: ToolCallRequest, message: ToolMessage) -> ToolMessage:
         """Put a result where it can be found again, and return what stays in the window."""

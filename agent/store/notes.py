@@ -31,8 +31,11 @@ class Note:
 
 
 def in_force(notes: Sequence[Note]) -> list[Note]:
-    """`notes` are all of one channel's."""
-    hidden = {note.replaces for note in notes if note.removed_by is None}
+    """`notes` are all of one channel's, oldest first."""
+    hidden = set[int | None]()
+    for note in reversed(notes):
+        if note.removed_by is None or note.id in hidden:
+            hidden.add(note.replaces)
     return [note for note in notes if note.text and note.removed_by is None and note.id not in hidden]
 
 

@@ -23,6 +23,7 @@ class Kind(StrEnum):
 
 
 SPOKEN = (Kind.REQUEST, Kind.ASIDE, Kind.REPLY)
+FOLLOW_UP = "follow-up:"  # begins the id of the message that one becomes
 _DELETED, _PURGED = "deleted:", "purged:"
 
 
@@ -46,6 +47,11 @@ class Entry:
     @property
     def deletes(self) -> bool:
         return self.message_id.startswith(_DELETED)
+
+    @property
+    def is_ours(self) -> bool:
+        """A note of the agent's own that has come due. It bears the name of the person whom it is for."""
+        return self.message_id.startswith(FOLLOW_UP)
 
     @property
     def purges(self) -> str | None:
@@ -195,9 +201,12 @@ class Transcript:
     async def first_link(self, thread: str) -> str:
         return next((entry.link for entry in await self._select(thread, "link <> '' ORDER BY number LIMIT 1")), "")
 
-    async def last_spoke(self, thread: str, speaker_id: str) -> float | None:
-        entries = await self._select(thread, "speaker_id = ? ORDER BY sent_at DESC LIMIT 1", speaker_id)
-        return entries[0].sent_at if entries else None
+    async def speakers(self, thread: str) -> list[str]:
+        """The ids of the last twenty."""
+        query = "SELECT speaker_id FROM messages WHERE thread = ? AND speaker_id <> '' GROUP BY speaker_id"
+        return [
+            r["speaker_id"] for r in await self._database.rows(f"{query} ORDER BY MAX(number) DESC LIMIT 20", thread)
+        ]
 
     async def last_request(self, thread: str, speaker: str) -> Entry | None:
         condition = "speaker = ? AND kind = ? AND speaker_id <> '' ORDER BY number DESC LIMIT 1"

@@ -17,5 +17,6 @@ async def other_thread(call: Call, named: str | None) -> Elsewhere | None:
 
 
 def borrowed(call: Call, text: str, source: Elsewhere | None = None, **metadata: Any) -> Result:
+    call.context.has_borrowed = True
     heading = prompts.FROM_ELSEWHERE.format(channel=source.channel, link=source.link) if source else ""
     return result(call, f"{heading}\n{text}".lstrip("\n"), {"borrowed": True, **metadata})

@@ -13,8 +13,10 @@ from agent.tools.spec import Call, Result, Unsaid, cause, result, tool
 async def _teacher(call: Call, note: str) -> Entry:
     """Of this turn's requests by people, the one that shares most words with it. A follow-up is no person's."""
     turn, transcript = call.context.turn, call.context.stores.transcript
-    ours = [m for m in call.state["messages"] if m.response_metadata.get("turn") == turn.id]
-    numbers = [int(str(m.id).rpartition(":")[2]) for m in ours if m.response_metadata.get("request")]
+    asked = [m for m in call.state["messages"] if m.response_metadata.get("request")]
+    turns = list(dict.fromkeys(m.response_metadata.get("turn") for m in asked))
+    ours = turns[-2:] if call.context.carries_on else [turn.id]
+    numbers = [int(str(m.id).rpartition(":")[2]) for m in asked if m.response_metadata.get("turn") in ours]
     entries = (await transcript.numbered(turn.thread, numbers)).values()
     if not (requests := sorted((entry for entry in entries if entry.speaker_id), key=lambda entry: -entry.number)):
         raise Refused("Only a person's request can teach a note, so nothing was kept.")

@@ -1,38 +1,101 @@
-"""Follow-ups. The agent names a time; its caller keeps them, and wakes the thread."""
+"""Follow-ups, routines, watches and mentions. The agent says what it wants; its caller keeps that, and does it."""
 
 import time
-from datetime import datetime
+from datetime import datetime, tzinfo
+from functools import partial
 
+from agent import child
 from agent.errors import Refused
+from agent.events import Planned
 from agent.store.transcript import zone_named
-from agent.tools.spec import Call, Result, cause, result, tool
+from agent.text import recurrence
+from agent.text.lines import storable
+from agent.tools.spec import Call, Result, Unsaid, cause, result, tool
 
 _FURTHEST_DAYS = 366
 _SLACK_SECONDS = 60  # the model knows the time only to the minute
+_TRAITS = {"for_subagents": False, "ordered": True}
+
+
+def _note(note: str) -> str:
+    if not 0 < len(note.strip()) <= 1000:
+        raise Refused("note must say, in at most 1000 characters, what to do then.")
+    return storable(note.strip())
+
+
+def _moment(when: str, zone: tzinfo, *, may_be_past: bool) -> datetime:
+    try:
+        due = datetime.fromisoformat(when.strip())
+        due = due.astimezone(zone) if due.tzinfo else due.replace(tzinfo=zone)
+        ahead = due.timestamp() - time.time()
+    except (ValueError, OverflowError):
+        raise Refused("when must be ISO 8601, like 2027-03-05T09:00.") from None
+    furthest = _FURTHEST_DAYS * 86_400
+    if not (-furthest if may_be_past else -_SLACK_SECONDS) < ahead <= furthest:
+        raise Refused(f"when must be within the next year. It is now {datetime.now(zone):%A %Y-%m-%dT%H:%M} {zone}.")
+    return due
+
+
+def _told(moment: float, zone: tzinfo) -> str:
+    return f"{datetime.fromtimestamp(moment, zone):%A %Y-%m-%d %H:%M}"
 
 
 @tool(
     "Setting a follow-up for {when}",
-    "Wake yourself in this thread once, later, with a note on what to do. when is ISO 8601; with no offset it is "
-    "in the asker's time zone. Name the asker if several people are talking to you.",
-    for_subagents=False,
+    "Wake yourself in this thread later, with a note on what to do. when is ISO 8601, by default in the asker's time "
+    "zone. repeat is an RRULE, like FREQ=WEEKLY;BYDAY=MO. Name the asker if several people are talking to you.",
+    **_TRAITS,
 )
-async def schedule(runtime: Call, when: str, note: str, asker: str | None = "") -> Result:
+async def schedule(
+    runtime: Call, when: str, note: str, asker: str | Unsaid = None, repeat: str | Unsaid = None
+) -> Result:
     turn, request = runtime.context.turn, None
     if asker and asker != turn.author.name:
         request = await runtime.context.stores.transcript.last_request(turn.thread, asker.strip().removeprefix("@"))
         if request is None:
             raise Refused(f"Nobody named {asker} has asked you anything. Give a speaker's exact name, or no asker.")
     zone = zone_named(request.zone if request else turn.zone)
+    due, note = _moment(when, zone, may_be_past=bool(repeat)), _note(note)
+    if not repeat:
+        number = await turn.agenda.add(Planned(note, due.timestamp()), cause(runtime), request)
+        return result(runtime, f"Follow-up {number} is set for {_told(due.timestamp(), zone)} {zone}.")
+    rule, starts = recurrence.tidied(repeat), due.replace(tzinfo=None).isoformat(timespec="seconds")
+    check = partial(recurrence.checked, rule, starts, str(zone), time.time() - _SLACK_SECONDS)
     try:
-        due = datetime.fromisoformat(when.strip())
-        due = due if due.tzinfo else due.replace(tzinfo=zone)
-        ahead = due.timestamp() - time.time()
-    except (ValueError, OverflowError):
-        raise Refused("when must be ISO 8601, like 2027-03-05T09:00.") from None
-    if not -_SLACK_SECONDS < ahead <= _FURTHEST_DAYS * 86_400:
-        raise Refused(f"when must be within the next year. It is now {datetime.now(zone):%A %Y-%m-%dT%H:%M} {zone}.")
-    if not 0 < len(note.strip()) <= 1000:
-        raise Refused("note must say, in at most 1000 characters, what to do then.")
-    number = await turn.schedule(due.timestamp(), note.strip(), cause(runtime), request)
-    return result(runtime, f"Follow-up {number} is set for {due.astimezone(zone):%A %Y-%m-%d %H:%M} {zone}.")
+        times = await child.run(check, size=0, seconds=recurrence.SECONDS)
+    except TimeoutError:
+        raise Refused("No time fits that rule, as far as I can see. Check its parts.") from None
+    number = await turn.agenda.add(Planned(note, times[0], rule, starts), cause(runtime), request)
+    following = "; ".join(_told(moment, zone) for moment in times)
+    return result(runtime, f"Routine {number} is set. It runs next on {following} ({zone}).")
+
+
+@tool(
+    "Watching {source}",
+    "Work on each new post in this channel by the app or bot named source, as note says.",
+    core=False,
+    **_TRAITS,
+)
+async def watch(runtime: Call, source: str, note: str) -> Result:
+    if not 0 < len(name := storable(source).strip().removeprefix("@")) <= 100:
+        raise Refused("source must be the name of an app or a bot.")
+    number = await runtime.context.turn.agenda.add(Planned(_note(note), source=name), cause(runtime))
+    return result(runtime, f"Watch {number} is set. Each post by {name} will be taken up in its own thread.")
+
+
+@tool("Ending {id}", "End a follow-up, routine or watch. To change one, end it and set another.", **_TRAITS)
+async def unschedule(runtime: Call, id: int) -> Result:
+    return result(runtime, f"{await runtime.context.turn.agenda.end(id)} has ended.")
+
+
+@tool(
+    "Looking up {people}",
+    "Mention up to five members of this channel, by name, after your reply. Nothing else pings.",
+    core=False,
+    **_TRAITS,
+)
+async def notify(runtime: Call, people: list[str], note: str) -> Result:
+    if not people or not 0 < len(note.strip()) <= 250:
+        raise Refused("Give people's names, and a note of at most 250 characters.")
+    names = await runtime.context.turn.agenda.notify(people, " ".join(storable(note).split()))
+    return result(runtime, f"{', '.join(names)} will be mentioned after your reply.")

@@ -39,10 +39,9 @@ async def task(runtime: Call, description: str) -> Result:
     context.run(var_child_runnable_config.set, None)  # or LangGraph would nest it in the parent's checkpoint
     try:
         async with runtime.context.subagents:
-            end = await asyncio.create_task(_delegate(runtime, description), context=context)
+            end, has_borrowed = await asyncio.create_task(_delegate(runtime, description), context=context)
     except ModelFailed as failure:
         raise Refused(f"The subagent failed, and what it saved is kept. {failure}") from None
-    has_borrowed = any(message.response_metadata.get("borrowed") for message in end["messages"])
     return result(runtime, text_of(end["messages"][-1]), {"borrowed": True} if has_borrowed else None)
 
 
@@ -54,7 +53,8 @@ def _briefed(call: Call, description: str) -> str:
     return prompts.TASK.format(description=description, today=today, request=request)
 
 
-async def _delegate(call: Call, description: str) -> dict[str, Any]:
+async def _delegate(call: Call, description: str) -> tuple[dict[str, Any], bool]:
+    """Its last state, and whether it has read beyond the thread."""
     parent, graph = call.context, call.context.subagent
 
     def tools_only(event: Event) -> None:
@@ -66,6 +66,7 @@ async def _delegate(call: Call, description: str) -> dict[str, Any]:
         turn=replace(parent.turn, emit=tools_only),
         is_subagent=True,
         stepped=False,
+        has_borrowed=False,
         overflows=0,
         outage_began=None,
     )
@@ -76,6 +77,7 @@ async def _delegate(call: Call, description: str) -> dict[str, Any]:
     start = {"messages": [request], "scale": call.state.get("scale", 1.0)}
     begun = (await graph.aget_state(config)).values.get("messages")
     try:
-        return await graph.ainvoke(None if begun else start, config, context=run, durability="sync")
+        end = await graph.ainvoke(None if begun else start, config, context=run, durability="sync")
+        return end, run.has_borrowed or any(message.response_metadata.get("borrowed") for message in begun or ())
     finally:
         parent.outage_began = parent.outage_began or run.outage_began  # or it would wait as long again

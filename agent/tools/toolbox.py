@@ -8,7 +8,7 @@ from agent.context.budget import LEAST_WINDOW, schema_tokens
 from agent.tools import compute, files, history, reading, web
 from agent.tools.chat import read_chat
 from agent.tools.notes import remember
-from agent.tools.schedule import schedule
+from agent.tools.schedule import notify, schedule, unschedule, watch
 from agent.tools.spec import Spec
 from agent.tools.subagent import task
 from agent.tools.todos import write_todos
@@ -34,6 +34,9 @@ OUR_TOOLS = (
     write_todos,
     task,
     schedule,
+    watch,
+    unschedule,
+    notify,
 )
 MOST_TOOLS = 128  # in one request to OpenAI, and to several others
 _NO_ROOM = "THREADPAD_CONTEXT_TOKENS, or the model's window, has no room for it"

@@ -10,6 +10,8 @@ class Verb(StrEnum):
     CONTEXT = auto()
     DELETED = auto()
     REBUILD = auto()
+    END = auto()  # the page is a routine's number
+    RESUME = auto()
     # The target is a version's id.
     OPEN = auto()
     DIFF = auto()
@@ -32,7 +34,7 @@ class Action:
 
     @property
     def lists_files(self) -> bool:
-        return self.verb in (Verb.FILES, Verb.CONTEXT, Verb.DELETED, Verb.REBUILD)
+        return self.verb in (Verb.FILES, Verb.CONTEXT, Verb.DELETED, Verb.REBUILD, Verb.END, Verb.RESUME)
 
     @property
     def decides(self) -> bool:

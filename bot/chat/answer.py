@@ -22,4 +22,5 @@ class Answer:
     plan: tuple[Activity, ...] = ()
     calls: tuple[str, ...] = ()  # ids of the calls that wait for approval
     ping: str = ""  # said in a message of its own, which mentions the asker
+    is_quiet: bool = False  # nothing is posted
     ping_buttons: tuple[Button, ...] = ()

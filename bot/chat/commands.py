@@ -34,11 +34,14 @@ COMMANDS = {
         Command("search", "WORDS", "Search this thread's messages and files", lane="recall"),
         Command("find", "WORDS", "Find threads and files anywhere that you can see; only you are shown", lane="recall"),
         Command("memory", "[rm|restore ID]", "List this channel's notes, or remove or restore one"),
-        Command("catchup", "", "Say what changed since you last spoke", lane="recall"),
+        Command(
+            "catchup", "[SINCE]", "Say what changed since you were last here, a date, or a span like 3d", lane="recall"
+        ),
         Command("status", "", "Show the plan, follow-ups, tokens used and how full the context is"),
         Command("approve", "", "Let the waiting tool call run"),
         Command("deny", "", "Refuse the waiting tool call"),
-        Command("cancel", "ID", "Drop a follow-up"),
+        Command("routines", "", "List this channel's routines and watches"),
+        Command("cancel", "ID", "End a follow-up, routine or watch of this thread"),
         Command("stop", "", "End the running turn, and keep its files"),
         Command("follow", "on|off", "Answer every message here, or only mentions"),
         Command("forget", "[confirm]", "Erase all that I hold of this thread, for good", lane="forget"),

@@ -1,6 +1,6 @@
 """Channels, as the platform knows them. An adapter states these facts, and `bot/scope/rule.py` alone judges them."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -13,6 +13,12 @@ class Place:
     name: str = ""
     is_public: bool = False  # every full member of its workspace or server can open it
     parent: str = ""
+
+
+@dataclass(frozen=True)
+class Member:
+    id: str
+    names: tuple[str, ...]  # the one that is shown comes first
 
 
 @dataclass(frozen=True)
@@ -44,13 +50,16 @@ class Directory(Protocol):
     async def is_in(self, person: str, channel: str) -> bool:
         """Asked afresh each time."""
 
+    async def members(self, channel: str, sought: Sequence[str], speakers: Sequence[str]) -> list[Member]:
+        """Its people, and no bot. Where not all can be listed: those with `sought` names, or among `speakers`."""
+
     def forget(self, changed: Collection[str]) -> None:
         """What is remembered of these channels and people, or of `THE_CHANNELS`, is no longer true."""
 
     async def locate(self, text: str) -> Where | None:
         """`text` is a link, a thread's key or a channel's id."""
 
-    async def read(self, where: Where, since: float, until: float) -> Chat: ...
+    async def read(self, where: Where, since: float, until: float, *, with_replies: bool = True) -> Chat: ...
 
 
 THE_CHANNELS = "*"  # which there are, and of what kind

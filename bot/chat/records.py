@@ -33,6 +33,7 @@ class Origin(StrEnum):
     DELETION = "deletion"  # all that it says is that the message with this id is gone
     CLICK = "click"  # a button, or a command from the platform's menu
     TIMER = "timer"  # a follow-up that has come due
+    ALERT = "alert"  # a watch that a post has set off
 
 
 class Sender(StrEnum):
@@ -63,6 +64,7 @@ class Message:
     thread_at: float = 0  # of a reply: when its thread's first message was sent
     edited_at: float = 0
     chain: int = 0  # how many follow-ups in a row have led to it
+    task: tuple[str, int] | None = None  # of a routine's run or an alert: the thread that set it, and its number there
     placeholder: str = ""  # what the platform shows until the reply comes; only the adapter knows what this means
     attachments: tuple[Attachment, ...] = ()
     quotes: tuple[Quote, ...] = ()
@@ -70,7 +72,16 @@ class Message:
     @property
     def is_in_chat(self) -> bool:
         """Whether the platform has a message with this id."""
-        return self.origin not in (Origin.CLICK, Origin.TIMER)
+        return self.origin not in (Origin.CLICK, Origin.TIMER, Origin.ALERT)
+
+    @property
+    def is_unattended(self) -> bool:
+        """No person has sent it."""
+        return self.origin in (Origin.TIMER, Origin.ALERT)
+
+    @property
+    def is_top_level(self) -> bool:
+        return self.thread.endswith(f":{self.id}")
 
     @property
     def is_from_a_bot(self) -> bool:
@@ -82,9 +93,9 @@ class Message:
 
     def standing_in(self, origin: Origin, message_id: str, text: str) -> "Message":
         """A message that we write now, in this speaker's name."""
-        chain = self.chain + 1 if origin == Origin.TIMER else 0
+        chain = self.chain + 1 if origin in (Origin.TIMER, Origin.ALERT) else 0
         fresh = replace(self.wordless(), origin=origin, id=message_id, text=text, sent_at=time.time(), chain=chain)
-        return replace(fresh, edited_at=0, mentions_bot=True, mentions_other=False, placeholder="")
+        return replace(fresh, edited_at=0, mentions_bot=True, mentions_other=False, placeholder="", task=None)
 
     @classmethod
     def deletion(cls, thread: str, message_id: str) -> "Message":
@@ -115,7 +126,8 @@ class Draft:
     text: str = ""
     activities: tuple[Activity, ...] = ()
     plan: tuple[Activity, ...] = ()
-    mention: bool = False  # it pings the asker, so its text must be our own
+    mention: bool = False  # it pings the asker, so its text is plain
+    people: tuple[str, ...] = ()  # with `mention`, their ids in place of the asker's
     footer: str = ""  # one quiet line of plain text
     buttons: tuple[Button, ...] = ()
     choices: tuple[Button, ...] = ()

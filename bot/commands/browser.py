@@ -25,20 +25,21 @@ from bot.chat.commands import REBUILDING
 from bot.chat.errors import Rejected, Unavailable
 from bot.chat.ports import Adapter
 from bot.chat.records import Button, Download, Message, Origin, Screen, ScreenRow, Viewer
-from bot.commands import recipes, workspace
+from bot.commands import recipes, routines, workspace
 from bot.commands.finding import day
 from bot.scope.rule import Scopes
-from bot.store import threads, turns
+from bot.store import followups, threads, turns
 from bot.store.threads import Thread
 
 FILES_A_PAGE = 20
 VERSIONS_A_PAGE = 10
-_CHANGING = (Verb.RESTORE, Verb.REBUILD, Verb.UNDO)
+_CHANGING = (Verb.RESTORE, Verb.REBUILD, Verb.UNDO, Verb.END, Verb.RESUME)
 _NOTE_CHARS = 150
 _TITLES = {Verb.OPEN: "File", Verb.DIFF: "Changes", Verb.RECIPE: "Recipe"}
 HIDDEN = "I have no such thread, or it is in a channel that you are not in."
 
 Receive = Callable[[Message], Awaitable[None]]
+Resume = Callable[[followups.FollowUp], Awaitable[None]]
 
 
 @dataclass(frozen=True)
@@ -61,9 +62,12 @@ def _page_note(page: int, pages: int) -> str:
 
 
 class Browser:
-    def __init__(self, adapter: Adapter, stores: Stores, access: Access, scopes: Scopes, receive: Receive) -> None:
+    def __init__(
+        self, adapter: Adapter, stores: Stores, access: Access, scopes: Scopes, receive: Receive, resume: Resume
+    ) -> None:
         self._scopes = scopes
         self._receive = receive
+        self._resume = resume
         self._access = access
         self._adapter = adapter
         self._stores = stores
@@ -107,9 +111,21 @@ class Browser:
             return Screen("Notes", "Undone: the notes are as they were before that reply. !memory lists them.")
         if version:
             return await self._on_version(visit, action.verb, version, action.page)
+        if action.verb in (Verb.END, Verb.RESUME):
+            return Screen("Routines", await self._on_a_routine(visit, action))
         if action.verb == Verb.REBUILD:
             return await self._rebuild(visit)
         return await self._list(visit, action.verb, action.page)
+
+    async def _on_a_routine(self, visit: _Visit, action: Action) -> str:
+        item = await followups.get(self._database, (visit.thread.key, action.page))
+        if item is None or item.done:
+            return "That has ended already."
+        if action.verb == Verb.END:
+            return await routines.end(self._stores, item, visit.person.speaker, f"button:end:{item.number}")
+        if item.is_paused:
+            await self._resume(item)
+        return f"{item.name} runs again."
 
     async def _rebuild(self, visit: _Visit) -> Screen:
         """As if the viewer had typed the command in the thread. A second click, while that runs, adds nothing."""

@@ -13,8 +13,9 @@ from bot.chat.access import Access
 from bot.chat.actions import Action, Verb
 from bot.chat.ports import Adapter
 from bot.chat.records import Button, Message, Screen, ScreenRow, Viewer
+from bot.commands import routines
 from bot.scope.rule import Scope, Scopes
-from bot.store import threads
+from bot.store import followups, threads
 from bot.store.threads import Thread
 
 FOUND, _HITS, RECENT = 8, 60, 10
@@ -74,13 +75,24 @@ class Finding:
         text = "The best matches, which only you are shown." if rows else "Nothing that you can see matches."
         return Screen("Find", f"{text} {_UNSURE}" if scope.is_unsure else text, rows=rows)
 
+    async def _routines(self, viewer: Viewer, scope: Scope) -> list[ScreenRow]:
+        """The viewer's own come first."""
+        items = await followups.standing_in(self._database, scope.places)
+        items = sorted(items, key=lambda item: item.asked.speaker_id != viewer.id)[:RECENT]
+        if not items or (thread := await threads.get(self._database, items[0].thread)) is None:
+            return []
+        found = await routines.listed(self._stores, items, (await self._seen_by(viewer, thread)).zone)
+        rows = (ScreenRow(_line(row.text, scope.label(row.item.channel)), row.buttons, row.link) for row in found)
+        return [ScreenRow("Routines and watches", ()), *rows]
+
     async def home(self, viewer: Viewer) -> Screen:
         if refusal := self._access.refusal_of(viewer):
             return Screen("Home", refusal)
         scope = await self._scopes.of("", alone=viewer.id)
         recent = await threads.joined_by(self._database, self._adapter.platform, viewer.id, scope.places, RECENT)
+        standing = await self._routines(viewer, scope)
         if not recent:
-            return Screen("Home", _UNSURE if scope.is_unsure else WELCOME)
+            return Screen("Home", _UNSURE if scope.is_unsure else WELCOME, rows=tuple(standing))
         rows, files = [ScreenRow("Your recent threads", ())], []
         for thread, title in recent.items():
             seen, channel = await self._seen_by(viewer, thread), scope.label(thread.channel)
@@ -91,4 +103,6 @@ class Finding:
         for version, channel in sorted(files, key=lambda pair: -pair[0].saved_at)[:RECENT]:
             text = f"{version.path}\n{_line(size_label(version.size), channel, day(version.saved_at, seen.zone))}"
             rows.append(ScreenRow(text, (Button("Open", Action(Verb.OPEN, version.id)),)))
-        return Screen("Home", "Type /files and a few words, in any channel, to find older work.", rows=tuple(rows))
+        return Screen(
+            "Home", "Type /files and a few words, in any channel, to find older work.", rows=(*rows, *standing)
+        )

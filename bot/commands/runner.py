@@ -42,6 +42,7 @@ HANDLERS: dict[str, Callable[[CommandCall], Awaitable[Answer]]] = {
     "status": status.status,
     "approve": control.refused_decision,
     "deny": control.refused_decision,
+    "routines": status.routines,
     "cancel": status.cancel,
     "stop": control.stop,
     "follow": control.follow,

@@ -1,13 +1,17 @@
 """Where a thread stands: its turn, plan, follow-ups and spending."""
 
+from dataclasses import replace
+
 from agent.errors import Refused
-from agent.store.transcript import Entry, Kind
 from bot.chat.answer import Answer
-from bot.chat.markdown import counted, plain
+from bot.chat.markdown import counted, linked, plain
 from bot.commands.call import CommandCall
+from bot.commands.routines import end, listed, next_run
 from bot.replies.presenter import checklist
 from bot.store import approvals, followups, turns
 from bot.store.inbox import AGENT
+
+_MOST_LISTED = 12  # each may have two buttons, and a message 25
 
 
 async def _doing(call: CommandCall) -> str:
@@ -36,7 +40,8 @@ async def status(call: CommandCall) -> Answer:
         facts += map(plain, call.agent.toolbox.omissions())
         sections["**Plan**"] = [plain(item.line) for item in checklist(now.plan)]
     sections[f"**Follow-ups** ({call.spelled('cancel ID')} drops one)"] = [
-        f"#{item.number} · {call.when(item.due_at)} · {plain(' '.join(item.note.split()))}"
+        f"#{item.number} · "
+        + plain(" · ".join(filter(None, [next_run(item, call.message.zone), item.rule, " ".join(item.note.split())])))
         for item in await followups.waiting(call.database, call.thread)
     ]
     sections = {await _doing(call): facts, **sections}
@@ -47,9 +52,21 @@ async def cancel(call: CommandCall) -> Answer:
     number = call.argument.removeprefix("#")
     if not number.isdecimal() or len(number) > 9:
         raise call.misused()
-    note = Entry(f"command:{call.message.id}", Kind.NOTE, call.author.name, f"Follow-up {number} was cancelled.")
-    cancelled = await followups.close(call.database, call.thread, int(number))
-    if not cancelled and not await call.stores.transcript.get(call.thread, note.message_id):
+    item, cause = await followups.get(call.database, (call.thread, int(number))), f"command:{call.message.id}"
+    if item is None or (item.done and not await call.stores.transcript.get(call.thread, cause)):
         raise Refused(f"No follow-up {number} is waiting. {call.spelled('status')} lists them.")
-    await call.stores.transcript.add(call.thread, note)
-    return Answer(note.text)
+    return Answer(await end(call.stores, item, call.author.name, cause))
+
+
+async def routines(call: CommandCall) -> Answer:
+    items = await followups.standing_in(call.database, [call.message.channel])
+    if not (rows := await listed(call.stores, items[:_MOST_LISTED], call.message.zone)):
+        return Answer("This channel has no routines or watches. Ask me for one.")
+    lines = [
+        f"{place}. {plain(row.text.replace(chr(10), ' · '))}"
+        + (f" · {linked('its thread', row.link)}" if row.link else "")
+        for place, row in enumerate(rows, 1)
+    ]
+    lines += [f"\nAnd {len(items) - _MOST_LISTED} more, which are due later."] if items[_MOST_LISTED:] else []
+    buttons = [replace(b, label=f"{b.label} {place}.") for place, row in enumerate(rows, 1) for b in row.buttons]
+    return Answer("\n".join(lines), buttons=tuple(buttons))

@@ -10,6 +10,8 @@ from bot.dispatch.base import Dispatcher
 from bot.store import followups, turns
 from bot.turns.lane import Lanes
 
+LOOK_SECONDS = 30.0
+
 
 class LocalDispatcher(Dispatcher):
     has_peers = False
@@ -27,7 +29,7 @@ class LocalDispatcher(Dispatcher):
             await turns.count_crash(tx, lanes)
         for thread, lane in lanes:
             self.wake(thread, lane)
-        for follow_up in await followups.all_waiting(self._database):
+        for follow_up in await followups.all_due(self._database):
             if self._adapter.serves(follow_up.thread):
                 self.wake_at(follow_up.thread, followups.LANE, follow_up.due_at)
 
@@ -39,7 +41,7 @@ class LocalDispatcher(Dispatcher):
     def wake_at(self, thread: str, lane: str, moment: float) -> None:
         async def wait() -> None:
             while (left := moment - time.time()) > 0:  # noqa: ASYNC110
-                await asyncio.sleep(min(left, 30))  # the loop's own clock stops while a laptop sleeps
+                await asyncio.sleep(min(left, LOOK_SECONDS))  # the loop's own clock stops while a laptop sleeps
             self.wake(thread, lane)
 
         if moment <= time.time():

@@ -17,7 +17,7 @@ from bot.chat.commands import Invocation
 from bot.chat.errors import Rejected, Unavailable
 from bot.chat.ports import Adapter
 from bot.chat.records import Message, Origin
-from bot.intake import deletions
+from bot.intake import alerts, deletions
 from bot.intake.rules import Fate, Ruling, rule
 from bot.intake.workers import GetWorkers
 from bot.store import approvals, erasure, inbox, threads, turns, unkept
@@ -36,6 +36,7 @@ class _Effects:
     waiting: list[Message] = field(default_factory=list)  # to be marked as seen
     refused: list[tuple[Message, str]] = field(default_factory=list)
     title: str | None = None  # if it has changed
+    notice: Message | None = None  # for another thread
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,9 @@ class _Storing:
             message = replace(message, attachments=())
         if ruling.joins:
             thread = await self._join(message)
-        if thread is None:
+        if thread is None and alerts.may_be_one(message):
+            await self._take_an_alert(message)
+        elif thread is None:
             await self._note_if_it_overtook(message)
         elif ruling.fate == Fate.DROP:
             return
@@ -86,6 +89,16 @@ class _Storing:
             await self._take_again(message, seen, ruling)
         else:
             await self._take_new(message, thread, ruling)
+
+    async def _take_an_alert(self, post: Message) -> None:
+        if post.sent_at < (self.answer_from or 0) or not self.access.covers(post.channel, post.parent):
+            return
+        request, notice = await alerts.set_off(self.tx, post)
+        if request:
+            thread = await self._join(replace(request, sent_at=post.sent_at))
+            await self._take_new(post, thread, Ruling(Fate.REMEMBER))
+            await self._take_new(request, thread, Ruling(Fate.ANSWER))
+        self.effects.notice = notice or self.effects.notice
 
     async def _note_if_it_overtook(self, reply: Message) -> None:
         """A reply can arrive before the mention that it follows, which must then read the thread."""
@@ -210,6 +223,8 @@ class Intake:
             self._if_possible(self._adapter.whisper(message, refusal))
         if effects.title is not None:
             self._if_possible(self._adapter.retitle(thread, effects.title))
+        if effects.notice:
+            self._if_possible(self._announce(effects.notice))
         for lane in effects.lanes:
             self._workers().wake(thread, lane)
 
@@ -219,6 +234,12 @@ class Intake:
                 await courtesy
 
         self._background.spawn(attempt())
+
+    async def _announce(self, notice: Message) -> None:
+        async with self._stores.database.transaction(notice.thread) as tx:
+            if await threads.get(tx, notice.thread):
+                await turns.announce(tx, notice)
+        self._workers().wake(notice.thread, turns.NOTICES)
 
     async def _mark(self, message: Message) -> None:
         await self._adapter.mark(message.thread, message.id, waiting=True)

@@ -14,7 +14,7 @@ from bot.attachments.receive import Received, Receiver
 from bot.background import report
 from bot.chat.errors import Rejected, Unavailable
 from bot.chat.ports import Adapter
-from bot.chat.records import Message, Origin
+from bot.chat.records import Message, Origin, Sender
 from bot.intake.backfill import Backfill
 from bot.store import inbox, threads, turns
 from bot.store.inbox import AGENT, Waiting
@@ -111,7 +111,9 @@ class Recorder:
 
 def _taken_by(turn: OpenTurn, rows: list[Waiting], *, alone: bool) -> list[Waiting]:
     # A follow-up gets a turn of its own, whose reply mentions its asker.
-    rows = [row for row in rows if row.message.origin != Origin.TIMER or row.turn is not None]
+    rows = [row for row in rows if not row.message.is_unattended or row.turn is not None]
+    if turn.message.task:  # it may end in silence, which is no answer for a person
+        return [row for row in rows if not row.addressed or row.turn is not None]
     if alone:
         return [row for row in rows if not row.addressed or row.message.speaker_id == turn.message.speaker_id]
     return rows
@@ -119,13 +121,14 @@ def _taken_by(turn: OpenTurn, rows: list[Waiting], *, alone: bool) -> list[Waiti
 
 def _entry(message: Message, kind: Kind, received: Sequence[Received], earlier: tuple[int | str, ...] = ()) -> Entry:
     quotes = [prompts.quotation(quote.author, quote.link, quote.text) for quote in message.quotes]
+    is_an_alert = message.sender == Sender.BOT and message.is_top_level and message.text
     return Entry(
         message_id=message.id,
         kind=kind,
         speaker=message.speaker,
-        text="\n\n".join(filter(None, [message.text, *quotes])),
+        text="\n\n".join(filter(None, [prompts.material(message.text) if is_an_alert else message.text, *quotes])),
         sent_at=message.sent_at,
-        speaker_id="" if message.origin == Origin.TIMER else message.speaker_id,
+        speaker_id="" if message.is_unattended else message.speaker_id,
         zone=message.zone,
         link=message.link,
         attached=(*earlier, *(item.version.id if item.version else item.problem for item in received)),

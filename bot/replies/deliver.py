@@ -52,6 +52,14 @@ def _settled(items: tuple[Activity, ...], status: str) -> tuple[Activity, ...]:
     return tuple(replace(item, status=status) if item.status == "in_progress" else item for item in items)
 
 
+def _mentions(turn: OpenTurn) -> Draft:
+    by_note: dict[str, list[str]] = {}
+    for name, note in turn.memo.to_notify.values():
+        by_note.setdefault(note, []).append(name[:40])
+    lines = [f"{', '.join(names)}: {note}" if len(by_note) > 1 else note for note, names in by_note.items()]
+    return Draft("\n".join(lines), mention=True, people=tuple(turn.memo.to_notify))
+
+
 async def send_reply(
     adapter: Adapter, reply: Reply, turn: OpenTurn, answer: Answer, activities: tuple[Activity, ...] = ()
 ) -> Posted | None:
@@ -73,6 +81,9 @@ async def send_reply(
         if answer.ping:
             ping = adapter.reply(turn.message, turn.ping_memo)
             await persist(lambda: ping.finish(Draft(answer.ping, mention=True, buttons=answer.ping_buttons)))
+        if turn.memo.to_notify and not answer.failed:
+            mentions = adapter.reply(turn.message, turn.mentions_memo)
+            await persist(lambda: mentions.finish(_mentions(turn)))
     except Rejected as error:
         metrics.ERRORS.labels("platform").inc()
         log.warning("The reply cannot be delivered: %s", error)

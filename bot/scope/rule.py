@@ -75,7 +75,8 @@ class Scopes:
         return thread.channel == here or await self._adapter.directory.is_in(person, thread.channel)
 
     async def may_open(self, person: str, here: str, thread: Thread) -> bool:
-        if await self.may_change(person, here, thread):
-            return True
-        place = (await self.of(here, alone=person)).places.get(thread.channel)
-        return place is not None and place.is_public and self._adapter.serves(thread.key)
+        if thread.channel != here and self._adapter.serves(thread.key):
+            place = (await self.of(here, alone=person)).places.get(thread.channel)
+            if place and place.is_public:
+                return True
+        return await self.may_change(person, here, thread)

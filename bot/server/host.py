@@ -22,6 +22,7 @@ from bot.turns.agent_turn import AgentTurns
 from bot.turns.controls import Controls
 from bot.turns.followups import FollowUps
 from bot.turns.lane import Lanes
+from bot.turns.runs import Runs
 
 if TYPE_CHECKING:
     from agent.api import Agent
@@ -49,12 +50,12 @@ class PlatformHost:
         self._intake = intake = Intake(adapter, stores, access, workers, on_gap=self.missed)
         self._backfill = Backfill(adapter, stores, intake, workers)
         recorder = Recorder(adapter, stores, self._backfill)
-        follow_ups = FollowUps(database, intake, workers)
+        follow_ups = FollowUps(stores, intake, workers)
         self._scrubber = Scrubber(stores)
         scopes = Scopes(adapter, database, access)
         finding = Finding(adapter, stores, access, scopes)
         commands = Commands(adapter, stores, agent, recorder, self._scrubber, workers, finding)
-        agent_turns = AgentTurns(adapter, stores, agent, recorder, follow_ups, scopes)
+        agent_turns = AgentTurns(adapter, stores, agent, recorder, follow_ups, scopes, Runs(adapter, stores, access))
         lanes = Lanes(adapter, stores, commands, agent_turns, follow_ups)
         self._dispatcher: Dispatcher
         if with_peers:
@@ -67,7 +68,7 @@ class PlatformHost:
         self._is_started = False
 
         controls = Controls(database, access, intake, workers)
-        browser = Browser(adapter, stores, access, scopes, intake.receive)
+        browser = Browser(adapter, stores, access, scopes, intake.receive, follow_ups.resume)
         self.receive = intake.receive
         self.refusal = access.refusal_of
         self.stop, self.decide = controls.stop, controls.decide

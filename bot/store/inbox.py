@@ -152,6 +152,11 @@ async def command_is_done(tx: Transaction, row: int) -> None:
     await tx.rows("UPDATE inbox SET payload = NULL WHERE id = ?", row)
 
 
+async def has_waiting(reader: Reader, thread: str, id_start: str) -> bool:
+    query = "SELECT 1 FROM inbox WHERE thread = ? AND lane = ? AND payload IS NOT NULL AND message_id LIKE ?"
+    return bool(await reader.rows(query, thread, AGENT, id_start + "%"))
+
+
 async def marked(reader: Reader, thread: str, turn: int) -> list[str]:
     rows = await reader.rows("SELECT message_id FROM inbox WHERE thread = ? AND marked = 1 AND turn = ?", thread, turn)
     return [row["message_id"] for row in rows]

@@ -100,14 +100,26 @@ CREATE TABLE unread_channels (
 )
 """
 
+_FORMAT_4 = """
+CREATE TABLE changes (id INTEGER PRIMARY KEY AUTOINCREMENT, subject TEXT NOT NULL, at REAL NOT NULL);
+ALTER TABLE follow_ups ADD COLUMN turn INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE follow_ups ADD COLUMN channel TEXT NOT NULL DEFAULT '';
+ALTER TABLE follow_ups ADD COLUMN rule TEXT NOT NULL DEFAULT '';
+ALTER TABLE follow_ups ADD COLUMN starts TEXT NOT NULL DEFAULT '';
+ALTER TABLE follow_ups ADD COLUMN source TEXT NOT NULL DEFAULT '';
+ALTER TABLE follow_ups ADD COLUMN source_id TEXT NOT NULL DEFAULT '';
+ALTER TABLE follow_ups ADD COLUMN failures INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE follow_ups ADD COLUMN ran_at REAL;
+ALTER TABLE follow_ups ADD COLUMN outcome TEXT NOT NULL DEFAULT '';
+ALTER TABLE follow_ups ADD COLUMN posts TEXT NOT NULL DEFAULT '[]'
+"""
+
 SCHEMA: Schema = {
     1: Migration(_FORMAT_1, on_postgres=jobs.schema),
     # A title is read from the record. The stored JSON has changed too: see `format1`.
     2: Migration("ALTER TABLE threads DROP COLUMN title"),
     3: Migration(_FORMAT_3),
-    4: Migration(
-        "CREATE TABLE changes (id INTEGER PRIMARY KEY AUTOINCREMENT, subject TEXT NOT NULL, at REAL NOT NULL)"
-    ),
+    4: Migration(_FORMAT_4),
 }
 
 DISPOSABLE = (

@@ -21,6 +21,7 @@ from bot.store.inbox import AGENT
 
 TRIES = 3
 ENDING = "ending"  # the lane of a turn that an erasure has cut off, and whose reply is still open
+NOTICES = "notices"  # the lane of what we say unasked
 _FRESH_SECONDS = 5
 
 LANES_WITH_WORK = f"SELECT thread, lane FROM turns UNION {inbox.UNRECORDED_LANES}"
@@ -50,6 +51,10 @@ class OpenTurn:
     @property
     def reply_memo(self) -> ReplyMemo:
         return ReplyMemo(f"{self.message.id}-{self.id}", self.memo.reply, self.save_memo, self._check_claim)
+
+    @property
+    def mentions_memo(self) -> ReplyMemo:
+        return ReplyMemo(f"{self.message.id}-{self.id}-mentions", self.memo.mentions, self.save_memo, self._check_claim)
 
     @property
     def ping_memo(self) -> ReplyMemo:
@@ -136,6 +141,13 @@ async def depth(reader: Reader) -> int:
 async def open_next(tx: Transaction, thread: str, lane: str) -> None:
     if not await is_open(tx, thread, lane) and (first := await inbox.start_next_turn(tx, thread, lane)):
         await insert(tx, "turns", {"id": first[0], "thread": thread, "lane": lane, "message": first[1]})
+
+
+async def announce(tx: Transaction, message: Message) -> None:
+    """Have our own words posted in its thread, once for each id. Wake the lane NOTICES afterwards."""
+    if await inbox.seen(tx, message) is None:
+        await inbox.add(tx, message, NOTICES, addressed=True, marked=False)
+        await open_next(tx, message.thread, NOTICES)
 
 
 async def set_answer(tx: Transaction, turn: OpenTurn, answer: Answer) -> None:

@@ -29,12 +29,14 @@ from bot.replies.taught import what_was_taught
 from bot.scope.reach import ThreadReach
 from bot.scope.rule import Scopes
 from bot.settings import NO_MODEL
-from bot.store import inbox
+from bot.store import followups, inbox
 from bot.store.threads import Thread
 from bot.store.turns import OpenTurn, Verdict
+from bot.turns.agenda import TurnAgenda, described
 from bot.turns.approvals import LAPSED, decision_buttons, question, take_decision
 from bot.turns.faults import surviving
 from bot.turns.followups import FollowUps
+from bot.turns.runs import Runs
 from bot.turns.suspects import Running
 
 if TYPE_CHECKING:
@@ -64,7 +66,9 @@ class AgentTurns:
         recorder: Recorder,
         follow_ups: FollowUps,
         scopes: Scopes,
+        runs: Runs,
     ) -> None:
+        self._runs = runs
         self._scopes = scopes
         self._adapter = adapter
         self._stores = stores
@@ -79,10 +83,7 @@ class AgentTurns:
         async def collect(is_spent: bool) -> None:
             await self._recorder.record(turn.thread, turn, alone=is_spent)
 
-        async def schedule(due_at: float, note: str, cause: str, by: Entry | None) -> int:
-            theirs = by and replace(turn.message, speaker_id=by.speaker_id, speaker=by.speaker, zone=by.zone)
-            return await self._follow_ups.schedule(theirs or turn.message, due_at, note, cause)
-
+        owner = replace(turn.message, speaker=asked.speaker, zone=asked.zone)
         author = Author(storable(asked.speaker), asked.id, asked.link, turn.id)
         channel = "" if asked.direct else await self._adapter.channel_name(asked)
         reach, home = ThreadReach(self._adapter, self._stores, self._scopes, asked), Thread.begun_by(asked).home
@@ -102,7 +103,8 @@ class AgentTurns:
             progressed=running.progressed,
             patience=0 if in_terminal(asked) else OUTAGE_SECONDS,
             resting=running.resting,
-            schedule=schedule,
+            agenda=TurnAgenda(self._adapter, self._stores, self._follow_ups, turn, owner),
+            scheduled=[(item.turn, described(item)) for item in await followups.waiting(self._database, turn.thread)],
         )
 
     async def answer(self, turn: OpenTurn, presenter: Presenter, running: Running) -> Answer:
@@ -110,6 +112,10 @@ class AgentTurns:
         if self._agent is None:
             await self._recorder.record(turn.thread, turn)
             return Answer(NO_MODEL, failed=True)
+        if instead := await self._runs.instead(turn):
+            await self._recorder.record(turn.thread, turn)
+            await self._agent.set_aside(await self._for_agent(turn, presenter, running), gently=True)
+            return instead
         for_agent, sentence = await self._for_agent(turn, presenter, running), WAS_SET_ASIDE
         try:
             if turn.verdict != Verdict.SET_ASIDE:
@@ -117,7 +123,10 @@ class AgentTurns:
                 if decision and not decision.approved and turn.message.origin == Origin.TIMER:
                     presenter.notices.append(LAPSED)
                 async with running:
-                    return _answer(turn, await self._agent.run(for_agent, resume=turn.begun, decision=decision))
+                    outcome = await self._agent.run(for_agent, resume=turn.begun, decision=decision)
+                turn.memo.untidy = outcome.untidy
+                is_a_report = turn.message.task and not outcome.proposals
+                return await self._runs.answer(turn, outcome) if is_a_report else _answer(turn, outcome)
         except ModelFailed as failure:
             metrics.ERRORS.labels("model").inc()
             if failure.blames_content:
@@ -154,6 +163,7 @@ class AgentTurns:
             footer=" · ".join(filter(None, footer)),
             buttons=(*answer.buttons, *([REBUILD_BUTTON] if is_news else []), *undo),
             plan=presenter.plan,
+            is_quiet=answer.is_quiet and not notices,
             ping=answer.ping or _ping(turn, failed=answer.failed),
         )
 
@@ -168,6 +178,8 @@ class AgentTurns:
                 await self._database.prune(thread)
             async with self._database.transaction(thread) as tx:
                 await inbox.recorded(tx, deletions, None)
+        with surviving("Indexing"):  # other threads search this one too
+            await self._stores.finder.finish_indexing(thread)
 
     async def tidy(self, turn: OpenTurn, presenter: Presenter, running: Running) -> None:
         if self._agent:
@@ -180,6 +192,8 @@ class AgentTurns:
 
 
 def _ping(turn: OpenTurn, *, failed: bool) -> str:
+    if turn.message.task:
+        return ""
     if turn.message.origin == Origin.TIMER and turn.memo.began_at:
         return "the follow-up that you asked for failed." if failed else "here is the follow-up that you asked for."
     if turn.memo.began_at and time.time() - turn.memo.began_at > LONG_SECONDS:
@@ -188,7 +202,6 @@ def _ping(turn: OpenTurn, *, failed: bool) -> str:
 
 
 def _answer(turn: OpenTurn, outcome: Outcome) -> Answer:
-    turn.memo.untidy = outcome.untidy
     if not outcome.proposals:
         answer = Answer(outcome.text, uploads=outcome.uploads)
         return replace(answer, ping=_ping(turn, failed=True)) if outcome.is_cut_short else answer

@@ -13,13 +13,14 @@ from bot import metrics
 from bot.chat.answer import FILES_BUTTON, Answer
 from bot.chat.errors import Rejected, Unavailable
 from bot.chat.ports import Adapter, Reply
-from bot.chat.records import Posted
+from bot.chat.records import Origin, Posted
 from bot.commands.runner import Commands
 from bot.replies.deliver import send_files, send_reply
 from bot.replies.presenter import Presenter
 from bot.store import approvals, followups, inbox, turns
 from bot.store.inbox import AGENT
 from bot.store.turns import OpenTurn, Verdict
+from bot.turns import runs
 from bot.turns.agent_turn import BROKE, WAS_SET_ASIDE, AgentTurns
 from bot.turns.fairness import Fairness
 from bot.turns.faults import surviving
@@ -104,13 +105,16 @@ class Lanes:
         working_for.set(turn.message.speaker_id)
         reply = self._adapter.reply(turn.message, turn.reply_memo)
         presenter = Presenter(reply)
-        shows_progress = turn.lane == AGENT and turn.answer is None
+        shows_progress = turn.lane == AGENT and turn.answer is None and not turn.message.task  # a run may stay quiet
         async with presenter if shows_progress else contextlib.nullcontext():
             answer = turn.answer or await self._answer(turn, presenter)
             with surviving("Uploading"):
+                if answer.uploads and turn.message.origin == Origin.ALERT:
+                    with contextlib.suppress(Rejected, Unavailable):
+                        await reply.begin()  # which opens the post's thread, where that must be done
                 await send_files(self._adapter, self._stores, turn, answer)
         async with self._fairness.to_deliver(turn.message.speaker_id, turn.message.channel):
-            posted = await self._deliver(turn, answer, reply, presenter)
+            posted = None if answer.is_quiet else await self._deliver(turn, answer, reply, presenter)
         await self._close(turn, answer, posted)
         if turn.lane == AGENT:
             log.info("Turn %s is done", turn.id)
@@ -128,10 +132,15 @@ class Lanes:
             if turn.lane == AGENT:
                 answer = replace(await self._ask_the_agent(turn, presenter), buttons=(FILES_BUTTON,))
                 answer = await self._agent.completed(turn, presenter, answer)  # if this fails, the bare one stands
+            elif turn.lane == turns.NOTICES:
+                answer = Answer(turn.message.text)
             else:
                 answer = await self._run_the_command(turn)
         with surviving("Storing the answer"):
+            now = await turns.current(self._database, turn.thread, turn.lane) if turn.message.task else None
             async with self._database.transaction(turn.thread) as tx:
+                if now:
+                    answer = await runs.settled(tx, turn, answer, now.verdict)
                 await turns.set_answer(tx, turn, answer)
                 if turn.lane == AGENT:
                     await approvals.replace_with(tx, turn.id, turn.message, answer.calls)
@@ -178,7 +187,7 @@ class Lanes:
         for message_id in await inbox.marked(self._database, turn.thread, turn.id):
             with surviving("Removing a mark"), contextlib.suppress(Unavailable, Rejected):
                 await self._adapter.mark(turn.thread, message_id, waiting=False)
-        if turn.lane == AGENT:
+        if turn.lane == AGENT and not answer.is_quiet:
             posted = posted or Posted(f"reply:{turn.id}")
             entry = Entry(posted.id, Kind.REPLY, "Threadpad", answer.text, link=posted.link, turn=turn.id)
             with surviving("Recording the reply"):

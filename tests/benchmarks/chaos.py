@@ -3,6 +3,7 @@
 Each message carries a tag such as m7.3. The scripted model saves a file, and then answers with every
 tag that has come since its last answer. So the replies in Slack show which turn consumed which message.
 Some messages have an attachment, the model is down for a while, and further threads are begun and then erased.
+Routines are made due at each kill, and each time must give one report.
 """
 
 import argparse
@@ -21,7 +22,7 @@ from collections import Counter
 
 from bot.store.jobs import STALLED_SECONDS
 from tests.fakes import documents, postgres
-from tests.fakes.model import Fail, Say, write
+from tests.fakes.model import Fail, Say, call, tomorrow, write
 from tests.fakes.people import is_finished
 from tests.fakes.serving import until
 from tests.fakes.slack import BOT
@@ -31,7 +32,9 @@ WORKERS = {"sqlite": 1, "postgres": 3}
 TAG = r"m\d+\.\d+"
 WHOLE = re.compile(rf"Got( {TAG})+ (and more )+END")
 LONG_TURNS_PING = "<@UALICE> this is done."
+ELSEWHERE = "thread NOT LIKE '%:C5:%' AND thread NOT LIKE '%:C6:%'"
 ERASED = "I have erased this thread."
+ROUTINE, ROUTINES = "zqxjroutine", 3
 SECRET = "zqxjsecret"  # in the threads that are erased
 
 
@@ -51,6 +54,7 @@ class Chaos:
         self.done = Counter()
         self._failed, self._down_until = Counter(), 0
         self.threads, self.sent, self.attached, self.doomed = {}, {}, [], []
+        self.routines = {}  # how often each thread's has come due
         world.expects_pings = True  # `count` checks them
         world.slack.rate = 20  # the run packs hours of traffic into minutes
         world.slack.trouble = self.slack_trouble
@@ -67,6 +71,11 @@ class Chaos:
             return self.dice.choice([Fail(503), Fail(500), Say("Got half of it", cut="abort", chunk=3)])
         if SECRET in request.text:
             return Say(f"Kept {SECRET}.") if request.step else write(f"{SECRET}.md", SECRET)
+        if ROUTINE in request.text:
+            await asyncio.sleep(self.dice.random() * 3)
+            if "This is a run" in request.asked:
+                return "Reported." if request.step else call("ls")
+            return "Set." if request.step else call("schedule", when=tomorrow(), note=ROUTINE, repeat="FREQ=DAILY")
         tags, results = unanswered(request)
         step = Say(f"Got {' '.join(tags)} {'and more ' * 20}END", chunk=20) if results else write(f"{tags[0]}.md", "x")
         await asyncio.sleep(self.dice.random() * 0.4)
@@ -83,7 +92,23 @@ class Chaos:
         self.done["kills"] += 1
         awake = [process for process in self.world.processes if process is not self._paused]
         await self.world.kill(process=self.dice.choice(awake))
+        self.make_routines_due()
         await self.world.spawn()
+
+    def make_routines_due(self):
+        """Each whose last run is over: no run starts while one is under way."""
+        for thread in self.routines:
+            is_busy = self.world.sql("SELECT 1 FROM turns WHERE thread = ?", thread.key)
+            update = "UPDATE follow_ups SET due_at = ? WHERE thread = ? AND due_at > ? RETURNING 1"
+            if not is_busy and self.world.sql(update, time.time() - 1, thread.key, time.time()):
+                self.routines[thread] += 1
+                self.done["routines' runs"] += 1
+
+    async def set_routines(self):
+        threads = [await self.world.alice.mentions(ROUTINE, channel="C6") for _ in range(ROUTINES)]
+        for thread in threads:
+            await thread.reply(200)
+        self.routines = dict.fromkeys(threads, 0)
 
     async def keep_pausing(self):
         """One worker at a time, for long enough to be taken for dead."""
@@ -160,6 +185,7 @@ class Chaos:
         world = self.world
         for _ in range(self.workers):
             await world.spawn()
+        await self.set_routines()
         pausing = asyncio.create_task(self.keep_pausing() if self.workers > 1 else asyncio.sleep(0))
         try:
             erasures = await self.send(messages, thread_count)
@@ -167,13 +193,13 @@ class Chaos:
         finally:
             pausing.cancel()
         await asyncio.gather(*erasures)
-        await until(
-            lambda: world.sql("SELECT COUNT(*) FROM inbox WHERE thread NOT LIKE '%:C5:%'") == [(messages,)], 400
-        )
+        await until(lambda: world.sql("SELECT COUNT(*) FROM inbox WHERE " + ELSEWHERE) == [(messages,)], 400)
         await world.caught_up(400)
         if world.sql("SELECT 1 FROM erased WHERE scrubbed = 0"):  # a kill may have left that to the next start
             await self.crash()
         await until(lambda: not world.sql("SELECT 1 FROM erased WHERE scrubbed = 0"), 120)
+        await until(lambda: not world.sql("SELECT 1 FROM follow_ups WHERE due_at < ?", time.time()), 120)
+        await world.settled(400)
 
     async def run(self, messages, thread_count):
         """A run that fails, or does not come to rest, counts as broken."""
@@ -186,6 +212,10 @@ class Chaos:
         counts = count(self.world, [(self.threads[index], tags) for index, tags in self.sent.items()])
         counts["lost"] += lost_attachments(self.world, self.attached)
         counts["broken"] += has_failed + broken_erasures(self.world, self.doomed)
+        for thread, due in self.routines.items():
+            reports = thread.replies.count("Reported.")
+            counts["lost" if reports < due else "doubled"] += abs(reports - due)
+            counts["broken"] += len(set(thread.replies) - {"Set.", "Reported.", LONG_TURNS_PING}) + thread.spinning
         for fault in (*self.world.slack.violations, *self.world.model.violations):
             print(fault, file=sys.stderr)
             counts["broken"] += 1

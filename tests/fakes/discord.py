@@ -190,6 +190,18 @@ class FakeDiscord(Server):
         self.identified += 1
         return session
 
+    def _send_members(self, asked):
+        """Without the members intent, Discord lists only those whose name or nickname begins with the query."""
+        guild, start = self.backend.guilds[int(asked["guild_id"])], asked["query"].lower()
+        if not start or asked["limit"] > 100:
+            self.violations.append("all members were asked for")
+        members = [serializers.member_payload(self.backend, guild, member) for member in guild.members.values()]
+        found = [
+            m for m in members if any(n.lower().startswith(start) for n in (m["user"]["username"], m.get("nick") or ""))
+        ]
+        chunk = {"guild_id": str(guild.id), "chunk_index": 0, "chunk_count": 1, "nonce": asked["nonce"]}
+        self._emit("GUILD_MEMBERS_CHUNK", {**chunk, "members": found[: asked["limit"]]})
+
     async def _gateway(self, http):
         if self.down:
             return web.Response(status=503)
@@ -208,6 +220,8 @@ class FakeDiscord(Server):
                         await socket.close(code=4014)
                         break
                     pump = asyncio.create_task(self._pump(socket, self._identify(asked), 0))
+                elif said["op"] == 8:
+                    self._send_members(said["d"])
                 elif said["op"] == 6 and said["d"]["session_id"] not in self._sessions:
                     await socket.send_json({"op": 9, "d": False})
                 elif said["op"] == 6:

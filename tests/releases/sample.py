@@ -25,7 +25,7 @@ QUEUED = "SELECT 1 FROM procrastinate_jobs WHERE task_name = 'drain' AND status 
 
 
 async def fill(world):
-    await world.spawn(THREADPAD_CONTEXT_TOKENS="9000")
+    await world.spawn(THREADPAD_CONTEXT_TOKENS="10000")
     world.model.will(write("plan.md", "one\n"), write("plan.md", "two 둘\n"), write("old.md", "gone"), "Saved.")
     thread = await world.alice.starts("the door code is 4711", files=[("report.pdf", documents.pdf("Sales rose"))])
     await world.alice.asks("!rm old.md", thread)
@@ -37,6 +37,8 @@ async def fill(world):
         call("write_todos", todos=todos), call("schedule", when=tomorrow(), note="Check the build"), "Planned."
     )
     await world.alice.asks("plan it", thread)
+    routine = call("schedule", when=tomorrow(), note="Post the open items", repeat="FREQ=WEEKLY")
+    await results(world, routine, call("remember", note="We write British English"), thread=thread)
     await world.alice.asks("!forget confirm", await world.alice.starts("to be erased"))
     await world.settled()
     world.model.will(write("late.md", "x"), Say("Never.", wait=asyncio.Event()))
@@ -76,6 +78,8 @@ async def check(world):
     }.items():
         assert words in await world.alice.asks(f"!{command}", thread), command
     if world.sql("SELECT 1 FROM recipes"):  # from format 4 on
+        assert "open items" in await world.alice.asks("!routines", thread)
+        assert "British" in await world.alice.asks("!memory", thread)
         await world.alice.asks("!restore plan.md 1", thread)
         assert "`plan.docx` v2" in await world.alice.asks("!rebuild", thread)
     world.model.will(write("new.md", "x"), "Saved.")

@@ -115,7 +115,8 @@ class Finder:
         for (thread, path), ids in by_source.items():
             if path is None:
                 for number, entry in (await self._transcript.numbered(thread, [*ids])).items():
-                    source = (entry.message_id, entry.kind.value, entry.speaker, entry.sent_at, entry.link)
+                    speaker = f"Threadpad, for {entry.speaker}" if entry.is_ours else entry.speaker
+                    source = (entry.message_id, entry.kind.value, speaker, entry.sent_at, entry.link)
                     words = excerpt(entry.text, terms)
                     hits[ids[number]] = Hit(*source, entry.text, words, history_path(number))
             elif (version := await self._files.latest(thread, path)) and version.exists:

@@ -42,7 +42,13 @@ def with_names(text: str, said: discord.Message) -> str:
         if role := said.guild and said.guild.get_role(wanted):
             return f"@{role.name}"
         channel = said.guild and said.guild.get_channel_or_thread(wanted)
-        return f"#{channel.name}" if channel else mention[0]
+        if not channel:
+            return mention[0]
+        # Discord hides a private channel's name from those who are not in it, and so must a reply.
+        is_here = channel.id in (said.channel.id, getattr(said.channel, "parent_id", None))
+        is_open = channel.permissions_for(channel.guild.default_role).view_channel
+        is_hidden = not is_open or (isinstance(channel, discord.Thread) and channel.is_private())
+        return "#private-channel" if is_hidden and not is_here else f"#{channel.name}"
 
     return re.sub(r"<(?:@[!&]?|#)(\d+)>", name, text)
 

@@ -3,9 +3,11 @@
 The gateway keeps channels and roles up to date. It says nothing of members, so each is fetched when it is asked after.
 """
 
+import asyncio
 import contextlib
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import discord
@@ -14,7 +16,7 @@ from bot.adapters.discord.api import DiscordSaysNo, id_of, key, snowflake, sorte
 from bot.adapters.discord.servers import Servers, is_a_thread, scope
 from bot.chat import places
 from bot.chat.errors import Unavailable
-from bot.chat.places import Chat, Place, Where
+from bot.chat.places import Chat, Member, Place, Where
 from bot.chat.records import Message
 
 PRIVATE_THREADS = 20  # the most recently active; each costs a call
@@ -84,6 +86,22 @@ class DiscordDirectory:
         is_private = isinstance(found, discord.Thread) and found.is_private()
         return not is_private or await self._is_in_a_private_thread(int(person), found.id)
 
+    async def members(self, channel: str, sought: Sequence[str], speakers: Sequence[str]) -> list[Member]:
+        """Listing a server's members takes a privileged intent. Asking for those whose names begin so does not."""
+        place = await self._servers.channel(int(channel))
+        if isinstance(place, discord.DMChannel):
+            return [Member(str(user.id), (user.display_name, user.name)) for user in place.recipients]
+        found = [await self._servers.fresh_member(place.guild, int(speaker)) for speaker in speakers]
+        for name in filter(None, dict.fromkeys(name.strip().removeprefix("@") for name in sought)):
+            with contextlib.suppress(TimeoutError):
+                found += await asyncio.wait_for(place.guild.query_members(name, limit=25, cache=False), 5)
+        people = {m.id: m for m in found if m and not m.bot and _can_read(place.permissions_for(m))}
+        if isinstance(place, discord.Thread) and place.is_private():
+            people = {key: m for key, m in people.items() if await self._is_in_a_private_thread(key, place.id)}
+        return [
+            Member(str(m.id), tuple(filter(None, (m.display_name, m.global_name, m.name)))) for m in people.values()
+        ]
+
     def forget(self, changed: Collection[str]) -> None:
         """Nothing is remembered here."""
 
@@ -125,13 +143,18 @@ class DiscordDirectory:
         chat.cuts += [places.NEWEST_REPLIES] if found[places.MOST_REPLIES :] else []
         return await self._said(found[: places.MOST_REPLIES][::-1])
 
+    async def _titled(self, chat: Chat, thread: discord.Thread, since: float, until: float) -> list[Message]:
+        said = await self._replies(chat, thread, since, until)
+        return [replace(first, text=f"[Thread: {thread.name}] {first.text}") for first in said[:1]] + said[1:]
+
     async def _of_a_forum(self, forum: discord.ForumChannel, since: float, until: float) -> Chat:
         chat, posts = Chat(cuts=["Archived posts were not read."]), sorted(forum.threads, key=lambda post: post.id)
-        chat.threads = [await self._replies(chat, post, since, until) for post in posts[-places.MOST_THREADS :]]
+        for post in posts[-places.MOST_THREADS :]:
+            chat.threads.append(await self._titled(chat, post, since, until))
         chat.cuts += [f"Only the newest {places.MOST_THREADS} posts were read."] if posts[places.MOST_THREADS :] else []
         return chat
 
-    async def read(self, where: Where, since: float, until: float) -> Chat:
+    async def read(self, where: Where, since: float, until: float, *, with_replies: bool = True) -> Chat:
         chat, channel = Chat(), await self._servers.channel(id_of(where.thread or where.channel))
         if isinstance(channel, discord.ForumChannel):
             return await self._of_a_forum(channel, since, until)
@@ -143,9 +166,17 @@ class DiscordDirectory:
         posts = await self._newest(channel, since, until, places.MOST_POSTS + 1)
         chat.cuts += [places.NEWEST_POSTS] if posts[places.MOST_POSTS :] else []
         answered = [post for post in posts[: places.MOST_POSTS] if post.flags.has_thread or post.thread]
+        opened = answered[: places.MOST_THREADS] if with_replies else []
         for post in posts[: places.MOST_POSTS]:
-            thread = await self._thread_from(channel, post.id) if post in answered[: places.MOST_THREADS] else None
+            thread = await self._thread_from(channel, post.id) if post in opened else None
             replies = await self._replies(chat, thread, 0, until) if thread else []
             chat.threads.insert(0, [*await self._said([post]), *replies])
-        chat.cuts += places.unread_threads(len(answered[places.MOST_THREADS :]))
+        hanging = {post.id for post in answered}
+        loose = [
+            t for t in getattr(channel, "threads", ()) if with_replies and not t.is_private() and t.id not in hanging
+        ]
+        loose.sort(key=lambda thread: -(thread.last_message_id or 0))  # begun by themselves, or from an older post
+        for other in loose[: places.MOST_THREADS - len(opened)]:
+            chat.threads.append(await self._titled(chat, other, since, until))
+        chat.cuts += places.unread_threads(max(len(answered) + len(loose) - places.MOST_THREADS, 0))
         return chat

@@ -28,7 +28,7 @@ from bot.adapters.discord.tables import legible
 from bot.chat.errors import Unavailable
 from bot.chat.memo import ReplyMemo
 from bot.chat.parts import Gone, Part, PartedReply
-from bot.chat.records import Draft, Message, Posted
+from bot.chat.records import Draft, Message, Origin, Posted
 
 _MOST = 2000
 _TYPING_SECONDS = 8  # Discord shows it for ten
@@ -63,9 +63,10 @@ class DiscordReply(PartedReply):
         if self._progress.channel is not None:
             return
         place = id_of(self._message.thread)
-        if not self._message.is_in_chat:
+        is_first = self._message.is_top_level or self._message.origin == Origin.ALERT
+        if not is_first and not self._message.is_in_chat:
             place = await self._servers.place_of(self._message)
-        elif str(place) == self._message.id and not self._message.parent and (problem := await self._open_the_thread()):
+        elif is_first and not self._message.parent and (problem := await self._open_the_thread()):
             place = int(self._message.channel)
             self._progress.why_no_thread = f"I cannot open a thread, so each mention starts afresh: {problem}."
         self._progress.channel = place
@@ -76,10 +77,10 @@ class DiscordReply(PartedReply):
         permissions = channel.permissions_for(channel.guild.me)
         if lacking := missing(permissions, "create_public_threads", "send_messages_in_threads"):
             return f"I need the {' and '.join(lacking)} permission here"
-        name = " ".join(self._message.text.split())[:95] or "Files"
+        name = " ".join(self._message.text.partition(" (This is watch")[0].split())[:95] or "Files"
         try:
             with sorted_errors():
-                await channel.get_partial_message(int(self._message.id)).create_thread(name=name)
+                await channel.get_partial_message(id_of(self._message.thread)).create_thread(name=name)
         except DiscordSaysNo as rejection:
             return "" if rejection.code == HAS_A_THREAD else str(rejection)
         return ""
@@ -105,10 +106,13 @@ class DiscordReply(PartedReply):
         home = self._message.link.rsplit("/", 2)[0]
         return Posted(first, f"{home}/{self._channel.id}/{first}")
 
+    def _mentioned(self, draft: Draft) -> tuple[str, ...]:
+        return (draft.people or (self._message.speaker_id,)) if draft.mention else ()
+
     def _content(self, part: Part) -> str:
         under = [part.draft.footer] if part.complete else [activity.line for activity in part.draft.activities[-3:]]
         lines = [f"-# {views.plain(line, 330 // len(under) - 5)}" for line in under if line]
-        asker = f"<@{self._message.speaker_id}> " if part.draft.mention else ""
+        asker = "".join(f"<@{person}> " for person in self._mentioned(part.draft))
         return "\n".join([asker + part.draft.text.rstrip(), *lines]).strip()[:_MOST] or "…"
 
     def _fields(self, part: Part) -> dict[str, Any]:
@@ -135,8 +139,8 @@ class DiscordReply(PartedReply):
                 message_id=answered, channel_id=self._channel.id, fail_if_not_exists=False
             )
         if part.draft.mention:
-            asker = discord.Object(int(self._message.speaker_id))
-            fields["allowed_mentions"] = discord.AllowedMentions(users=[asker])
+            people = [discord.Object(int(person)) for person in self._mentioned(part.draft)]
+            fields["allowed_mentions"] = discord.AllowedMentions(users=people)
         nonce = _digest(f"{self._memo.tag}:{part.number}:{self._progress.deletions}")
         with sorted_errors():
             posted = await self._channel.send(**fields, nonce=nonce, suppress_embeds=True)

@@ -84,8 +84,11 @@ def message(draft: Draft, *, complete: bool, as_markdown: bool = True) -> dict[s
 
 
 def mentioning(user: str, draft: Draft) -> dict[str, Any]:
-    text = f"<@{user}> {escape(draft.text)}"
-    return {"text": text, "blocks": [{"type": "section", "text": {"type": "mrkdwn", "text": text}}, *ending(draft)]}
+    text = " ".join([*(f"<@{person}>" for person in draft.people or [user]), escape(draft.text)])
+    return {
+        "text": text,
+        "blocks": [{"type": "section", "text": {"type": "mrkdwn", "text": text, "verbatim": True}}, *ending(draft)],
+    }
 
 
 def screen(view: Screen) -> list[Block]:

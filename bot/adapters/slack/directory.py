@@ -1,18 +1,21 @@
 """Slack's facts on channels and who is in them, and reading a channel."""
 
+import asyncio
+import contextlib
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from bot.adapters.slack import history
 from bot.adapters.slack.api import SlackApi, SlackSaysNo
 from bot.adapters.slack.remembered import Remembered
-from bot.adapters.slack.roster import Roster
+from bot.adapters.slack.roster import FEW, Roster
 from bot.adapters.slack.workspace import Workspace, place
 from bot.chat import places
 from bot.chat.errors import Rejected, Unavailable
-from bot.chat.places import THE_CHANNELS, Chat, Place, Where
-from bot.chat.records import Message
+from bot.chat.places import THE_CHANNELS, Chat, Member, Place, Where
+from bot.chat.records import Message, Sender
 
 _SHARED = ("is_shared", "is_ext_shared", "is_org_shared", "is_pending_ext_shared")
 _KEY = re.compile(r"slack:\w+:\w+:\d+\.\d+")
@@ -58,6 +61,10 @@ class SlackDirectory:
     async def is_in(self, person: str, channel: str) -> bool:
         return await self._workspace.is_member(person, channel)
 
+    async def members(self, channel: str, sought: Sequence[str], speakers: Sequence[str]) -> list[Member]:
+        people = await self._roster.of(set(await self._members.get(channel)) - {self._workspace.user})
+        return [Member(user, about.names) for user, about in sorted(people.items()) if about.names]
+
     def forget(self, changed: Collection[str]) -> None:
         for known in (self._ours, self._theirs, self._members, self._roster):
             known.forget(changed)
@@ -70,7 +77,19 @@ class SlackDirectory:
 
     async def _said(self, channel: str, events: list[dict[str, Any]]) -> list[Message]:
         messages = [await self._workspace.message(channel, event, may_be_shared=False) for event in events]
-        return [await self._workspace.describe(message) for message in messages if message]
+        return [message for message in messages if message]
+
+    async def _named(self, chat: Chat) -> Chat:
+        """Many names come from the list, since turns need the calls that look up one person."""
+        people = {}
+        with contextlib.suppress(Rejected, Unavailable, TimeoutError):
+            speakers = {said.speaker_id for thread in chat.threads for said in thread if said.sender == Sender.MEMBER}
+            people = await asyncio.wait_for(self._roster.of(speakers), 10) if len(speakers) > FEW else {}
+        for thread in chat.threads:
+            for number, said in enumerate(thread):
+                names = people[said.speaker_id].names if said.speaker_id in people else ()
+                thread[number] = await self._workspace.describe(replace(said, speaker=next(iter(names), said.speaker)))
+        return chat
 
     async def _thread(
         self, chat: Chat, channel: str, ts: str, since: float, until: float, *, urgent: bool
@@ -82,7 +101,7 @@ class SlackDirectory:
             chat.cuts.append(places.NEWEST_REPLIES)
         return await self._said(channel, events)
 
-    async def read(self, where: Where, since: float, until: float) -> Chat:
+    async def read(self, where: Where, since: float, until: float, *, with_replies: bool = True) -> Chat:
         chat, channel = Chat(), where.channel
         if where.thread:
             try:
@@ -92,13 +111,13 @@ class SlackDirectory:
             except SlackSaysNo as rejection:
                 if rejection.code != "thread_not_found":
                     raise
-            return chat
+            return await self._named(chat)
         posts = await history.newest_posts(self._api, channel, since, until, places.MOST_POSTS + 1)
         chat.cuts += [places.NEWEST_POSTS] if posts[places.MOST_POSTS :] else []
         opened = unread = 0
         for post in posts[: places.MOST_POSTS]:
             said = None
-            if post.get("reply_count") and (opened := opened + 1) <= places.MOST_THREADS:
+            if with_replies and post.get("reply_count") and (opened := opened + 1) <= places.MOST_THREADS:
                 try:  # within the share of the limit that leaves room for turns
                     said = await self._thread(chat, channel, post["ts"], 0, until, urgent=False)
                 except (Rejected, Unavailable):
@@ -107,7 +126,7 @@ class SlackDirectory:
                 unread += 1
             chat.threads.insert(0, said or await self._said(channel, [post]))
         chat.cuts += places.unread_threads(unread)
-        return chat
+        return await self._named(chat)
 
     def close(self) -> None:
         self._roster.close()

@@ -1,9 +1,9 @@
 """The terminal's threads, each a channel of its own. All are open to whoever sits there."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 from bot.chat.errors import Rejected
-from bot.chat.places import Chat, Place, Where
+from bot.chat.places import Chat, Member, Place, Where
 
 
 class TerminalDirectory:
@@ -19,6 +19,9 @@ class TerminalDirectory:
     async def is_in(self, person: str, channel: str) -> bool:
         return True
 
+    async def members(self, channel: str, sought: Sequence[str], speakers: Sequence[str]) -> list[Member]:
+        return []
+
     def forget(self, changed: Collection[str]) -> None:
         """Nothing is remembered."""
 
@@ -26,5 +29,5 @@ class TerminalDirectory:
         key = f"terminal:{text.removeprefix('#').removeprefix('terminal:')}"
         return Where(key, key)
 
-    async def read(self, where: Where, since: float, until: float) -> Chat:
+    async def read(self, where: Where, since: float, until: float, *, with_replies: bool = True) -> Chat:
         raise Rejected("a terminal keeps no chat, so use search_history")

@@ -8,6 +8,7 @@ import zipfile
 import pytest
 
 from tests.fakes import documents
+from tests.fakes.model import call
 from tests.fakes.world import ROOT
 
 
@@ -30,3 +31,14 @@ async def test_the_demo_runs(sandbox):
     printed = (await demo.communicate())[0].decode()
     assert demo.returncode == 0 and "stand-ins" in printed and "user_request.txt" in printed.partition("Day 2")[2]
     assert "Rebuilt 5 files" in printed and printed.count("📎 memo.docx") == 2
+
+
+@pytest.mark.only_on("sqlite")
+async def test_the_evaluation_scores_a_job_that_is_done_and_one_that_is_not(idle):
+    idle.model.will(call("remember", note="The mascot is Bartholomew"), "Kept.", "Bartholomew.", "I told her.")
+    arguments = ["-m", "tests.evaluation", "--only", "a_note", "telling_a_teammate"]
+    run = await asyncio.create_subprocess_exec(
+        sys.executable, *arguments, cwd=idle.folder, env=idle.environ(), stdout=subprocess.PIPE
+    )
+    printed = (await run.communicate())[0].decode()
+    assert "ok   a_note" in printed and "FAIL telling_a_teammate" in printed and printed.endswith(": 1 of 2\n")

@@ -1,6 +1,7 @@
 """A channel's notes."""
 
 import asyncio
+import re
 
 import pytest
 
@@ -97,3 +98,12 @@ async def test_notes_have_a_size_and_only_people_teach_them(world):
     await world.restart(THREADPAD_CONTEXT_TOKENS="4000")
     await world.bob.starts()
     assert "no room for 7 older notes" in world.model.last.text and world.model.last.tokens < 4000
+
+
+@pytest.mark.only_on("sqlite")
+async def test_undoing_a_note_that_was_replaced_brings_back_no_older_one(world):
+    await teaches(world, world.alice, remember("budget 10"))
+    second = await teaches(world, world.alice, remember("budget 20", replaces=1))
+    await teaches(world, world.alice, remember("budget 30", replaces=2))
+    await world.alice.sees(second).click("Undo")
+    assert re.findall(r"budget \d+", await in_view(world)) == ["budget 30"]

@@ -79,12 +79,15 @@ async def test_each_kind_of_place_draws_only_on_what_its_readers_can_open(discor
 
 async def test_a_channel_is_read_and_its_notes_are_kept_and_undone(discord):
     alice, general = discord.alice, discord.general
+    hidden = discord.guild.create_text_channel("layoffs", overwrites={discord.guild.default_role: BLIND})
+    await alice.send(general, f"moved from {general.mention} to {hidden.mention}")
     await discord.bob.send(general, "we won Acme")
     thread = await asks(discord, alice, general, "remember it", call("remember", note="We write British English"))
     assert "Remembered for this channel" in discord.replies(thread)[0]
     other = await asks(discord, discord.bob, general, "sum up", call("read_chat", where="#general"))
     (result,) = discord.world.model.last.results
     assert re.search(r"Bob <https://discord.com/channels/\S+>: we won Acme\n.*Alice.*remember it\n  ↳ .*Done", result)
+    assert "moved from #general to #private-channel" in result
     assert "[Note 1" in discord.world.model.last.text
     await shown(await alice.slash(other, "memory"), "1 note")
     await shown(await discord.bob.click(discord.posts(thread)[0], label="Undo"), "Undone")

@@ -9,6 +9,7 @@ from bot.adapters.slack import remembered
 from tests.fakes.asking import search, told
 from tests.fakes.model import Say, call, read, write
 from tests.fakes.people import Person
+from tests.fakes.serving import until
 from tests.fakes.slack import BOT, TEAM
 
 
@@ -180,3 +181,30 @@ async def test_terminal_threads_know_each_other_and_no_other(world):
     assert "kite" in hits and "zanzibar" not in hits and "kite" in page and "Call me Al" in world.model.last.text
     assert "list.md · #one" in (await world.cli("chat", "--thread", "two", "/find kite")).out
     assert "kite" not in (await told(world, world.alice, "D1", search("launch")))[0]
+
+
+@pytest.mark.only_on("sqlite")
+async def test_an_error_from_elsewhere_lasts_one_turn_and_an_asides_large_file_is_found(world):
+    source = await with_a_plan(world)
+    await world.alice.says("<@UBOB> look", source, files=[("big.txt", b"word\n" * 30_000 + b"quokka")])
+    await until(
+        lambda: (
+            world.sql("SELECT 1 FROM versions WHERE path = 'uploads/big.txt'")
+            and not world.sql("SELECT 1 FROM unindexed")
+        )
+    )
+    thread = await world.alice.starts()
+    missed, found = await told(
+        world, world.alice, "C1", read("pla.md", thread=source.key), search("quokka"), thread=thread
+    )
+    assert "Did you mean plan.md" in missed and "uploads/big.txt" in found
+    await world.alice.asks("next", thread)
+    assert "plan.md" not in world.model.last.text
+
+
+@pytest.mark.only_on("sqlite")
+async def test_many_speakers_names_cost_no_call_each(world):
+    for number in range(150):
+        Person(world.slack, f"Speaker{number}").writes("hi")
+    (result,) = await told(world, world.alice, "C1", call("read_chat"))
+    assert "Speaker149 <" in result and len(world.slack.called("users.info")) < 5

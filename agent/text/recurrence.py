@@ -1,0 +1,66 @@
+"""When a routine runs: an iCalendar RRULE, by the clock on its owner's wall. A rule may take long, so use a child."""
+
+import itertools
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta, timezone
+from zoneinfo import ZoneInfo
+
+from agent.errors import Refused
+
+LEAST_MINUTES = 15
+SECONDS = 5.0  # of processor time, after which a rule is taken for one that never comes
+_LOOKED_AT = 400  # occurrences
+_UNTIL = re.compile(r"UNTIL=(\d{8})(T\d{6})?(?=;|$)")
+
+
+def _occurrences(rule: str, starts: str, zone_name: str) -> Iterator[datetime]:
+    from dateutil.rrule import rrulestr
+
+    zone = ZoneInfo(zone_name or "UTC")
+    first = datetime.fromisoformat(starts).replace(tzinfo=zone)
+    if re.search("FREQ=(HOURLY|MINUTELY)", rule) and not re.search("BY(?!MINUTE)", rule):
+        first = first.astimezone(timezone(first.utcoffset() or timedelta()))  # "every hour" skips and repeats none
+
+    def in_utc(until: re.Match[str]) -> str:
+        local = datetime.fromisoformat(until[1] + (until[2] or "T235959")).replace(tzinfo=zone)
+        return f"UNTIL={local.astimezone(UTC):%Y%m%dT%H%M%SZ}"
+
+    yield from rrulestr(_UNTIL.sub(in_utc, rule), dtstart=first)
+
+
+def tidied(repeat: str) -> str:
+    rule = repeat.strip().upper().removeprefix("RRULE:").replace(" ", "").strip(";")
+    if (
+        not re.fullmatch(r"[A-Z0-9=;,+-]{1,300}", rule)
+        or "FREQ=" not in rule
+        or re.search(r"(INTERVAL|COUNT)=[-+]?0*(;|$)|INTERVAL=-", rule)
+    ):
+        raise Refused("repeat must be one RRULE, like FREQ=WEEKLY;BYDAY=MO, with no DTSTART: `when` is its start.")
+    return rule
+
+
+def following(rule: str, starts: str, zone: str, after: float, count: int = 1) -> list[float]:
+    """A time that the clocks skip comes an hour later, and one that they repeat comes once."""
+    found: list[float] = []
+    for moment in map(datetime.timestamp, _occurrences(rule, starts, zone)):
+        if moment > max([after, *found]):
+            found.append(moment)
+        if len(found) == count:
+            break
+    return found
+
+
+def checked(rule: str, starts: str, zone: str, after: float) -> list[float]:
+    """Its next three times. Raises Refused with the reason."""
+    try:
+        early = [
+            moment.replace(tzinfo=None) for moment in itertools.islice(_occurrences(rule, starts, zone), _LOOKED_AT)
+        ]
+    except (ValueError, TypeError, KeyError, IndexError, OverflowError) as error:
+        raise Refused(f"That is not a valid RRULE: {str(error)[:100]}.") from None
+    if any(later - earlier < timedelta(minutes=LEAST_MINUTES) for earlier, later in itertools.pairwise(early)):
+        raise Refused(f"That would run more often than every {LEAST_MINUTES} minutes, which is the limit.")
+    if not (times := following(rule, starts, zone, after, 3)):
+        raise Refused("That rule has no time left in the future.")
+    return times

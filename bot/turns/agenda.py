@@ -1,0 +1,129 @@
+"""What one turn can have done later: follow-ups, routines, watches and mentions."""
+
+import difflib
+import json
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+from agent.errors import Refused
+from agent.events import Planned
+from agent.store.stores import Stores
+from agent.store.transcript import Entry, zone_named
+from bot.chat import markdown
+from bot.chat.errors import Rejected, Unavailable
+from bot.chat.places import Member, Where
+from bot.chat.ports import Adapter
+from bot.chat.records import Message, Sender
+from bot.store import followups
+from bot.store.followups import FollowUp
+from bot.store.turns import OpenTurn
+from bot.turns.followups import FollowUps
+
+MOST_WAITING = 10  # in a thread
+LONGEST_CHAIN = 5  # of follow-ups that schedule follow-ups, with nobody asking
+MOST_NOTIFIED = 5
+_MOST_NAMED = 10
+
+
+def described(item: FollowUp) -> str:
+    """For the model. It stays the same from run to run, or it would spoil the provider's cache."""
+    zone = zone_named(item.asked.zone)
+    if item.source:
+        when = f"at each post by {json.dumps(item.source, ensure_ascii=False)}"
+    else:
+        when = f"{item.rule} from {item.starts} {zone}" if item.rule else markdown.when(item.due_at, zone)
+    note = json.dumps(item.note, ensure_ascii=False)
+    return f"{item.name}{', paused' if item.is_paused else ''}, {when}: {note}"
+
+
+def _label(member: Member) -> str:
+    first, *others = dict.fromkeys(member.names)
+    return f"{first} ({', '.join(others)})" if others else first
+
+
+def _one_of(members: Sequence[Member], name: str) -> Member:
+    """By a whole name, or else by a word of one."""
+    wanted = name.strip().removeprefix("@").casefold()
+    whole = [member for member in members if wanted in map(str.casefold, member.names) or member.id == name]
+    found = whole or [member for member in members if wanted in " ".join(member.names).casefold().split()]
+    if len(found) == 1:
+        return found[0]
+    if found:
+        labels = "; ".join(f"{_label(member)}, id {member.id}" for member in found[:_MOST_NAMED])
+        raise Refused(f"{name} could be several people, so nobody is mentioned. Ask which: {labels}.")
+    by_name = {known.casefold(): member for member in members for known in member.names}
+    near = [by_name[known] for known in difflib.get_close_matches(wanted, by_name, _MOST_NAMED)] or members[
+        :_MOST_NAMED
+    ]
+    labels = "; ".join(dict.fromkeys(map(_label, near))) or "none that I can find"
+    raise Refused(f"No person in this channel is called {name}, so nobody is mentioned. Candidates: {labels}.")
+
+
+class TurnAgenda:
+    def __init__(self, adapter: Adapter, stores: Stores, follow_ups: FollowUps, turn: OpenTurn, asked: Message) -> None:
+        self._directory = adapter.directory
+        self._stores = stores
+        self._database = stores.database
+        self._follow_ups = follow_ups
+        self._turn = turn
+        self._asked = asked
+
+    async def _id_of(self, source: str) -> str:
+        """Of the bot that has lately posted under that name. Empty if none has: the first that does is taken."""
+        if self._asked.direct:
+            raise Refused("A watch needs a channel in which an app posts.")
+        try:
+            posts = await self._directory.read(Where(self._asked.channel), 0, time.time() + 1, with_replies=False)
+        except (Rejected, Unavailable) as error:
+            raise Refused(f"This channel cannot be read just now: {error}.") from None
+        named = [thread[0] for thread in posts.threads if thread and thread[0].speaker.casefold() == source.casefold()]
+        ids = {post.speaker_id for post in named if post.sender == Sender.BOT}
+        if named and not ids:
+            raise Refused(f"{source} is a person, or me. Only another app or bot can be watched.")
+        if len(ids) > 1:
+            raise Refused(f"{len(ids)} different apps post here as {source}. One of them must be renamed first.")
+        return next(iter(ids), "")
+
+    async def add(self, planned: Planned, cause: str, by: Entry | None = None) -> int:
+        asked = replace(self._asked, speaker_id=by.speaker_id, speaker=by.speaker, zone=by.zone) if by else self._asked
+        if asked.is_unattended and (planned.rule or planned.source):
+            raise Refused("Only a person's own request can set a routine or a watch. Suggest it to them.")
+        if asked.chain >= LONGEST_CHAIN:
+            raise Refused(f"{LONGEST_CHAIN} follow-ups in a row is the limit. Ask whether more are wanted.")
+        source_id = await self._id_of(planned.source) if planned.source else ""
+        async with self._database.transaction(asked.thread) as tx:
+            if (number := await followups.caused_by(tx, asked.thread, cause)) is None:
+                if len(await followups.waiting(tx, asked.thread)) >= MOST_WAITING:
+                    raise Refused(f"This thread has its limit of {MOST_WAITING} follow-ups. People can !cancel one.")
+                for watch in await followups.watches_of(tx, asked.channel) if planned.source else ():
+                    if watch.source.casefold() == planned.source.casefold():
+                        raise Refused(f"{watch.source} is watched here already. !routines shows that, and can end it.")
+                number = (await followups.add(tx, asked, planned, self._turn.id, cause, source_id)).number
+        if not planned.source:
+            self._follow_ups.wake_for(asked.thread, planned.due_at)
+        return number
+
+    async def end(self, number: int) -> str:
+        item = await followups.get(self._database, (self._turn.thread, number)) if 0 < number < 1 << 31 else None
+        if item is None:
+            raise Refused(f"Nothing in this thread has the number {number}. One from elsewhere is ended in !routines.")
+        await followups.close(self._database, *item.key)
+        return item.name
+
+    async def notify(self, people: Sequence[str], note: str) -> list[str]:
+        too_many = Refused(f"One reply can mention {MOST_NOTIFIED} people, so nobody more is mentioned.")
+        if len(people) > MOST_NOTIFIED:
+            raise too_many
+        speakers = await self._stores.transcript.speakers(self._turn.thread)
+        try:
+            members = await self._directory.members(self._asked.channel, people, speakers)
+        except (Rejected, Unavailable) as error:
+            raise Refused(f"This channel's members cannot be listed just now: {error}.") from None
+        found = [_one_of(members, name) for name in people]
+        to_notify = self._turn.memo.to_notify | {member.id: (member.names[0], note) for member in found}
+        if len(to_notify) > MOST_NOTIFIED:
+            raise too_many
+        self._turn.memo.to_notify = to_notify
+        await self._turn.save_memo()
+        return [member.names[0] for member in found]

@@ -1,0 +1,86 @@
+"""A turn that a routine or a watch has started: whether it may run, and what becomes of its answer."""
+
+import contextlib
+import time
+from dataclasses import replace
+
+from agent import prompts
+from agent.db.database import Transaction
+from agent.errors import Refused
+from agent.events import Outcome
+from agent.store.content import Content
+from agent.store.files import Author
+from agent.store.stores import Stores
+from bot.chat.access import Access
+from bot.chat.actions import Action, Verb
+from bot.chat.answer import Answer
+from bot.chat.errors import Rejected, Unavailable
+from bot.chat.markdown import plain
+from bot.chat.ports import Adapter
+from bot.chat.records import Button, Origin
+from bot.store import followups, threads
+from bot.store.turns import OpenTurn, Verdict
+from bot.turns.followups import report_path
+
+QUIET = Answer("", is_quiet=True)
+
+
+class Runs:
+    def __init__(self, adapter: Adapter, stores: Stores, access: Access) -> None:
+        self._adapter = adapter
+        self._stores = stores
+        self._database = stores.database
+        self._access = access
+
+    async def _has_access(self, turn: OpenTurn) -> bool:
+        """If the platform will not say, it runs: it has only its place's scope, and the next run asks again."""
+        owner = turn.message
+        if self._access.refusal(owner.speaker_id, owner.channel, owner.parent, outsider=False):
+            return False
+        with contextlib.suppress(Rejected, Unavailable):
+            return await self._adapter.directory.is_in(owner.speaker_id, owner.channel)
+        return True
+
+    async def instead(self, turn: OpenTurn) -> Answer | None:
+        """The answer, if the model is not to be asked."""
+        if turn.message.task is None or turn.begun:
+            return None
+        item = await followups.get(self._database, turn.message.task)
+        if item is None or item.done:
+            return QUIET
+        if await self._has_access(turn):
+            return None
+        await followups.close(self._database, *item.key)
+        return Answer(f"{item.name} has ended, since {plain(turn.message.speaker)} can no longer use me here.")
+
+    async def answer(self, turn: OpenTurn, outcome: Outcome) -> Answer:
+        """What it said between its calls is no part of its report."""
+        if outcome.is_cut_short:
+            return Answer(outcome.text, uploads=outcome.uploads, failed=True)
+        if outcome.last_words.strip("`*_. \n").casefold() == prompts.QUIET:
+            return Answer("", uploads=outcome.uploads, is_quiet=not (outcome.uploads or turn.memo.to_notify))
+        text = outcome.last_words or outcome.text
+        if turn.message.task and turn.message.origin == Origin.TIMER:
+            path, author = report_path(turn.message.task[1]), Author("Threadpad", turn.message.id)
+            with contextlib.suppress(Refused):  # the chat has it, even if the disk has no room
+                await self._stores.files.save(
+                    turn.thread, path, Content(text.encode()), author, cause=f"report:{turn.id}", action="reported"
+                )
+        return Answer(text, uploads=outcome.uploads)
+
+
+async def settled(tx: Transaction, turn: OpenTurn, answer: Answer, verdict: Verdict | None) -> Answer:
+    """In the transaction that stores the answer, so that a run counts once."""
+    assert turn.message.task
+    failed = answer.failed and verdict != Verdict.STOPPED
+    outcome = (
+        "failed" if failed else "stopped" if answer.failed else "nothing to report" if answer.is_quiet else "reported"
+    )
+    item = await followups.note_run(tx, turn.message.task, time.time(), outcome, failed=failed)
+    if item is None or not failed:
+        return answer
+    answer = replace(answer, text=f"{item.name} failed. {answer.text}")
+    if item.failures != followups.MOST_FAILURES or (home := await threads.get(tx, item.thread)) is None:
+        return answer
+    ping = f"{item.name.lower()} has failed {item.failures} times in a row, so it is paused."
+    return replace(answer, ping=ping, ping_buttons=(Button("Resume", Action(Verb.RESUME, home.id, item.number)),))

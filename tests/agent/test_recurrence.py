@@ -1,0 +1,44 @@
+from datetime import UTC, datetime
+
+import pytest
+
+from agent.errors import Refused
+from agent.text import recurrence
+
+
+def times(rule, starts, zone="Europe/London"):
+    after = datetime.fromisoformat(starts).replace(tzinfo=UTC).timestamp() - 86_400
+    found = recurrence.checked(recurrence.tidied(rule), starts, zone, after)
+    return [f"{datetime.fromtimestamp(moment, UTC):%m-%d %H:%M}" for moment in found]
+
+
+@pytest.mark.parametrize(
+    ("rule", "starts", "in_utc"),
+    [
+        ("RRULE:FREQ=WEEKLY;BYDAY=MO", "2027-03-20T09:00", ["03-22 09:00", "03-29 08:00", "04-05 08:00"]),
+        ("freq=daily", "2027-03-27T01:30", ["03-27 01:30", "03-28 01:30", "03-29 00:30"]),  # that hour is skipped
+        ("FREQ=DAILY", "2027-10-30T01:30", ["10-30 00:30", "10-31 00:30", "11-01 01:30"]),  # and that one repeated
+        ("FREQ=HOURLY", "2027-10-31T00:30", ["10-30 23:30", "10-31 00:30", "10-31 01:30"]),
+        ("FREQ=DAILY;UNTIL=20270702", "2027-07-01T23:00", ["07-01 22:00", "07-02 22:00"]),
+        ("FREQ=MONTHLY;BYMONTHDAY=-1;COUNT=2", "2027-01-05T09:00", ["01-31 09:00", "02-28 09:00"]),
+    ],
+)
+def test_a_rule_keeps_to_the_wall_clock(rule, starts, in_utc):
+    assert times(rule, starts) == in_utc
+
+
+@pytest.mark.parametrize(
+    ("rule", "reason"),
+    [
+        ("every Monday", "one RRULE"),
+        ("FREQ=DAILY;INTERVAL=0", "one RRULE"),
+        ("DTSTART:20270101T000000\nRRULE:FREQ=DAILY", "one RRULE"),
+        ("FREQ=WEEKLY;BYDAY=XX", "not a valid RRULE"),
+        ("FREQ=MINUTELY;INTERVAL=14", "every 15 minutes"),
+        ("FREQ=DAILY;BYMINUTE=0,5", "every 15 minutes"),
+        ("FREQ=DAILY;UNTIL=20200101", "no time left"),
+    ],
+)
+def test_a_wrong_rule_is_refused_with_the_reason(rule, reason):
+    with pytest.raises(Refused, match=reason):
+        times(rule, "2027-01-01T09:00")
