@@ -105,7 +105,7 @@ class Planned:
     note: str
     due_at: float = 0
     rule: str = ""
-    starts: str = ""  # the rule's first time, by the wall clock
+    starts: str = ""  # the rule's first time, with its zone
     source: str = ""
 
 

@@ -14,11 +14,28 @@ _LOOKED_AT = 400  # occurrences
 _UNTIL = re.compile(r"UNTIL=(\d{8})(T\d{6})?(?=;|$)")
 
 
-def _occurrences(rule: str, starts: str, zone_name: str) -> Iterator[datetime]:
+def moment_of(when: str, zone_name: str) -> datetime:
+    """ISO 8601, in that zone unless it has another offset, or a zone in brackets. Raises ValueError or KeyError."""
+    time, _, named = when.strip().removesuffix("]").partition("[")
+    zone, moment = ZoneInfo(named or zone_name or "UTC"), datetime.fromisoformat(time)
+    if moment.tzinfo is None:
+        return moment.replace(tzinfo=zone)
+    is_the_zones = named or moment.utcoffset() in (moment.astimezone(zone).utcoffset(), timedelta())
+    return moment.astimezone(zone) if is_the_zones else moment
+
+
+def spelled(moment: datetime) -> str:
+    """So that `moment_of` reads it back."""
+    if isinstance(moment.tzinfo, ZoneInfo):
+        return f"{moment:%Y-%m-%dT%H:%M:%S}[{moment.tzinfo}]"
+    return moment.isoformat(timespec="seconds")
+
+
+def _occurrences(rule: str, starts: str) -> Iterator[datetime]:
     from dateutil.rrule import rrulestr
 
-    zone = ZoneInfo(zone_name or "UTC")
-    first = datetime.fromisoformat(starts).replace(tzinfo=zone)
+    first = moment_of(starts, "UTC")
+    zone = first.tzinfo
     if re.search("FREQ=(HOURLY|MINUTELY)", rule) and not re.search("BY(?!MINUTE)", rule):
         first = first.astimezone(timezone(first.utcoffset() or timedelta()))  # "every hour" skips and repeats none
 
@@ -40,10 +57,10 @@ def tidied(repeat: str) -> str:
     return rule
 
 
-def following(rule: str, starts: str, zone: str, after: float, count: int = 1) -> list[float]:
+def following(rule: str, starts: str, after: float, count: int = 1) -> list[float]:
     """A time that the clocks skip comes an hour later, and one that they repeat comes once."""
     found: list[float] = []
-    for moment in map(datetime.timestamp, _occurrences(rule, starts, zone)):
+    for moment in map(datetime.timestamp, _occurrences(rule, starts)):
         if moment > max([after, *found]):
             found.append(moment)
         if len(found) == count:
@@ -51,16 +68,14 @@ def following(rule: str, starts: str, zone: str, after: float, count: int = 1) -
     return found
 
 
-def checked(rule: str, starts: str, zone: str, after: float) -> list[float]:
+def checked(rule: str, starts: str, after: float) -> list[float]:
     """Its next three times. Raises Refused with the reason."""
     try:
-        early = [
-            moment.replace(tzinfo=None) for moment in itertools.islice(_occurrences(rule, starts, zone), _LOOKED_AT)
-        ]
+        early = [moment.replace(tzinfo=None) for moment in itertools.islice(_occurrences(rule, starts), _LOOKED_AT)]
     except (ValueError, TypeError, KeyError, IndexError, OverflowError) as error:
         raise Refused(f"That is not a valid RRULE: {str(error)[:100]}.") from None
     if any(later - earlier < timedelta(minutes=LEAST_MINUTES) for earlier, later in itertools.pairwise(early)):
         raise Refused(f"That would run more often than every {LEAST_MINUTES} minutes, which is the limit.")
-    if not (times := following(rule, starts, zone, after, 3)):
+    if not (times := following(rule, starts, after, 3)):
         raise Refused("That rule has no time left in the future.")
     return times

@@ -25,11 +25,10 @@ def _note(note: str) -> str:
 
 def _moment(when: str, zone: tzinfo, *, may_be_past: bool) -> datetime:
     try:
-        due = datetime.fromisoformat(when.strip())
-        due = due.astimezone(zone) if due.tzinfo else due.replace(tzinfo=zone)
+        due = recurrence.moment_of(when, str(zone))
         ahead = due.timestamp() - time.time()
-    except (ValueError, OverflowError):
-        raise Refused("when must be ISO 8601, like 2027-03-05T09:00.") from None
+    except (ValueError, OverflowError, KeyError, OSError):
+        raise Refused("when must be ISO 8601, like 2027-03-05T09:00, or 2027-03-05T09:00[Europe/Paris].") from None
     furthest = _FURTHEST_DAYS * 86_400
     if not (-furthest if may_be_past else -_SLACK_SECONDS) < ahead <= furthest:
         raise Refused(f"when must be within the next year. It is now {datetime.now(zone):%A %Y-%m-%dT%H:%M} {zone}.")
@@ -59,15 +58,16 @@ async def schedule(
     if not repeat:
         number = await turn.agenda.add(Planned(note, due.timestamp()), cause(runtime), request)
         return result(runtime, f"Follow-up {number} is set for {_told(due.timestamp(), zone)} {zone}.")
-    rule, starts = recurrence.tidied(repeat), due.replace(tzinfo=None).isoformat(timespec="seconds")
-    check = partial(recurrence.checked, rule, starts, str(zone), time.time() - _SLACK_SECONDS)
+    rule, starts = recurrence.tidied(repeat), recurrence.spelled(due)
+    check = partial(recurrence.checked, rule, starts, time.time() - _SLACK_SECONDS)
     try:
         times = await child.run(check, size=0, seconds=recurrence.SECONDS)
     except TimeoutError:
         raise Refused("No time fits that rule, as far as I can see. Check its parts.") from None
     number = await turn.agenda.add(Planned(note, times[0], rule, starts), cause(runtime), request)
-    following = "; ".join(_told(moment, zone) for moment in times)
-    return result(runtime, f"Routine {number} is set. It runs next on {following} ({zone}).")
+    following = "; ".join(_told(moment, due.tzinfo or zone) for moment in times)
+    fixed = "" if starts.endswith("]") else " To follow daylight saving, give when as 2027-03-05T09:00[Europe/Paris]."
+    return result(runtime, f"Routine {number} is set. It runs next on {following} ({due.tzinfo}).{fixed}")
 
 
 @tool(

@@ -32,7 +32,7 @@ def described(item: FollowUp) -> str:
     if item.source:
         when = f"at each post by {json.dumps(item.source, ensure_ascii=False)}"
     else:
-        when = f"{item.rule} from {item.starts} {zone}" if item.rule else markdown.when(item.due_at, zone)
+        when = f"{item.rule} from {item.starts}" if item.rule else markdown.when(item.due_at, zone)
     note = json.dumps(item.note, ensure_ascii=False)
     return f"{item.name}{', paused' if item.is_paused else ''}, {when}: {note}"
 

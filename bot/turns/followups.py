@@ -27,8 +27,7 @@ def report_path(number: int) -> str:
 
 async def _next_time(routine: FollowUp) -> float:
     """After downtime it is in the future, so one run stands for all that were missed."""
-    zone, after = str(zone_named(routine.asked.zone)), max(time.time(), routine.due_at)
-    work = partial(recurrence.following, routine.rule, routine.starts, zone, after)
+    work = partial(recurrence.following, routine.rule, routine.starts, max(time.time(), routine.due_at))
     try:
         return next(iter(await child.run(work, size=0, seconds=recurrence.SECONDS * 4)), followups.NEVER)
     except TimeoutError:

@@ -7,8 +7,8 @@ from agent.text import recurrence
 
 
 def times(rule, starts, zone="Europe/London"):
-    after = datetime.fromisoformat(starts).replace(tzinfo=UTC).timestamp() - 86_400
-    found = recurrence.checked(recurrence.tidied(rule), starts, zone, after)
+    first = recurrence.moment_of(starts, zone)
+    found = recurrence.checked(recurrence.tidied(rule), recurrence.spelled(first), first.timestamp() - 86_400)
     return [f"{datetime.fromtimestamp(moment, UTC):%m-%d %H:%M}" for moment in found]
 
 
@@ -19,6 +19,8 @@ def times(rule, starts, zone="Europe/London"):
         ("freq=daily", "2027-03-27T01:30", ["03-27 01:30", "03-28 01:30", "03-29 00:30"]),  # that hour is skipped
         ("FREQ=DAILY", "2027-10-30T01:30", ["10-30 00:30", "10-31 00:30", "11-01 01:30"]),  # and that one repeated
         ("FREQ=HOURLY", "2027-10-31T00:30", ["10-30 23:30", "10-31 00:30", "10-31 01:30"]),
+        ("FREQ=WEEKLY;BYDAY=MO;COUNT=1", "2027-03-01T08:00+09:00", ["02-28 23:00"]),  # a Monday where it was asked
+        ("FREQ=WEEKLY;COUNT=2", "2027-03-08T09:00[America/New_York]", ["03-08 14:00", "03-15 13:00"]),
         ("FREQ=DAILY;UNTIL=20270702", "2027-07-01T23:00", ["07-01 22:00", "07-02 22:00"]),
         ("FREQ=MONTHLY;BYMONTHDAY=-1;COUNT=2", "2027-01-05T09:00", ["01-31 09:00", "02-28 09:00"]),
     ],
