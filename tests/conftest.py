@@ -6,6 +6,7 @@ import socket
 import time
 from collections import defaultdict
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -165,6 +166,8 @@ class Clock:
 
 @pytest.fixture
 def clock(monkeypatch):
+    # Or the SDK would take a move for silence, and drop its socket.
+    monkeypatch.setattr("slack_sdk.socket_mode.aiohttp.time", SimpleNamespace(time=time.time))
     monkeypatch.setattr(time, "time", (moved := Clock()).time)
     monkeypatch.setattr("bot.dispatch.local.LOOK_SECONDS", 0.05)
     monkeypatch.setattr("bot.dispatch.postgres.SWEEP_SECONDS", 0.1)

@@ -43,6 +43,11 @@ def _turn_before(steps: list[Step], turn: int | None) -> int | None:
     return next((turn_of(step) for step in reversed(steps) if turn_of(step) != turn), None)
 
 
+def _must_stay_whole(last: list[Step]) -> bool:
+    is_unanswered = bool(calls_of(last[-1]))  # such as an approved call, whose result the model has yet to see
+    return is_unanswered or _has_images(last)
+
+
 def aged(steps: list[Step], turn: int, room: Room, tools: KnownTools) -> list[Step]:
     """The turns before the last one shrink when that spoils little, since the last is small beside them.
 
@@ -57,11 +62,12 @@ def aged(steps: list[Step], turn: int, room: Room, tools: KnownTools) -> list[St
     if bulk > 4 * _bulk(last) or _has_images(older):
         return _all_but(steps, (turn, before), tools)
     if bulk > room.batch:
-        is_unanswered = bool(calls_of(last[-1]))  # such as an approved call, whose result the model has yet to see
-        return _all_but(steps, (turn, before) if is_unanswered or _has_images(last) else (turn,), tools)
+        return _all_but(steps, (turn, before) if _must_stay_whole(last) else (turn,), tools)
     return steps
 
 
-def at_their_smallest(steps: list[Step], tools: KnownTools) -> list[Step]:
-    """Between turns: all but the one that has just ended."""
-    return _all_but(steps, (_turn_before(steps, -1),), tools)
+def at_their_smallest(steps: list[Step], tools: KnownTools, *, last_too: bool = False) -> list[Step]:
+    """Between turns: all but the one that has just ended. That goes too where the cache is spoilt anyway."""
+    ended = _turn_before(steps, -1)
+    last = [step for step in steps if turn_of(step) == ended]
+    return _all_but(steps, () if last_too and last and not _must_stay_whole(last) else (ended,), tools)

@@ -50,7 +50,9 @@ def _listed(files: Sequence[Version], zone: str, stale: Container[str]) -> list[
 
 @tool(
     "Listing files",
-    "List the files. Give path to list one folder, offset for the next page, and thread (a link) for another's.",
+    "List this thread's files. Give path to list one folder, and offset for the next page.",
+    more="thread is another's link.",
+    extras=("thread",),
     fleeting=True,
     **ON_FILES,
 )
@@ -79,6 +81,7 @@ async def ls(runtime: Call, path: str | None = "", offset: int = 0, thread: str 
     "Reading {file_path}",
     "Read a file as numbered lines, from line offset (0-based). Documents read as text. column reads on in one "
     "long line. page shows a PDF's page as an image.",
+    extras=("thread",),
     quotes_messages=_reads_the_record,
     **ON_FILES,
 )

@@ -42,7 +42,9 @@ def _told(moment: float, zone: tzinfo) -> str:
 @tool(
     "Setting a follow-up for {when}",
     "Wake yourself in this thread later, with a note on what to do. when is ISO 8601, by default in the asker's time "
-    "zone. repeat is an RRULE, like FREQ=WEEKLY;BYDAY=MO. Name the asker if several people are talking to you.",
+    "zone. Name the asker if several people are talking to you.",
+    more="repeat is an RRULE, like FREQ=WEEKLY;BYDAY=MO.",
+    extras=("repeat",),
     **_TRAITS,
 )
 async def schedule(
@@ -83,7 +85,7 @@ async def watch(runtime: Call, source: str, note: str) -> Result:
     return result(runtime, f"Watch {number} is set. Each post by {name} will be taken up in its own thread.")
 
 
-@tool("Ending {id}", "End a follow-up, routine or watch. To change one, end it and set another.", **_TRAITS)
+@tool("Ending {id}", "End a follow-up, routine or watch. To change one, end it and set another.", core=False, **_TRAITS)
 async def unschedule(runtime: Call, id: int) -> Result:
     return result(runtime, f"{await runtime.context.turn.agenda.end(id)} has ended.")
 

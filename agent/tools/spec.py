@@ -43,6 +43,9 @@ class Spec:
     for_subagents: bool = True
     needs_approval: bool = False
     core: bool = True  # any other is left out if the model has no room for it
+    more: str = ""  # the end of its description; like its `extras`, only for a model with room
+    extras: tuple[str, ...] = ()  # arguments
+    is_lean: bool = False  # it is offered without those
     foreign: bool = False  # a server's, which is also left out if the model refuses it
 
     @property
@@ -55,6 +58,10 @@ class Spec:
         for argument in () if self.foreign else schema["function"]["parameters"]["properties"].values():
             if not argument.get("default", True):  # it goes without saying, and is paid for in every call
                 del argument["default"]
+        if self.more and not self.is_lean:
+            schema["function"]["description"] = f"{self.tool.description} {self.more}".strip()
+        for name in self.extras if self.is_lean else ():
+            del schema["function"]["parameters"]["properties"][name]
         return schema
 
     def check(self, arguments: Arguments) -> None:
@@ -62,7 +69,11 @@ class Spec:
         schema = self.schema["function"]["parameters"]
         known = schema.get("properties")
         takes_others = schema.get("additionalProperties", False) is not False or not _OPEN_ENDED.isdisjoint(schema)
-        if known and not takes_others and (unknown := [name for name in arguments if name not in known]):
+        if (
+            known
+            and not takes_others
+            and (unknown := [name for name in arguments if name not in (*known, *self.extras)])
+        ):
             raise Refused(
                 f"{self.name} has no argument {' or '.join(unknown)}, so nothing was done. It takes {', '.join(known)}."
             )

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable
+from dataclasses import replace
 
 from agent.compute.offer import why_not
 from agent.context.budget import LEAST_WINDOW, schema_tokens
@@ -39,6 +40,7 @@ OUR_TOOLS = (
     notify,
 )
 MOST_TOOLS = 128  # in one request to OpenAI, and to several others
+_MOST_SHARE = 0.55  # of the budget, for the instructions and all of our tools
 _NO_ROOM = "THREADPAD_CONTEXT_TOKENS, or the model's window, has no room for it"
 
 
@@ -73,9 +75,10 @@ class Toolbox:
 
     def fit(self, budget: float, instructions: float) -> None:
         """Where the tools leave no room to talk, they are cut down to half of the budget. The core ones always stay."""
-        if instructions + _size(spec for spec in self.specs.values() if not spec.foreign) > budget / 2:
+        if instructions + _size(spec for spec in self.specs.values() if not spec.foreign) > budget * _MOST_SHARE:
             self.missing |= {name: _NO_ROOM for name, spec in self.specs.items() if not (spec.core or spec.foreign)}
-            self.specs = {name: spec for name, spec in self.specs.items() if spec.core or spec.foreign}
+            kept = (spec for spec in self.specs.values() if spec.core or spec.foreign)
+            self.specs = {spec.name: replace(spec, is_lean=True) for spec in kept}
         ours = [spec for spec in self.offered() if not spec.foreign]
         others = [spec for spec in self.offered() if spec.foreign]
         all_fit = instructions + _size(self.offered()) + LEAST_WINDOW <= budget

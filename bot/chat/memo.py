@@ -32,12 +32,12 @@ class Progress:
 class TurnMemo:
     reply: Progress = field(default_factory=Progress)
     ping: Progress = field(default_factory=Progress)
-    mentions: Progress = field(default_factory=Progress)
-    to_notify: dict[str, tuple[str, str]] = field(default_factory=dict)  # by id: the name, and the note
     uploads: dict[int, str] = field(default_factory=dict)  # by version: what went wrong, if anything
     notices: list[str] = field(default_factory=list)  # to stand under the answer
     began_at: float | None = None
     untidy: bool = False  # the window is to be compacted after the reply
+    mentions: Progress = field(default_factory=Progress)
+    to_notify: dict[str, tuple[str, str]] = field(default_factory=dict)  # by id: the name, and the note
 
 
 @dataclass(frozen=True)

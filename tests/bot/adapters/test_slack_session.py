@@ -105,8 +105,9 @@ async def test_download_and_doctor_name_the_scope_that_an_older_app_lacks(world)
     assert "needs im:write" in refused.text and "reinstall" in refused.text and thread.uploads == []
     ran = await world.cli("doctor")
     assert ran.status == 0 and "warn  Slack scopes: Missing: im:write" in ran.out
-    world.slack.scopes.remove("channels:read")
-    assert "needs channels:read" in (await world.alice.slash(thread.link, channel="C2")).text
+    private = await world.alice.starts(channel="G1")
+    world.slack.scopes.remove("groups:read")
+    assert "needs groups:read" in (await world.alice.slash(private.link, channel="C2")).text
 
 
 STEPS = ["channel", "connect", "post", "hear", "status", "stream", "edit", "react", "upload", "download", "read back"]

@@ -117,12 +117,17 @@ async def test_a_long_file_opens_in_pages(world):
     assert "the second page" not in opened.text and "the second page" in (await opened.click("Next")).text
 
 
+def titles(view):
+    """The picker has a date after each."""
+    return [label.rpartition(" · ")[0] for label in view.labels]
+
+
 async def test_a_title_follows_edits_and_deletions(world):
     thread = await world.alice.starts("the merger with Initech")
     await world.alice.asks("a second question", thread)
     await world.alice.edits(thread, thread.messages[0], "<@UBOT> the merger with Hooli")
     await until(lambda: world.slack.titles["C1", thread.ts] == "the merger with Hooli")
-    assert (await world.bob.slash()).labels == ["the merger with Hooli"]
+    assert titles(await world.bob.slash()) == ["the merger with Hooli"]
     await world.alice.deletes(thread, thread.messages[0])
     await until(lambda: world.slack.titles["C1", thread.ts] == "a second question")
     assert "merger" not in (await world.bob.slash(thread.link)).text + (await world.cli("threads")).out
@@ -132,7 +137,7 @@ async def test_a_command_alone_leaves_no_thread_in_the_picker(world):
     await with_files(world, {"plan.md": "1"}, "the plan")
     await world.alice.starts("/files", files=[("a.txt", b"a")])
     await world.alice.starts("/files")
-    assert (await world.bob.slash()).labels == ["(only files)", "the plan"]
+    assert titles(await world.bob.slash()) == ["(only files)", "the plan"]
     assert "uploads/a.txt" in (await world.alice.slash()).text
 
 
