@@ -1,8 +1,10 @@
-"""Postgres's word index. `passage_terms` makes the stems itself, and a GIN index finds them."""
+"""Postgres's word index. `passage_terms` makes the stems itself, and GIN indexes find them."""
 
 from collections.abc import Mapping, Sequence
 
 from agent.db.database import Reader, Transaction, parameters
+
+FEW_THREADS = 8  # which are searched one by one
 
 
 class PostgresWords:
@@ -19,6 +21,9 @@ class PostgresWords:
         await tx.rows(f"DELETE FROM passage_terms WHERE rowid IN ({parameters(passages)})", *passages)
 
     async def holding(self, term: str, threads: Sequence[int]) -> str:
+        if len(threads) > FEW_THREADS:
+            query = "SELECT string_agg(rowid::text, ',') AS ids FROM passage_terms WHERE stems_of(0, terms) @> stems_of(0, ?)"
+            return (await self._reader.rows(query, term))[0]["ids"] or ""
         (row,) = await self._reader.rows(
             "SELECT string_agg(rowid::text, ',') AS ids FROM "
             "(SELECT substr((stems_of(0, ?))[1], 2) AS stem) AS one, unnest(?::bigint[]) AS number, "

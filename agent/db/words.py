@@ -23,5 +23,5 @@ class Words(Protocol):
     async def holding(self, term: str, threads: Sequence[int]) -> str:
         """The ids, with commas between them, of the passages that hold a word with the same stem.
 
-        `threads` are numbers, in order, of threads that have passages. Some ids may be of threads between them.
+        `threads` are numbers, in order, of threads that have passages. Some ids may be of other threads.
         """

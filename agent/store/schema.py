@@ -154,9 +154,15 @@ CREATE INDEX notes_by_channel ON notes (channel);
 CREATE INDEX notes_by_thread ON notes (thread)
 """
 
+# For a search over many threads, which would else look each word up once for each of them.
+_POSTGRES_ANYWHERE = (
+    "CREATE INDEX passage_terms_anywhere ON passage_terms USING gin (stems_of(0, terms)) "
+    "WITH (gin_pending_list_limit = 256)"
+)
+
 SCHEMA: Schema = {
     1: Migration(_FORMAT_1, on_sqlite=lambda: [_SQLITE_TERMS], on_postgres=lambda: [_POSTGRES_TERMS]),
     2: Migration(_FORMAT_2),
     3: Migration(_FORMAT_3, then_on_sqlite=split_the_index),
-    4: Migration(_FORMAT_4),
+    4: Migration(_FORMAT_4, on_postgres=lambda: [_POSTGRES_ANYWHERE]),
 }

@@ -186,5 +186,6 @@ async def speeds():
         with _databases() as databases:
             for name, new in databases.items():
                 for how, median_ms in zip(("by words", "with MiniLM"), await speed(server, new()), strict=True):
+                    print(f"{name}, {how}: {median_ms:.0f} ms", flush=True)
                     found.append((f"{name}: a search over 100,000 messages, {how}, ms", median_ms, "<=", 300))
     return found

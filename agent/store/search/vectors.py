@@ -33,16 +33,16 @@ async def put(tx: Transaction, model: int, records: Mapping[int, bytes | None]) 
 
 async def scan(database: Database, threads: Sequence[int], model: int, size: int) -> AsyncIterator[bytes]:
     """Records of `size` bytes, joined. When there are too many, the last threads are left out."""
+    # A subquery for each thread. Given a join on a range, Postgres compares every vector with every thread.
+    of_one = (
+        f"SELECT data FROM vectors WHERE passage > column1 AND passage < column1 + {1 << THREAD_SHIFT} "
+        "AND model = ? AND length(data) = ? ORDER BY passage DESC LIMIT ?"
+    )
     room = SCANNED_BYTES
     for at in range(0, len(threads), _THREADS_AT_ONCE):
-        (row,) = await database.rows(
-            f"SELECT {database.joined} AS records FROM (SELECT data FROM {bases(threads[at : at + _THREADS_AT_ONCE])} "
-            f"CROSS JOIN vectors WHERE passage > column1 AND passage < column1 + {1 << THREAD_SHIFT} "
-            "AND model = ? AND length(data) = ? LIMIT ?) AS chosen",
-            model,
-            size,
-            room // size,
-        )
-        yield row["records"] or b""
-        if (room := room - len(row["records"] or b"")) < size:
+        some = bases(threads[at : at + _THREADS_AT_ONCE])
+        query = f"SELECT (SELECT {database.joined} FROM ({of_one}) AS its) AS records FROM {some}"
+        records = b"".join(row["records"] or b"" for row in await database.rows(query, model, size, room // size))
+        yield records
+        if (room := room - len(records)) < size:
             return

@@ -5,6 +5,8 @@ import asyncio
 import pytest
 
 from agent.store.search import meaning
+from agent.store.transcript import Entry, Kind
+from bot.store import threads
 from tests.fakes.asking import search, told
 from tests.fakes.embeddings import FakeEmbeddings
 from tests.fakes.model import write
@@ -85,3 +87,13 @@ async def test_init_offers_it_and_doctor_checks_it(idle, server):
     assert "ok    Embeddings: mini, 384 dimensions" in (await idle.cli("doctor", **url)).out
     server.down = True
     assert "FAIL  Embeddings" in (await idle.cli("doctor", **url)).out
+
+
+async def test_a_search_over_many_threads_keeps_to_them(stores):
+    numbers = []
+    for name in map(str, range(12)):
+        async with stores.database.transaction(name) as tx:
+            numbers.append((await threads.add(tx, threads.Thread(name, "", "", "", "", 0, 0))).id)
+            await stores.transcript.put(tx, name, Entry("1", Kind.ASIDE, "Alice", "we were painting"))
+    hits = await stores.finder.search_among([*numbers[1:5], *numbers[6:11]], "paints", 50)
+    assert sorted(int(hit.thread) for hit in hits) == [1, 2, 3, 4, 6, 7, 8, 9, 10]
