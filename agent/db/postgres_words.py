@@ -22,7 +22,8 @@ class PostgresWords:
 
     async def holding(self, term: str, threads: Sequence[int]) -> str:
         if len(threads) > FEW_THREADS:
-            query = "SELECT string_agg(rowid::text, ',') AS ids FROM passage_terms WHERE stems_of(0, terms) @> stems_of(0, ?)"
+            holds = "stems_of(0, terms) @> stems_of(0, ?)"
+            query = f"SELECT string_agg(rowid::text, ',') AS ids FROM passage_terms WHERE {holds}"
             return (await self._reader.rows(query, term))[0]["ids"] or ""
         (row,) = await self._reader.rows(
             "SELECT string_agg(rowid::text, ',') AS ids FROM "
