@@ -113,9 +113,9 @@ def _smallest(run: Run, state: ThreadState) -> list[Step]:
 async def tidied(run: Run, state: ThreadState) -> dict[str, Any] | None:
     """Between turns, compact, so that the next turn need not wait for it."""
     room = run.budget.room(state.get("scale", 1.0))
-    steps = at_their_smallest(steps_of(state["messages"]), run.tools, last_too=True)
-    steps = [step for step in steps if step[0].id != compaction.BRIEF_ID]
+    steps = [step for step in _smallest(run, state) if step[0].id != compaction.BRIEF_ID]
     going, staying = compaction.cut(steps, run.turn.id, room.window / 6, MOST_MESSAGES // 4, room.window / 8)
+    staying = at_their_smallest(staying, run.tools, last_too=True)
     if not going or (brief := await compaction.summarize(run, state.get("brief", ""), steps, going, room)) is None:
         return None
     await compaction.publish(run, brief)

@@ -40,7 +40,7 @@ OUR_TOOLS = (
     notify,
 )
 MOST_TOOLS = 128  # in one request to OpenAI, and to several others
-_MOST_SHARE = 0.55  # of the budget, for the instructions and all of our tools
+_MOST_SHARE = 0.5  # of the budget, for the instructions and all of our tools
 _NO_ROOM = "THREADPAD_CONTEXT_TOKENS, or the model's window, has no room for it"
 
 

@@ -113,8 +113,9 @@ async def test_a_kill_while_an_archive_is_saved_leaves_each_member_once(idle):
 async def test_an_old_upload_keeps_the_reading_that_it_has(world):
     thread = await world.alice.starts(files=[("a.docx", documents.docx("as it reads today"))])
     await world.alice.asks("more", thread, files=[("b.docx", documents.docx("as it was once read"))])
+    await world.stop()
     world.sql("UPDATE versions SET reading = (SELECT reading FROM versions WHERE path = 'uploads/b.docx')")
-    await world.restart()
+    await world.start()
     world.model.will(call("copy_file", source="uploads/a.docx", destination="c.docx"), read("c.docx"), "Read.")
     await world.alice.asks("read it", thread)
     assert "as it was once read" in world.model.last.results[0]
