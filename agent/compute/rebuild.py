@@ -49,11 +49,11 @@ class Rebuild:
             self.problems.setdefault(version.path, why)
 
     async def _one(self, results: Results, family: str) -> None:
-        ours, written = _of_the_family(results, family), list[Version]()
+        ours, written, stale = _of_the_family(results, family), list[Version](), results.stale()
         newest = results.recipes[max(ours.values(), key=lambda version: version.id).recipe or ""]
         why, left = "Its code no longer writes it, so it can be deleted.", [*ours.values()]
         try:
-            saved = await self._again(results, newest, ours, written) if newest.cause in results.stale() else []
+            saved = await self._again(results, newest, ours, written) if newest.cause in stale else []
             left = [version for name, version in ours.items() if name not in {new.made_as for new in saved}]
         except Conflict as conflict:
             why = f"Somebody changed a file meanwhile: {conflict}"
@@ -63,7 +63,7 @@ class Rebuild:
             why = "It is too large to make."
         finally:
             await self._put_back(left, written)
-        self.problems |= {version.path: why for version in left if version.recipe in results.stale()}
+        self.problems |= {version.path: why for version in left if version.recipe in stale}
 
     async def _put_back(self, left: list[Version], written: list[Version]) -> None:
         """A file that several recipes made in turn must not stay half made."""
