@@ -1,6 +1,6 @@
 """People who use the local Slack, and what they see there."""
 
-from tests.fakes.serving import until
+from tests.fakes.serving import PATIENCE, until
 from tests.fakes.slack import BOT, TEAM
 from tests.fakes.slack_rules import block_faults, nodes, pings
 
@@ -85,7 +85,7 @@ class Thread:
             or not all(map(is_finished, self.posts))
         )
 
-    async def reply(self, seconds=30):
+    async def reply(self, seconds=PATIENCE):
         """The next reply that has not been read yet, once it is complete."""
 
         def is_complete():

@@ -96,7 +96,7 @@ async def results(world, *calls, thread=None, files=()):
     before = len(world.model.requests)
     world.model.will(*calls, "Done.")
     thread = await world.alice.mentions("go", thread, files=files)
-    await thread.reply(150)
+    await thread.reply()
     await until(lambda: not world.sql("SELECT 1 FROM turns WHERE thread = ?", thread.key))
     return thread, [request.texts("tool")[-1] for request in world.model.requests[before + 1 :]]
 

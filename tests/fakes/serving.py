@@ -7,6 +7,8 @@ import time
 
 from aiohttp import web
 
+PATIENCE = 150  # seconds. It only ends a test that hangs: on a busy machine, a turn of real work takes a minute
+
 
 def free_port():
     with socket.socket() as probe:
@@ -14,7 +16,7 @@ def free_port():
         return probe.getsockname()[1]
 
 
-async def until(condition, seconds=30, what=None):
+async def until(condition, seconds=PATIENCE, what=None):
     deadline, pause = time.monotonic() + seconds, 0.005
     while True:
         value = condition()

@@ -20,7 +20,7 @@ from tests.fakes.forked import Forked
 from tests.fakes.model import FakeModel
 from tests.fakes.people import Person
 from tests.fakes.search import FakeSearch
-from tests.fakes.serving import free_port, until
+from tests.fakes.serving import PATIENCE, free_port, until
 
 ROOT = Path(__file__).parents[2]
 
@@ -93,7 +93,7 @@ class World:
                 return (await self.get("/healthz"))[0] == 200
             return self.slack.connections > connections and await self.slack.is_heard()
 
-        await until(ready, 60)
+        await until(ready)
 
     async def start(self, **env):
         self.env |= env
@@ -195,12 +195,12 @@ class World:
     def bytes_on_disk(self):
         return b"".join(file.read_bytes() for file in self.folder.glob("threadpad.db*")).lower()
 
-    async def settled(self, seconds=30):
+    async def settled(self, seconds=PATIENCE):
         """Everything that was acknowledged has been dealt with."""
         busy = "SELECT id FROM turns UNION ALL SELECT id FROM inbox WHERE payload IS NOT NULL"
         await until(lambda: not self.sql(busy), seconds)
 
-    async def caught_up(self, seconds=30):
+    async def caught_up(self, seconds=PATIENCE):
         """The last gap has been scanned, and what the scan found is answered."""
         await until(lambda: not self.sql("SELECT 1 FROM threads WHERE behind_since IS NOT NULL"), seconds)
         await self.settled(seconds)

@@ -1,12 +1,21 @@
-"""Each passage's vector. It goes in the transaction that drops its passage. One that the server refused has no data."""
+"""Each passage's vector, and a sketch of it, in a table so narrow that a search can read all of them.
 
-from collections.abc import AsyncIterator, Mapping, Sequence
+Both go in the transaction that drops their passage. A vector that the server refused has no data, and no sketch.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from agent.db.database import Database, Transaction, parameters
 from agent.db.words import THREAD_SHIFT
 
-_THREADS_AT_ONCE = 100
-SCANNED_BYTES = 100 << 20  # in one search
+_THREADS_AT_ONCE = 500
+MOST_SKETCHES = 500_000  # in one search
+
+
+class Packed(NamedTuple):
+    vector: bytes
+    sketch: bytes
 
 
 def lacking(passage: str) -> str:
@@ -20,29 +29,37 @@ def bases(threads: Sequence[int]) -> str:
 
 
 async def drop(tx: Transaction, passages: Sequence[int]) -> None:
-    await tx.rows(f"DELETE FROM vectors WHERE passage IN ({parameters(passages)})", *passages)
+    for table in ("vectors", "sketches"):
+        await tx.rows(f"DELETE FROM {table} WHERE passage IN ({parameters(passages)})", *passages)
 
 
-async def put(tx: Transaction, model: int, records: Mapping[int, bytes | None]) -> None:
-    await tx.many(
-        "INSERT INTO vectors (passage, model, data) VALUES (?, ?, ?) "
-        "ON CONFLICT (passage) DO UPDATE SET model = excluded.model, data = excluded.data",
-        [(passage, model, data) for passage, data in records.items()],
-    )
+async def put(tx: Transaction, model: int, records: Mapping[int, Packed | None]) -> None:
+    await drop(tx, [*records])
+    into = "(passage, model, data) VALUES (?, ?, ?)"
+    await tx.many(f"INSERT INTO vectors {into}", [(key, model, its and its.vector) for key, its in records.items()])
+    await tx.many(f"INSERT INTO sketches {into}", [(key, model, its.sketch) for key, its in records.items() if its])
 
 
-async def scan(database: Database, threads: Sequence[int], model: int, size: int) -> AsyncIterator[bytes]:
-    """Records of `size` bytes, joined. When there are too many, the last threads are left out."""
-    # A subquery for each thread. Given a join on a range, Postgres compares every vector with every thread.
+async def of(database: Database, passages: Sequence[int], model: int, size: int) -> bytes:
+    """Their vectors of `size` bytes, joined."""
+    listed = ",".join(f"{passage:d}" for passage in passages) or "NULL"
+    condition = f"passage IN ({listed}) AND model = ? AND length(data) = ?"
+    (row,) = await database.rows(f"SELECT {database.joined} AS records FROM vectors WHERE {condition}", model, size)
+    return row["records"] or b""
+
+
+async def sketches(database: Database, threads: Sequence[int], model: int, size: int) -> bytes:
+    """Of `size` bytes each, joined. When there are too many, the last threads are left out."""
+    # A subquery for each thread. Given a join on a range, Postgres compares every sketch with every thread.
     of_one = (
-        f"SELECT data FROM vectors WHERE passage > column1 AND passage < column1 + {1 << THREAD_SHIFT} "
-        "AND model = ? AND length(data) = ? ORDER BY passage DESC LIMIT ?"
+        f"SELECT data FROM sketches WHERE passage > column1 AND passage < column1 + {1 << THREAD_SHIFT} "
+        "AND model = ? ORDER BY passage DESC LIMIT ?"
     )
-    room = SCANNED_BYTES
+    found = bytearray()
     for at in range(0, len(threads), _THREADS_AT_ONCE):
+        if (room := MOST_SKETCHES - len(found) // size) <= 0:
+            break
         some = bases(threads[at : at + _THREADS_AT_ONCE])
         query = f"SELECT (SELECT {database.joined} FROM ({of_one}) AS its) AS records FROM {some}"
-        records = b"".join(row["records"] or b"" for row in await database.rows(query, model, size, room // size))
-        yield records
-        if (room := room - len(records)) < size:
-            return
+        found += b"".join(row["records"] or b"" for row in await database.rows(query, model, room))
+    return bytes(found[: MOST_SKETCHES * size])

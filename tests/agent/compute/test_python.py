@@ -107,7 +107,7 @@ async def test_a_loop_holds_up_no_other_thread_and_stop_ends_it(world, tmp_path)
 
     world.model.will(python(f"with open('running', 'w') as f: f.write({str(tmp_path)!r})\nwhile True: pass"))
     looping = await world.alice.mentions("loop")
-    await until(mine, 60)
+    await until(mine)
     _, (other,) = await results(world, python("6 * 7"))
     assert other == "42"
     await world.alice.says("!stop", looping)
@@ -121,10 +121,10 @@ async def test_a_crash_repeats_no_save(idle):
     step.calls += python("import time; time.sleep(3)").calls + call("ls").calls
     idle.model.will(step, "Done.")
     thread = await idle.alice.mentions("go")
-    await until(lambda: idle.sql("SELECT 1 FROM recipes"), 60)
+    await until(lambda: idle.sql("SELECT 1 FROM recipes"))
     idle.process.kill()
     await idle.kill()
     await idle.spawn()
-    await thread.reply(60)
+    await thread.reply()
     assert idle.sql("SELECT number FROM versions WHERE path = 'n.txt'") == [(1,)]
     assert idle.model.last.results[0].startswith((await download(idle, thread, "n.txt")).decode())

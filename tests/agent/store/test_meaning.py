@@ -2,9 +2,11 @@
 
 import asyncio
 
+import numpy as np
 import pytest
 
-from agent.store.search import meaning
+from agent.db.words import THREAD_SHIFT
+from agent.store.search import likeness, meaning, ranking, vectors
 from agent.store.transcript import Entry, Kind
 from bot.store import threads
 from tests.fakes.asking import search, told
@@ -13,6 +15,7 @@ from tests.fakes.model import write
 from tests.fakes.serving import until
 
 UNEMBEDDED = "SELECT 1 FROM passages WHERE id NOT IN (SELECT passage FROM vectors)"
+ORPHANS = "SELECT passage FROM vectors UNION SELECT passage FROM sketches EXCEPT SELECT id FROM passages"
 
 
 @pytest.fixture
@@ -46,7 +49,7 @@ async def test_old_and_new_messages_and_files_are_found_by_meaning(world, server
     await world.alice.asks("!forget confirm", old)
     await world.settled()
     assert len(world.sql("SELECT 1 FROM vectors")) < count - 3
-    assert not world.sql("SELECT 1 FROM vectors WHERE passage NOT IN (SELECT id FROM passages)")
+    assert not world.sql(ORPHANS)
 
 
 @pytest.mark.only_on("sqlite")
@@ -76,7 +79,7 @@ async def test_a_message_that_is_deleted_while_the_server_works_leaves_no_vector
     server.wait.set()
     await world.alice.starts("another thread")
     await embedded(world)
-    assert not world.sql("SELECT 1 FROM vectors WHERE passage NOT IN (SELECT id FROM passages)")
+    assert not world.sql(ORPHANS)
 
 
 @pytest.mark.only_on("sqlite")
@@ -97,3 +100,27 @@ async def test_a_search_over_many_threads_keeps_to_them(stores):
             await stores.transcript.put(tx, name, Entry("1", Kind.ASIDE, "Alice", "we were painting"))
     hits = await stores.finder.search_among([*numbers[1:5], *numbers[6:11]], "paints", 50)
     assert sorted(int(hit.thread) for hit in hits) == [1, 2, 3, 4, 6, 7, 8, 9, 10]
+
+
+@pytest.mark.parametrize(("dimensions", "in_common"), [(384, 0), (384, 4), (100, 0), (1536, 2)])
+async def test_among_many_vectors_the_closest_are_found_from_their_signs(stores, monkeypatch, dimensions, in_common):
+    monkeypatch.setattr(likeness, "CLOSEST", 150)
+    random, first = np.random.default_rng(1), (1 << THREAD_SHIFT) + 1
+    made = random.normal(size=(1501, 30)) @ random.normal(size=(30, dimensions)) / 30**0.5
+    made += in_common * random.normal(size=dimensions)
+    query, *others = made / np.linalg.norm(made, axis=1)[:, None]
+    async with stores.database.transaction() as tx:
+        await vectors.put(tx, 7, {key: likeness.packed(key, vector) for key, vector in enumerate(others, first)})
+    layout, sketches = ranking.Layout({1: (1500, 0)}), await likeness.sketches(stores.database, [1], 7)
+    scores, exact = await likeness.to_a_query(stores.database, 7, layout, sketches, query), np.array(others) @ query
+    assert set(layout.ids(np.argsort(-scores)[:10])) >= set(np.argsort(-exact)[:5] + first)
+    assert scores.max() == pytest.approx((exact.max() - exact.mean()) / exact.std(), abs=0.5)
+    assert await likeness.to_a_query(stores.database, 7, layout, sketches, query[:50]) is None
+
+
+async def test_past_the_most_that_a_search_compares_the_last_threads_are_left_out(stores, monkeypatch):
+    monkeypatch.setattr(vectors, "MOST_SKETCHES", 4)
+    keys = [(thread << THREAD_SHIFT) + n for thread in (1, 2, 3) for n in (1, 2)]
+    async with stores.database.transaction() as tx:
+        await vectors.put(tx, 7, {key: likeness.packed(key, [1.0]) for key in keys})
+    assert {*(await likeness.sketches(stores.database, [3, 1, 2], 7))["id"]} == {*keys[:2], *keys[4:]}

@@ -140,7 +140,7 @@ async def test_a_large_file_is_searched_paged_and_edited_in_a_child(world):
         *(call("edit_file", file_path=path, old_string="899999,widget", new_string="899999,gadget"), "Done."),
     )
     thread = await world.alice.mentions("go", files=[("big.csv", rows.encode())])
-    await thread.reply(120)
+    await thread.reply()
     plain, pattern, page, _ = world.model.last.texts("tool")
     assert f"{path}:600000: 599999,widget,needle" in plain and plain.endswith("[3 matching lines.]")
     assert "[90000 matching lines. For more, call grep with offset=100.]" in pattern

@@ -126,11 +126,11 @@ async def test_50_calls_two_subagents_a_compaction_and_a_kill_end_with_the_repor
     world.model.brain = brain
     await world.spawn(THREADPAD_CONTEXT_TOKENS="8000")
     thread = await world.alice.mentions("research both regions")
-    await until(lambda: len(world.model.requests) == 14 + 8 + 8, 60)
+    await until(lambda: len(world.model.requests) == 14 + 8 + 8)
     await world.kill()
     killed = True
     await world.spawn()
-    await world.settled(60)
+    await world.settled()
     assert sum(len(step.calls) for plan in plans.values() for step in plan) > 50 and world.model.summaries
     assert thread.replies == ["The report is attached."] and thread.uploads == [("report.md", b"the report")]
     assert done == {name: len(plan) for name, plan in plans.items()} and not thread.spinning

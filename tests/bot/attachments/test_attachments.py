@@ -253,7 +253,7 @@ async def test_many_screenshots_at_once_are_all_read_by_a_few_children(world, mo
         await Person(world.slack, f"P{number}").mentions(
             "look", files=[("a.png", documents.picture((900, 900 + number)))]
         )
-    await world.settled(90)
+    await world.settled()
     assert (
         world.sql("SELECT form, COUNT(*) FROM versions GROUP BY form") == [("image", 12)]
         and 1 < max(most) <= child.SIZE

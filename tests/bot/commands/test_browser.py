@@ -73,7 +73,7 @@ async def test_500_files_page_properly(world):
         world.model.will(Say(calls=[write(name, "x").calls[0] for name in names[start : start + 50]]))
     world.model.will("Saved.")
     thread = await world.alice.mentions("hello")
-    await thread.reply(120)
+    await thread.reply()
     view, seen = await world.alice.slash(), []
     while seen.extend(re.findall(r"\S+\.md", view.text)) or "Next" in view.labels:
         view = await view.click("Next")

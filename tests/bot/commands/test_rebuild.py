@@ -41,7 +41,7 @@ async def test_a_corrected_workbook_goes_through_to_the_memo_without_the_model(w
     assert stale(await world.alice.asks("!files", thread)) == everything
 
     assert "Rebuilding" in (await reply.click("Rebuild")).text
-    told, west = await thread.reply(120), sum(row[2] for row in report.orders(40, 500_000) if row[1] == "West")
+    told, west = await thread.reply(), sum(row[2] for row in report.orders(40, 500_000) if row[1] == "West")
     assert told.startswith("Rebuilt 5 files.\n") and f"+West,{west}" in told and "`chart.png` v2: drawn again" in told
     again = dict(thread.uploads[sent:])
     assert sorted(again) == ["chart.png", "cleaned.xlsx", "memo.docx"] and len(world.model.requests) == calls

@@ -220,7 +220,7 @@ async def test_a_crash_of_postgres_shows_in_healthz_and_loses_nothing(tmp_path):
             )
             assert not acknowledged and health == (503, '{"slack": true, "database": false}')
             await asyncio.to_thread(server.start)
-            assert [await thread.reply(60) for thread in (running, during)] == ["Done.", "Done."]
+            assert [await thread.reply() for thread in (running, during)] == ["Done.", "Done."]
             await world.settled()
             assert len(running.replies + during.replies) == 2 and (await world.get("/healthz"))[0] == 200
             assert world.sql("SELECT path, number FROM versions") == [("plan.md", 1)]
