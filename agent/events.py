@@ -5,9 +5,9 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Protocol
 
-from agent.store.files import Author
 from agent.store.notes import Note
 from agent.store.transcript import Entry
+from agent.store.versions import Author
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ REDLINE = f"""<w:p {WORD}><w:r><w:t xml:space="preserve">Liability is capped at 
 class Job:
     def __init__(self, world, channel):
         self.world, self.channel, self.thread = world, channel, None
-        world.slack.channels[channel] = {"name": f"team-{channel.lower()}"}
+        world.slack.channels[channel] = {"name": "team"}  # one for all, so that the server's prompt cache holds
 
     async def ask(self, text, *, anew=False, **more):
         thread = None if anew else self.thread

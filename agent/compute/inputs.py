@@ -9,8 +9,8 @@ from pathlib import PurePosixPath
 from agent.compute import limits, markdown
 from agent.errors import Refused
 from agent.store.content import IMAGE
-from agent.store.files import Version
 from agent.store.stores import Stores
+from agent.store.versions import Version
 from agent.text import paths
 from agent.text.lines import size_label
 

@@ -15,9 +15,9 @@ from agent.documents.extract import extract
 from agent.errors import Refused
 from agent.places import Places
 from agent.store.content import IMAGE, OPAQUE, Content
-from agent.store.files import Author, Change, Version
 from agent.store.recipes import Input, Job, Kind, Recipe
 from agent.store.stores import Stores
+from agent.store.versions import Author, Change, Version
 from agent.text import paths
 from agent.text.lines import size_label, storable
 

@@ -7,10 +7,11 @@ from agent.child import ChildFailed
 from agent.compute import inputs
 from agent.compute.making import Made, making, save
 from agent.errors import Refused
-from agent.store.files import REBUILD, Author, Conflict, Version
+from agent.store.files import Conflict
 from agent.store.recipes import Job, Kind, Recipe
 from agent.store.results import Results, results_of
 from agent.store.stores import Stores
+from agent.store.versions import REBUILD, Author, Version
 
 PUT_BACK = "put back from"
 

@@ -10,9 +10,9 @@ from agent.documents.outline import glance
 from agent.documents.text import is_a_guess
 from agent.store import returns
 from agent.store.content import DOCUMENT, IMAGE, OPAQUE
-from agent.store.files import Version
 from agent.store.results import results_of
 from agent.store.transcript import Entry
+from agent.store.versions import Version
 from agent.text import paths
 from agent.text.lines import head, size_label
 from agent.text.tokens import tokens

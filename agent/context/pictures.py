@@ -11,7 +11,7 @@ from agent.context.state import Run
 from agent.context.steps import steps_of
 from agent.documents.extract import page_picture
 from agent.errors import Refused
-from agent.store.files import Version
+from agent.store.versions import Version
 
 Block = str | dict[str, Any]
 

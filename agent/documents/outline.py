@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from agent.documents import marks
 from agent.documents.scans import scanned_pages
-from agent.text.lines import line_count
+from agent.text.lines import counted, line_count
 
 _START_CHARS = 10_000
 _MOST_NAMED = 40
@@ -34,10 +34,6 @@ class Glance(NamedTuple):
     length: int
     outline: str
     scans: list[int]  # the pages that read only as pictures
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def rows_of(text: str, delimiter: str = ",") -> Iterator[list[str]]:
@@ -70,16 +66,16 @@ def _table(rows: Iterator[list[str]]) -> str:
     place, names = next((n, row) for n, row in enumerate(first, 1) if sum(map(bool, row)) > most / 2 or not most)
     columns = ", ".join(marks.shortened(name, 30) for name in names[:_MOST_NAMED])
     more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-    return f"{_counted(count - place, 'row')} under the columns {columns}{more}"
+    return f"{counted(count - place, 'row')} under the columns {columns}{more}"
 
 
 def _of_a_document(text: str, scans: list[int]) -> Iterator[str]:
     counts = {noun: sum(1 for _ in re.finditer(mark, text, re.MULTILINE)) for noun, mark in _COUNTED.items()}
-    facts = [_counted(count, noun) for noun, count in counts.items() if count]
+    facts = [counted(count, noun) for noun, count in counts.items() if count]
     if scans:
-        facts.append(f"{_counted(len(scans), 'page')} that read_file shows as an image")
+        facts.append(f"{counted(len(scans), 'page')} that read_file shows as an image")
     sheets = sheets_of(text)
-    yield ", ".join(facts + [_counted(len(sheets), "sheet")] * bool(sheets))
+    yield ", ".join(facts + [counted(len(sheets), "sheet")] * bool(sheets))
     yield from itertools.islice(dict.fromkeys(re.findall(r"\[Left out: .*", text)), 3)
     for name, cells in sheets[:_MOST_NAMED]:
         yield f"Sheet {name}: {_table(itertools.takewhile(bool, rows_of(cells)))}"
@@ -103,5 +99,5 @@ def glance(text: str, name: str, *, is_a_document: bool) -> Glance:
     elif name.lower().endswith((".csv", ".tsv")):
         lines = [_table(filter(any, rows_of(text, delimiter_of(text))))]
     else:
-        lines = [_counted(line_count(text), "line"), _headings(text) if name.lower().endswith(".md") else ""]
+        lines = [counted(line_count(text), "line"), _headings(text) if name.lower().endswith(".md") else ""]
     return Glance(text[:_START_CHARS], len(text), "\n".join(filter(None, lines)), scans)

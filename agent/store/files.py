@@ -6,23 +6,32 @@ Each change names its cause, so a step that runs twice saves once. The bytes are
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from agent import child, memory
 from agent.db.database import Database, Reader, Transaction, columns, insert
 from agent.errors import NoRoom, Refused
 from agent.store import blobs, packing
-from agent.store.content import DOCUMENT, IMAGE, OPAQUE, Content, Prepared, prepare
+from agent.store.content import Content, Prepared, prepare
 from agent.store.search.index import Index
+from agent.store.versions import (
+    BY_COMMAND,
+    COPIED_FROM,
+    MOVED_FROM,
+    MOVED_TO,
+    REBUILD,
+    UNPACKED,
+    Author,
+    Change,
+    Version,
+)
 from agent.text import paths
 from agent.text.lines import size_label
 
 FILE_BYTES = 50 << 20
 THREAD_BYTES = 1 << 30
 THREAD_FILES = 10_000
-UNPACKED, MOVED_FROM, MOVED_TO, COPIED_FROM = "unpacked", "moved from", "moved to", "copied from"  # actions
-BY_COMMAND, REBUILD = "move:", "rebuild:"  # begin the causes of a person's move, and of what their rebuild made
 
 _LEAVING = ":from"  # ends the cause of a move's deletion
 _PRESENT = "latest = 1 AND hash IS NOT NULL"
@@ -50,87 +59,6 @@ class Conflict(Refused):
 
 class _BaseIsGone(Exception):
     """The version that a new one was packed against has been purged meanwhile."""
-
-
-@dataclass(frozen=True)
-class Author:
-    """Who asked for a change, and in which message."""
-
-    name: str
-    message_id: str = ""
-    link: str = ""
-    turn: int | None = None  # set when the agent made the change
-
-
-@dataclass(frozen=True)
-class Version:
-    id: int
-    thread: str
-    path: str
-    number: int
-    latest: int
-    hash: str | None  # None marks a delete
-    size: int
-    stored: int  # bytes that the thread holds, up to and with this version
-    form: str
-    reading: str | None
-    action: str
-    author: str
-    message_id: str
-    link: str
-    turn: int | None
-    saved_at: float
-    cause: str
-    origin: int | None  # the id of the version that it was copied or moved from
-    outside: int  # this file has held a copy of one from outside
-    sent_at: float | None  # when people were first given it
-    recipe: str | None  # the cause of the recipe that made it
-    made_as: str | None  # the path that the recipe knows it by
-
-    @property
-    def is_from_outside(self) -> bool:
-        return bool(self.outside) or paths.is_from_outside(self.path)
-
-    @property
-    def is_of_a_move(self) -> bool:
-        return self.action.startswith((MOVED_FROM, MOVED_TO))
-
-    @property
-    def name(self) -> str:
-        return self.path.rsplit("/", 1)[-1]
-
-    @property
-    def is_text(self) -> bool:
-        return self.form not in (DOCUMENT, IMAGE, OPAQUE)
-
-    @property
-    def ending_to_send(self) -> str:
-        """Text that an earlier release saved under a document's name goes out as what it is."""
-        return ".txt" if self.is_text and paths.is_binary(self.path) and not self.is_from_outside else ""
-
-    @property
-    def exists(self) -> bool:
-        return self.hash is not None
-
-    def with_content(self) -> "Version":
-        if not self.exists:
-            raise Refused(f"Version {self.number} of {self.path} is its deletion. Try the one before it.")
-        return self
-
-
-@dataclass(frozen=True)
-class Change:
-    thread: str
-    path: str
-    content: Content | None
-    author: Author
-    cause: str
-    action: str
-    based_on: int | None
-    source: Version | None = None  # whose bytes it takes, in place of `content`
-    recipe: str | None = None
-    made_as: str | None = None
-    is_from_outside: bool = False
 
 
 Also = Callable[[Transaction], Awaitable[None]]

@@ -10,8 +10,8 @@ from agent.db.database import Database
 from agent.errors import Refused
 from agent.store import blobs, packing
 from agent.store.content import IMAGE, PackedText, on_texts
-from agent.store.files import Version
 from agent.store.packing import Chain
+from agent.store.versions import Version
 from agent.text.lines import stretch
 
 T = TypeVar("T")

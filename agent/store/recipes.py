@@ -6,7 +6,8 @@ from typing import NamedTuple
 from pydantic import BaseModel, TypeAdapter
 
 from agent.db.database import Database, Transaction, insert
-from agent.store.files import RECIPES_IN_USE, Version
+from agent.store.files import RECIPES_IN_USE
+from agent.store.versions import Version
 
 
 class Kind(StrEnum):

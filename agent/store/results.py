@@ -6,9 +6,9 @@ A file is a result while its latest version names a recipe. An edit ends that, a
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from agent.store.files import Version
 from agent.store.recipes import Input, Recipe
 from agent.store.stores import Stores
+from agent.store.versions import Version
 
 OUT_OF_DATE = "out of date"
 

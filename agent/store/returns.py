@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from agent.store.content import OPAQUE
-from agent.store.files import FileStore, Version
+from agent.store.files import FileStore
+from agent.store.versions import Version
 
 CAME_BACK = "came back as"  # the action of the version that it then becomes
 

@@ -137,3 +137,7 @@ def edit(text: str, old: str, new: str, *, everywhere: bool) -> str:
     if not _LINE_END.search(old):
         return text.replace(old, new)  # which takes a third less memory
     return pattern.sub(lambda _: new, text)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -2,7 +2,6 @@
 
 import re
 import time
-from datetime import datetime
 
 from agent import prompts
 from agent.context.budget import fitting
@@ -11,6 +10,7 @@ from agent.errors import Refused
 from agent.store.transcript import zone_named
 from agent.text import paths
 from agent.text.lines import head, read_call, size_label
+from agent.text.recurrence import moment_of
 from agent.text.tokens import tokens
 from agent.tools.elsewhere import borrowed
 from agent.tools.spec import Call, Result, Unsaid, room, tool
@@ -20,9 +20,8 @@ _VIEW = re.compile(rf"{paths.CHAT}(\d{{1,11}})-(\d{{1,11}})-(.+)\.txt")
 
 def _moment(since: str | None, zone: str) -> int:
     try:
-        moment = datetime.fromisoformat(since.strip()) if since else None
-        return max(int(moment.replace(tzinfo=moment.tzinfo or zone_named(zone)).timestamp()), 0) if moment else 0
-    except (ValueError, OverflowError):
+        return max(int(moment_of(since, str(zone_named(zone))).timestamp()), 0) if since else 0
+    except (ValueError, KeyError, OverflowError):
         raise Refused("since must be ISO 8601, like 2026-03-31 or 2026-03-31T09:00.") from None
 
 

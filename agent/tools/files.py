@@ -9,8 +9,9 @@ from agent.context.offload import refuse_a_placeholder
 from agent.errors import Refused
 from agent.events import Elsewhere
 from agent.store.content import Content, edited
-from agent.store.files import COPIED_FROM, MOVED_FROM, Change, Conflict, Version
+from agent.store.files import Conflict
 from agent.store.results import OUT_OF_DATE, out_of_date_among
+from agent.store.versions import COPIED_FROM, MOVED_FROM, Change, Version
 from agent.text import lines as texts
 from agent.text import paths
 from agent.tools.elsewhere import other_thread

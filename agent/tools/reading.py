@@ -14,9 +14,9 @@ from agent.documents import marks, scans
 from agent.documents.text import is_a_guess
 from agent.errors import Refused
 from agent.store.content import DOCUMENT, IMAGE, OPAQUE
-from agent.store.files import Version
 from agent.store.results import OUT_OF_DATE, out_of_date_among
 from agent.store.transcript import zone_named
+from agent.store.versions import Version
 from agent.text import grep as patterns
 from agent.text import lines as texts
 from agent.text import paths

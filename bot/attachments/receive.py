@@ -12,8 +12,9 @@ from agent.documents.extract import page_source, unpacked
 from agent.errors import Refused, StorageError
 from agent.store import returns
 from agent.store.content import DOCUMENT, OPAQUE, Content, digest
-from agent.store.files import FILE_BYTES, UNPACKED, Author, Conflict, Version
+from agent.store.files import FILE_BYTES, Conflict
 from agent.store.stores import Stores
+from agent.store.versions import UNPACKED, Author, Version
 from agent.text import paths
 from agent.text.lines import size_label, storable
 from bot.chat.errors import Rejected, Unavailable

@@ -30,7 +30,3 @@ def linked(label: str, url: str) -> str:
 
 def when(moment: float, zone: tzinfo) -> str:
     return f"{datetime.fromtimestamp(moment, zone):%Y-%m-%d %H:%M %Z}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

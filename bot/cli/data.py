@@ -8,9 +8,9 @@ from pathlib import Path
 
 from agent.errors import Refused, StorageError
 from agent.store.stores import Stores
-from agent.text.lines import storable
+from agent.text.lines import counted, storable
 from bot.attachments.export import export as export_thread
-from bot.chat.markdown import counted, when
+from bot.chat.markdown import when
 from bot.store import erasure, threads
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, cast
 from agent.db.sqlite import Sqlite
 from agent.errors import Refused
 from agent.store.stores import Stores
-from bot.chat.markdown import counted
+from agent.text.lines import counted
 from bot.intake.backfill import mark_as_backup
 from bot.settings import is_postgres
 from bot.store import jobs, threads

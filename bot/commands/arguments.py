@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from agent.errors import Refused
-from agent.store.files import Version
+from agent.store.versions import Version
 from agent.text import paths
 from bot.chat.commands import SKIPPED
 from bot.commands.call import CommandCall

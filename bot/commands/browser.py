@@ -13,11 +13,11 @@ from functools import partial
 from agent.documents.marks import shortened
 from agent.errors import Refused
 from agent.places import working_for
-from agent.store.files import Author, Version
 from agent.store.results import OUT_OF_DATE, out_of_date_among, results_of
 from agent.store.stores import Stores
 from agent.store.transcript import zone_named
-from agent.text.lines import size_label, storable, stretch
+from agent.store.versions import Author, Version
+from agent.text.lines import counted, size_label, storable, stretch
 from bot.chat import markdown
 from bot.chat.access import Access
 from bot.chat.actions import Action, Verb
@@ -187,7 +187,7 @@ class Browser:
             )
             for v in versions
         )
-        count = markdown.counted(total, "file") if total else "No files yet"
+        count = counted(total, "file") if total else "No files yet"
         text = f"{await threads.title(self._database, thread.key)}\n{count}{_page_note(page, pages)}".strip()
         return Screen(
             "Files",

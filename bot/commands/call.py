@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 from agent.db.database import Database
 from agent.errors import Refused
-from agent.store.files import Author
 from agent.store.stores import Stores
 from agent.store.transcript import zone_named
+from agent.store.versions import Author
 from agent.text.lines import storable
 from bot.chat import markdown
 from bot.chat.commands import Command, in_terminal

@@ -4,8 +4,9 @@ import re
 from dataclasses import replace
 
 from agent.errors import Refused
-from agent.store.files import BY_COMMAND, MOVED_FROM, REBUILD, Conflict, Version
+from agent.store.files import Conflict
 from agent.store.transcript import Entry, Kind
+from agent.store.versions import BY_COMMAND, MOVED_FROM, REBUILD, Version
 from agent.text import paths
 from bot.chat.answer import Answer
 from bot.chat.markdown import code, plain

@@ -8,14 +8,15 @@ from pathlib import PurePosixPath
 
 from agent.errors import Refused
 from agent.store import traces
-from agent.store.files import MOVED_TO, UNPACKED
 from agent.store.purge import free_bytes
 from agent.store.transcript import Entry, Kind, purge_id
+from agent.store.versions import MOVED_TO, UNPACKED
 from agent.text import paths
+from agent.text.lines import counted
 from bot.chat.answer import Answer
 from bot.chat.commands import in_terminal
 from bot.chat.errors import Rejected, Unavailable
-from bot.chat.markdown import code, counted
+from bot.chat.markdown import code
 from bot.chat.records import Message
 from bot.commands.arguments import target
 from bot.commands.call import CommandCall

@@ -6,13 +6,13 @@ from functools import partial
 
 from agent.errors import Refused
 from agent.store.content import DOCUMENT, IMAGE, OPAQUE
-from agent.store.files import Version
 from agent.store.results import OUT_OF_DATE, out_of_date_among
+from agent.store.versions import Version
 from agent.text import paths
-from agent.text.lines import lines_of, size_label
+from agent.text.lines import counted, lines_of, size_label
 from bot.chat.actions import Action, Verb
 from bot.chat.answer import ARCHIVE, FILES_BUTTON, REBUILD_BUTTON, Answer
-from bot.chat.markdown import code, counted, fenced, linked, plain
+from bot.chat.markdown import code, fenced, linked, plain
 from bot.chat.records import Button
 from bot.chat.split import with_fence_closed
 from bot.commands import recipes, workspace

@@ -4,8 +4,9 @@ import re
 
 from agent.errors import Refused
 from agent.store.notes import CHANNEL_CHARS, Note, in_force
+from agent.text.lines import counted
 from bot.chat.answer import Answer
-from bot.chat.markdown import code, counted, linked, plain
+from bot.chat.markdown import code, linked, plain
 from bot.commands.call import CommandCall
 from bot.store.threads import Thread
 

@@ -5,15 +5,16 @@ import asyncio
 from agent.compute.rebuild import Rebuild
 from agent.errors import Refused
 from agent.store.content import IMAGE
-from agent.store.files import Version
 from agent.store.recipes import Kind
 from agent.store.results import Results, results_of
 from agent.store.transcript import Entry
 from agent.store.transcript import Kind as EntryKind
+from agent.store.versions import Version
 from agent.text import diff
+from agent.text.lines import counted
 from bot.chat.answer import FILES_BUTTON, Answer
 from bot.chat.commands import REBUILDING
-from bot.chat.markdown import code, counted, fenced, plain
+from bot.chat.markdown import code, fenced, plain
 from bot.commands import workspace
 from bot.commands.arguments import present, target
 from bot.commands.call import CommandCall

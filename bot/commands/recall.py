@@ -1,15 +1,16 @@
 """Commands that look back over a thread, or beyond it."""
 
 import re
-from datetime import datetime
 
 from agent.errors import Refused
 from agent.store.transcript import SPOKEN, Entry, zone_named
 from agent.text import paths
+from agent.text.lines import counted
+from agent.text.recurrence import moment_of
 from bot.chat.answer import Answer
 from bot.chat.commands import in_terminal
 from bot.chat.errors import Rejected, Unavailable
-from bot.chat.markdown import code, counted, linked, plain
+from bot.chat.markdown import code, linked, plain
 from bot.chat.records import Message, Viewer
 from bot.commands import workspace
 from bot.commands.call import CommandCall
@@ -50,9 +51,8 @@ def _moment(call: CommandCall) -> float:
     if span := _SPAN.fullmatch(call.argument):
         return max(call.message.sent_at - int(span[1]) * _UNITS[span[2][0].lower()], 0)
     try:
-        moment = datetime.fromisoformat(call.argument)
-        return max(moment.replace(tzinfo=moment.tzinfo or zone_named(call.message.zone)).timestamp(), 0)
-    except (ValueError, OverflowError):
+        return max(moment_of(call.argument, str(zone_named(call.message.zone))).timestamp(), 0)
+    except (ValueError, KeyError, OverflowError):
         raise Refused("SINCE is a date, like 2026-03-31, or a span, like 90m, 12h, 3d or 2w.") from None
 
 

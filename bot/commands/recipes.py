@@ -3,10 +3,10 @@
 import json
 from typing import NamedTuple
 
-from agent.store.files import Version
 from agent.store.recipes import Kind
 from agent.store.results import OUT_OF_DATE
 from agent.store.stores import Stores
+from agent.store.versions import Version
 
 _BY = {Kind.CODE: "by this code", Kind.CHART: "by this chart", Kind.DOCUMENT: "by export"}
 _MOST_NAMED = 20

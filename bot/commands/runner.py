@@ -18,6 +18,7 @@ from bot.commands.call import CommandCall
 from bot.commands.finding import Finding
 from bot.intake.recorder import Recorder
 from bot.intake.workers import GetWorkers
+from bot.store.inbox import AGENT
 from bot.store.scrubber import Scrubber
 
 if TYPE_CHECKING:
@@ -80,6 +81,8 @@ class Commands:
             if version := item.version:
                 lines.append(f"Saved {code(version.path)} v{version.number} · {size_label(version.size)}")
             lines.append(plain(item.problem))
+        if message.attachments:
+            self._workers().wake(message.thread, AGENT)  # whose worker indexes the large ones
         call = CommandCall(
             invocation.command,
             storable(invocation.argument),

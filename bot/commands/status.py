@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from agent.errors import Refused
+from agent.text.lines import counted
 from bot.chat.answer import Answer
-from bot.chat.markdown import counted, linked, plain
+from bot.chat.markdown import linked, plain
 from bot.commands.call import CommandCall
 from bot.commands.routines import end, listed, next_run
 from bot.replies.presenter import checklist

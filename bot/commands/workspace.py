@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from agent.store.content import IMAGE, OPAQUE, Content
-from agent.store.files import Author, Change, Version
 from agent.store.reader import FileReader
 from agent.store.stores import Stores
 from agent.store.transcript import Entry, Kind
+from agent.store.versions import Author, Change, Version
 from agent.text import diff
 from agent.text.lines import size_label, stretch
 

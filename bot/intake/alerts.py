@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from agent import prompts
 from agent.db.database import Transaction
+from agent.store.transcript import FOLLOW_UP
 from bot.chat.markdown import plain
 from bot.chat.records import Message, Origin, Sender
 from bot.store import followups
@@ -48,7 +49,7 @@ async def set_off(tx: Transaction, post: Message) -> tuple[Message | None, Messa
 def _request(watch: FollowUp, post: Message) -> Message:
     owner = watch.asked
     text = prompts.ALERT.format(source=watch.source, number=watch.number, owner=owner.speaker, note=watch.note)
-    request = owner.standing_in(Origin.ALERT, f"{followups.PREFIX}alert:{post.id}", text)
+    request = owner.standing_in(Origin.ALERT, f"{FOLLOW_UP}alert:{post.id}", text)
     return replace(
         request,
         thread=post.thread,

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from agent.store.files import Version
 from agent.store.stores import Stores
+from agent.store.versions import Version
 from agent.text import diff, paths
 
 _MOST_NAMED = 6

@@ -6,12 +6,10 @@ from dataclasses import dataclass, replace
 
 from agent.db.database import Database, Reader, Transaction, columns, insert, parameters
 from agent.events import Planned
-from agent.store.transcript import FOLLOW_UP
 from bot.chat.records import Message
 from bot.store import stored
 
 LANE = "follow-ups"
-PREFIX = FOLLOW_UP
 NEVER = 1e15  # when a watch is due, or a routine that is paused or has had its last run
 MOST_FAILURES = 3  # in a row, after which it is paused
 DUE_LANES = f"SELECT thread, '{LANE}' AS lane FROM follow_ups WHERE done = 0 AND due_at <= ?"

@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from agent.db.database import Reader, Transaction, columns, insert, parameters
+from agent.store.transcript import FOLLOW_UP
 from bot.chat.records import Message
-from bot.store import followups, stored
+from bot.store import stored
 
 AGENT = "agent"  # the lane of messages for the agent; commands have lanes of their own
 UNRECORDED_LANES = "SELECT thread, lane FROM inbox WHERE payload IS NOT NULL"
@@ -115,7 +116,7 @@ async def give_to_turn(tx: Transaction, thread: str, turn: int, before: float) -
         thread,
         AGENT,
         before,
-        followups.PREFIX + "%",
+        FOLLOW_UP + "%",
     )
 
 

@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING
 from agent import prompts
 from agent.errors import ModelFailed, StorageError
 from agent.events import Outcome, Turn
-from agent.store.files import Author
 from agent.store.notes import in_force
 from agent.store.results import OUT_OF_DATE, results_of
 from agent.store.stores import Stores
 from agent.store.transcript import Entry, Kind
-from agent.text.lines import storable
+from agent.store.versions import Author
+from agent.text.lines import counted, storable
 from bot import metrics
 from bot.background import report
 from bot.chat.answer import REBUILD_BUTTON, Answer
 from bot.chat.commands import in_terminal
-from bot.chat.markdown import counted, plain
+from bot.chat.markdown import plain
 from bot.chat.ports import Adapter
 from bot.chat.records import Origin
 from bot.chat.split import with_fence_closed

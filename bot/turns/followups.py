@@ -7,7 +7,7 @@ from functools import partial
 
 from agent import child, prompts
 from agent.store.stores import Stores
-from agent.store.transcript import zone_named
+from agent.store.transcript import FOLLOW_UP, zone_named
 from agent.text import paths, recurrence
 from agent.text.lines import head
 from bot.chat.records import Origin
@@ -53,7 +53,7 @@ class FollowUps:
                 await self._start_a_run(item)
                 continue
             text = f"(This is follow-up {item.number}, which you scheduled. It is now due.) {item.note}"
-            await self._intake.receive(item.asked.standing_in(Origin.TIMER, f"{followups.PREFIX}{item.number}", text))
+            await self._intake.receive(item.asked.standing_in(Origin.TIMER, f"{FOLLOW_UP}{item.number}", text))
             await followups.close(self._database, thread, item.number)
 
     async def _is_under_way(self, routine: FollowUp, id_start: str) -> bool:
@@ -63,7 +63,7 @@ class FollowUps:
 
     async def _start_a_run(self, routine: FollowUp) -> None:
         """None starts while the last is under way."""
-        id_start, due_at = f"{followups.PREFIX}{routine.number}:", await _next_time(routine)
+        id_start, due_at = f"{FOLLOW_UP}{routine.number}:", await _next_time(routine)
         if not await self._is_under_way(routine, id_start):
             run = routine.asked.standing_in(Origin.TIMER, f"{id_start}{routine.due_at:.0f}", await self._words(routine))
             await self._intake.receive(replace(run, task=routine.key))

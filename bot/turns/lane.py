@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import logging
 import time
 from dataclasses import replace
@@ -69,15 +70,16 @@ class Lanes:
 
     async def _drain_the_agents(self, thread: str) -> None:
         """A chore, such as compacting, runs between turns. A new turn shows that it has begun, and then waits."""
-        news = self._news[thread] = asyncio.Event()
+        finder, news = self._stores.finder, asyncio.Event()
+        self._news[thread] = news
         try:
-            while True:
+            for step in itertools.count():
                 news.clear()
                 if turn := await turns.current(self._database, thread, AGENT):
                     await self._take(turn)
                 elif thread in self._chores:
                     await self._wait_for_chore_or(news, thread)
-                elif await inbox.unrecorded(self._database, thread):
+                elif await inbox.unrecorded(self._database, thread) or (not step and await finder.is_behind(thread)):
                     self._chores[thread] = asyncio.create_task(self._agent.between_turns(thread))
                 else:
                     return

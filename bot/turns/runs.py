@@ -9,8 +9,8 @@ from agent.db.database import Transaction
 from agent.errors import Refused
 from agent.events import Outcome
 from agent.store.content import Content
-from agent.store.files import Author
 from agent.store.stores import Stores
+from agent.store.versions import Author
 from bot.chat.access import Access
 from bot.chat.actions import Action, Verb
 from bot.chat.answer import Answer

@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import median
 
 from agent.store.content import Content
-from agent.store.files import Author
+from agent.store.versions import Author
 from bot.store.opening import open_stores
 from tests.benchmarks.cost import prose
 from tests.fakes.model import Say

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 from agent.store.content import Content
-from agent.store.files import Author
+from agent.store.versions import Author
 from bot.commands import workspace
 from bot.store.opening import open_stores
 from tests.benchmarks import year

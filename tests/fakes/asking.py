@@ -1,5 +1,7 @@
 """Turns in which the model makes given calls."""
 
+import time
+
 from tests.fakes.model import Say, call
 from tests.fakes.serving import until
 
@@ -15,3 +17,13 @@ async def told(world, person, channel, *calls, thread=None):
     await thread.answer()
     await until(lambda: not world.sql("SELECT 1 FROM turns WHERE thread = ?", thread.key))
     return world.model.last.texts("tool")[-len(calls) :]
+
+
+async def runs(world, clock, *steps, **span):
+    """Moves the clock to the next run, and waits until that is over."""
+    before = world.sql("SELECT COUNT(*) FROM inbox")
+    world.model.will(*steps)
+    clock.move(**span or {"days": 1})
+    await until(lambda: world.sql("SELECT COUNT(*) FROM inbox") != before)
+    await world.settled()
+    await until(lambda: not world.sql("SELECT 1 FROM follow_ups WHERE done = 0 AND due_at < ?", time.time()))

@@ -100,7 +100,9 @@ class FakeDiscord(Server):
         return self._last_id
 
     def _encoded(self, payload):
-        return json.dumps(payload).replace(CDN_BASE, f"{self.url}/cdn")
+        """simcord has no age restriction, so here a channel called "adults" has one."""
+        text = json.dumps(payload).replace('"name": "adults"', '"name": "adults", "nsfw": true')
+        return text.replace(CDN_BASE, f"{self.url}/cdn")
 
     async def _cdn(self, http):
         return web.Response(body=self.backend.cdn.get(f"{CDN_BASE}/{http.match_info['path']}"))

@@ -71,6 +71,9 @@ class Finder:
         self._transcript = transcript
         self._files = files
 
+    async def is_behind(self, thread: str) -> bool:
+        return bool(await self._index.unfinished(thread))
+
     async def finish_indexing(self, thread: str) -> None:
         for path, version_id in (await self._index.unfinished(thread)).items():
             version = await self._files.by_id(version_id)

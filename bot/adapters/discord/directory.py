@@ -27,10 +27,15 @@ def _can_read(permissions: discord.Permissions) -> bool:
     return permissions.view_channel and permissions.read_message_history
 
 
+def _is_for_adults(channel: discord.abc.GuildChannel) -> bool:
+    """Discord tells a bot nobody's age, so such a channel is read only from within."""
+    return bool(getattr(channel, "nsfw", False))
+
+
 def _is_public(channel: discord.abc.GuildChannel) -> bool:
     """@everyone can read it, and no role or person is shut out."""
     shut_out = any(False in (rule.view_channel, rule.read_message_history) for rule in channel.overwrites.values())
-    return _can_read(channel.permissions_for(channel.guild.default_role)) and not shut_out
+    return _can_read(channel.permissions_for(channel.guild.default_role)) and not (shut_out or _is_for_adults(channel))
 
 
 class DiscordDirectory:
@@ -62,7 +67,7 @@ class DiscordDirectory:
     async def opened_by(self, person: str, places: Mapping[str, Place]) -> set[str]:
         ids = set()
         for guild in self._client.guilds:
-            ours = [channel for channel in guild.channels if str(channel.id) in places]
+            ours = [channel for channel in guild.channels if str(channel.id) in places and not _is_for_adults(channel)]
             if ours and (member := await self._servers.fresh_member(guild, int(person))):
                 ids |= {str(channel.id) for channel in ours if _can_read(channel.permissions_for(member))}
         threads = [place.id for place in places.values() if place.parent in ids]

@@ -11,7 +11,8 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 
 from agent.errors import Refused, StorageError
 from agent.store.content import Content
-from agent.store.files import Author, Conflict
+from agent.store.files import Conflict
+from agent.store.versions import Author
 from bot.commands import workspace
 from bot.store import erasure
 from bot.store.opening import open_stores

@@ -13,7 +13,7 @@ from agent.db.fence import held, raise_epoch
 from agent.db.migrate import newest_format
 from agent.errors import StorageError, Superseded
 from agent.store.content import Content
-from agent.store.files import Author
+from agent.store.versions import Author
 from bot.adapters.slack import api
 from bot.chat.errors import Unavailable
 from bot.intake import backfill

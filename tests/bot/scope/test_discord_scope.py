@@ -40,6 +40,7 @@ async def test_each_kind_of_place_draws_only_on_what_its_readers_can_open(discor
         "public": (alice, discord.general),
         "private": (alice, guild.create_text_channel("staff", overwrites=hidden)),
         "notbob": (alice, guild.create_text_channel("surprise", overwrites={bob: BLIND})),
+        "adults": (alice, guild.create_text_channel("adults")),
         "afar": (other_server.add_member(env.create_user("Carol")), other_server.create_text_channel("afar")),
         "dm": (alice, alice.user.dm_channel),
     }
@@ -65,6 +66,7 @@ async def test_each_kind_of_place_draws_only_on_what_its_readers_can_open(discor
     assert await drawn_on(bob, discord.general) == {"public"}
     assert await drawn_on(*places["private"]) == {"public", "private"}
     assert await drawn_on(*places["thread"]) == {"public", "thread"}
+    assert await drawn_on(*places["adults"]) == {"public", "adults"}
     assert await drawn_on(*places["afar"]) == {"afar"}
     assert await drawn_on(*places["dm"]) == {"public", "private", "notbob", "thread", "dm"}
     assert await drawn_on(bob, bob.user.dm_channel) == {"public"}

@@ -208,3 +208,10 @@ async def test_many_speakers_names_cost_no_call_each(world):
         Person(world.slack, f"Speaker{number}").writes("hi")
     (result,) = await told(world, world.alice, "C1", call("read_chat"))
     assert "Speaker149 <" in result and len(world.slack.called("users.info")) < 5
+
+
+async def test_a_large_file_that_came_with_a_command_is_found_from_another_thread(world):
+    minutes = b"nothing much was said\n" * 4000 + b"we move to zanzibar\n"
+    await world.bob.starts("!files", files=[("minutes.txt", minutes)])
+    await until(lambda: not world.sql("SELECT 1 FROM unindexed"))
+    assert "minutes.txt" in (await told(world, world.alice, "C1", search("zanzibar")))[0]

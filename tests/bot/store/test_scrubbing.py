@@ -11,8 +11,8 @@ import pytest
 
 from agent.db import sqlite_gaps, sqlite_words
 from agent.store.content import Content
-from agent.store.files import Author
 from agent.store.transcript import Entry, Kind
+from agent.store.versions import Author
 from bot.store import erasure, threads
 from bot.store.opening import open_stores
 from tests.fakes.serving import until

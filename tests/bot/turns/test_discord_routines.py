@@ -1,28 +1,79 @@
 """Routines, watches and mentions, on Discord."""
 
 import time
-from datetime import UTC, datetime
-from functools import partial
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 import discord as dpy
 
+from tests.fakes.asking import runs
 from tests.fakes.discord import answers, shown, started
-from tests.fakes.model import call
-from tests.fakes.serving import until
+from tests.fakes.model import Fail, call
 
 
-async def test_a_routine_reports_once_is_quiet_and_is_ended(clock, discord):
-    world, soon = discord.world, datetime.fromtimestamp(time.time() + 3600, UTC).isoformat()
-    world.model.will(call("schedule", when=soon, note="Check", repeat="FREQ=DAILY"), "Set.", "[quiet]", "All green.")
+async def with_a_routine(discord, rule="FREQ=DAILY"):
+    soon = datetime.fromtimestamp(time.time() + 3600, ZoneInfo("Asia/Seoul"))
+    discord.world.model.will(call("schedule", when=f"{soon:%Y-%m-%dT%H:%M}[Asia/Seoul]", note="Check", repeat=rule))
+    discord.world.model.will("Set.")
     thread = await started(discord)
-    has_run = "SELECT 1 FROM follow_ups WHERE outcome = ? AND due_at > ?"
-    for outcome in ("nothing to report", "reported"):
-        clock.move(days=1)
-        await until(partial(world.sql, has_run, outcome, time.time()))
-        await world.settled()
-    assert await answers(discord, thread, 2) == ["Set.", "All green."]
+    assert f"{soon:%A %Y-%m-%d %H:%M}" in discord.world.model.last.results[0]
+    return thread
+
+
+async def test_a_routine_reports_is_quiet_runs_once_after_downtime_and_is_ended(clock, discord):
+    world, thread = discord.world, await with_a_routine(discord)
+    discord.requests.clear()
+    await runs(world, clock, "[quiet]")
+    assert not [path for method, path, _ in discord.requests if method != "GET"]
+    await runs(world, clock, "All green.")
+    await world.stop()
+    clock.move(days=9)
+    world.model.will("One is red.")
+    await world.start()
+    assert await answers(discord, thread, 3) == ["Set.", "All green.", "One is red."]
+    assert world.model.last.asked.endswith("All green.") and len(world.model.requests) == 5
     await shown(await discord.bob.slash(thread, "routines"), "for Alice")
     await shown(await discord.bob.click(discord.posts(thread)[-1], label="End 1."), "was cancelled")
+
+
+async def test_three_failures_pause_a_routine_and_it_ends_with_its_owners_access(clock, discord):
+    world, thread = discord.world, await with_a_routine(discord)
+    for _ in range(3):
+        await runs(world, clock, Fail(401))
+    *failures, paused = (await answers(discord, thread, 5))[1:]
+    assert all(reply.startswith("Routine 1 failed") for reply in failures)
+    assert paused == f"<@{discord.alice.id}> routine 1 has failed 3 times in a row, so it is paused."
+    await shown(await discord.bob.click(discord.posts(thread)[-1], label="Resume"), "runs again")
+    general = discord.env.bot.get_channel(discord.general.id)
+    await general.set_permissions(general.guild.get_member(discord.alice.id), view_channel=False)
+    await runs(world, clock)
+    assert discord.replies(thread)[-1] == "Routine 1 has ended, since Alice can no longer use me here."
+
+
+async def test_a_storm_is_capped_with_one_notice_and_the_agent_can_end_the_watch(discord):
+    world, pager = discord.world, discord.guild.create_webhook(discord.general, "Pager")
+    world.model.will(call("watch", source="Pager", note="Triage it"), "Watching.")
+    home = await started(discord)
+    world.model.brain = lambda request: "Seen."
+    for number in range(12):
+        await pager.send(f"alert {number}")
+    assert "more than 10 times in an hour" in (await answers(discord, home, 2))[1]
+    assert sum(discord.replies(thread) == ["Seen."] for thread in discord.general.threads) == 10
+    world.model.will(call("unschedule", id=1), "Ended.")
+    await discord.alice.send(home, f"{discord.bot} stop watching")
+    assert len(await answers(discord, home, 3)) == 3 and not world.sql("SELECT 1 FROM follow_ups WHERE done = 0")
+
+
+async def test_catchup_does_not_count_a_hello_and_takes_a_span(clock, discord):
+    world, thread = discord.world, await started(discord, "before Alice left")
+    clock.move(days=2)
+    await discord.bob.send(thread, "We ship on Friday.")
+    await discord.alice.send(thread, f"hello {discord.bot}")
+    await answers(discord, thread, 2)
+    for since in ({}, {"since": "1d"}):
+        world.model.summaries.clear()
+        await shown(await discord.alice.slash(thread, "catchup", **since), "Since ")
+        assert "We ship" in (text := world.model.summaries[0].text) and '">\nbefore Alice left' not in text
 
 
 async def test_an_alert_gets_a_thread_and_the_right_person_is_mentioned(discord):

@@ -5,9 +5,7 @@ import re
 import time
 from datetime import UTC, datetime
 
-import pytest
-
-from tests.fakes.asking import told
+from tests.fakes.asking import runs, told
 from tests.fakes.model import Fail, Say, call
 from tests.fakes.people import Person, Thread
 from tests.fakes.serving import until
@@ -16,16 +14,6 @@ from tests.fakes.serving import until
 def routine(rule="FREQ=DAILY", note="Post the open items"):
     soon = datetime.fromtimestamp(time.time() + 3600, UTC).isoformat()
     return call("schedule", when=soon, note=note, repeat=rule)
-
-
-async def runs(world, clock, *steps, **span):
-    """Moves the clock to the next run, and waits until that is over."""
-    before = world.sql("SELECT COUNT(*) FROM inbox")
-    world.model.will(*steps)
-    clock.move(**span or {"days": 1})
-    await until(lambda: world.sql("SELECT COUNT(*) FROM inbox") != before)
-    await world.settled()
-    await until(lambda: not world.sql("SELECT 1 FROM follow_ups WHERE done = 0 AND due_at < ?", time.time()))
 
 
 async def test_a_routine_reports_stays_quiet_and_runs_once_after_downtime(clock, world):
@@ -160,7 +148,6 @@ async def test_notify_mentions_members_by_name_and_nobody_else(world):
     assert len(world.slack.pings) == 4  # two people, in the text and in its block
 
 
-@pytest.mark.only_on("sqlite")
 async def test_catchup_does_not_count_a_hello_and_takes_a_date(clock, world):
     thread = await world.bob.starts("before Bob left")
     clock.move(days=2)

@@ -1,0 +1,91 @@
+"""One version of a file, who asked for it, and the change that is to make one."""
+
+from dataclasses import dataclass
+
+from agent.errors import Refused
+from agent.store.content import DOCUMENT, IMAGE, OPAQUE, Content
+from agent.text import paths
+
+UNPACKED, MOVED_FROM, MOVED_TO, COPIED_FROM = "unpacked", "moved from", "moved to", "copied from"  # actions
+BY_COMMAND, REBUILD = "move:", "rebuild:"  # begin the causes of a person's move, and of what their rebuild made
+
+
+@dataclass(frozen=True)
+class Author:
+    """Who asked for a change, and in which message."""
+
+    name: str
+    message_id: str = ""
+    link: str = ""
+    turn: int | None = None  # set when the agent made the change
+
+
+@dataclass(frozen=True)
+class Version:
+    id: int
+    thread: str
+    path: str
+    number: int
+    latest: int
+    hash: str | None  # None marks a delete
+    size: int
+    stored: int  # bytes that the thread holds, up to and with this version
+    form: str
+    reading: str | None
+    action: str
+    author: str
+    message_id: str
+    link: str
+    turn: int | None
+    saved_at: float
+    cause: str
+    origin: int | None  # the id of the version that it was copied or moved from
+    outside: int  # this file has held a copy of one from outside
+    sent_at: float | None  # when people were first given it
+    recipe: str | None  # the cause of the recipe that made it
+    made_as: str | None  # the path that the recipe knows it by
+
+    @property
+    def is_from_outside(self) -> bool:
+        return bool(self.outside) or paths.is_from_outside(self.path)
+
+    @property
+    def is_of_a_move(self) -> bool:
+        return self.action.startswith((MOVED_FROM, MOVED_TO))
+
+    @property
+    def name(self) -> str:
+        return self.path.rsplit("/", 1)[-1]
+
+    @property
+    def is_text(self) -> bool:
+        return self.form not in (DOCUMENT, IMAGE, OPAQUE)
+
+    @property
+    def ending_to_send(self) -> str:
+        """Text that an earlier release saved under a document's name goes out as what it is."""
+        return ".txt" if self.is_text and paths.is_binary(self.path) and not self.is_from_outside else ""
+
+    @property
+    def exists(self) -> bool:
+        return self.hash is not None
+
+    def with_content(self) -> "Version":
+        if not self.exists:
+            raise Refused(f"Version {self.number} of {self.path} is its deletion. Try the one before it.")
+        return self
+
+
+@dataclass(frozen=True)
+class Change:
+    thread: str
+    path: str
+    content: Content | None
+    author: Author
+    cause: str
+    action: str
+    based_on: int | None
+    source: Version | None = None  # whose bytes it takes, in place of `content`
+    recipe: str | None = None
+    made_as: str | None = None
+    is_from_outside: bool = False
