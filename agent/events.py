@@ -107,6 +107,7 @@ class Planned:
     rule: str = ""
     starts: str = ""  # the rule's first time, with its zone
     source: str = ""
+    source_id: str = ""
 
 
 class Agenda(Protocol):
@@ -114,6 +115,9 @@ class Agenda(Protocol):
 
     async def add(self, planned: Planned, cause: str, by: Entry | None = None) -> int:
         """`by` is a request of the person whom it is for, if that is not the asker. Returns its number."""
+
+    async def app_named(self, name: str) -> tuple[str, list[str]]:
+        """The id of the app that has lately posted here under that name, if any, and the names of all that have."""
 
     async def end(self, number: int) -> str:
         """Returns what it was."""

@@ -48,10 +48,11 @@ def _occurrences(rule: str, starts: str) -> Iterator[datetime]:
 
 def tidied(repeat: str) -> str:
     rule = repeat.strip().upper().removeprefix("RRULE:").replace(" ", "").strip(";")
+    rule = re.sub("(?<=UNTIL=)[^;]+", lambda until: re.sub("[-:]", "", until[0]), rule)
     if (
         not re.fullmatch(r"[A-Z0-9=;,+-]{1,300}", rule)
         or "FREQ=" not in rule
-        or re.search(r"(INTERVAL|COUNT)=[-+]?0*(;|$)|INTERVAL=-", rule)
+        or re.search(r"(INTERVAL|COUNT|BYMONTHDAY)=[-+]?0*(;|$)|INTERVAL=-", rule)
     ):
         raise Refused("repeat must be one RRULE, like FREQ=WEEKLY;BYDAY=MO, with no DTSTART: `when` is its start.")
     return rule

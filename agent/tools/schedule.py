@@ -1,5 +1,6 @@
 """Follow-ups, routines, watches and mentions. The agent says what it wants; its caller keeps that, and does it."""
 
+import json
 import time
 from datetime import datetime, tzinfo
 from functools import partial
@@ -7,7 +8,7 @@ from functools import partial
 from agent import child
 from agent.errors import Refused
 from agent.events import Planned
-from agent.store.transcript import zone_named
+from agent.store.transcript import Entry, zone_named
 from agent.text import recurrence
 from agent.text.lines import storable
 from agent.tools.spec import Call, Result, Unsaid, cause, result, tool
@@ -39,6 +40,16 @@ def _told(moment: float, zone: tzinfo) -> str:
     return f"{datetime.fromtimestamp(moment, zone):%A %Y-%m-%d %H:%M}"
 
 
+async def _request_of(call: Call, asker: str | None) -> Entry | None:
+    """Their latest, if they are not the turn's own asker."""
+    turn = call.context.turn
+    if not asker or asker == turn.author.name:
+        return None
+    if request := await call.context.stores.transcript.last_request(turn.thread, asker.strip().removeprefix("@")):
+        return request
+    raise Refused(f"Nobody named {asker} has asked you anything. Give a speaker's exact name, or no asker.")
+
+
 @tool(
     "Setting a follow-up for {when}",
     "Wake yourself in this thread later, with a note on what to do. when is ISO 8601, by default in the asker's time "
@@ -50,17 +61,15 @@ def _told(moment: float, zone: tzinfo) -> str:
 async def schedule(
     runtime: Call, when: str, note: str, asker: str | Unsaid = None, repeat: str | Unsaid = None
 ) -> Result:
-    turn, request = runtime.context.turn, None
-    if asker and asker != turn.author.name:
-        request = await runtime.context.stores.transcript.last_request(turn.thread, asker.strip().removeprefix("@"))
-        if request is None:
-            raise Refused(f"Nobody named {asker} has asked you anything. Give a speaker's exact name, or no asker.")
+    turn, request = runtime.context.turn, await _request_of(runtime, asker)
     zone = zone_named(request.zone if request else turn.zone)
     due, note = _moment(when, zone, may_be_past=bool(repeat)), _note(note)
     if not repeat:
         number = await turn.agenda.add(Planned(note, due.timestamp()), cause(runtime), request)
         return result(runtime, f"Follow-up {number} is set for {_told(due.timestamp(), zone)} {zone}.")
     rule, starts = recurrence.tidied(repeat), recurrence.spelled(due)
+    if not (has_a_zone := starts.endswith("]")) and due.utcoffset() == datetime.now(zone).utcoffset():
+        raise Refused(f"{zone} has another offset on that day. Give when with no offset, or with a [zone].")
     check = partial(recurrence.checked, rule, starts, time.time() - _SLACK_SECONDS)
     try:
         times = await child.run(check, size=0, seconds=recurrence.SECONDS)
@@ -68,7 +77,11 @@ async def schedule(
         raise Refused("No time fits that rule, as far as I can see. Check its parts.") from None
     number = await turn.agenda.add(Planned(note, times[0], rule, starts), cause(runtime), request)
     following = "; ".join(_told(moment, due.tzinfo or zone) for moment in times)
-    fixed = "" if starts.endswith("]") else " To follow daylight saving, give when as 2027-03-05T09:00[Europe/Paris]."
+    fixed = (
+        ""
+        if has_a_zone
+        else " To follow daylight saving, unschedule it and set one at, say, 2027-03-05T09:00[Europe/Paris]."
+    )
     return result(runtime, f"Routine {number} is set. It runs next on {following} ({due.tzinfo}).{fixed}")
 
 
@@ -78,11 +91,17 @@ async def schedule(
     core=False,
     **_TRAITS,
 )
-async def watch(runtime: Call, source: str, note: str) -> Result:
+async def watch(runtime: Call, source: str, note: str, asker: str | Unsaid = None) -> Result:
     if not 0 < len(name := storable(source).strip().removeprefix("@")) <= 100:
         raise Refused("source must be the name of an app or a bot.")
-    number = await runtime.context.turn.agenda.add(Planned(_note(note), source=name), cause(runtime))
-    return result(runtime, f"Watch {number} is set. Each post by {name} will be taken up in its own thread.")
+    agenda, request = runtime.context.turn.agenda, await _request_of(runtime, asker)
+    source_id, apps = await agenda.app_named(name)
+    number = await agenda.add(Planned(_note(note), source=name, source_id=source_id), cause(runtime), request)
+    said = f"Watch {number} is set. Each post by {name} will be taken up in its own thread."
+    if not source_id:
+        others = f"If you meant one of {json.dumps(apps, ensure_ascii=False)}, unschedule this and watch that. "
+        said += f" No app has lately posted here under that name. {others if apps else ''}Say that it must be exact."
+    return result(runtime, said)
 
 
 @tool("Ending {id}", "End a follow-up, routine or watch. To change one, end it and set another.", core=False, **_TRAITS)

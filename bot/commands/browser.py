@@ -125,7 +125,8 @@ class Browser:
             return await routines.end(self._stores, item, visit.person.speaker, f"button:end:{item.number}")
         if item.is_paused:
             await self._resume(item)
-        return f"{item.name} runs again."
+        now = await followups.get(self._database, item.key)
+        return f"{item.name} runs again." if now and not now.done else f"{item.name} has no runs left."
 
     async def _rebuild(self, visit: _Visit) -> Screen:
         """As if the viewer had typed the command in the thread. A second click, while that runs, adds nothing."""

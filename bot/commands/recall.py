@@ -1,7 +1,9 @@
 """Commands that look back over a thread, or beyond it."""
 
+import itertools
 import re
 
+from agent import prompts
 from agent.errors import Refused
 from agent.store.transcript import SPOKEN, Entry, zone_named
 from agent.text import paths
@@ -16,7 +18,7 @@ from bot.commands import workspace
 from bot.commands.call import CommandCall
 
 _MOST_LISTED = 15
-_JUST_NOW, _AN_ABSENCE = 900, 3600  # seconds
+_A_MOMENT, _AN_ABSENCE, _LATELY = 900, 1200, 3600  # seconds
 _SPAN = re.compile(r"(\d{1,5}) ?(m|min|minutes?|h|hours?|d|days?|w|weeks?)", re.IGNORECASE)
 _UNITS = {"m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
@@ -28,9 +30,8 @@ async def search(call: CommandCall) -> Answer:
     lines = []
     for hit in await call.stores.finder.search(call.thread, call.argument):
         source = f"{code(hit.path)}, " if hit.kind == "file" else ""
-        lines.append(
-            f"- {source}**{plain(hit.speaker)}**, {linked(call.when(hit.sent_at), hit.link)}: {plain(hit.excerpt)}"
-        )
+        words = plain(hit.excerpt if source else prompts.for_people(hit.excerpt))
+        lines.append(f"- {source}**{plain(hit.speaker)}**, {linked(call.when(hit.sent_at), hit.link)}: {words}")
     return Answer("\n".join(lines) or "Nothing in this thread matches those words.")
 
 
@@ -57,14 +58,17 @@ def _moment(call: CommandCall) -> float:
 
 
 def _last_present(said: list[Entry], asking: Message) -> float | None:
-    """What they have said on coming back does not count: after an absence, or after all that others have said."""
+    """A short visit after an absence does not count if it was lately, or if nobody has spoken since."""
     theirs = [entry.sent_at for entry in said if entry.speaker_id == asking.speaker_id]
     others = [entry.sent_at for entry in said if entry.speaker_id not in (asking.speaker_id, "")]
-    before = [at for at in theirs if at < asking.sent_at - _JUST_NOW]
-    lately = theirs[len(before) :]
-    if lately and lately[0] - max(before, default=said[0].sent_at) > _AN_ABSENCE:
-        return max(before, default=None)
-    return max([*before, *(at for at in lately if at < max(others, default=0))], default=None)
+    last_other = max(others, default=0)
+    steps = itertools.pairwise([*(entry.sent_at for entry in said[:1]), *theirs])
+    if absences := [(left, back) for left, back in steps if back - left > _AN_ABSENCE]:
+        left, back = absences[-1]
+        is_a_hello = theirs[-1] - back <= _A_MOMENT and theirs[-1] > min(asking.sent_at - _LATELY, last_other)
+        if is_a_hello and any(left <= at < back for at in others):
+            return left if left in theirs else None
+    return max((at for at in theirs if at < max(asking.sent_at - _A_MOMENT, last_other)), default=None)
 
 
 async def catchup(call: CommandCall) -> Answer:
@@ -79,7 +83,7 @@ async def catchup(call: CommandCall) -> Answer:
     start = f"you last spoke ({call.when(since)})" if since else "this thread began"
     start = call.when(since or 0) if call.argument else start
     if not entries and not changed:
-        return Answer(f"Nothing has changed since {start}.")
+        return Answer(f"Nothing has changed since {start}. To go further back, try {call.spelled('catchup')} 2w.")
     parts = [f"Since {start}: {counted(len(entries), 'message')}."]
     if entries:
         newest = [

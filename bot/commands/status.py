@@ -55,7 +55,10 @@ async def cancel(call: CommandCall) -> Answer:
         raise call.misused()
     item, cause = await followups.get(call.database, (call.thread, int(number))), f"command:{call.message.id}"
     if item is None or (item.done and not await call.stores.transcript.get(call.thread, cause)):
-        raise Refused(f"No follow-up {number} is waiting. {call.spelled('status')} lists them.")
+        lists = (
+            f"{call.spelled('status')} lists those, and {call.spelled('routines')} the channel's routines and watches."
+        )
+        raise Refused(f"No follow-up {number} is waiting in this thread. {lists}")
     return Answer(await end(call.stores, item, call.author.name, cause))
 
 

@@ -19,14 +19,16 @@ def _is_by(post: Message, watch: FollowUp) -> bool:
     return watch.source_id == post.speaker_id if watch.source_id else watch.source.casefold() == post.speaker.casefold()
 
 
-def may_be_one(post: Message) -> bool:
-    answers_us = post.mentions_bot and bool(post.quotes)
-    return post.sender == Sender.BOT and post.is_top_level and not (post.direct or post.edited_at or answers_us)
+def may_be_one(post: Message, *, is_live: bool) -> bool:
+    """An edit is no new post, but history has a post that we missed only as it is now."""
+    answers_us, is_an_edit = post.mentions_bot and bool(post.quotes), is_live and post.edited_at
+    return post.sender == Sender.BOT and post.is_top_level and not (post.direct or is_an_edit or answers_us)
 
 
 async def set_off(tx: Transaction, post: Message) -> tuple[Message | None, Message | None]:
     """The request that takes it up; or else, at the start of a storm, a notice for the watch's own thread."""
     watches = await followups.watches_of(tx, post.channel)
+    watches.sort(key=lambda w: w.source.casefold() != post.speaker.casefold())  # one webhook may use several names
     watch = next((w for w in watches if _is_by(post, w) and w.asked.sent_at < post.sent_at and not w.is_paused), None)
     if watch is None:
         return None, None

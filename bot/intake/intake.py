@@ -79,7 +79,7 @@ class _Storing:
             message = replace(message, attachments=())
         if ruling.joins:
             thread = await self._join(message)
-        if thread is None and alerts.may_be_one(message):
+        if thread is None and alerts.may_be_one(message, is_live=self.is_live):
             await self._take_an_alert(message)
         elif thread is None:
             await self._note_if_it_overtook(message)
@@ -97,7 +97,7 @@ class _Storing:
         if request:
             thread = await self._join(replace(request, sent_at=post.sent_at))
             await self._take_new(post, thread, Ruling(Fate.REMEMBER))
-            await self._take_new(request, thread, Ruling(Fate.ANSWER))
+            await self._take_new(request, thread, Ruling(Fate.ANSWER, crowds=True))  # the thread is not its owner's
         self.effects.notice = notice or self.effects.notice
 
     async def _note_if_it_overtook(self, reply: Message) -> None:
@@ -150,7 +150,9 @@ class _Storing:
             return None
         approved = invocation.command.name == "approve"
         await approvals.settle(self.tx, message.thread, approved=approved)
-        return replace(message, text=f"(I have {'approved' if approved else 'denied'} the call.)", mentions_bot=True)
+        waiting = await approvals.pending(self.tx, message.thread)
+        text = f"(I have {'approved' if approved else 'denied'} the call.)"
+        return replace(message, text=text, mentions_bot=True, task=waiting.asked.task if waiting else None)
 
     async def _do_at_once(self, invocation: Invocation, message: Message) -> bool:
         """What cannot wait behind other commands. Returns whether nothing is left to say."""

@@ -128,7 +128,7 @@ def _entry(message: Message, kind: Kind, received: Sequence[Received], earlier: 
         speaker=message.speaker,
         text="\n\n".join(filter(None, [prompts.material(message.text) if is_an_alert else message.text, *quotes])),
         sent_at=message.sent_at,
-        speaker_id="" if message.is_unattended else message.speaker_id,
+        speaker_id="" if message.is_unattended or message.task else message.speaker_id,
         zone=message.zone,
         link=message.link,
         attached=(*earlier, *(item.version.id if item.version else item.problem for item in received)),

@@ -63,7 +63,7 @@ def _mentions(turn: OpenTurn) -> Draft:
 async def send_reply(
     adapter: Adapter, reply: Reply, turn: OpenTurn, answer: Answer, activities: tuple[Activity, ...] = ()
 ) -> Posted | None:
-    """Returns None if the thread can no longer be posted to."""
+    """Returns None if it is quiet, or the thread can no longer be posted to."""
     notices = [notice for notice in turn.memo.uploads.values() if notice]
     draft = Draft(
         "\n\n".join(filter(None, [answer.text, *notices])),
@@ -77,11 +77,11 @@ async def send_reply(
     )
     turn.memo.reply.has_status |= answer.ends_all_work
     try:
-        posted = await persist(lambda: reply.finish(draft))
+        posted = None if answer.is_quiet else await persist(lambda: reply.finish(draft))
         if answer.ping:
             ping = adapter.reply(turn.message, turn.ping_memo)
             await persist(lambda: ping.finish(Draft(answer.ping, mention=True, buttons=answer.ping_buttons)))
-        if turn.memo.to_notify and not answer.failed:
+        if turn.memo.to_notify and not (answer.failed or answer.calls):  # else they wait with the calls
             mentions = adapter.reply(turn.message, turn.mentions_memo)
             await persist(lambda: mentions.finish(_mentions(turn)))
     except Rejected as error:

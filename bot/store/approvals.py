@@ -3,7 +3,7 @@
 import json
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from agent.db.database import Database, Reader, Transaction, insert
@@ -20,14 +20,16 @@ class Pending:
     asked: Message  # only its speaker may decide, and only after its time, which is the question's
     decided: bool
     decision: Decision  # a denial, until it is approved
+    to_notify: dict[str, tuple[str, str]]  # as in the memo of the turn that asked
 
 
 async def pending(reader: Reader, thread: str) -> Pending | None:
-    if not (rows := await reader.rows("SELECT turn, message, calls, decision FROM approvals WHERE thread = ?", thread)):
+    if not (rows := await reader.rows("SELECT * FROM approvals WHERE thread = ?", thread)):
         return None
     (row,) = rows
     decision = Decision(tuple(json.loads(row["calls"])), row["decision"] == _APPROVED)
-    return Pending(row["turn"], stored.message(row["message"]), row["decision"] is not None, decision)
+    to_notify = {person: (name, note) for person, (name, note) in json.loads(row["to_notify"]).items()}
+    return Pending(row["turn"], stored.message(row["message"]), row["decision"] is not None, decision, to_notify)
 
 
 async def thread_of(reader: Reader, turn: int) -> str:
@@ -45,12 +47,14 @@ async def refusal(reader: Reader, thread: str, person: str, turn: int = 0, sent_
     return None if waiting.asked.speaker_id == person else "Only the person who asked can decide."
 
 
-async def replace_with(tx: Transaction, turn: int, asked: Message, calls: Sequence[str]) -> None:
+async def replace_with(
+    tx: Transaction, turn: int, asked: Message, calls: Sequence[str], to_notify: Mapping[str, tuple[str, str]]
+) -> None:
     await tx.rows("DELETE FROM approvals WHERE thread = ?", asked.thread)
     if calls:
         message = stored.dump(replace(asked.wordless(), sent_at=time.time(), placeholder=""))
         row = {"thread": asked.thread, "turn": turn, "message": message, "calls": json.dumps(calls)}
-        await insert(tx, "approvals", row)
+        await insert(tx, "approvals", row | {"to_notify": json.dumps(to_notify)})
 
 
 async def settle(tx: Transaction, thread: str, *, approved: bool) -> None:

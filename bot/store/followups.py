@@ -92,9 +92,7 @@ async def caused_by(reader: Reader, thread: str, cause: str) -> int | None:
     return rows[0]["number"] if rows else None
 
 
-async def add(
-    tx: Transaction, asked: Message, planned: Planned, turn: int, cause: str, source_id: str = ""
-) -> FollowUp:
+async def add(tx: Transaction, asked: Message, planned: Planned, turn: int, cause: str) -> FollowUp:
     (count,) = await tx.rows("SELECT COUNT(*) AS n FROM follow_ups WHERE thread = ?", asked.thread)
     follow_up = FollowUp(
         thread=asked.thread,
@@ -107,7 +105,7 @@ async def add(
         rule=planned.rule,
         starts=planned.starts,
         source=planned.source,
-        source_id=source_id,
+        source_id=planned.source_id,
     )
     await insert(tx, "follow_ups", {**vars(follow_up), "cause": cause})
     return follow_up

@@ -40,7 +40,8 @@ class Waiting:
 
 def last_spoke(thread: str) -> str:
     """A value for another table's query. `thread` is its column, and the parameter is the speaker's id."""
-    return f"(SELECT MAX(sent_at) FROM inbox WHERE thread = {thread} AND speaker_id = ?)"
+    not_ours = f"substr(message_id, 1, {len(FOLLOW_UP)}) <> '{FOLLOW_UP}'"
+    return f"(SELECT MAX(sent_at) FROM inbox WHERE thread = {thread} AND speaker_id = ? AND {not_ours})"
 
 
 def sent_at_of(row: str) -> str:

@@ -1,9 +1,9 @@
 """The table `threads`: those that the bot has joined."""
 
-import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from agent import prompts
 from agent.db.database import Database, Reader, Transaction, columns, insert, parameters
 from agent.store.files import has_files
 from agent.store.transcript import first_request
@@ -52,8 +52,8 @@ async def _titled(reader: Reader, condition: str, *values: object) -> dict[Threa
     query = f"SELECT {columns(Thread)}, {first_request('threads.key')} AS request FROM threads {condition}"
     titled = {}
     for row in await reader.rows(query, *values):
-        words = re.sub("</?material>", "", row.pop("request") or "").split()
-        titled[Thread(**row)] = storable(" ".join(words)[:100])
+        request = row.pop("request") or ""
+        titled[Thread(**row)] = storable(prompts.for_people(request)[:100])
     return titled
 
 

@@ -69,29 +69,29 @@ class TurnAgenda:
         self._turn = turn
         self._asked = asked
 
-    async def _id_of(self, source: str) -> str:
-        """Of the bot that has lately posted under that name. Empty if none has: the first that does is taken."""
+    async def app_named(self, name: str) -> tuple[str, list[str]]:
         if self._asked.direct:
             raise Refused("A watch needs a channel in which an app posts.")
         try:
             posts = await self._directory.read(Where(self._asked.channel), 0, time.time() + 1, with_replies=False)
         except (Rejected, Unavailable) as error:
             raise Refused(f"This channel cannot be read just now: {error}.") from None
-        named = [thread[0] for thread in posts.threads if thread and thread[0].speaker.casefold() == source.casefold()]
+        tops = [thread[0] for thread in reversed(posts.threads) if thread]
+        named = [post for post in tops if post.speaker.casefold() == name.casefold()]
         ids = {post.speaker_id for post in named if post.sender == Sender.BOT}
         if named and not ids:
-            raise Refused(f"{source} is a person, or me. Only another app or bot can be watched.")
+            raise Refused(f"{name} is a person, or me. Only another app or bot can be watched.")
         if len(ids) > 1:
-            raise Refused(f"{len(ids)} different apps post here as {source}. One of them must be renamed first.")
-        return next(iter(ids), "")
+            raise Refused(f"{len(ids)} different apps post here as {name}. One of them must be renamed first.")
+        apps = dict.fromkeys(post.speaker[:80] for post in tops if post.sender == Sender.BOT)
+        return next(iter(ids), ""), list(apps)[:_MOST_NAMED]
 
     async def add(self, planned: Planned, cause: str, by: Entry | None = None) -> int:
         asked = replace(self._asked, speaker_id=by.speaker_id, speaker=by.speaker, zone=by.zone) if by else self._asked
-        if asked.is_unattended and (planned.rule or planned.source):
+        if (asked.is_unattended or asked.task) and (planned.rule or planned.source):
             raise Refused("Only a person's own request can set a routine or a watch. Suggest it to them.")
         if asked.chain >= LONGEST_CHAIN:
             raise Refused(f"{LONGEST_CHAIN} follow-ups in a row is the limit. Ask whether more are wanted.")
-        source_id = await self._id_of(planned.source) if planned.source else ""
         async with self._database.transaction(asked.thread) as tx:
             if (number := await followups.caused_by(tx, asked.thread, cause)) is None:
                 if len(await followups.waiting(tx, asked.thread)) >= MOST_WAITING:
@@ -99,7 +99,7 @@ class TurnAgenda:
                 for watch in await followups.watches_of(tx, asked.channel) if planned.source else ():
                     if watch.source.casefold() == planned.source.casefold():
                         raise Refused(f"{watch.source} is watched here already. !routines shows that, and can end it.")
-                number = (await followups.add(tx, asked, planned, self._turn.id, cause, source_id)).number
+                number = (await followups.add(tx, asked, planned, self._turn.id, cause)).number
         if not planned.source:
             self._follow_ups.wake_for(asked.thread, planned.due_at)
         return number

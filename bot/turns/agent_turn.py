@@ -119,7 +119,7 @@ class AgentTurns:
         for_agent, sentence = await self._for_agent(turn, presenter, running), WAS_SET_ASIDE
         try:
             if turn.verdict != Verdict.SET_ASIDE:
-                decision = await take_decision(self._database, turn.thread)
+                decision = await take_decision(self._database, turn)
                 if decision and not decision.approved and turn.message.origin == Origin.TIMER:
                     presenter.notices.append(LAPSED)
                 async with running:

@@ -8,6 +8,7 @@ from bot.chat.actions import Action, Verb
 from bot.chat.markdown import code, fenced
 from bot.chat.records import Button
 from bot.store import approvals
+from bot.store.turns import OpenTurn
 
 LAPSED = "The call that waited for approval has lapsed, as this follow-up came due. Ask again if you still want it."
 
@@ -21,10 +22,13 @@ def decision_buttons(turn: int) -> tuple[Button, ...]:
     return Button("Approve", Action(Verb.APPROVE, turn)), Button("Deny", Action(Verb.DENY, turn))
 
 
-async def take_decision(database: Database, thread: str) -> Decision | None:
+async def take_decision(database: Database, turn: OpenTurn) -> Decision | None:
     """On the calls that the last turn proposed, if any. A turn that starts without one denies them."""
+    thread = turn.thread
     if (waiting := await approvals.pending(database, thread)) and not waiting.decided:
         async with database.transaction(thread) as tx:
             await approvals.settle(tx, thread, approved=False)
             waiting = await approvals.pending(tx, thread)
+    if waiting and waiting.decision.approved:
+        turn.memo.to_notify = waiting.to_notify | turn.memo.to_notify
     return waiting.decision if waiting else None

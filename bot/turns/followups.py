@@ -13,7 +13,7 @@ from agent.text.lines import head
 from bot.chat.records import Origin
 from bot.intake.intake import Intake
 from bot.intake.workers import GetWorkers
-from bot.store import followups, inbox, turns
+from bot.store import approvals, followups, inbox, turns
 from bot.store.followups import FollowUp
 from bot.store.inbox import AGENT
 
@@ -59,10 +59,11 @@ class FollowUps:
     async def _is_under_way(self, routine: FollowUp, id_start: str) -> bool:
         waits = await inbox.has_waiting(self._database, routine.thread, id_start)
         turn = await turns.current(self._database, routine.thread, AGENT)
-        return waits or (turn is not None and turn.message.task == routine.key)
+        question = await approvals.pending(self._database, routine.thread)
+        return waits or routine.key in (turn and turn.message.task, question and question.asked.task)
 
     async def _start_a_run(self, routine: FollowUp) -> None:
-        """None starts while the last is under way."""
+        """None starts while the last is under way, or waits for approval."""
         id_start, due_at = f"{FOLLOW_UP}{routine.number}:", await _next_time(routine)
         if not await self._is_under_way(routine, id_start):
             run = routine.asked.standing_in(Origin.TIMER, f"{id_start}{routine.due_at:.0f}", await self._words(routine))

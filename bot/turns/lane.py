@@ -116,7 +116,7 @@ class Lanes:
                         await reply.begin()  # which opens the post's thread, where that must be done
                 await send_files(self._adapter, self._stores, turn, answer)
         async with self._fairness.to_deliver(turn.message.speaker_id, turn.message.channel):
-            posted = None if answer.is_quiet else await self._deliver(turn, answer, reply, presenter)
+            posted = await self._deliver(turn, answer, reply, presenter)
         await self._close(turn, answer, posted)
         if turn.lane == AGENT:
             log.info("Turn %s is done", turn.id)
@@ -145,7 +145,7 @@ class Lanes:
                     answer = await runs.settled(tx, turn, answer, now.verdict)
                 await turns.set_answer(tx, turn, answer)
                 if turn.lane == AGENT:
-                    await approvals.replace_with(tx, turn.id, turn.message, answer.calls)
+                    await approvals.replace_with(tx, turn.id, turn.message, answer.calls, turn.memo.to_notify)
         return answer
 
     async def _run_the_command(self, turn: OpenTurn) -> Answer:
@@ -190,12 +190,14 @@ class Lanes:
             with surviving("Removing a mark"), contextlib.suppress(Unavailable, Rejected):
                 await self._adapter.mark(turn.thread, message_id, waiting=False)
         if turn.lane == AGENT and not answer.is_quiet:
-            posted = posted or Posted(f"reply:{turn.id}")
-            entry = Entry(posted.id, Kind.REPLY, "Threadpad", answer.text, link=posted.link, turn=turn.id)
+            known_as = posted or Posted(f"reply:{turn.id}")
+            entry = Entry(known_as.id, Kind.REPLY, "Threadpad", answer.text, link=known_as.link, turn=turn.id)
             with surviving("Recording the reply"):
                 async with self._database.transaction(turn.thread) as tx:
                     await self._stores.transcript.put(tx, turn.thread, entry)
+                    await runs.closed(tx, turn, answer, is_posted=posted is not None)
                     await turns.close(tx, turn)
                 return
         async with self._database.transaction(turn.thread) as tx:
+            await runs.closed(tx, turn, answer, is_posted=posted is not None)
             await turns.close(tx, turn)

@@ -1,6 +1,7 @@
 """A turn that a routine or a watch has started: whether it may run, and what becomes of its answer."""
 
 import contextlib
+import re
 import time
 from dataclasses import replace
 
@@ -17,12 +18,15 @@ from bot.chat.answer import Answer
 from bot.chat.errors import Rejected, Unavailable
 from bot.chat.markdown import plain
 from bot.chat.ports import Adapter
-from bot.chat.records import Button, Origin
+from bot.chat.records import Button
 from bot.store import followups, threads
 from bot.store.turns import OpenTurn, Verdict
 from bot.turns.followups import report_path
 
 QUIET = Answer("", is_quiet=True)
+_STYLED = rf"[`*_\s]{{0,9}}{re.escape(prompts.QUIET)}[`*_.\s]*"
+_MARK = re.compile(f"^{_STYLED}|{_STYLED}$", re.IGNORECASE)
+_A_REMARK = 200  # characters
 
 
 class Runs:
@@ -43,7 +47,7 @@ class Runs:
 
     async def instead(self, turn: OpenTurn) -> Answer | None:
         """The answer, if the model is not to be asked."""
-        if turn.message.task is None or turn.begun:
+        if turn.message.task is None or turn.begun or not turn.message.is_unattended:
             return None
         item = await followups.get(self._database, turn.message.task)
         if item is None or item.done:
@@ -54,13 +58,15 @@ class Runs:
         return Answer(f"{item.name} has ended, since {plain(turn.message.speaker)} can no longer use me here.")
 
     async def answer(self, turn: OpenTurn, outcome: Outcome) -> Answer:
-        """What it said between its calls is no part of its report."""
+        """A remark between its calls, or beside the quiet mark, is no part of its report."""
         if outcome.is_cut_short:
             return Answer(outcome.text, uploads=outcome.uploads, failed=True)
-        if outcome.last_words.strip("`*_. \n").casefold() == prompts.QUIET:
-            return Answer("", uploads=outcome.uploads, is_quiet=not (outcome.uploads or turn.memo.to_notify))
-        text = outcome.last_words or outcome.text
-        if turn.message.task and turn.message.origin == Origin.TIMER:
+        text, marks = _MARK.subn("", outcome.last_words)
+        if marks and len(text) <= _A_REMARK:
+            return Answer("", uploads=outcome.uploads, is_quiet=not outcome.uploads)
+        if not text or len(outcome.text) - len(outcome.last_words) > _A_REMARK:
+            text = _MARK.sub("", outcome.text)
+        if turn.message.task and turn.message.task[0] == turn.thread:  # a watch works in other threads
             path, author = report_path(turn.message.task[1]), Author("Threadpad", turn.message.id)
             with contextlib.suppress(Refused):  # the chat has it, even if the disk has no room
                 await self._stores.files.save(
@@ -70,13 +76,14 @@ class Runs:
 
 
 async def settled(tx: Transaction, turn: OpenTurn, answer: Answer, verdict: Verdict | None) -> Answer:
-    """In the transaction that stores the answer, so that a run counts once."""
+    """In the transaction that stores the answer, so that a failure counts once."""
     assert turn.message.task
-    failed = answer.failed and verdict != Verdict.STOPPED
-    outcome = (
-        "failed" if failed else "stopped" if answer.failed else "nothing to report" if answer.is_quiet else "reported"
+    if not answer.failed:
+        return answer
+    failed = verdict != Verdict.STOPPED
+    item = await followups.note_run(
+        tx, turn.message.task, time.time(), "failed" if failed else "stopped", failed=failed
     )
-    item = await followups.note_run(tx, turn.message.task, time.time(), outcome, failed=failed)
     if item is None or not failed:
         return answer
     answer = replace(answer, text=f"{item.name} failed. {answer.text}")
@@ -84,3 +91,12 @@ async def settled(tx: Transaction, turn: OpenTurn, answer: Answer, verdict: Verd
         return answer
     ping = f"{item.name.lower()} has failed {item.failures} times in a row, so it is paused."
     return replace(answer, ping=ping, ping_buttons=(Button("Resume", Action(Verb.RESUME, home.id, item.number)),))
+
+
+async def closed(tx: Transaction, turn: OpenTurn, answer: Answer, *, is_posted: bool) -> None:
+    """In the transaction that closes the turn: any other run counts once it is known whether people got its answer."""
+    if turn.message.task and not answer.failed:
+        outcome = "nothing to report" if answer.is_quiet else "waits for approval" if answer.calls else "reported"
+        is_lost = not (is_posted or answer.is_quiet)
+        outcome = "could not be posted" if is_lost else outcome
+        await followups.note_run(tx, turn.message.task, time.time(), outcome, failed=is_lost)

@@ -22,6 +22,7 @@ def times(rule, starts, zone="Europe/London"):
         ("FREQ=WEEKLY;BYDAY=MO;COUNT=1", "2027-03-01T08:00+09:00", ["02-28 23:00"]),  # a Monday where it was asked
         ("FREQ=WEEKLY;COUNT=2", "2027-03-08T09:00[America/New_York]", ["03-08 14:00", "03-15 13:00"]),
         ("FREQ=DAILY;UNTIL=20270702", "2027-07-01T23:00", ["07-01 22:00", "07-02 22:00"]),
+        ("FREQ=DAILY;UNTIL=2027-07-02T12:00:00Z", "2027-07-01T23:00", ["07-01 22:00"]),
         ("FREQ=MONTHLY;BYMONTHDAY=-1;COUNT=2", "2027-01-05T09:00", ["01-31 09:00", "02-28 09:00"]),
     ],
 )
@@ -34,6 +35,7 @@ def test_a_rule_keeps_to_the_wall_clock(rule, starts, in_utc):
     [
         ("every Monday", "one RRULE"),
         ("FREQ=DAILY;INTERVAL=0", "one RRULE"),
+        ("FREQ=MONTHLY;BYMONTHDAY=0", "one RRULE"),
         ("DTSTART:20270101T000000\nRRULE:FREQ=DAILY", "one RRULE"),
         ("FREQ=WEEKLY;BYDAY=XX", "not a valid RRULE"),
         ("FREQ=MINUTELY;INTERVAL=14", "every 15 minutes"),

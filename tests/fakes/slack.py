@@ -32,6 +32,7 @@ class FakeSlack(Server):
     def __init__(self):
         self.scopes = set(manifest()["oauth_config"]["scopes"]["bot"])
         self.users = {BOT: {"name": "threadpad", "team_id": TEAM, "is_bot": True}}
+        self.bots = {}  # names, by id
         self.members = defaultdict(set)
         self.messages = defaultdict(list)
         self.files = {}
@@ -416,6 +417,11 @@ class FakeSlack(Server):
         if given["user"] not in self.users:
             raise No("user_not_found")
         return {"user": self.users[given["user"]]}
+
+    def bots_info(self, given):
+        if given.get("bot") not in self.bots:
+            raise No("bot_not_found")
+        return {"bot": {"id": given["bot"], "deleted": False, "name": self.bots[given["bot"]]}}
 
     def reactions_add(self, given):
         self._message(given["channel"], given["timestamp"])["reaction"] = given["name"]

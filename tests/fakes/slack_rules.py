@@ -20,6 +20,7 @@ METHODS = {
     "agents.sessions.rename": ("chat:write assistant:write", "channel_id title", "thread_ts"),
     "apps.connections.open": ("", "", ""),
     "auth.test": ("", "", ""),
+    "bots.info": ("users:read", "", "bot team_id"),
     "chat.appendStream": ("chat:write", "channel ts", "chunks markdown_text"),
     "chat.delete": ("chat:write", "channel ts", "as_user"),
     "chat.postEphemeral": ("chat:write", "channel user", f"{_CONTENT} {_LOOK} thread_ts"),
@@ -59,6 +60,7 @@ STATUSES = ("active", "processing", "suspended", "closed")
 OPEN = ("pending", "in_progress")  # of a task
 _CHUNKS = {"markdown_text": {"text"}, "plan_update": {"title"}, "task_update": {"id", "title", "status"}}
 A_MINUTE = {
+    "bots.info": 50,
     "chat.postMessage": 60,  # in each channel
     "chat.update": 50,
     "chat.startStream": 20,

@@ -96,7 +96,8 @@ class DiscordDirectory:
         place = await self._servers.channel(int(channel))
         if isinstance(place, discord.DMChannel):
             return [Member(str(user.id), (user.display_name, user.name)) for user in place.recipients]
-        found = [await self._servers.fresh_member(place.guild, int(speaker)) for speaker in speakers]
+        ids = [*speakers, *(name for name in sought if re.fullmatch("[0-9]{17,19}", name))]
+        found = [await self._servers.fresh_member(place.guild, int(person)) for person in ids]
         for name in filter(None, dict.fromkeys(name.strip().removeprefix("@") for name in sought)):
             with contextlib.suppress(TimeoutError):
                 found += await asyncio.wait_for(place.guild.query_members(name, limit=25, cache=False), 5)

@@ -12,6 +12,7 @@ from typing import Any
 
 import discord
 
+from agent import prompts
 from bot.adapters.discord import views
 from bot.adapters.discord.api import (
     HAS_A_THREAD,
@@ -77,11 +78,13 @@ class DiscordReply(PartedReply):
         permissions = channel.permissions_for(channel.guild.me)
         if lacking := missing(permissions, "create_public_threads", "send_messages_in_threads"):
             return f"I need the {' and '.join(lacking)} permission here"
-        name = " ".join(self._message.text.partition(" (This is watch")[0].split())[:95] or "Files"
+        name = prompts.for_people(self._message.text)[:95] or "Files"
         try:
             with sorted_errors():
                 await channel.get_partial_message(id_of(self._message.thread)).create_thread(name=name)
         except DiscordSaysNo as rejection:
+            if rejection.code == UNKNOWN_MESSAGE and self._message.origin == Origin.ALERT:
+                raise  # its app has taken it back
             return "" if rejection.code == HAS_A_THREAD else str(rejection)
         return ""
 

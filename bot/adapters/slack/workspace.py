@@ -77,6 +77,8 @@ class Workspace:
 
     async def look_up(self, user: str) -> Person | None:
         try:
+            if user.startswith("B"):  # a bot without a user, such as an incoming webhook
+                return Person((await self._api.call(self._api.client.bots_info, bot=user))["bot"].get("name") or user)
             found = (await self._api.call(self._api.client.users_info, user=user))["user"]
         except Unavailable:
             return None
@@ -122,12 +124,15 @@ class Workspace:
         text = content.words(event)
         mentioned = {*USER.findall(text), *USER.findall(event.get("text") or "")}
         speaker = event.get("user") or event.get("bot_id") or ""
+        name = (event.get("username") or event.get("bot_profile", {}).get("name") or "") if from_bot else ""
+        if sender == Sender.BOT and speaker and not name:  # a watch goes by it
+            name = known.name if (known := await self.person(speaker)) else ""
         return Message(
             thread=self.key(channel, event.get("thread_ts") or event["ts"]),
             channel=channel,
             id=event["ts"],
             speaker_id=speaker,
-            speaker=(event.get("username") or event.get("bot_profile", {}).get("name") or "") if from_bot else "",
+            speaker=name,
             text=re.sub(rf"^\s*<@{self.user}(\|[^>]*)?>[\s,:]*", "", text) or text,
             sent_at=float(event["ts"]),
             mentions_bot=self.user in mentioned,

@@ -1,5 +1,6 @@
 """Routines, watches and mentions, on Discord."""
 
+import asyncio
 import time
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -8,7 +9,8 @@ import discord as dpy
 
 from tests.fakes.asking import runs
 from tests.fakes.discord import answers, shown, started
-from tests.fakes.model import Fail, call
+from tests.fakes.model import Fail, Say, call
+from tests.fakes.serving import until
 
 
 async def with_a_routine(discord, rule="FREQ=DAILY"):
@@ -94,3 +96,17 @@ async def test_an_alert_gets_a_thread_and_the_right_person_is_mentioned(discord)
     assert "No person in this channel" in world.model.last.texts("tool")[0] and thread.name == "Pager has posted."
     allowed = [body["allowed_mentions"] for _, _, body in discord.requests if "look" in str(body)]
     assert allowed == [{"parse": [], "users": [discord.bob.id]}] and not world.tables_holding("zanzibar")
+
+
+async def test_a_namesake_is_mentioned_by_id_and_a_deleted_alert_is_not_answered_in_the_channel(discord):
+    world, pager = discord.world, discord.guild.create_webhook(discord.general, "Pager")
+    _, sam = (discord.guild.add_member(discord.env.create_user(name), nick="Sam") for name in ("sam1", "sam2"))
+    world.model.will(call("notify", people=[str(sam.id)], note="look"), call("watch", source="Pager", note="x"), "Ok.")
+    assert (await answers(discord, await started(discord), 2))[1] == f"<@{sam.id}> look"
+    world.model.will(Say("Triage.", wait=(gate := asyncio.Event())))
+    alert = await pager.send("disk full")
+    await until(lambda: len(world.model.requests) == 4)
+    await alert.delete()
+    gate.set()
+    await world.settled()
+    assert not discord.replies(discord.general)
