@@ -50,7 +50,9 @@ def _system(config: AgentConfig, budget: Budget, tools: Container[str]) -> str:
     """On a small budget, the room is better spent on the thread."""
     commands = prompts.COMMANDS.format(commands=", ".join(config.commands)) if config.commands else ""
     cannot = "".join(words for tool, words in prompts.CANNOT.items() if tool not in tools)
-    about = prompts.LIMITS.format(cannot=cannot) + commands if budget.limit >= _ROOMY_TOKENS else ""
+    which = ", ".join(f"{tool} {what}" for tool, what in prompts.FOR_WHAT.items() if tool in tools)
+    about = prompts.LIMITS.format(cannot=cannot) + prompts.WHICH.format(which=which) + commands
+    about = about if budget.limit >= _ROOMY_TOKENS else ""
     return prompts.with_instructions(prompts.SYSTEM + _on_calculating(tools) + about, config.instructions)
 
 

@@ -7,6 +7,10 @@ class Refused(Exception):
     """A request that cannot be met as it stands. Nothing was changed."""
 
 
+class NoSuchFile(Refused):
+    """The thread has no file of that name, and none like it."""
+
+
 class StorageError(Exception):
     """The database cannot be used just now. The work stays where it is, to be tried again."""
 

@@ -47,6 +47,14 @@ LIMITS = """
 You can do only what your tools do. Unless one offers it, you cannot {cannot}act outside this thread: say so rather \
 than pretend."""
 CANNOT = {"run_python": "run code, ", "export_document": "make Office, PDF or image files, "}  # without that tool
+WHICH = "\nSaying that you did a thing does not do it. Call {which}."
+FOR_WHAT = {  # small models reach for write_file, or for no tool
+    "share_file": "to send a file",
+    "export_document": "on a saved Markdown file for Word, PDF or slides",
+    "schedule": "for what is later or repeated",
+    "remember": "when asked to remember",
+    "notify": "to tell a person",
+}
 CALCULATE = "\nCalculate totals, counts and dates with run_python. Never estimate them."
 COMMANDS = "\nPeople can type these commands, each after ! (or / in the terminal), and you cannot: {commands}."
 PLACE_TOKENS = 25  # kept free for the sentence on where the thread is

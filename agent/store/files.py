@@ -11,7 +11,7 @@ from functools import partial
 
 from agent import child, memory
 from agent.db.database import Database, Reader, Transaction, columns, insert
-from agent.errors import NoRoom, Refused
+from agent.errors import NoRoom, NoSuchFile, Refused
 from agent.store import blobs, packing
 from agent.store.content import Content, Prepared, prepare
 from agent.store.search.index import Index
@@ -289,7 +289,9 @@ class FileStore:
             raise Refused(f"{path} was {version.action} in version {version.number}.")
         rows = await self._database.rows(f"SELECT path FROM versions WHERE thread = ? AND {_PRESENT}", thread)
         close = await asyncio.to_thread(paths.near, path, [row["path"] for row in rows])
-        raise Refused(f"{path} was not found." + (f" Did you mean {' or '.join(close)}?" if close else ""))
+        if close:
+            raise Refused(f"{path} was not found. Did you mean {' or '.join(close)}?")
+        raise NoSuchFile(f"{path} was not found.")
 
     async def required_number(self, latest: Version, number: int) -> Version:
         version = await self.numbered(latest.thread, latest.path, number) if 0 < number <= latest.number else None

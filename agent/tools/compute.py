@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Annotated, Any
@@ -23,6 +24,11 @@ from agent.text.tokens import tokens
 from agent.tools.spec import ON_FILES, Call, Result, Unsaid, cause, result, room, tool
 
 _TRAITS: dict[str, Any] = {**ON_FILES, "writes": True, "core": False}
+_INSTEAD = {  # of the modules that models know best
+    "docx pptx reportlab fpdf": " For a document, save Markdown with write_file, and then call export_document.",
+    "matplotlib seaborn plotly altair": " For a chart, call make_chart.",
+    "pandas numpy": " Call it again with csv, or with openpyxl.load_workbook(path).active.iter_rows(values_only=True).",
+}
 
 # Small models write an object as a string.
 Chart = Annotated[dict[str, Any], BeforeValidator(lambda spec: json.loads(spec) if isinstance(spec, str) else spec)]
@@ -54,7 +60,10 @@ def _hint(why: str, given: Given) -> str:
     if "FileNotFoundError" in why:
         names = ", ".join(fitting([*given], 200)) or "no files"
         return f" Paths are relative, and it was given {names}: name others in files."
-    return " Only the standard library, openpyxl and xlsxwriter are there." if "ModuleNotFoundError" in why else ""
+    if missing := re.search(r"ModuleNotFoundError: No module named '(\w+)", why):
+        instead = "".join(words for modules, words in _INSTEAD.items() if missing[1] in modules.split())
+        return f" Only the standard library, openpyxl and xlsxwriter are there.{instead}"
+    return ""
 
 
 async def _made(call: Call, job: Job, find: Callable[[], Awaitable[Given]]) -> Result:
@@ -118,7 +127,8 @@ async def run_python(runtime: Call, code: str, files: list[str] | Unsaid = None)
 
 @tool(
     "Drawing {file_path}",
-    "Draw a Vega-Lite spec as .png or .svg, and see it. data_path is a CSV or JSON file.",
+    "Draw a Vega-Lite spec as .png or .svg, and see it. data_path is a CSV or JSON file. A spec is like "
+    "{mark: bar, encoding: {x: {field: a}, y: {field: b, type: quantitative}}}.",
     **_TRAITS,
 )
 async def make_chart(runtime: Call, spec: Chart, file_path: str, data_path: str | Unsaid = None) -> Result:

@@ -12,7 +12,7 @@ from agent.context.attached import Picture
 from agent.context.budget import IMAGE_TOKENS, fitting
 from agent.documents import marks, scans
 from agent.documents.text import is_a_guess
-from agent.errors import Refused
+from agent.errors import NoSuchFile, Refused
 from agent.store.content import DOCUMENT, IMAGE, OPAQUE
 from agent.store.results import OUT_OF_DATE, out_of_date_among
 from agent.store.transcript import zone_named
@@ -106,7 +106,12 @@ async def read_file(
     if path.startswith(paths.HISTORY):
         text = texts.page(await history_text(run, key, path), path, asked, room(runtime).page)
         return borrowed(runtime, prompts.material(text), other) if other else result(runtime, text)
-    file = await run.stores.files.at(key, path, version)
+    try:
+        file = await run.stores.files.at(key, path, version)
+    except NoSuchFile as missing:
+        if other or run.tools["search_history"].is_lean:
+            raise
+        raise Refused(f"{missing} For another thread's file, call search_history with scope all.") from None
     text, images = await _read(runtime, replace(file, outside=1) if other else file, asked, page)
     if other:
         return borrowed(runtime, text, other, images=images)

@@ -47,10 +47,12 @@ async def test_a_failure_is_text_to_act_on_and_saves_nothing(world):
         python("open('a\\nb', 'w').write('x')"),
         python("for n in range(5000): print(n, 'and so on')"),
         python("[len(open(name).read()) for name in __import__('glob').glob('uploads/*.csv')]"),
+        python("from docx.shared import Pt"),
         files=[("data.csv", b"a,b\n")],
     )
     assert "Line 3: 1 / 0\nZeroDivisionError" in told[0] and "Nothing was saved" in told[0] and "so far" in told[0]
     assert "Only the standard library" in told[1] and "given no files: name others in files" in told[2]
+    assert "again with csv" in told[1] and "call export_document" in told[9] and "csv" not in told[9]
     assert "SyntaxError" in told[3] and "Did you mean uploads/data.csv" in told[4]
     assert "would not be a real .docx" in told[5] and "cannot be the name" in told[6]
     assert told[7].startswith("0 and") and "4999 and so on" in told[7] and "cut in the middle" in told[7]

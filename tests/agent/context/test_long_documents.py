@@ -93,8 +93,9 @@ async def test_the_smallest_budget_takes_instructions_and_shows_an_image_or_says
 
 async def test_the_smallest_budget_offers_the_core_tools_and_still_works(idle):
     world = await idle.start(THREADPAD_CONTEXT_TOKENS="4000")
-    world.model.will(read("uploads/a.pdf"), write("notes.md", "notes"), "Read.")
+    world.model.will(read("uploads/a.pdf"), write("notes.md", "notes"), read("plan"), "Read.")
     thread = await world.alice.starts(files=[("a.pdf", documents.pdf(*PAGES[:3]))])
+    assert world.model.last.texts("tool")[-1] == "Error: plan was not found."  # it is offered no scope
     assert thread.replies == ["Read."] and clauses(world.model.requests[1].text)
     assert (
         world.model.last.tools == [spec.name for spec in OUR_TOOLS if spec.core]

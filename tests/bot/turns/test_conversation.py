@@ -76,7 +76,8 @@ async def test_threads_share_nothing(world):
     await world.alice.starts("the first thread")
     world.model.will(call("ls"), read("secret.md"), "Nothing.")
     await world.alice.starts("the second thread")
-    assert world.model.last.texts("tool") == ["No files yet.", "Error: secret.md was not found."]
+    elsewhere = "For another thread's file, call search_history with scope all."
+    assert world.model.last.texts("tool") == ["No files yet.", f"Error: secret.md was not found. {elsewhere}"]
     assert "first" not in "".join(world.model.last.texts("user"))
 
 
