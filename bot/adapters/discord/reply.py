@@ -12,7 +12,6 @@ from typing import Any
 
 import discord
 
-from agent import prompts
 from bot.adapters.discord import views
 from bot.adapters.discord.api import (
     HAS_A_THREAD,
@@ -38,6 +37,11 @@ _CLOCK_SECONDS = 60
 
 def _digest(text: str) -> str:
     return hashlib.sha256(text.strip().encode(errors="replace")).hexdigest()[:25]
+
+
+def _gist(post: discord.Message) -> str:
+    titles = [embed.title for embed in post.embeds if embed.title]
+    return next(filter(str.strip, [post.clean_content, *titles, post.author.display_name]), "")
 
 
 class DiscordReply(PartedReply):
@@ -78,10 +82,11 @@ class DiscordReply(PartedReply):
         permissions = channel.permissions_for(channel.guild.me)
         if lacking := missing(permissions, "create_public_threads", "send_messages_in_threads"):
             return f"I need the {' and '.join(lacking)} permission here"
-        name = prompts.for_people(self._message.text)[:95] or "Files"
+        first = channel.get_partial_message(id_of(self._message.thread))
         try:
             with sorted_errors():
-                await channel.get_partial_message(id_of(self._message.thread)).create_thread(name=name)
+                words = _gist(await first.fetch()) if self._message.origin == Origin.ALERT else self._message.text
+                await first.create_thread(name=" ".join(words.split())[:95] or "Files")
         except DiscordSaysNo as rejection:
             if rejection.code == UNKNOWN_MESSAGE and self._message.origin == Origin.ALERT:
                 raise  # its app has taken it back

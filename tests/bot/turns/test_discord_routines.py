@@ -93,7 +93,7 @@ async def test_an_alert_gets_a_thread_and_the_right_person_is_mentioned(discord)
     )
     thread = await discord.thread_of(await pager.send("disk full"))
     assert await answers(discord, thread, 2) == ["Full.", f"<@{discord.bob.id}> @everyone look"]
-    assert "No person in this channel" in world.model.last.texts("tool")[0] and thread.name == "Pager has posted."
+    assert "No person in this channel" in world.model.last.texts("tool")[0] and thread.name == "disk full"
     allowed = [body["allowed_mentions"] for _, _, body in discord.requests if "look" in str(body)]
     assert allowed == [{"parse": [], "users": [discord.bob.id]}] and not world.tables_holding("zanzibar")
 
