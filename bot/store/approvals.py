@@ -24,7 +24,8 @@ class Pending:
 
 
 async def pending(reader: Reader, thread: str) -> Pending | None:
-    if not (rows := await reader.rows("SELECT * FROM approvals WHERE thread = ?", thread)):
+    query = "SELECT turn, message, calls, decision, to_notify FROM approvals WHERE thread = ?"
+    if not (rows := await reader.rows(query, thread)):
         return None
     (row,) = rows
     decision = Decision(tuple(json.loads(row["calls"])), row["decision"] == _APPROVED)
