@@ -3,6 +3,7 @@
 It has no public hook for either, so this is the one place that overrides its private methods.
 """
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextvars import ContextVar
 from typing import Any
@@ -17,6 +18,7 @@ from agent.model.stream import Heard
 from agent.model.wire import to_wire
 
 _BATCH = 200
+_AT_A_STRETCH = 20  # pieces; thousands can wait in the socket's buffer, and reading those never lets other tasks run
 
 listener: ContextVar[Heard] = ContextVar("listener")
 
@@ -52,6 +54,8 @@ class Chat(ChatOpenAI):
             if isinstance(chunk.message, AIMessageChunk):
                 heard.hear(chunk.message)
             batch.append(chunk)
+            if len(batch) % _AT_A_STRETCH == 0:
+                await asyncio.sleep(0)
             if len(batch) == _BATCH:
                 yield batch[0] + batch[1:]
                 batch = []

@@ -1,0 +1,34 @@
+"""An answer that arrives faster than it can be read."""
+
+import asyncio
+import collections
+
+import pytest
+from langchain_core.messages import HumanMessage, SystemMessage
+
+from agent.config import ModelConfig
+from agent.model.client import Model
+from tests.fakes.model import FakeModel, Say
+
+
+@pytest.mark.parametrize("api", ["chat", "responses"])
+async def test_other_work_goes_on_during_a_burst_of_pieces(api):
+    rounds, pieces = 0, collections.Counter()
+
+    async def other_work():
+        nonlocal rounds
+        while True:
+            rounds += 1
+            await asyncio.sleep(0)
+
+    async with FakeModel() as server, Model(ModelConfig("fake", api, f"{server.url}/v1", "key")) as model:
+        server.summarizer = lambda request: Say("word " * 400, chunk=1)
+        task = asyncio.create_task(other_work())
+        response = await model.respond(
+            lambda: model.chat.ainvoke([SystemMessage("Be brief."), HumanMessage("Write.")]),
+            bill=lambda heard: asyncio.sleep(0),
+            on_text=lambda text: pieces.update([rounds]),
+        )
+        task.cancel()
+    assert response.heard.text.split() == ["word"] * 400
+    assert pieces.total() == 2000 and max(pieces.values()) <= 20
