@@ -55,7 +55,7 @@ class Chat(ChatOpenAI):
                 heard.hear(chunk.message)
             batch.append(chunk)
             if len(batch) % _AT_A_STRETCH == 0:
-                await asyncio.sleep(0)
+                await asyncio.sleep(0.001)  # with 0 the loop never idles, and the database's threads starve for the GIL
             if len(batch) == _BATCH:
                 yield batch[0] + batch[1:]
                 batch = []
