@@ -97,6 +97,8 @@ async def _made(call: Call, job: Job, find: Callable[[], Awaitable[Given]]) -> R
     more = f"[And {len(lines) - len(listed)} more files.]" if len(listed) < len(lines) else ""
     shown = _shown(call, printed, is_from_outside=is_from_outside and job.kind == Kind.CODE)
     text = "\n".join(filter(None, [shown, *listed, more])) or "It ran, and printed and saved nothing."
+    if job.target and not call.context.is_subagent:
+        text += " Nobody gets it unless you call share_file."
     metadata: dict[str, Any] = {"path": job.target} if job.target else {}
     if job.kind == Kind.CHART and room(call).images:
         metadata["images"] = [version.id for version in versions]

@@ -103,6 +103,7 @@ async def test_the_model_sees_the_chart_and_its_mistakes(world):
     )
     assert "would be empty" in told[1] and "cannot draw" in told[2] and "must end in .png or .svg" in told[3]
     assert told[4].startswith("Saved c.png (version 1") and len(world.model.last.images) == 2
+    assert "share_file" in told[4] and "share_file" not in told[1] and thread.uploads == []
     assert "No font on this machine has \U000f0041" in told[5]
     assert Image.open(io.BytesIO(await download(world, thread, "c.png"))).width > 1100
     drawn = "".join(etree.fromstring(await download(world, thread, "c.svg")).itertext())
