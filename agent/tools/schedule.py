@@ -32,7 +32,8 @@ def _moment(when: str, zone: tzinfo, *, may_be_past: bool) -> datetime:
         raise Refused("when must be ISO 8601, like 2027-03-05T09:00, or 2027-03-05T09:00[Europe/Paris].") from None
     furthest = _FURTHEST_DAYS * 86_400
     if not (-furthest if may_be_past else -_SLACK_SECONDS) < ahead <= furthest:
-        raise Refused(f"when must be within the next year. It is now {datetime.now(zone):%A %Y-%m-%dT%H:%M} {zone}.")
+        why = "That time has passed" if ahead < 0 else "That is over a year ahead"
+        raise Refused(f"{why}, so nothing was set. It is now {datetime.now(zone):%A %Y-%m-%dT%H:%M} {zone}.")
     return due
 
 

@@ -144,7 +144,7 @@ async def test_a_follow_up_is_in_the_askers_zone_is_listed_and_can_be_cancelled(
     world.model.will(*bad, call("schedule", when=f"{day}T09:00", note="Check the build"), "Will do.")
     thread = await jiwoo.starts()
     unparsed, past, _ = world.model.last.texts("tool")
-    assert "ISO 8601" in unparsed and "It is now" in past
+    assert "ISO 8601" in unparsed and "has passed" in past and "It is now" in past
     assert f"#1 · {day} 00:00 UTC · Check the build" in await world.alice.asks("!status", thread)
     assert "was cancelled" in await jiwoo.asks("!cancel 1", thread)
     assert "No follow-up 1" in await jiwoo.asks("!cancel 1", thread) and "#1" not in await jiwoo.asks("!status", thread)
