@@ -9,6 +9,7 @@ from lxml import etree
 
 from agent.compute import chart_spec, chart_values, fonts, svg
 from agent.compute.chart_data import rows_in
+from agent.compute.markdown import UNPRINTABLE
 from agent.documents import images
 from agent.errors import Refused
 
@@ -62,9 +63,18 @@ def _lay_out(spec: dict[str, Any], rows: list[Any]) -> None:
     spec.setdefault("config", {}).setdefault("axisXDiscrete", {}).setdefault("labelAngle", 0 if fits else -40)
 
 
+def _printable(value: Any) -> Any:
+    """The renderer aborts on a character that XML does not allow."""
+    if isinstance(value, dict):
+        return {_printable(key): _printable(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_printable(inner) for inner in value]
+    return UNPRINTABLE.sub(" ", value) if isinstance(value, str) else value
+
+
 def _rendered(spec: dict[str, Any], families: list[str]) -> etree._Element:
     try:
-        drawn = vl_convert.vegalite_to_svg(spec, config=_defaults(families), allowed_base_urls=[])
+        drawn = vl_convert.vegalite_to_svg(_printable(spec), config=_defaults(families), allowed_base_urls=[])
     except ValueError as error:
         reason = re.split(r"\n\s+at ", str(error))[0].rpartition("\n")[2]
         raise Refused(f"Vega-Lite cannot draw that: {reason[:400]}") from None

@@ -16,7 +16,7 @@ from agent.text import paths
 WEB_IMAGE = re.compile(r"!\[[^\]\n]{0,500}\]\(<?https?:", re.IGNORECASE)
 _LINKABLE = re.compile(r"(https?://|mailto:)\S", re.IGNORECASE)
 _ADDRESS = re.compile(r"([a-z][a-z0-9+.-]+:|//)", re.IGNORECASE)
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _FRONT_MATTER = re.compile(r"\A---\r?\n((?:\w+: .*\n)+)---\r?\n")
 _NUMBER = re.compile(r"[-+−(]?[^\w\s]?\s?\d[\d.,\s]*(%|[^\W\d]{1,2}|[^\w\s])?\)?|[-–—]")
 _CJK = "[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3]"
@@ -200,7 +200,7 @@ def _heading(front_matter: re.Match[str]) -> str:
 
 
 def parse(text: str) -> list[Block]:
-    text = _FRONT_MATTER.sub(_heading, unicodedata.normalize("NFC", _UNPRINTABLE.sub(" ", text)))
+    text = _FRONT_MATTER.sub(_heading, unicodedata.normalize("NFC", UNPRINTABLE.sub(" ", text)))
     tokens = MarkdownIt("js-default").parse(text)
     if any(token.level > 40 for token in tokens):  # the parser drops what lies much deeper
         raise Refused("Its lists or quotations are nested too deeply.")

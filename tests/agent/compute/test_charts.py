@@ -108,3 +108,13 @@ async def test_the_model_sees_the_chart_and_its_mistakes(world):
     assert Image.open(io.BytesIO(await download(world, thread, "c.png"))).width > 1100
     drawn = "".join(etree.fromstring(await download(world, thread, "c.svg")).itertext())
     assert "a <b> &" in drawn and "Mar 01, 2026" in drawn
+
+
+@pytest.mark.only_on("sqlite")
+async def test_a_control_character_in_a_label_or_a_title_is_drawn_as_a_space(world):
+    spec = {"mark": "bar", "title": "By\x0bregion", "encoding": {"x": {"field": "region"}, "y": {"field": "n"}}}
+    data = json.dumps([{"region": "North\0East", "n": 5}, {"region": "South\x1bWest", "n": 7}])
+    thread, told = await results(world, write("d.json", data), chart(spec, "c.svg", "d.json"))
+    assert told[1].startswith("Saved c.svg")
+    drawn = set(etree.fromstring(await download(world, thread, "c.svg")).itertext())
+    assert {"By region", "North East", "South West"} <= drawn
