@@ -57,6 +57,9 @@ def _heading(fields: Mapping[str, object]) -> str:
 def read_eml(data: bytes) -> Reading:
     message = email.message_from_bytes(data.removeprefix(b"\xef\xbb\xbf").lstrip(), policy=email.policy.default)
     texts, members = [_heading({name: _as_written(message, name) for name in _HEADERS})], []
+    for part in message.walk():
+        if encoding := part["Content-Transfer-Encoding"]:  # the library decodes nothing if a space follows the name
+            part.replace_header("Content-Transfer-Encoding", encoding.strip())
     for part in _parts(message):
         kind, name = part.get_content_type(), part.get_filename()
         if kind in ("text/plain", "text/html") and not name and not part.is_attachment():

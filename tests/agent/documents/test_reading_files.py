@@ -175,6 +175,15 @@ async def test_mail_loses_no_recipient_and_no_text_to_an_empty_page():
     assert text == "To: Bob <b@example.com>; Carol <c@example.com>\n\nPay 500"
 
 
+@pytest.mark.parametrize("encoding", ["base64", "quoted-printable"])
+async def test_a_space_after_a_mails_transfer_encoding_changes_nothing(encoding):
+    mail = EmailMessage()
+    mail.set_content("Café", cte=encoding)
+    mail.add_attachment("Zürich", filename="a.txt", cte=encoding)
+    text, members = await opened("a.eml", bytes(mail).replace(encoding.encode(), f"{encoding} ".encode()))
+    assert "Café" in text and members["a.txt"].strip() == "Zürich"
+
+
 async def test_a_zip_is_not_taken_for_a_document_by_one_members_name():
     assert (await opened("a.zip", archive({"mimetype": "x", "_rels/.rels": "y"})))[1] == {
         "mimetype": "x",
