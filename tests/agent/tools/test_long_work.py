@@ -140,10 +140,11 @@ async def test_50_calls_two_subagents_a_compaction_and_a_kill_end_with_the_repor
 
 async def test_a_follow_up_is_in_the_askers_zone_is_listed_and_can_be_cancelled(world):
     jiwoo, day = Person(world.slack, "Jiwoo", zone="Asia/Seoul"), f"{datetime.now() + timedelta(days=3):%Y-%m-%d}"
-    bad = [call("schedule", when=when, note="x") for when in ("Friday", "2020-01-01T09:00")]
+    bad = [call("schedule", when=when, note="x") for when in ("Friday", "2020-01-01T09:00", "2999-01-01T09:00")]
     world.model.will(*bad, call("schedule", when=f"{day}T09:00", note="Check the build"), "Will do.")
     thread = await jiwoo.starts()
-    unparsed, past, _ = world.model.last.texts("tool")
+    unparsed, past, far, _ = world.model.last.texts("tool")
+    assert "over a year ahead" in far
     assert "ISO 8601" in unparsed and "has passed" in past and "It is now" in past
     assert f"#1 · {day} 00:00 UTC · Check the build" in await world.alice.asks("!status", thread)
     assert "was cancelled" in await jiwoo.asks("!cancel 1", thread)
