@@ -43,6 +43,7 @@ async def test_old_and_new_messages_and_files_are_found_by_meaning(world, server
     assert "my car is blue" in cars and "needs a wash" in cars and "visit.md" in doctors
     assert "automobile" in server.texts and server.keys == {"Bearer none"}
     assert "car" in (await world.cli("search", "--thread", old.key, "--limit", 1, "automobile")).out
+    await embedded(world)
     count = len(world.sql("SELECT 1 FROM vectors"))
     await world.alice.deletes(old, old.messages[0])
     await embedded(world)
