@@ -163,7 +163,8 @@ class _Storing:
             return False
         if turn := await turns.stop(self.tx, message.thread, message.sent_at):
             self.effects.stopped.add(turn)
-        return await turns.stop_rebuilding(self.tx, message.thread, message.sent_at) or bool(turn)
+        was_waiting = await turns.call_off(self.tx, message.thread, message.sent_at)
+        return await turns.stop_rebuilding(self.tx, message.thread, message.sent_at) or bool(turn) or was_waiting
 
 
 class Intake:

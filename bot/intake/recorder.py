@@ -73,7 +73,7 @@ class Recorder:
     async def _without_requests(self, thread: str, rows: list[Waiting]) -> list[Waiting]:
         """A request is left for the turn that is open, or for the next. One whose turn has ended is not."""
         current = await turns.current(self._database, thread, AGENT)
-        yet_to_be_answered = (None, current.id if current else None)
+        yet_to_be_answered = (None, inbox.CALLED_OFF, current.id if current else None)
         return [row for row in rows if not (row.addressed and row.turn in yet_to_be_answered)]
 
     async def described(self, message: Message) -> Message:

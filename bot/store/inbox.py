@@ -13,6 +13,7 @@ from bot.chat.records import Message
 from bot.store import stored
 
 AGENT = "agent"  # the lane of messages for the agent; commands have lanes of their own
+CALLED_OFF = 0  # in place of a turn's id: the request was stopped before it had one
 UNRECORDED_LANES = "SELECT thread, lane FROM inbox WHERE payload IS NOT NULL"
 
 _WITHOUT_A_TURN = "payload IS NOT NULL AND addressed = 1 AND turn IS NULL"
@@ -108,17 +109,28 @@ async def start_next_turn(tx: Transaction, thread: str, lane: str) -> tuple[int,
     return (rows[0]["id"], rows[0]["payload"]) if rows else None
 
 
-async def give_to_turn(tx: Transaction, thread: str, turn: int, before: float) -> None:
-    """The requests that wait, except follow-ups, so that they start no turn of their own."""
-    await tx.rows(
+async def start_called_off_turn(tx: Transaction, thread: str) -> tuple[int, str] | None:
+    """Like `start_next_turn`, with one turn for all the requests that were called off."""
+    theirs = f"thread = ? AND lane = ? AND payload IS NOT NULL AND addressed = 1 AND turn = {CALLED_OFF}"
+    rows = await tx.rows(f"SELECT id, payload FROM inbox WHERE {theirs} ORDER BY sent_at, id LIMIT 1", thread, AGENT)
+    if not rows:
+        return None
+    await tx.rows(f"UPDATE inbox SET turn = ? WHERE {theirs}", rows[0]["id"], thread, AGENT)
+    return rows[0]["id"], rows[0]["payload"]
+
+
+async def give_to_turn(tx: Transaction, thread: str, turn: int, before: float) -> bool:
+    """The requests that wait, except follow-ups, so that they start no turn of their own. Returns whether any did."""
+    given = await tx.rows(
         f"UPDATE inbox SET turn = ? WHERE thread = ? AND lane = ? AND {_WITHOUT_A_TURN} "
-        "AND sent_at <= ? AND message_id NOT LIKE ?",
+        "AND sent_at <= ? AND message_id NOT LIKE ? RETURNING id",
         turn,
         thread,
         AGENT,
         before,
         FOLLOW_UP + "%",
     )
+    return bool(given)
 
 
 async def unrecorded(reader: Reader, thread: str) -> list[Waiting]:

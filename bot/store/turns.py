@@ -158,6 +158,9 @@ async def close(tx: Transaction, turn: OpenTurn) -> None:
     await tx.rows("DELETE FROM turns WHERE id = ?", turn.id)
     if turn.lane == AGENT:
         await inbox.unmark(tx, turn.thread, turn.id)
+        if first := await inbox.start_called_off_turn(tx, turn.thread):
+            row = {"id": first[0], "thread": turn.thread, "lane": AGENT, "message": first[1]}
+            await insert(tx, "turns", {**row, "verdict": Verdict.STOPPED.value})
     else:
         await inbox.command_is_done(tx, turn.id)
     await open_next(tx, turn.thread, turn.lane)
@@ -180,6 +183,12 @@ async def stop(tx: Transaction, thread: str, before: float = math.inf) -> int | 
     if turn := await _mark_stopped(tx, thread, AGENT, before):
         await inbox.give_to_turn(tx, thread, turn, before)  # they are remembered, but must not start the work again
     return turn
+
+
+async def call_off(tx: Transaction, thread: str, before: float = math.inf) -> bool:
+    """Stop the requests that wait behind a turn that only has its reply to deliver. Returns whether there were any."""
+    answered = await tx.rows("SELECT 1 FROM turns WHERE thread = ? AND lane = ? AND answer IS NOT NULL", thread, AGENT)
+    return bool(answered) and await inbox.give_to_turn(tx, thread, inbox.CALLED_OFF, before)
 
 
 async def stop_rebuilding(tx: Transaction, thread: str, before: float = math.inf) -> bool:

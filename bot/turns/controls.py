@@ -17,14 +17,15 @@ class Controls:
         self._workers = workers
 
     async def stop(self, viewer: Viewer) -> bool:
-        """Returns whether a turn was running."""
+        """Returns whether there was anything to stop."""
         if self._access.refusal_of(viewer):
             return False
         async with self._database.transaction(viewer.thread, urgent=True) as tx:
             turn, was_rebuilding = await turns.stop(tx, viewer.thread), await turns.stop_rebuilding(tx, viewer.thread)
+            was_waiting = await turns.call_off(tx, viewer.thread)
         if turn:
             self._workers().interrupt(viewer.thread, turn)
-        return bool(turn) or was_rebuilding
+        return bool(turn) or was_rebuilding or was_waiting
 
     async def decide(self, viewer: Viewer, action: Action) -> str:
         """Returns a line for that person alone."""

@@ -2,6 +2,8 @@
 
 import asyncio
 
+import pytest
+
 from tests.fakes.model import Say, call, write
 from tests.fakes.serving import until
 from tests.fakes.slack import BOT
@@ -132,6 +134,31 @@ async def test_a_stop_covers_what_waited_and_the_model_is_told(world):
     await world.alice.asks("thanks", thread)
     said = [text[:14] for text in world.model.last.said]
     assert said == ["rewrite all th", "no wait", "People stopped", "thanks"]
+
+
+@pytest.mark.parametrize("by", ["command", "button"])
+async def test_a_stop_covers_what_waits_behind_a_reply_on_its_way(world, by):
+    thread, slow = await world.alice.starts(), asyncio.Event()
+    await world.settled()
+    world.slack.trouble = lambda method: slow if method.startswith("chat.") else None
+    await world.alice.says("one", thread)
+    await until(lambda: world.sql("SELECT 1 FROM turns WHERE answer IS NOT NULL"))
+    await world.alice.says("rewrite all the files", thread)
+    await world.alice.says("and the notes", thread)
+    if by == "command":
+        await world.alice.says("!stop", thread)
+    else:
+        await world.slack.event(
+            {"type": "agent_session_stopped", "channel": "C1", "thread_ts": thread.ts, "user": "UALICE"}
+        )
+    await world.alice.says("thanks", thread)
+    slow.set()
+    await world.settled()
+    assert thread.replies[1:] == ["You said: one", "Stopped. The files are kept.", "You said: thanks"]
+    said = [text[:14] for text in world.model.last.said]
+    assert said == ["hello", "one", "rewrite all th", "and the notes", "People stopped", "thanks"]
+    assert len(world.model.requests) == 3 and not thread.spinning
+    assert not any("reaction" in message for message in thread.messages)
 
 
 async def test_a_follow_up_that_overtakes_its_mention_is_not_lost(world):
