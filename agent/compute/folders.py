@@ -48,8 +48,7 @@ async def scratch_folder() -> AsyncIterator[Scratch]:
 
 
 def sweep() -> None:
-    """Remove what a killed process has left. A live one holds its folders' locks."""
-    for left in platformdirs.user_cache_path("threadpad").glob(f"{_JOB}*"):
-        root = left.with_suffix("")
+    """Remove what a killed process has left. A live one holds a folder's lock from before it makes the folder."""
+    for root in filter(Path.is_dir, platformdirs.user_cache_path("threadpad").glob(f"{_JOB}*")):
         with contextlib.suppress(Timeout, OSError), _lock(root):
             _remove(root)

@@ -149,3 +149,12 @@ async def test_a_start_removes_what_a_killed_process_left_and_nothing_in_use(idl
         await idle.start()
         assert in_use.work.exists() and not left.parent.exists()
     assert not in_use.work.exists()
+
+
+def test_a_start_leaves_alone_the_lock_that_a_new_job_is_about_to_take(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    opened = tmp_path / "threadpad" / "job-new.lock"
+    opened.parent.mkdir()
+    opened.touch()
+    folders.sweep()
+    assert opened.exists()
