@@ -77,6 +77,10 @@ class Chaos:
                 return "Reported." if request.step else call("ls")
             return "Set." if request.step else call("schedule", when=tomorrow(), note=ROUTINE, repeat="FREQ=DAILY")
         tags, results = unanswered(request)
+        if not tags:  # if this answer reaches Slack, it counts as broken
+            self.done["calls with nothing to answer"] += 1
+            print("Nothing to answer:", [(item.role, item.text[:200]) for item in request.items[-6:]], file=sys.stderr)
+            return "Nobody asked for this."
         step = Say(f"Got {' '.join(tags)} {'and more ' * 20}END", chunk=20) if results else write(f"{tags[0]}.md", "x")
         await asyncio.sleep(self.dice.random() * 0.4)
         if self._failed[tags[0]] < 2 and self.dice.random() < 0.06:  # four empty answers in a row are reported
