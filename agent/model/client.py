@@ -5,6 +5,7 @@ import contextlib
 import logging
 import random
 import time
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -78,7 +79,8 @@ class Model:
 
         A caller that waits out an outage by itself gives `outage_seconds`, after which it is told of one.
         """
-        attempts, waited, began = 0, 0.0, time.monotonic()
+        failed: Counter[Blame] = Counter()  # apart, or an outage would use up the tries for a bad answer
+        waited, began = 0.0, time.monotonic()
         while True:
             quirks = self.dialect.quirks
             try:
@@ -95,9 +97,10 @@ class Model:
                 if isinstance(failure, Overflow):
                     raise failure from error
                 log.warning("Model call failed: %s (%s, status %s)", failure, type(error).__name__, failure.status)
-                asked = failure.wait
-                pause = max(asked or 0, 0.4 * 2 ** min(attempts, 2) * random.uniform(0.8, 1.2))
-                attempts, waited = attempts + 1, waited + pause
+                failed[failure.blame] += 1
+                asked, attempts = failure.wait, failed[failure.blame]
+                pause = max(asked or 0, 0.4 * 2 ** min(attempts - 1, 2) * random.uniform(0.8, 1.2))
+                waited += pause
                 allowed = tries if asked is None else TRIES_WHEN_ASKED
                 if failure.blame not in (Blame.CHANCE, Blame.OUTAGE) or attempts >= allowed or waited > LONGEST_WAIT:
                     raise failure from error

@@ -33,6 +33,11 @@ async def test_passing_trouble_is_retried_without_doubled_text(either_api, troub
     assert len(either_api.model.requests) == 2
 
 
+async def test_an_outage_does_not_use_up_the_tries_for_a_bad_answer(world):
+    world.model.will(Fail(500), Fail(503), Fail(429), Say(""), WORDS)
+    assert (await world.alice.starts()).replies == [WORDS]
+
+
 async def test_a_silent_model_times_out_and_is_asked_again(idle):
     world = await idle.start(THREADPAD_MODEL_TIMEOUT="1")
     world.model.will(Say(WORDS, wait=asyncio.Event(), midway=True, chunk=4), "Second try.")
