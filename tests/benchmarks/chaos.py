@@ -52,7 +52,7 @@ class Chaos:
         world.slack.pick = random.Random(seed).choice
         self.world, self.plan, self.dice = world, random.Random(seed), random.Random(-seed)
         self.done = Counter()
-        self._failed, self._down_until = Counter(), 0
+        self._failed, self._down_until, self._next_outage = Counter(), 0, 0
         self.threads, self.sent, self.attached, self.doomed = {}, {}, [], []
         self.routines = {}  # how often each thread's has come due
         world.expects_pings = True  # `count` checks them
@@ -61,11 +61,14 @@ class Chaos:
         world.model.brain = self.brain
 
     def slack_trouble(self, method):
-        if method not in ("auth.test", "users.info") and self.dice.random() < 0.03:
+        is_first = self.sent and not self.done["Slack errors"]  # so that a short run has one too
+        if method not in ("auth.test", "users.info") and (self.dice.random() < 0.03 or is_first):
             self.done["Slack errors"] += 1
             return self.dice.choice([429, 500, "lost", "lost"])
 
     async def brain(self, request):
+        if self._next_outage:  # it begins with a call, or it could pass while no worker is up
+            self._down_until, self._next_outage = time.monotonic() + self._next_outage, 0
         if time.monotonic() < self._down_until:
             self.done["calls in an outage"] += 1
             return self.dice.choice([Fail(503), Fail(500), Say("Got half of it", cut="abort", chunk=3)])
@@ -172,7 +175,7 @@ class Chaos:
             if number % 80 == 10:
                 erasures.append(asyncio.create_task(self.begin_and_erase()))
             if number == messages // 2:
-                self._down_until = time.monotonic() + min(messages / 15, 25)
+                self._next_outage = min(messages / 15, 25)
             if number in upsets:
                 await upset
                 upset = asyncio.create_task(self.drop() if upsets[number] % 3 == 1 else self.crash())

@@ -6,7 +6,8 @@ async def test_a_short_chaos_run(idle):
     chaos = Chaos(idle, seed=1)
     assert await chaos.run(100, 8) == {"lost": 0, "doubled": 0, "out of order": 0, "broken": 0}
     upsets = ("duplicates", "dropped sockets", "Slack errors", "erasures", "attachments", "calls in an outage")
-    assert chaos.done["kills"] >= 2 and all(chaos.done[name] for name in upsets)
+    assert chaos.done["kills"] >= 2
+    assert [name for name in upsets if not chaos.done[name]] == []
 
 
 async def test_the_count_notices_each_fault(world):
