@@ -80,7 +80,7 @@ class OpenTurn:
         await self._set(begun=1, running=1)
 
     async def progressed(self) -> None:
-        await self._set(crashes=0)
+        await self._set(crashes=0, crashed_alone=0)
 
     async def paused(self) -> None:
         """It was left on purpose, so the next start does not count that as a crash."""
@@ -243,10 +243,12 @@ async def note_pause(tx: Transaction, lanes: Sequence[tuple[str, str]]) -> None:
 async def count_crash(tx: Transaction, lanes: Sequence[tuple[str, str]]) -> None:
     """A process has died with these lanes. Count that against the turns that were running.
 
-    Which of several turns killed it cannot be known, so only one that ran alone can be set aside.
+    Which of several turns killed it cannot be known, so only one that ran alone can be set aside. Once is not
+    enough for that: a suspect is made to run alone, where any kill from outside would then be blamed on it.
     """
     crashed = await _stopped_running(tx, lanes)
     await tx.rows(f"UPDATE turns SET crashes = crashes + 1 WHERE id IN ({parameters(crashed)})", *crashed)
     if len(crashed) == 1:
-        update = "UPDATE turns SET verdict = ? WHERE id = ? AND crashes >= ?"
+        update = "UPDATE turns SET verdict = ? WHERE id = ? AND crashes >= ? AND crashed_alone = 1"
         await tx.rows(update, Verdict.SET_ASIDE.value, crashed[0], TRIES)
+        await tx.rows("UPDATE turns SET crashed_alone = 1 WHERE id = ?", crashed[0])

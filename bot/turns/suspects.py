@@ -1,6 +1,6 @@
 """Finding the turn that kills the process, without blaming one that only ran beside it.
 
-A turn is set aside only for a crash that it had to itself. So turns that have been in several crashes run one
+A turn is set aside only for crashes that it had to itself. So turns that have been in several crashes run one
 at a time, and after a few more, with nothing else. That lasts until they have got a step further.
 """
 

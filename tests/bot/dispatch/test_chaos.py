@@ -1,18 +1,9 @@
-from bot.store.turns import TRIES
 from tests.benchmarks.chaos import SECRET, Chaos, broken_erasures, count, lost_attachments
 from tests.fakes.model import Say
-from tests.fakes.serving import until
-
-
-class ShortChaos(Chaos):
-    async def crash(self):
-        """Its kills come seconds apart, and three in one step of a turn are how a message that kills is known."""
-        await until(lambda: not self.world.sql("SELECT 1 FROM turns WHERE crashes >= ?", TRIES - 1))
-        await super().crash()
 
 
 async def test_a_short_chaos_run(idle):
-    chaos = ShortChaos(idle, seed=1)
+    chaos = Chaos(idle, seed=1)
     assert await chaos.run(100, 8) == {"lost": 0, "doubled": 0, "out of order": 0, "broken": 0}
     upsets = ("duplicates", "dropped sockets", "Slack errors", "erasures", "attachments", "calls in an outage")
     assert chaos.done["kills"] >= 2

@@ -89,11 +89,37 @@ async def test_a_message_that_keeps_killing_is_set_aside_and_its_neighbour_is_no
         await world.kill()
         await world.spawn()
     released.set()
-    await until(lambda: poisoned() == 3)
-    await world.kill()
-    await world.spawn()
+    for tries in (3, 4):  # two with nothing else running
+        await until(lambda: poisoned() == tries)  # noqa: B023
+        await world.kill()
+        await world.spawn()
     assert "set it aside" in await guilty.answer() and await innocent.answer() == "Fine."
-    assert await world.alice.asks("go on", guilty) == "Fine." and poisoned() == 3
+    assert await world.alice.asks("go on", guilty) == "Fine." and poisoned() == 4
+
+
+async def test_a_message_that_kills_by_itself_has_three_tries(idle):
+    world = idle
+    world.model.brain = Say("Never.", wait=asyncio.Event())
+    await world.spawn()
+    thread = await world.alice.mentions("poison")
+    for tries in (1, 2, 3):
+        await until(lambda: len(world.model.requests) == tries)  # noqa: B023
+        await world.kill()
+        await world.spawn()
+    assert "set it aside" in await thread.answer() and len(world.model.requests) == 3
+
+
+async def test_one_kill_after_crashes_in_company_costs_no_message(idle):
+    world, released = idle, asyncio.Event()
+    world.model.brain = Say("Fine.", wait=released)
+    await world.spawn()
+    threads = [await world.alice.mentions("one"), await world.bob.mentions("two")]
+    for calls in (2, 4, 5):  # the third time, one of them runs alone
+        await until(lambda: len(world.model.requests) == calls)  # noqa: B023
+        await world.kill()
+        await world.spawn()
+    released.set()
+    assert [await thread.answer() for thread in threads] == ["Fine."] * 2
 
 
 async def test_a_turn_that_gets_further_each_time_is_not_set_aside(idle):
@@ -158,7 +184,7 @@ async def test_crashes_in_company_set_nothing_aside_and_lead_to_a_try_alone(idle
     await world.spawn()
     threads = [await world.alice.mentions("one"), await world.bob.mentions("two")]
     await until(lambda: len(world.model.requests) == 2)
-    world.sql("UPDATE turns SET crashes = 9")
+    world.sql("UPDATE turns SET crashes = 9, crashed_alone = 1")
     await world.kill()
     await world.start()
     await until(lambda: len(world.model.requests) == 3 and world.sql("SELECT MIN(crashes) FROM turns") == [(10,)])
@@ -178,7 +204,7 @@ async def test_a_crash_does_not_count_against_a_turn_that_waits_for_the_model(id
     await until(
         lambda: "Waiting for the model" in str(thread.posts) and world.sql("SELECT running FROM turns") == [(0,)]
     )
-    world.sql("UPDATE turns SET crashes = 2")
+    world.sql("UPDATE turns SET crashes = 2, crashed_alone = 1")
     await world.kill()
     world.model.brain = Say("Back.")
     await world.start()

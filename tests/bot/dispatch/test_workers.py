@@ -268,7 +268,7 @@ async def test_characters_that_postgres_cannot_hold_break_no_turn(world):
 async def test_a_workers_pause_does_not_count_against_its_turn(idle):
     world = idle
     first, thread = await busy_worker_and_a_second(world, Say("Never.", wait=asyncio.Event()))
-    world.sql("UPDATE turns SET crashes = 2")
+    world.sql("UPDATE turns SET crashes = 2, crashed_alone = 1")
     first.send_signal(signal.SIGSTOP)
     world.sql("UPDATE procrastinate_workers SET last_heartbeat = now() - interval '1 minute' WHERE id = 1")
     await world.settled()
