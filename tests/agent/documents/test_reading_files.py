@@ -102,6 +102,13 @@ async def test_each_member_that_cannot_be_had_is_named_and_the_rest_are_read():
     assert all(words in listing for words in ("locked, which is locked", "link, which is a link", "1 of macOS's"))
 
 
+async def test_a_member_of_an_unknown_compression_is_named_and_the_rest_are_read():
+    data = bytearray(archive({"big.txt": "x", "a.txt": "Hello"}))
+    data[8] = data[data.index(b"PK\1\2") + 10] = 9  # Deflate64, in both of the member's headers
+    listing, members = await opened("a.zip", bytes(data))
+    assert members == {"a.txt": "Hello"} and "big.txt, which is compressed in a way that I cannot read" in listing
+
+
 async def test_archives_in_archives_end_at_the_stated_depth():
     data = b"the centre"
     for name in ("centre.txt", "4.zip", "3.zip", "2.zip"):

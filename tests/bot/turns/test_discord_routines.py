@@ -9,7 +9,7 @@ import discord as dpy
 
 from tests.fakes.asking import runs
 from tests.fakes.discord import answers, shown, started
-from tests.fakes.model import Fail, Say, call
+from tests.fakes.model import Fail, Say, call, tomorrow
 from tests.fakes.serving import until
 
 
@@ -110,3 +110,38 @@ async def test_a_namesake_is_mentioned_by_id_and_a_deleted_alert_is_not_answered
     gate.set()
     await world.settled()
     assert not discord.replies(discord.general)
+
+
+async def test_a_watch_never_takes_up_our_own_post(discord):
+    world, general = discord.world, discord.env.bot.get_channel(discord.general.id)
+    world.model.will(call("watch", source=general.guild.me.display_name, note="Triage it"), "Watching.")
+    await started(discord)
+    assert world.sql("SELECT COUNT(*) FROM follow_ups WHERE done = 0") == [(1,)]
+    await general.send("ours")
+    await started(discord, "a later question")
+    await world.settled()
+    assert len(world.model.requests) == 3
+
+
+async def test_a_watched_bots_reply_to_us_is_not_taken_up(discord):
+    world, pager = discord.world, discord.guild.add_member(discord.env.create_user("Pager", bot=True))
+    world.model.will(call("watch", source="Pager", note="Triage it"), "Watching.", "Seen.")
+    await started(discord)
+    thread = await discord.thread_of(await pager.send(discord.general, "disk full"))
+    assert await answers(discord, thread, 1) == ["Seen."]
+    await pager.send(thread, f"{discord.bot} thanks")
+    ours = await discord.env.bot.get_channel(discord.general.id).send("ours")
+    await pager.send(discord.general, f"{discord.bot} thanks", reply_to=ours)
+    await started(discord, "a later question")
+    await world.settled()
+    assert len(world.model.requests) == 4
+
+
+async def test_a_run_keeps_its_reports_spends_its_owners_tokens_and_sets_no_routine(clock, discord):
+    world = discord.world
+    await with_a_routine(discord)
+    await runs(world, clock, call("schedule", when=tomorrow(), note="More", repeat="FREQ=DAILY"), "All green.")
+    assert "Only a person's" in world.model.last.results[0]
+    await runs(world, clock, "One is red.")
+    assert world.sql("SELECT number FROM versions WHERE path = 'context/routine-1.md' ORDER BY 1") == [(1,), (2,)]
+    assert world.sql("SELECT DISTINCT person FROM usage") == [(str(discord.alice.id),)]

@@ -7,6 +7,7 @@ from tests.fakes.asking import told
 from tests.fakes.model import Say, call
 from tests.fakes.people import Thread
 from tests.fakes.serving import until
+from tests.fakes.slack import BOT, BOT_ID
 
 
 def in_history(world, text, name="Pager", bot="BPAGER", **more):
@@ -106,3 +107,12 @@ async def test_a_watch_belongs_to_whoever_asked_for_it(world):
     gate.set()
     await thread.answer()
     assert "for Bob" in await world.bob.asks("!routines", await world.bob.starts())
+
+
+async def test_a_watch_never_takes_up_our_own_post_or_a_bots_reply_to_us(world):
+    world.model.will(call("watch", source="Pager", note="Triage it"), "Watching.")
+    await world.alice.starts()
+    assert not (await app_posts(world, "ours, under the watched name", bot=BOT_ID)).replies
+    alert, calls = await app_posts(world, "disk full"), len(world.model.requests)
+    await app_posts(world, f"<@{BOT}> thanks", thread_ts=alert.ts)
+    assert len(alert.replies) == 1 and len(world.model.requests) == calls
