@@ -25,6 +25,7 @@ from bot.chat.split import with_fence_closed
 from bot.intake.deletions import Aftermath
 from bot.intake.recorder import Recorder
 from bot.replies.changes import changes_line
+from bot.replies.linked_files import with_linked_files
 from bot.replies.presenter import Presenter
 from bot.replies.taught import what_was_taught
 from bot.routines.agenda import TurnAgenda, described
@@ -130,7 +131,8 @@ class AgentTurns:
                 async with running:
                     outcome = await self._agent.run(for_agent, resume=turn.begun, decision=decision)
                 turn.memo.untidy = outcome.untidy
-                return await self._runs.answer(turn, outcome) or _answer(turn, outcome)
+                answer = await self._runs.answer(turn, outcome) or _answer(turn, outcome)
+                return _asking(turn, outcome, await with_linked_files(self._stores, turn.message, answer))
         except ModelFailed as failure:
             metrics.ERRORS.labels("model").inc()
             if failure.blames_content:
@@ -203,8 +205,12 @@ def _ping(turn: OpenTurn, *, failed: bool) -> str:
 
 
 def _answer(turn: OpenTurn, outcome: Outcome) -> Answer:
+    answer = Answer(outcome.text, uploads=outcome.uploads)
+    return replace(answer, ping=_ping(turn, failed=True)) if outcome.is_cut_short else answer
+
+
+def _asking(turn: OpenTurn, outcome: Outcome, answer: Answer) -> Answer:
     if not outcome.proposals:
-        answer = Answer(outcome.text, uploads=outcome.uploads)
-        return replace(answer, ping=_ping(turn, failed=True)) if outcome.is_cut_short else answer
+        return answer
     question = asking(turn, outcome.proposals)
-    return replace(question, text=_then(outcome.text, question.text), uploads=outcome.uploads)
+    return replace(question, text=_then(answer.text, question.text), uploads=answer.uploads)
