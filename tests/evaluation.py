@@ -1,4 +1,4 @@
-"""`make eval`: ten real jobs for the configured model, through the real process and the local Slack. Code checks each.
+"""`make eval`: real jobs for the configured model, through the real process and the local Slack. Code checks each.
 
 Only the model's settings are taken from the environment and `.env`. Each job has a channel of its own.
 """
@@ -13,9 +13,11 @@ import time
 import zipfile
 
 import docx
+import openpyxl
+from lxml import etree
 
 from bot import settings
-from tests.fakes import report
+from tests.fakes import report, workbooks
 from tests.fakes.people import Person
 from tests.fakes.world import World
 
@@ -67,12 +69,42 @@ async def a_fact_after_a_compaction_and_a_restart(job):
     return bool(job.saved("context/brief.md")) and "48213" in await job.ask("What is the Lisbon door code?")
 
 
-async def a_redline(job):
+async def reading_a_redline(job):
     contract, out = docx.Document(), io.BytesIO()
     contract.element.body.insert(0, docx.oxml.parse_xml(REDLINE))
     contract.save(out)
     said = await job.ask("What did the supplier change in this contract?", files=[("contract.docx", out.getvalue())])
     return bool(re.search(r"5,000,000|5 million", said)) and "50,000" in said
+
+
+async def a_redline(job):
+    contract, out = docx.Document(), io.BytesIO()
+    contract.add_paragraph("Invoices are due in thirty days.")
+    contract.add_paragraph("Either party may end this agreement on thirty days' notice.")
+    contract.save(out)
+    await job.ask(
+        "Make the notice period ninety days in this contract, as a tracked change, and send it back.",
+        files=[("contract.docx", out.getvalue())],
+    )
+    if not (data := job.sent(".docx")):
+        return False
+    paragraphs = etree.fromstring(workbooks.parts(data)["word/document.xml"]).findall(".//{*}p")
+    rejected, accepted = (
+        ["".join(p.xpath(f".//*[not(ancestor::*[local-name() = '{gone}'])]/text()")) for p in paragraphs]
+        for gone in ("ins", "del")
+    )
+    was = [paragraph.text for paragraph in contract.paragraphs]
+    return rejected == was and accepted[0] == was[0] and bool(re.search(r"on (ninety|90).* days", accepted[1]))
+
+
+async def a_workbooks_assumption(job):
+    await job.ask("Set growth to 10% in this plan, and send it back.", files=[("plan.xlsx", workbooks.plan())])
+    if not (data := job.sent(".xlsx")):
+        return False
+    value, formula = (
+        openpyxl.load_workbook(io.BytesIO(data), data_only=only)["Forecast"]["D4"].value for only in (True, False)
+    )
+    return round(value or 0) == 302_500 and formula == "=D2-D3" and "xl/media/image1.png" in workbooks.parts(data)
 
 
 async def a_total_from_a_workbook(job):
@@ -120,8 +152,8 @@ async def telling_a_teammate(job):
 JOBS = {
     job.__name__: job
     for job in (
-        *(save_and_change, a_redline, a_total_from_a_workbook, a_memo, a_chart, last_weeks_plan, a_note, a_routine),
-        *(telling_a_teammate, a_fact_after_a_compaction_and_a_restart),
+        *(save_and_change, reading_a_redline, a_redline, a_total_from_a_workbook, a_workbooks_assumption, a_memo),
+        *(a_chart, last_weeks_plan, a_note, a_routine, telling_a_teammate, a_fact_after_a_compaction_and_a_restart),
     )
 }
 
