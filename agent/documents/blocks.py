@@ -1,6 +1,7 @@
 """anydoc's model of a document, as Markdown. Its own writer escapes text, which `grep` would then not find."""
 
 import itertools
+import re
 from collections.abc import Callable, Iterable, Iterator
 
 import anydoc
@@ -12,6 +13,18 @@ from agent.errors import Refused
 from agent.text.lines import one_line
 
 _STYLES = {"lower_alpha": "a", "upper_alpha": "A", "lower_roman": "i", "upper_roman": "I"}
+ITEM, SAID = "\ufdd8", "\ufdd9"  # Unicode keeps them for a program's own use
+_LABEL = re.compile(f"{ITEM}(\\d)([^{ITEM}{SAID}]*){SAID}\\s*")
+
+
+def item(depth: int, label: str) -> str:
+    """Before a paragraph's words, it makes the paragraph an item of a list, whatever anydoc takes it for."""
+    return f"{ITEM}{depth}{one_line(label)}{SAID}"
+
+
+def unlisted(text: str) -> str:
+    """For a place that has no lists, such as a heading. It keeps their numbers."""
+    return _LABEL.sub(lambda found: "" if found[2].strip() in ("", "-") else f"{found[2].strip()} ", text)
 
 
 def parsed(data: bytes, kind: anydoc.Format) -> anydoc.Document:
@@ -32,7 +45,7 @@ class Writer:
 
     def text(self) -> str:
         notes = [f"[^{self._notes[note.id]}]: {self._joined(note.blocks, ' ')}" for note in self._document.notes]
-        return marks.paragraphs(self._joined(self._document.blocks), *notes)
+        return unlisted(marks.paragraphs(self._joined(self._document.blocks), *notes))
 
     def _inline(self, inline: anydoc.Inline) -> str:
         match inline.kind:
@@ -69,7 +82,17 @@ class Writer:
         return self._amend(text) if self._amend else text
 
     def _joined(self, blocks: Iterable[anydoc.Block], between: str = "\n\n") -> str:
-        return between.join(text for text in map(self._block, blocks) if text.strip())
+        parts: list[str] = []
+        depths: list[int] = []  # of the items that the next one may be under
+        for text in filter(str.strip, map(self._block, blocks)):
+            label = _LABEL.match(text)
+            parts.append("\n" if label and depths and "\n" in between else between)
+            depths = [*(depth for depth in depths if depth < int(label[1])), int(label[1])] if label else []
+            if label:
+                indent = "  " * (len(depths) - 1)
+                text = indent + f"{label[2].strip()} {text[label.end() :]}".strip().replace("\n", f"\n{indent}  ")
+            parts.append(text)
+        return "".join(parts[1:])
 
     def _block(self, block: anydoc.Block) -> str:
         if block.list:
@@ -79,7 +102,9 @@ class Writer:
             return tables.markdown(tables.laid_out(rows))
         match block.kind:
             case "heading":
-                return f"{'#' * (block.level or 1)} {text}" if (text := one_line(self._paragraph(block))) else ""
+                return (
+                    f"{'#' * (block.level or 1)} {text}" if (text := one_line(unlisted(self._paragraph(block)))) else ""
+                )
             case "block_quote":
                 return "\n".join(f"> {line}" for line in self._joined(block.blocks or []).split("\n"))
             case "code_block":
@@ -92,8 +117,8 @@ class Writer:
         return tables.Cell(self._joined(cell.blocks), cell.col_span, cell.row_span)
 
     def _items(self, items: anydoc.List) -> Iterator[str]:
-        for number, item in enumerate(items.items, items.start):
+        for number, one in enumerate(items.items, items.start):
             label = "-" if items.marker == "bullet" else f"{spelled(number, _STYLES.get(items.marker, '1'))}."
-            body = self._joined(item.blocks, "\n").replace("\n", "\n  ")
-            only_holds_a_list = bool(item.blocks) and item.blocks[0].kind == "list"
-            yield f"  {body}" if only_holds_a_list else f"{item.marker_label or label} {body}"
+            body = self._joined(one.blocks, "\n").replace("\n", "\n  ")
+            only_holds_a_list = bool(one.blocks) and one.blocks[0].kind == "list"
+            yield f"  {body}" if only_holds_a_list else f"{one.marker_label or label} {body}"

@@ -1,5 +1,7 @@
 """A list item's number, as its document spells it."""
 
+import re
+
 _ROMAN = dict(
     zip(
         (1000, 900, 500, 400, 100, 90, 50, 40, 10, 9, 5, 4, 1),
@@ -16,9 +18,30 @@ _ALPHABETS = {
         "ㄱㄴㄷㄹㅁㅂㅅㅇㅈㅊㅋㅌㅍㅎ",
         "アイウエオカキクケコサシスセソタチツテト",
         "イロハニホヘトチリヌルヲワカヨタレソツネ",
+        "αβγδεζηθικλμνξοπρστυφχψω",
+        "กขคงจฉชซฌญฎฏฐฑฒณดตถทธนบปผฝพฟภมยรลวศษสหฬอฮ",
+        "子丑寅卯辰巳午未申酉戌亥",
+        "壹貳參肆伍陸柒捌玖拾",
         "甲乙丙丁戊己庚辛壬癸",
         "①②③④⑤⑥⑦⑧⑨⑩⑪⑫⑬⑭⑮⑯⑰⑱⑲⑳",
     )
+} | {
+    "أ, ب, ت": "أبتثجحخدذرزسشصضطظعغفقكلمنهوي",
+    "أ, ب, ج": "أبجدهوزحطيكلمنسعفصقرشتثخذضظغ",
+    "א, ב": "אבגדהוזחטיכלמנסעפצקרשת",
+}
+_HEBREW = (["", *"אבגדהוזחט"], ["", *"יכלמנסעפצ"])  # units and tens
+_SMALL = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]
+_SMALL += [f"{stem}teen" for stem in ("thir", "four", "fif", "six", "seven", "eigh", "nine")]
+_TENS = ["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"]
+_ORDINAL_ENDS = {
+    "one": "first",
+    "two": "second",
+    "three": "third",
+    "ve": "fth",
+    "t": "th",
+    "nine": "ninth",
+    "y": "ieth",
 }
 _HAN = ["", *"一二三四五六七八九"]
 _LARGEST = 3999
@@ -32,13 +55,29 @@ def _roman(number: int) -> str:
     return letters
 
 
+def ordinal(number: int) -> str:
+    return f"{number}{'th' if number % 100 in (11, 12, 13) else {1: 'st', 2: 'nd', 3: 'rd'}.get(number % 10, 'th')}"
+
+
+def in_words(number: int, *, is_ordinal: bool) -> str:
+    """In English, up to ninety-nine."""
+    if not 0 <= number < 100:
+        return ordinal(number) if is_ordinal else str(number)
+    words = _SMALL[number] if number < 20 else f"{_TENS[number // 10 - 2]}-{_SMALL[number % 10]}".removesuffix("-zero")
+    end = next((end for end in _ORDINAL_ENDS if words.endswith(end)), "")
+    return words.removesuffix(end) + _ORDINAL_ENDS.get(end, "th") if is_ordinal else words
+
+
 def spelled(number: int, first: str) -> str:
-    """`first` is how the first item is spelled, such as 1, 01, a, I or 가. In any other way, it is given in digits."""
-    alphabet, letters = _ALPHABETS.get(first.lower(), ""), str(number)
+    """`first` is how the list begins, such as 1, 01, a, I, 가 or "α, β, γ". In any other way, it is given in digits."""
+    alphabet = next((letters for start, letters in _ALPHABETS.items() if first.lower().startswith(start)), "")
+    first, letters = first.partition(",")[0], str(number)
+    if re.fullmatch("0{1,9}1", first):
+        return letters.zfill(len(first))
     if not 0 < number <= _LARGEST:
         return letters
-    if first == "01":
-        letters = letters.zfill(2)
+    if first == "א" and not alphabet and number < 100:
+        letters = {15: "טו", 16: "טז"}.get(number) or _HEBREW[1][number // 10] + _HEBREW[0][number % 10]
     elif first in ("i", "I"):
         letters = _roman(number)
     elif first == "一" and number < 100:
