@@ -15,6 +15,7 @@ from agent.text.lines import one_line
 _STYLES = {"lower_alpha": "a", "upper_alpha": "A", "lower_roman": "i", "upper_roman": "I"}
 ITEM, SAID = "\ufdd8", "\ufdd9"  # Unicode keeps them for a program's own use
 _LABEL = re.compile(f"{ITEM}(\\d)([^{ITEM}{SAID}]*){SAID}\\s*")
+_OWN_NUMBER = re.compile(f"^[^{ITEM}\\[]{{1,30}} (?={ITEM})")  # anydoc's, before ours
 
 
 def item(depth: int, label: str) -> str:
@@ -84,7 +85,7 @@ class Writer:
     def _joined(self, blocks: Iterable[anydoc.Block], between: str = "\n\n") -> str:
         parts: list[str] = []
         depths: list[int] = []  # of the items that the next one may be under
-        for text in filter(str.strip, map(self._block, blocks)):
+        for text in filter(str.strip, self._texts(blocks)):
             label = _LABEL.match(text)
             parts.append("\n" if label and depths and "\n" in between else between)
             depths = [*(depth for depth in depths if depth < int(label[1])), int(label[1])] if label else []
@@ -94,17 +95,24 @@ class Writer:
             parts.append(text)
         return "".join(parts[1:])
 
+    def _texts(self, blocks: Iterable[anydoc.Block], depth: int = 0) -> Iterator[str]:
+        for block in blocks:
+            if block.list:
+                yield from self._items(block.list, depth)
+            elif block.kind == "code_block" and (block.text or "").startswith(ITEM):
+                yield from re.split(f"\n(?={ITEM})", block.text or "")
+            else:
+                yield self._block(block)
+
     def _block(self, block: anydoc.Block) -> str:
-        if block.list:
-            return "\n".join(self._items(block.list))
         if block.table:
             rows = ([self._cell(slot.cell) for slot in row if slot.cell] for row in block.table.grid)
             return tables.markdown(tables.laid_out(rows))
         match block.kind:
             case "heading":
-                return (
-                    f"{'#' * (block.level or 1)} {text}" if (text := one_line(unlisted(self._paragraph(block)))) else ""
-                )
+                text = self._paragraph(block)
+                text = one_line(unlisted(_OWN_NUMBER.sub("", text)))
+                return f"{'#' * (block.level or 1)} {text}" if text else ""
             case "block_quote":
                 return "\n".join(f"> {line}" for line in self._joined(block.blocks or []).split("\n"))
             case "code_block":
@@ -116,9 +124,10 @@ class Writer:
     def _cell(self, cell: anydoc.Cell) -> tables.Cell:
         return tables.Cell(self._joined(cell.blocks), cell.col_span, cell.row_span)
 
-    def _items(self, items: anydoc.List) -> Iterator[str]:
+    def _items(self, items: anydoc.List, depth: int) -> Iterator[str]:
         for number, one in enumerate(items.items, items.start):
             label = "-" if items.marker == "bullet" else f"{spelled(number, _STYLES.get(items.marker, '1'))}."
-            body = self._joined(one.blocks, "\n").replace("\n", "\n  ")
-            only_holds_a_list = bool(one.blocks) and one.blocks[0].kind == "list"
-            yield f"  {body}" if only_holds_a_list else f"{one.marker_label or label} {body}"
+            texts = self._texts(one.blocks, min(depth + 1, 9))
+            first = next(texts, "")
+            yield first if _LABEL.match(first) else item(depth, one.marker_label or label) + first
+            yield from texts

@@ -69,6 +69,7 @@ def _spell_controls(root: Element) -> None:
         state, shown = control.find(f"{W}sdtPr/{{*}}checkbox/{{*}}checked"), control.find(f"{W}sdtContent//{W}t")
         if state is not None and shown is not None:
             shown.text = marks.box(is_ticked=attribute(state, "val", "1") not in ("0", "false"))
+            shown.set(SPELLED, "")
 
 
 def _spell_objects(root: Element, drawings: Drawings) -> None:

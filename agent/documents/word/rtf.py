@@ -1,17 +1,25 @@
-"""RTF. anydoc reads it, once the changes, powers, comments and margins that it would drop are made into text."""
+"""RTF. anydoc reads it, once the changes, powers, signs, labels and margins that it would drop are made into text.
+
+So is a table inside a table, whose cells anydoc would shift.
+"""
 
 import re
 from dataclasses import dataclass, replace
 
 from agent.documents import blocks, marks
+from agent.documents.word import fields, rtf_lists
+from agent.documents.word.rtf_tokens import TOKEN, characters, escaped, group_end, words_of
 
-_TOKEN = re.compile(
-    rb"\{\s*(?:\\\*\s*)?(?=\\[a-z])|[{}]|\\([a-zA-Z]+)(-?\d+)? ?|\\'..|\\.|[\r\n]+|[^\\{}\r\n]+", re.DOTALL
-)
 _AUTHORS = re.compile(rb"\\revtbl\s*((?:\{[^{}]*\}\s*)*)")
-_NOT_TEXT = {b"fonttbl", b"colortbl", b"stylesheet", b"info", b"pict", b"listtext", b"pntext", b"footnote"}
+_FONT_OF_SIGNS = re.compile(
+    rb"\\f(\d+)(?:\\(?!f\d)[a-z]++-?\d*+|\{[^{}]*\}|\s)*+(Symbol|Wingdings(?: 2)?)\s*[;{]", re.IGNORECASE
+)
+_NOT_TEXT = {b"fonttbl", b"colortbl", b"stylesheet", b"info", b"pict", b"nonshppict"}
+_OWN_TEXT = {b"footnote", b"shptxt"}
+_TAKEN = {b"listtext", b"pntext", b"pn", b"nesttableprops", b"nonesttables"}
 _SHOWN = {b"annotation": b"[Comment", b"header": b"[Header", b"footer": b"[Footer"}
 _ENDS = {b"par", b"cell", b"nestcell", b"sect"}
+_NUMBERS = {b"revauth": "inserter", b"revauthdel": "deleter", b"f": "font", b"uc": "fallback", b"ilvl": "level"}
 _CHARACTERS = {b"u", b"tab", b"emdash", b"endash", b"lquote", b"rquote", b"ldblquote", b"rdblquote", b"bullet"}
 
 
@@ -23,13 +31,15 @@ class _State:
     changes: tuple[bytes, ...] = ()
     inserter: int = 0
     deleter: int = 0
+    font: int = -1
+    fallback: int = 1  # how many characters follow a Unicode one, for programs that cannot read it
+    level: int = 0  # in its list
+    old_list: bytes = b""
+    is_nested: bool = False  # in a table inside a table
+    is_a_note: bool = False
     is_text: bool = True
     is_aside: bool = False  # a comment or a margin, which becomes a part of the line that it stands in
     ending: bytes = b""
-
-
-def _escaped(text: str) -> bytes:
-    return b"".join(rb"{\uc0\u%d }" % (ord(c) - 0x10000) if c >= marks.UP else c.encode() for c in text)
 
 
 def _after(state: _State, word: bytes, number: int | None) -> _State:
@@ -38,9 +48,13 @@ def _after(state: _State, word: bytes, number: int | None) -> _State:
         return replace(state, changes=others if number == 0 else (*others, word))
     if word in (b"super", b"sub", b"nosupersub"):
         return replace(state, shift={b"super": marks.UP, b"sub": marks.DOWN}.get(word, "") if number != 0 else "")
-    if word in (b"revauth", b"revauthdel"):
-        return replace(state, inserter=number or 0) if word == b"revauth" else replace(state, deleter=number or 0)
-    return replace(state, shift="", changes=()) if word == b"plain" else state
+    if word in _NUMBERS:
+        return replace(state, **{_NUMBERS[word]: number or 0})  # type: ignore[arg-type]
+    if word == b"itap":
+        return replace(state, is_nested=(number or 0) > 1)
+    if word == b"pard":
+        return replace(state, level=0, old_list=b"", is_nested=False)
+    return replace(state, shift="", changes=(), font=-1) if word == b"plain" else state
 
 
 def _fences(state: _State, authors: list[bytes]) -> tuple[bytes, bytes]:
@@ -52,9 +66,9 @@ def _fences(state: _State, authors: list[bytes]) -> tuple[bytes, bytes]:
     opening = b""
     for kind, author in (kinds[change] for change in state.changes):
         by = b" by " + authors[author] if 0 <= author < len(authors) else b""
-        opening += _escaped(marks.OPEN + kind) + by + _escaped(marks.SAYS)
+        opening += escaped(marks.OPEN + kind) + by + escaped(marks.SAYS)
     closing = (marks.LEVEL if state.shift else "") + marks.CLOSE * len(state.changes)
-    return opening + _escaped(state.shift), _escaped(closing)
+    return opening + escaped(state.shift), escaped(closing)
 
 
 class _Speller:
@@ -66,49 +80,140 @@ class _Speller:
         self._states = [_State()]
         self._fenced = (b"", b"")
         self._commenter = b""
+        start = data.find(rb"\fonttbl")
+        named = _FONT_OF_SIGNS.findall(data[start : group_end(data, start)]) if start > 0 else []
+        self._fonts = {int(number): name.decode() for number, name in named}
+        self._old_style = rtf_lists.OldStyle()
+        self._has_new_lists = rb"\listoverride" in data
+        self._start = 0  # where in `_out` the paragraph's label goes
+        self._label: bytes | None = None
+        self._has_words = self._is_in_a_row = self._field_is_shown = False
+        self._to_skip = 0
 
     def _fence(self, fences: tuple[bytes, bytes] = (b"", b"")) -> None:
         if fences != self._fenced:
             self._out += [self._fenced[1], fences[0]]
             self._fenced = fences
 
+    def _mark_start(self) -> None:
+        if not self._has_words:
+            self._start = len(self._out)
+            self._out.append(b"")
+
+    def _write(self, text: bytes) -> None:
+        state = self._states[-1]
+        self._fence(_fences(state, self._authors) if state.shift or state.changes else (b"", b""))
+        self._has_words |= not (state.is_aside or state.is_a_note)
+        self._out.append(text)
+
+    def _take_group(self, word: bytes, group: bytes) -> None:
+        """One that anydoc is not shown."""
+        state = self._states[-1]
+        if word == b"pn":
+            self._states[-1] = replace(state, old_list=b"" if self._has_new_lists else group)
+        elif word == b"nesttableprops" and not (state.is_aside or state.is_a_note):
+            self._out.append(rb"{\intbl\itap1\par}")
+            self._is_in_a_row = self._has_words = False
+            self._mark_start()
+        elif word in (b"listtext", b"pntext") and (state.is_aside or state.is_a_note):
+            self._out.append(rtf_lists.saved(group, self._fonts) + b"{ }")
+        elif word in (b"listtext", b"pntext"):
+            self._label = rtf_lists.saved(group, self._fonts)
+            self._mark_start()
+
     def _open_group(self, token: re.Match[bytes]) -> int:
         """Returns where to go on."""
         self._fence()
-        state, first = replace(self._states[-1], ending=b""), _TOKEN.match(self._data, token.end())
-        word = (first and first[1]) or b""
+        state, first = replace(self._states[-1], ending=b""), TOKEN.match(self._data, token.end())
+        word, self._to_skip = (first and first[1]) or b"", 0
+        if state.is_text and (word in _TAKEN or (word == b"fldrslt" and self._field_is_shown)):
+            self._take_group(word, self._data[token.end() : (end := group_end(self._data, token.end()))])
+            return end
+        if state.is_text and word == b"fldinst":
+            shown = fields.shown_by(words_of(self._data[token.end() : group_end(self._data, token.end())][:2000]))
+            self._field_is_shown = bool(shown)
+            if shown:
+                self._write(escaped(shown))
+                self._fence()
         if first and word == b"atnauthor":
             self._commenter = b" by " + self._data[first.end() : self._data.find(b"}", first.end())]
-        if first and (shown := _SHOWN.get(re.sub(rb"(?<=er)[lrf]$", b"", word))):
-            self._out.append(b"{ " + shown + (self._commenter if word == b"annotation" else b"") + b": ")
-            self._states.append(_State(is_aside=True, ending=b"] " if word == b"annotation" else rb"]\par"))
+        if first and (kind := _SHOWN.get(re.sub(rb"(?<=er)[lrf]$", b"", word))):
+            self._out.append(b"{ " + kind + (self._commenter if word == b"annotation" else b"") + b": ")
+            ending = b"] " if word == b"annotation" else rb"]\par"
+            self._states.append(_State(fallback=state.fallback, is_aside=True, ending=ending))
             return first.end()
         self._out.append(token[0])
-        self._states.append(replace(state, is_text=False) if b"*" in token[0] or word in _NOT_TEXT else state)
+        if word in _OWN_TEXT:
+            state = _State(fallback=state.fallback, is_aside=state.is_aside, is_a_note=word == b"footnote")
+        elif b"*" in token[0] or word in _NOT_TEXT:
+            state = replace(state, is_text=False)
+        self._states.append(state)
         return token.end()
+
+    def _labelled(self, state: _State) -> bytes:
+        label = self._old_style.label(state.old_list, self._label) if self._has_words or self._label else None
+        if label is None or (label == b"-" and not self._has_words):
+            return b""
+        return rb"{\b0\i0\strike0 %b%d%b%b}" % (
+            escaped(blocks.ITEM),
+            min(max(state.level, 0), 8),
+            label,
+            escaped(blocks.SAID),
+        )
+
+    def _end_paragraph(self, word: bytes, text: bytes) -> None:
+        state = self._states[-1]
+        self._fence()
+        if state.is_text and not state.is_a_note:
+            is_nested = word == b"nestcell" or (state.is_nested and word != b"cell")
+            if self._start:
+                self._out[self._start] = (b"{| }" if is_nested and not self._is_in_a_row else b"") + self._labelled(
+                    state
+                )
+            if is_nested:
+                text = b"{ | }" if word == b"nestcell" else b"{<br>}"
+            self._label, self._has_words, self._is_in_a_row = None, False, is_nested
+            self._out.append(text)
+            self._mark_start()
+        else:
+            self._out.append(text)
+
+    def _in_its_font(self, token: re.Match[bytes]) -> bytes:
+        state, skipped = self._states[-1], self._to_skip
+        if state.font not in self._fonts or not (words := characters(token)):
+            return token[0]
+        self._to_skip = state.fallback if token[1] == b"u" else max(skipped - len(words), 0)
+        return escaped(marks.in_font(self._fonts[state.font], words if token[1] == b"u" else words[skipped:]))
+
+    def _control(self, word: bytes, token: re.Match[bytes]) -> None:
+        self._states[-1] = state = _after(self._states[-1], word, int(token[2]) if token[2] else None)
+        self._out.append(
+            b"{}" if word == b"v" else rb"\intbl\itap1 " if word == b"itap" and state.is_nested else token[0]
+        )
+        if word in (b"pard", b"row") and state.is_text and not state.is_a_note:
+            self._mark_start()
 
     def spelled(self) -> bytes:
         at = 0
-        while token := _TOKEN.match(self._data, at):
+        while token := TOKEN.match(self._data, at):
             at, text, word, state = token.end(), token[0], token[1], self._states[-1]
             if text.startswith(b"{"):
                 at = self._open_group(token)
-                continue
-            if text == b"}":
+            elif text == b"}":
                 self._fence()
-                text = (self._states.pop().ending if len(self._states) > 1 else b"") + text
+                self._out.append((self._states.pop().ending if len(self._states) > 1 else b"") + text)
             elif word == b"bin":
-                text, at = b"", at + max(int(token[2] or 0), 0)
-            elif state.is_aside and (word in _ENDS or word in (b"pard", b"row", b"intbl", b"trowd")):
-                text = b"{ }" if word in _ENDS else b""
+                at += max(int(token[2] or 0), 0)
+            elif state.is_aside and (word in _ENDS or word in (b"pard", b"row", b"intbl", b"trowd", b"itap")):
+                self._out.append(b"{ }" if word in _ENDS else b"")
             elif word in _ENDS or text in (b"\\\n", b"\\\r"):
-                self._fence()
+                self._end_paragraph(word, text)
             elif word and word not in _CHARACTERS:
-                self._states[-1] = _after(state, word, int(token[2]) if token[2] else None)
-                text = b"{}" if word == b"v" else text
+                self._control(word, token)
             elif state.is_text and text[0] not in b"\r\n":
-                self._fence(_fences(state, self._authors) if state.shift or state.changes else (b"", b""))
-            self._out.append(text)
+                self._write(self._in_its_font(token))
+            else:
+                self._out.append(text)
         return b"".join(self._out)
 
 
