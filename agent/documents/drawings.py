@@ -117,7 +117,7 @@ class Drawings:
         return "\n".join(lines)
 
     def graphic(self, data: Element) -> str:
-        """A `graphicData`. Empty unless it holds a table, a chart or a diagram."""
+        """A `graphicData`. Empty unless it holds a table, a chart, a diagram or a canvas with words."""
         if (table := data.find("{*}tbl")) is not None:
             return "\n".join(tables.rows_of(tables.laid_out(map(self._cells, table.iterfind("{*}tr")))))
         if (chart := data.find("{*}chart")) is not None:
@@ -125,7 +125,7 @@ class Drawings:
         if (diagram := data.find("{*}relIds")) is not None:
             words = self.words(self._package.xml(self._package.target(self._part, diagram, "dm")))
             return f"[Diagram, without its arrows and layout]\n{words}"
-        return ""
+        return "" if (canvas := data.find("{*}lockedCanvas")) is None else self.words(canvas)
 
     def shapes(self, parent: Element) -> Iterator[str]:
         """The text of all that is under `parent`, in the order of the file."""

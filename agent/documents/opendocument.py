@@ -8,9 +8,8 @@ from decimal import Decimal
 from bs4 import BeautifulSoup
 from lxml import etree
 
-from agent.documents import html, marks, numbers, tables
+from agent.documents import html, marks, numbers, odf_lists, tables
 from agent.documents.drawings import EMBEDDED
-from agent.documents.numbering import spelled
 from agent.documents.package import Element, Package, attribute, name_of, text_of
 from agent.documents.reading import LOCKED
 from agent.documents.sheets import as_csv
@@ -18,8 +17,10 @@ from agent.errors import Refused
 from agent.text.lines import one_line
 
 _UNSAID = {"tracked-changes", "sequence-decls", "title", "desc", "forms", "binary-data", "note-citation", "scripts"}
+_UNSAID |= {"number", "creator-initials"}
 _CELLS = ("{*}table-cell", "{*}covered-table-cell")
 _CHANGES = {"insertion": marks.INSERTED, "deletion": marks.DELETED}
+_LIST_STYLE = "list-style-name"  # empty in the style of a heading that has no number
 _MOST_COLUMNS = 16_384
 
 
@@ -43,13 +44,13 @@ class _Reader:
         }
         self._controls = {attribute(box, "id"): box for box in self.content.iter("{*}checkbox", "{*}radio")}
         self._properties: dict[str, dict[str, str]] = {}
-        self._counts: dict[str, list[int]] = {}  # by list style: the number that each level has reached
+        self._counts, self._outline = odf_lists.Counts(), self.master.find(".//{*}outline-style")
         self._open: dict[str, str] = {}  # the insertions that we are inside
 
     def _of_a_style(self, key: str) -> dict[str, str]:
         if key not in self._properties and (style := self._styles.get(("style", key))) is not None:
             self._properties[key] = {}  # a broken file's parents may go round
-            own = {name.rpartition("}")[2]: value for group in style for name, value in group.items()}
+            own = {name.rpartition("}")[2]: value for group in (style, *style) for name, value in group.items()}
             self._properties[key] = self._of_a_style(attribute(style, "parent-style-name")) | own
         return self._properties.get(key, {})
 
@@ -90,7 +91,10 @@ class _Reader:
         )
 
     def _object(self, reference: Element) -> str:
-        inner = _Reader(self._package, attribute(reference, "href").removeprefix("./").rstrip("/") + "/")
+        try:
+            inner = _Reader(self._package, attribute(reference, "href").removeprefix("./").rstrip("/") + "/")
+        except etree.XMLSyntaxError:
+            return EMBEDDED
         if name_of(inner.content) == "math":
             etree.strip_elements(inner.content, "{*}annotation")
             return f"${html.mathml(BeautifulSoup(etree.tostring(inner.content), 'xml'))}$"
@@ -150,32 +154,27 @@ class _Reader:
             parts += [self._piece(child), self._words(element, child.tail)]
         return "".join(parts)
 
-    def _label(self, style: Element, key: str, depth: int, item: Element) -> str:
-        levels = {_count(level, "level") - 1: level for level in ([] if style is None else style)}
-        if not attribute(level := levels.get(depth), "num-format"):
-            sign = attribute(level, "bullet-char") or attribute(level, "num-prefix") + attribute(level, "num-suffix")
-            is_telling = sign in marks.TICKS or any(map(str.isalpha, sign[1:]))
-            return f"{sign} " if is_telling else "" if name_of(item) == "h" else "- "
-        counts = self._counts.setdefault(key, [])
-        starts = [_count(levels.get(n), "start-value") for n in range(depth + 1)]
-        number = counts[depth] + 1 if len(counts) > depth else starts[depth]
-        counts[:] = [*(counts + starts[len(counts) :])[:depth], int(attribute(item, "start-value", str(number)))]
-        shown = range(max(depth + 1 - _count(level, "display-levels"), 0), depth + 1)
-        digits = ".".join(spelled(counts[n], attribute(levels.get(n), "num-format").partition(",")[0]) for n in shown)
-        return f"{attribute(level, 'num-prefix')}{digits}{attribute(level, 'num-suffix')} "
-
-    def _items(self, element: Element, key: str, depth: int) -> Iterator[str]:
-        for item in element:
-            is_first = name_of(item) == "list-item"
+    def _items(self, items: Iterable[Element], key: str, count: odf_lists.Count, depth: int) -> Iterator[str]:
+        for item in items:
+            is_first = name_of(item) in ("list-item", "numbered-paragraph")
+            style = self._styles.get(("list-style", attribute(item, "style-override", key)))
             for child in item:
                 if name_of(child) == "list":
-                    yield from self._items(child, key, depth + 1)
+                    if is_first and attribute(item, "start-value"):
+                        odf_lists.label(style, count, depth, item)
+                    yield from self._items(child, attribute(child, "style-name", key), count, depth + 1)
                 elif name_of(child) in ("p", "h"):
-                    label = self._label(self._styles.get(("list-style", key)), key, depth, item) if is_first else ""
+                    label = odf_lists.label(style, count, depth, item) if is_first else ""
                     yield self._paragraph(child, label if name_of(child) == "h" else "  " * depth + label)
                 else:
                     continue
                 is_first = False
+
+    def _list(self, element: Element) -> str:
+        items, depth = (
+            (element, 0) if name_of(element) == "list" else ([element], min(_count(element, "level"), 10) - 1)
+        )
+        return "\n".join(self._items(items, attribute(element, "style-name"), self._counts.of(element), depth))
 
     def _paragraph(self, element: Element, label: str = "") -> str:
         """An insertion that goes on past its end is closed there, and opened again in the next."""
@@ -183,8 +182,9 @@ class _Reader:
         if name_of(element) != "h":
             return label + text
         level = _count(element, "outline-level")
-        if not label and attribute(element, "is-list-header") != "true":
-            label = self._label(self.master.find(".//{*}outline-style"), "", min(level, 10) - 1, element)
+        is_counted = attribute(element, "is-list-header") != "true" and name_of(element.getparent()) != "list-header"
+        if not label and is_counted and self._of_a_style(attribute(element, "style-name")).get(_LIST_STYLE) != "":
+            label = odf_lists.label(self._outline, self._counts.of_headings, min(level, 10) - 1, element)
         return f"{'#' * min(level, 6)} {label}{text}"
 
     def _cells(self, row: Element) -> Iterator[tables.Cell]:
@@ -200,11 +200,8 @@ class _Reader:
             match name_of(element):
                 case "p" | "h":
                     texts = [self._paragraph(element)]
-                case "list":
-                    key = attribute(element, "style-name")
-                    if attribute(element, "continue-numbering") != "true" and not attribute(element, "continue-list"):
-                        self._counts.pop(key, None)
-                    texts = ["\n".join(self._items(element, key, 0))]
+                case "list" | "numbered-paragraph":
+                    texts = [self._list(element)]
                 case "table":
                     texts = [tables.markdown(tables.laid_out(map(self._cells, _own(element, "{*}table-row"))))]
                 case "frame" | "annotation" | "control" | "change" | "change-start" | "change-end":

@@ -81,14 +81,15 @@ class File:
 
     def _read_styles(self) -> dict[int, Properties]:
         head, *styles = _sized(self.table(_STYLES_AT), 0, 2) if self.table(_STYLES_AT) else [b""]
-        own, bases, name_at = {}, {}, number(head, 2)
+        own, bases, kinds, name_at = {}, {}, {}, number(head, 2)
         for index, style in enumerate(styles):
-            bases[index], kind = divmod(number(style, 2), 16)
+            bases[index], kinds[index] = divmod(number(style, 2), 16)
             groups = list(_sized(style, name_at + 4 + 2 * number(style, name_at), 2))
-            if kind == 1 and groups:  # a paragraph's style, whose first group begins with its own number
+            if kinds[index] == 1 and groups:  # a paragraph's style, whose first group begins with its own number
                 own[index] = properties(groups[0][2:]) | properties(b"".join(groups[1:2]))
-            elif kind == 2 and groups:
+            elif kinds[index] == 2 and groups:
                 own[index] = properties(groups[0])
+        bases = {index: base if kinds.get(base) == kinds[index] else -1 for index, base in bases.items()}
         for _ in range(_MOST_BASES):
             own = {index: own.get(bases[index], {}) | looks for index, looks in own.items()}
         return own

@@ -6,7 +6,7 @@ from functools import partial
 from agent.documents import blocks, marks
 from agent.documents.drawings import EMBEDDED, Drawings
 from agent.documents.package import Element, Package, attribute, name_of, text_of
-from agent.documents.word import docx_changes, docx_layout, docx_lists, fields
+from agent.documents.word import docx_bound, docx_changes, docx_layout, docx_lists, fields
 from agent.documents.word.docx_styles import Styles
 from agent.documents.word.docx_xml import MATH, SPELLED, W, become_text, is_empty, is_on, new_run, replace
 from agent.text.lines import one_line
@@ -135,6 +135,7 @@ class _Document:
         root = self._package.xml(part)
         docx_layout.choose_forms(root)
         _spell_controls(root)
+        docx_bound.name_newer_values(root, self._package)
         docx_layout.unwrap(root)
         docx_layout.join_drop_caps(root, self._styles)
         docx_layout.move_boxes_out_of_sentences(root)

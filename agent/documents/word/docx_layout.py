@@ -21,6 +21,11 @@ def unwrap(root: Element) -> None:
     """A content control may stand around a row or a cell, or between two paragraphs that are joined."""
     etree.strip_elements(root, f"{W}sdtPr", f"{W}sdtEndPr", f"{W}customXmlPr", f"{W}smartTagPr", with_tail=False)
     etree.strip_tags(root, f"{W}sdt", f"{W}sdtContent", f"{W}customXml", f"{W}smartTag")
+    for table in reversed(list(root.iter(f"{W}tbl"))):  # some programs write these two, and Word forgives them
+        if table.getparent().tag == f"{W}p":
+            table.getparent().addnext(table)
+    for body in root.findall(f"{W}body")[1:]:
+        root.find(f"{W}body").extend(body)
 
 
 def join_drop_caps(root: Element, styles: Styles) -> None:

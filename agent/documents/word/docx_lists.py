@@ -64,7 +64,6 @@ class Numbering:
             value(link): _key(attribute(link.getparent(), "abstractNumId")) for link in root.iter(f"{W}styleLink")
         }
         self._lists: dict[str, List | None] = {"0": None}
-        self._depths: dict[tuple[str, str], int] = {}
 
     def _definition_of(self, key: str) -> str:
         """One definition may only point to a list style, whose own definition it then shares."""
@@ -95,16 +94,6 @@ class Numbering:
                 restarts.add(depth)
         return List(definition, levels, frozenset(restarts))
 
-    def _depth_of(self, style: str, definition: str) -> int:
-        """The style says which level it is, or else the level says which style it is for."""
-        if (style, definition) not in self._depths:
-            levels = _by_depth(self._definitions[definition], "lvl")
-            linked = {value(level.find(f"{W}pStyle")): depth for depth, level in levels.items()}
-            depth = next((linked[name] for name in self._styles.line(style) if name in linked), 0)
-            stated = self._styles.inherited(style, f"{W}pPr/{W}numPr/{W}ilvl")
-            self._depths[style, definition] = whole_number(value(stated), depth)
-        return self._depths[style, definition]
-
     def _place(self, paragraph: Element) -> tuple[str, List, int] | None:
         properties = next(paragraph.iterchildren(f"{W}pPr"), None)
         style, own = self._styles.name_in(properties), {}
@@ -116,7 +105,7 @@ class Numbering:
             self._lists[key] = self._read_list(key)
         if (its_list := self._lists[key]) is None:
             return None
-        depth = whole_number(value(own.get(f"{W}ilvl")), self._depth_of(style, its_list.definition))
+        depth = whole_number(value(own.get(f"{W}ilvl", self._styles.inherited(style, f"{W}pPr/{W}numPr/{W}ilvl"))))
         return (key, its_list, depth) if 0 <= depth < LEVELS else None
 
     def labels(self, root: Element) -> list[tuple[Element, int, str]]:

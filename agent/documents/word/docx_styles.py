@@ -49,7 +49,7 @@ class Styles:
         self._inherited: dict[tuple[str, str], Element] = {}
         self.is_english = value(root.find(f"{W}docDefaults//{W}lang"), "en").startswith("en")
 
-    def line(self, key: str) -> dict[str, Element]:
+    def _line(self, key: str) -> dict[str, Element]:
         """A style and those that it is based on, nearest first."""
         found: dict[str, Element] = {}
         while key in self._by_id and key not in found and len(found) < _MOST_BASES:
@@ -64,13 +64,13 @@ class Styles:
 
     def inherited(self, key: str, path: str) -> Element:
         if (key, path) not in self._inherited:
-            found = (style.find(path) for style in self.line(key).values())
+            found = (style.find(path) for style in self._line(key).values())
             self._inherited[key, path] = next((one for one in found if one is not None), None)
         return self._inherited[key, path]
 
     def _looks_of(self, key: str) -> Looks:
         if key not in self._looks:
-            line = reversed(self.line(key).values())
+            line = reversed(self._line(key).values())
             self._looks[key] = {tag: one for style in line for tag, one in _looks(style.find(f"{W}rPr")).items()}
         return self._looks[key]
 

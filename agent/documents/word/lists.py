@@ -102,4 +102,4 @@ class Count:
             style = "decimal" if level.is_legal and style not in ("decimalZero", "none") else style
             return number_in(style, reached[shown], is_english=self._is_english)
 
-        return re.sub("%([1-9])", number, level.pattern).strip()
+        return re.sub("%([1-9])", number, level.pattern).replace("\u200b", "").strip()

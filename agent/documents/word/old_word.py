@@ -17,6 +17,7 @@ from agent.documents.word.lists import Count
 from agent.errors import Refused
 
 _INSERTER, _DELETER, _STRUCK_TWICE, _SIGN = 0x4804, 0x4863, 0x2A53, 0x6A09
+_FONT_OF_OTHERS = 0x4A51  # the characters beyond ASCII
 _LIST, _DROP_CAP, _TABLE_DEPTH, _ENDS_A_ROW = 0x460B, 0x442C, 0x6649, 0x2417
 _KINDS = {HIDDEN: ("Hidden", None), DELETED: (marks.DELETED, _DELETER), INSERTED: (marks.INSERTED, _INSERTER)}
 _OLDER = {0xA5DC, 0xA697, 0xA698, 0xA699}  # how Word 6 and 95 begin their text's stream
@@ -72,7 +73,8 @@ class _Text:
         if _SIGN in looks:
             code, font = divmod(looks[_SIGN], 0x10000)
             return words.replace("(", marks.sign(self._file.fonts.get(font, ""), code))
-        return marks.in_font(self._file.fonts.get(looks.get(doc_lists.FONT, -1), ""), words)
+        place = _FONT_OF_OTHERS if re.search("[\uf020-\uf0ff]", words) and _FONT_OF_OTHERS in looks else doc_lists.FONT
+        return marks.in_font(self._file.fonts.get(looks.get(place, -1), ""), words)
 
     def _label(self, paragraph: _Paragraph, stretch: Stretch) -> str:
         looks = stretch.looks

@@ -12,7 +12,7 @@ from agent.documents.word.rtf_tokens import TOKEN, characters, escaped, group_en
 
 _AUTHORS = re.compile(rb"\\revtbl\s*((?:\{[^{}]*\}\s*)*)")
 _FONT_OF_SIGNS = re.compile(
-    rb"\\f(\d+)(?:\\(?!f\d)[a-z]++-?\d*+|\{[^{}]*\}|\s)*+(Symbol|Wingdings(?: 2)?)\s*[;{]", re.IGNORECASE
+    rb"\\f(\d+)(?:\\(?!f\d)[a-z]++-?\d*+|\{[^{}]*\}|\s)*+(Symbol|W(?:ing|eb)dings(?: \d)?)\s*[;{]", re.IGNORECASE
 )
 _NOT_TEXT = {b"fonttbl", b"colortbl", b"stylesheet", b"info", b"pict", b"nonshppict"}
 _OWN_TEXT = {b"footnote", b"shptxt"}
@@ -130,7 +130,8 @@ class _Speller:
             self._take_group(word, self._data[token.end() : (end := group_end(self._data, token.end()))])
             return end
         if state.is_text and word == b"fldinst":
-            shown = fields.shown_by(words_of(self._data[token.end() : group_end(self._data, token.end())][:2000]))
+            code = self._data[token.end() : group_end(self._data, token.end())]
+            shown = fields.shown_by(words_of(code.partition(rb"\field")[0]))
             self._field_is_shown = bool(shown)
             if shown:
                 self._write(escaped(shown))
@@ -142,10 +143,13 @@ class _Speller:
             ending = b"] " if word == b"annotation" else rb"]\par"
             self._states.append(_State(fallback=state.fallback, is_aside=True, ending=ending))
             return first.end()
-        self._out.append(token[0])
+        opening = (
+            b"{" if word == b"cs" and state.is_text else token[0]
+        )  # a style for words, which are not to be skipped
+        self._out.append(opening)
         if word in _OWN_TEXT:
             state = _State(fallback=state.fallback, is_aside=state.is_aside, is_a_note=word == b"footnote")
-        elif b"*" in token[0] or word in _NOT_TEXT:
+        elif b"*" in opening or word in _NOT_TEXT:
             state = replace(state, is_text=False)
         self._states.append(state)
         return token.end()
@@ -200,8 +204,12 @@ class _Speller:
             if text.startswith(b"{"):
                 at = self._open_group(token)
             elif text == b"}":
+                if len(self._states) == 2 and self._has_words:  # the last paragraph needs no end of its own
+                    self._end_paragraph(b"par", rb"\par")
                 self._fence()
                 self._out.append((self._states.pop().ending if len(self._states) > 1 else b"") + text)
+            elif text == rb"\*" and self._out[-1] != b"{":
+                continue  # OpenOffice wrote it inside groups, whose words anydoc would then skip
             elif word == b"bin":
                 at += max(int(token[2] or 0), 0)
             elif state.is_aside and (word in _ENDS or word in (b"pard", b"row", b"intbl", b"trowd", b"itap")):

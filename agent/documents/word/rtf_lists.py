@@ -21,7 +21,8 @@ def saved(group: bytes, fonts: dict[int, str]) -> bytes:
     """The label in a `listtext` or `pntext` group, without its looks."""
     words, used = words_of(group).strip(), re.findall(rb"\\f(\d+)", group)
     font = fonts.get(int(used[-1]), "") if used else ""
-    if re.search(r"\d", words) or (not font and re.search(r"\w", words) and words != "o"):
+    is_a_number = (len(words) > 1 or (words.isalnum() and words != "o")) and (not font or re.search(r"\d\W", words))
+    if is_a_number:
         kept = (token[0] for token in TOKEN.finditer(group) if token[1] in (None, b"u", b"uc", b"f"))
         return b"{" + b"".join(kept)
     return escaped(lists.bullet(marks.in_font(font, words))) if words or rb"\bullet" in group else b""
