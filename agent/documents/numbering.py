@@ -18,7 +18,6 @@ _ALPHABETS = {
         "ㄱㄴㄷㄹㅁㅂㅅㅇㅈㅊㅋㅌㅍㅎ",
         "アイウエオカキクケコサシスセソタチツテト",
         "イロハニホヘトチリヌルヲワカヨタレソツネ",
-        "αβγδεζηθικλμνξοπρστυφχψω",
         "กขคงจฉชซฌญฎฏฐฑฒณดตถทธนบปผฝพฟภมยรลวศษสหฬอฮ",
         "子丑寅卯辰巳午未申酉戌亥",
         "壹貳參肆伍陸柒捌玖拾",
@@ -30,7 +29,11 @@ _ALPHABETS = {
     "أ, ب, ج": "أبجدهوزحطيكلمنسعفصقرشتثخذضظغ",
     "א, ב": "אבגדהוזחטיכלמנסעפצקרשת",
 }
-_HEBREW = (["", *"אבגדהוזחט"], ["", *"יכלמנסעפצ"])  # units and tens
+_NUMERALS = {  # letters that stand for units and for tens
+    "א": (["", *"אבגדהוזחט"], ["", *"יכלמנסעפצ"]),
+    "α": (["", *"αβγδε", "στ", *"ζηθ"], ["", *"ικλμνξοπϟ"]),
+}
+_HEBREW_TEENS = {"יה": "טו", "יו": "טז"}
 _SMALL = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]
 _SMALL += [f"{stem}teen" for stem in ("thir", "four", "fif", "six", "seven", "eigh", "nine")]
 _TENS = ["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"]
@@ -76,8 +79,10 @@ def spelled(number: int, first: str) -> str:
         return letters.zfill(len(first))
     if not 0 < number <= _LARGEST:
         return letters
-    if first == "א" and not alphabet and number < 100:
-        letters = {15: "טו", 16: "טז"}.get(number) or _HEBREW[1][number // 10] + _HEBREW[0][number % 10]
+    if first.lower() in _NUMERALS and not alphabet and number < 100:
+        units, tens = _NUMERALS[first.lower()]
+        letters = tens[number // 10] + units[number % 10]
+        letters = _HEBREW_TEENS.get(letters, letters)
     elif first in ("i", "I"):
         letters = _roman(number)
     elif first == "一" and number < 100:

@@ -82,7 +82,8 @@ class _Reader:
             return self._open.setdefault(key, marks.opening(kind, author))
         del self._changes[key]
         gone = (found for child in change if name_of(child) != "change-info" for found in child.iter("{*}p", "{*}h"))
-        return marks.marked(kind, " ".join(map(self._inline, gone)), author)  # without numbers, which it no longer has
+        words = list(map(self._inline, gone))  # without numbers, which it no longer has
+        return marks.marked(kind, (" " if "".join(words).strip() else "¶").join(words), author)
 
     def comment(self, note: Element) -> str:
         words = " ".join(self.blocks(child for child in note if name_of(child) in ("p", "list")))
@@ -185,7 +186,7 @@ class _Reader:
         is_counted = attribute(element, "is-list-header") != "true" and name_of(element.getparent()) != "list-header"
         if not label and is_counted and self._of_a_style(attribute(element, "style-name")).get(_LIST_STYLE) != "":
             label = odf_lists.label(self._outline, self._counts.of_headings, min(level, 10) - 1, element)
-        return f"{'#' * min(level, 6)} {label}{text}"
+        return f"{'#' * min(level, 6)} {label.removeprefix('- ')}{text}" if label or text else ""
 
     def _cells(self, row: Element) -> Iterator[tables.Cell]:
         for cell in row.iterfind("{*}table-cell"):

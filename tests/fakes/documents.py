@@ -12,6 +12,7 @@ from PIL import Image
 from pypdf.generic import ArrayObject, DecodedStreamObject, DictionaryObject, NameObject, NumberObject, TextStringObject
 
 SAMPLES = Path(__file__).parents[1] / "samples"
+OFFICE = "http://schemas.openxmlformats.org"
 
 
 def sample(name):
@@ -90,6 +91,22 @@ def run(words, style=""):
 def word(body):
     space = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
     return archive({"word/document.xml": f'<w:document xmlns:w="{space}"><w:body>{body}</w:body></w:document>'})
+
+
+def word_with(body, **parts):
+    """Each further part is named by its kind, which is also its id."""
+    space = f'xmlns:w="{OFFICE}/wordprocessingml/2006/main"'
+    links = "".join(
+        f'<Relationship Id="{kind}" Target="{kind}.xml" Type="{OFFICE}/officeDocument/2006/relationships/{kind}"/>'
+        for kind in parts
+    )
+    whole = {
+        f"word/{kind}.xml": xml if kind == "chart" else f"<w:{kind} {space}>{xml}</w:{kind}>"
+        for kind, xml in parts.items()
+    }
+    relations = f'<Relationships xmlns="{OFFICE}/package/2006/relationships">{links}</Relationships>'
+    whole["word/document.xml"] = f"<w:document {space}><w:body>{body}</w:body></w:document>"
+    return archive(whole | {"word/_rels/document.xml.rels": relations})
 
 
 def docx(text, table=()):

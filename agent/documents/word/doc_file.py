@@ -110,7 +110,7 @@ class File:
         return found
 
     def _pieces(self) -> Iterator[tuple[int, int, int, int, Properties]]:
-        """The text in its order. Each piece's place in the text and in the file, its length, its width and its changes."""
+        """The text in its order. Each piece's place in the text and in the file, its length, width and changes."""
         table, changes = self.table(_PIECES_AT), []
         while table[0] == 1:
             changes.append(properties(table[3 : (end := 3 + number(table, 1))]))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import takewhile
 
 from agent.documents import blocks, marks
 from agent.documents.drawings import EMBEDDED, Drawings
@@ -36,6 +37,12 @@ def _spell_characters(root: Element) -> None:
         become_text(ruby, f"{base}({sound})")
 
 
+def _has_a_result(start: Element, end: Element) -> bool:
+    first, last = start.getparent(), end.getparent()
+    between = takewhile(lambda run: run is not last, first.itersiblings())
+    return first is not last and not all(map(is_empty, between))
+
+
 def _spell_fields(root: Element) -> None:
     """A field's code may be split over many runs, and hold other fields."""
     for simple in list(root.iter(f"{W}fldSimple")):
@@ -49,7 +56,7 @@ def _spell_fields(root: Element) -> None:
             begun[-1][1].append(piece.text or "")
         elif begun and kind == "end":
             start, code = begun.pop()
-            if text := fields.shown_by("".join(code)):
+            if (text := fields.shown_by("".join(code))) and not _has_a_result(start, piece):
                 start.addprevious(shown := new_run(text)[0])
                 shown.set(SPELLED, "")
 

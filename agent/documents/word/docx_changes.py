@@ -1,4 +1,4 @@
-"""A DOCX's tracked changes, as marks. A tracked end of a paragraph is ¶, and shows only where it joins or parts words."""
+"""A DOCX's tracked changes, as marks. A paragraph's tracked end is ¶, shown only where it joins or parts words."""
 
 from collections.abc import Iterator
 
@@ -15,6 +15,7 @@ _KINDS = {
     f"{W}moveFrom": f"{marks.DELETED} (moved away)",
 }
 _COMING, _GOING = (f"{W}ins", f"{W}moveTo"), (f"{W}del", f"{W}moveFrom")
+_WORDLESS = (f"{W}tab", f"{W}footnoteReference", f"{W}endnoteReference")
 _BREAK = "¶"
 
 
@@ -118,8 +119,6 @@ def spell(root: Element) -> None:
     for change in list(root.iter(*_KINDS)):
         if name_of(parent := change.getparent()).endswith("Pr"):
             parent.remove(change)
-        elif (
-            not is_empty(change) or next(change.iter(f"{W}footnoteReference", f"{W}endnoteReference"), None) is not None
-        ):
+        elif any(piece.text or name_of(piece) != "t" for piece in change.iter(*CONTENT, *_WORDLESS)):
             _fence(change)
     etree.strip_tags(root, *_KINDS)

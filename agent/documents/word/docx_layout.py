@@ -50,10 +50,10 @@ def join_drop_caps(root: Element, styles: Styles) -> None:
 
 
 def move_boxes_out_of_sentences(root: Element) -> None:
-    """A floating text box may be tied to any place in a paragraph, even inside a number. It then follows the paragraph."""
+    """A floating text box may be tied to any place, even inside a number. It then follows its paragraph."""
     floating: dict[Element, dict[Element, None]] = {}
     for box in root.iter(f"{W}txbxContent"):
-        run = next(box.iterancestors(f"{W}r"), None)
+        run: Element = next(box.iterancestors(f"{W}r"), None)
         is_in_line = run is None or run.find(f"{W}drawing/{{*}}inline") is not None or run.find(f"{W}t") is not None
         if not is_in_line and run.getparent().tag == f"{W}p":
             floating.setdefault(run.getparent(), {})[run] = None

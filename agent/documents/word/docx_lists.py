@@ -3,6 +3,8 @@
 The numbers are those that the document has once its tracked changes are accepted.
 """
 
+import copy
+
 from lxml import etree
 
 from agent.documents import blocks, marks
@@ -33,11 +35,20 @@ def _level(level: Element) -> Level:
     return Level(style, pattern, whole_number(start), whole_number(restart, LEVELS), is_on(level.find(f"{W}isLgl")))
 
 
-def _put_label(paragraph: Element, depth: int, label: str) -> None:
-    run = new_run(blocks.item(depth, label))
-    run.insert(0, plain := etree.Element(f"{W}rPr"))
+def _plain_run() -> Element:
+    run = new_run("")
+    run.insert(0, looks := etree.Element(f"{W}rPr"))
     for name in ("b", "i", "strike", "dstrike"):
-        etree.SubElement(plain, W + name).set(f"{W}val", "0")
+        etree.SubElement(looks, W + name).set(f"{W}val", "0")
+    return run
+
+
+_PLAIN_RUN = _plain_run()
+
+
+def _put_label(paragraph: Element, depth: int, label: str) -> None:
+    run = copy.copy(_PLAIN_RUN)
+    run[-1].text = blocks.item(depth, label)
     place = 0
     for number, child in enumerate(paragraph, 1):  # after any text boxes that come before the paragraph's own words
         if child.tag == f"{W}pPr" or next(child.iter(f"{W}txbxContent"), None) is not None:
@@ -51,7 +62,8 @@ def _is_unseen(paragraph: Element) -> bool:
     """Word neither shows nor counts the number of a section's bare end, or of a cell that is merged away."""
     if not is_empty(paragraph):
         return False
-    merge = paragraph.getparent().find(f"{W}tcPr/{W}vMerge")
+    holder = paragraph.getparent()
+    merge = holder.find(f"{W}tcPr/{W}vMerge") if holder.tag == f"{W}tc" else None
     return paragraph.find(f"{W}pPr/{W}sectPr") is not None or (merge is not None and value(merge) != "restart")
 
 

@@ -1,5 +1,6 @@
 """What a DOCX's paragraphs and runs inherit from their styles, as far as it changes what they say."""
 
+import functools
 import re
 
 from agent.documents import marks
@@ -24,8 +25,13 @@ def _looks(properties: Element) -> Looks:
     return {one.tag: one for one in found if one.tag != _FONTS or _font(one) or one.get(f"{W}asciiTheme")}
 
 
+@functools.lru_cache(256)
+def _has_signs(font: str) -> bool:
+    return marks.in_font(font, "m") != "m"
+
+
 def _is_telling(look: Element) -> bool:
-    return bool(look.tag != _FONTS or marks.in_font(_font(look), "m") != "m")
+    return bool(look.tag != _FONTS or _has_signs(_font(look)))
 
 
 def _spell_run(run: Element, looks: Looks) -> None:

@@ -30,7 +30,7 @@ _FIRST = {
     "irohaFullWidth": "イ",
     "ideographTraditional": "甲",
     "ideographZodiac": "子",
-    **dict.fromkeys(("ideographLegalTraditional", "chineseLegalSimplified"), "壹"),
+    "ideographLegalTraditional": "壹",
     **dict.fromkeys(("decimalEnclosedCircle", "decimalEnclosedCircleChinese"), "①"),
     **dict.fromkeys(("chineseCounting", "chineseCountingThousand", "japaneseCounting"), "一"),
     **dict.fromkeys(("taiwaneseCounting", "taiwaneseCountingThousand"), "一"),

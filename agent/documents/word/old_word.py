@@ -41,7 +41,7 @@ def _is_on(looks: Properties, switch: int) -> bool:
 
 
 class _Text:
-    """The paragraphs of the body, and then of notes, margins, comments and text boxes. A field gives only its result."""
+    """The body's paragraphs, and then those of notes, margins, comments and text boxes. A field gives its result."""
 
     def __init__(self, file: doc_file.File) -> None:
         self._file, self._lists = file, doc_lists.read(file)

@@ -15,6 +15,7 @@ _FONT_OF_SIGNS = re.compile(
     rb"\\f(\d+)(?:\\(?!f\d)[a-z]++-?\d*+|\{[^{}]*\}|\s)*+(Symbol|W(?:ing|eb)dings(?: \d)?)\s*[;{]", re.IGNORECASE
 )
 _NOT_TEXT = {b"fonttbl", b"colortbl", b"stylesheet", b"info", b"pict", b"nonshppict"}
+_TRACKED = {b"deleted", b"revised"}
 _OWN_TEXT = {b"footnote", b"shptxt"}
 _TAKEN = {b"listtext", b"pntext", b"pn", b"nesttableprops", b"nonesttables"}
 _SHOWN = {b"annotation": b"[Comment", b"header": b"[Header", b"footer": b"[Footer"}
@@ -89,6 +90,8 @@ class _Speller:
         self._label: bytes | None = None
         self._has_words = self._is_in_a_row = self._field_is_shown = False
         self._to_skip = 0
+        self._untouched_by: set[bytes] = set()  # the kinds of change that some of the paragraph's words are free of
+        self._break: tuple[int, _State] | None = None  # where in `_out` the paragraph before has a tracked end
 
     def _fence(self, fences: tuple[bytes, bytes] = (b"", b"")) -> None:
         if fences != self._fenced:
@@ -103,7 +106,9 @@ class _Speller:
     def _write(self, text: bytes) -> None:
         state = self._states[-1]
         self._fence(_fences(state, self._authors) if state.shift or state.changes else (b"", b""))
-        self._has_words |= not (state.is_aside or state.is_a_note)
+        if not (state.is_aside or state.is_a_note):
+            self._has_words = True
+            self._untouched_by |= _TRACKED.difference(state.changes) if text.strip() else set()
         self._out.append(text)
 
     def _take_group(self, word: bytes, group: bytes) -> None:
@@ -165,6 +170,15 @@ class _Speller:
             escaped(blocks.SAID),
         )
 
+    def _track_break(self, state: _State) -> None:
+        """A paragraph's end shows only where it joins or parts words."""
+        if self._break and self._untouched_by.intersection(self._break[1].changes):
+            self._out[self._break[0]] = escaped("¶").join(_fences(self._break[1], self._authors))
+        changes = tuple(change for change in state.changes if change in self._untouched_by)
+        self._break = (len(self._out), replace(state, shift="", changes=changes)) if changes else None
+        self._untouched_by = set()
+        self._out.append(b"")
+
     def _end_paragraph(self, word: bytes, text: bytes) -> None:
         state = self._states[-1]
         self._fence()
@@ -174,6 +188,7 @@ class _Speller:
                 self._out[self._start] = (b"{| }" if is_nested and not self._is_in_a_row else b"") + self._labelled(
                     state
                 )
+            self._track_break(state)
             if is_nested:
                 text = b"{ | }" if word == b"nestcell" else b"{<br>}"
             self._label, self._has_words, self._is_in_a_row = None, False, is_nested

@@ -24,7 +24,7 @@ from agent.documents.numbers import shown as as_the_sheet_shows
 from agent.documents.outline import glance
 from agent.documents.reading import Allowance
 from tests.fakes import documents
-from tests.fakes.documents import drawn_pdf, run, sample, shown, word
+from tests.fakes.documents import OFFICE, drawn_pdf, run, sample, shown, word, word_with
 
 
 def converted(data, kind=None):
@@ -132,24 +132,6 @@ END = '<w:r><w:fldChar w:fldCharType="end"/></w:r>'
 )
 def test_words_marks(paragraph, text):
     assert reading(word(f"<w:p>{paragraph}</w:p>")) == text
-
-
-OFFICE = "http://schemas.openxmlformats.org"
-
-
-def word_with(body, **parts):
-    """Each further part is named by its kind, which is also its id."""
-    space = f'xmlns:w="{OFFICE}/wordprocessingml/2006/main"'
-    links = "".join(
-        f'<Relationship Id="{kind}" Target="{kind}.xml" Type="{OFFICE}/officeDocument/2006/relationships/{kind}"/>'
-        for kind in parts
-    )
-    whole = {
-        f"word/{kind}.xml": xml if kind == "chart" else f"<w:{kind} {space}>{xml}</w:{kind}>"
-        for kind, xml in parts.items()
-    }
-    relations = f'<Relationships xmlns="{OFFICE}/package/2006/relationships">{links}</Relationships>'
-    return documents.archive(parts_of(word(body)) | whole | {"word/_rels/document.xml.rels": relations})
 
 
 def test_a_chart_in_word_gives_its_data():

@@ -1,0 +1,158 @@
+"""What DOCX, DOC, RTF and ODT files say, where a plain reader would lose it or change it."""
+
+import io
+import zipfile
+
+import pytest
+
+from agent.errors import Refused
+from tests.agent.documents.test_documents import change, reading
+from tests.fakes.documents import OFFICE, archive, run, sample, word, word_with
+
+
+def paragraph(words, end=""):
+    return f"<w:p><w:pPr><w:rPr>{end and change(end, '')}</w:rPr></w:pPr>{words}</w:p>"
+
+
+def row(inside, looks=""):
+    return f"<w:tbl><w:tr><w:trPr>{looks}</w:trPr>{inside}</w:tr></w:tbl>"
+
+
+def cell(words, looks=""):
+    return f"<w:tc><w:tcPr>{looks}</w:tcPr><w:p>{words}</w:p></w:tc>"
+
+
+def field(*codes, result=""):
+    inside = "".join(f"<w:r><w:instrText>{code}</w:instrText></w:r>" for code in codes)
+    inside += result and f'<w:r><w:fldChar w:fldCharType="separate"/></w:r>{result}'
+    return f'<w:r><w:fldChar w:fldCharType="begin"/></w:r>{inside}<w:r><w:fldChar w:fldCharType="end"/></w:r>'
+
+
+A, B = run("a"), run("b")
+BOX = f"<w:r><w:pict><w:txbxContent><w:p>{run('Aside')}</w:p></w:txbxContent></w:pict></w:r>"
+WORDS = "<lockedCanvas><p><r><t>Pump</t></r></p></lockedCanvas>"
+CANVAS = f'<graphicData xmlns="{OFFICE}/drawingml/2006/main">{WORDS}</graphicData>'
+DOCX = {
+    "a split": (paragraph(A, "ins") + paragraph(B), "a[Inserted by Ann: ¶]\n\nb"),
+    "a join": (paragraph(A, "del") + paragraph(B), "a[Deleted by Ann: ¶]\n\nb"),
+    "a join over a deleted paragraph": (
+        paragraph(A, "del") + paragraph(change("del", B), "del") + paragraph(A),
+        "a[Deleted by Ann: ¶]\n\n[Deleted by Ann: b]\n\na",
+    ),
+    "a whole paragraph deleted": (paragraph(change("del", A), "del") + paragraph(B), "[Deleted by Ann: a]\n\nb"),
+    "a paragraph typed after another": (paragraph(A, "ins") + paragraph(change("ins", B)), "a\n\n[Inserted by Ann: b]"),
+    "a deleted space": (paragraph(A + change("del", run(" ")) + B), "a[Deleted by Ann:  ]b"),
+    "a deleted row": (row(cell(A), change("del", "")), "| [Deleted by Ann: a] |\n| --- |"),
+    "a row with tracked words": (row(cell(change("ins", A)), change("ins", "")), "| [Inserted by Ann: a] |\n| --- |"),
+    "an empty new row": (row(cell(""), change("ins", "")), "| [Inserted by Ann: ¶] |\n| --- |"),
+    "a deleted cell": (row(cell(A) + cell(B, change("cellDel", ""))), "| a | [Deleted by Ann: b] |\n| --- | --- |"),
+    "a text box tied inside a number": (paragraph(run("5,0") + BOX + run("00")), "5,000\n\nAside"),
+    "a canvas": (paragraph(f"<w:r><w:drawing>{CANVAS}</w:drawing></w:r>"), "Pump"),
+    "a table inside a paragraph": (paragraph(A + row(cell(B))), "a\n\n| b |\n| --- |"),
+    "a sign as a field": (paragraph(run("50 ") + field("SYMBOL 10", '9 \\f "Symbol"') + run("g")), "50 μg"),
+    "a button with a saved result": (paragraph(field("MACROBUTTON No a", result=A)), "a"),
+    "a button": (paragraph(field("MACROBUTTON NoMacro Your name")), "Your name"),
+}
+
+
+@pytest.mark.parametrize(("body", "text"), DOCX.values(), ids=DOCX)
+def test_docx(body, text):
+    assert reading(word(body)) == text
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("docx_drop_cap.docx", "Harvest came early this year."),
+        ("docx_paragraph_joined.docx", "The tenant pays for repairs[Deleted by Landlord: ¶]\n"),
+        (
+            "doc_numbers_in_table.doc",
+            "| 1. Fees are due monthly | Agreed |\n| --- | --- |\n| 2. Notice is ninety days |",
+        ),
+        ("rtf_nested_table.rtf", r"| \| Gravel \| 417 \|<br>\| Sand \| 862 \|<br>The prices above exclude tax |"),
+        ("rtf_old_list.rtf", "1. Drain the tank\n2. Replace the seal\n3. Refill the tank\n\nDone."),
+    ],
+)
+def test_the_samples(name, text):
+    assert reading(sample(name)).startswith(text)
+
+
+def test_a_style_can_give_the_font_of_signs():
+    styles = '<w:style w:styleId="s"><w:rPr><w:rFonts w:ascii="Symbol"/></w:rPr></w:style>'
+    body = paragraph(run("50 ") + run("m", '<w:rStyle w:val="s"/>') + run("g"))
+    assert reading(word_with(body, styles=styles)) == "50 μg"
+
+
+@pytest.mark.parametrize(("data", "text"), [("Acme", "Acme"), ("Globex", "Acme [Word shows instead: Globex]")])
+def test_a_bound_control_names_the_data_that_word_would_show(data, text):
+    looks = '<w:sdtPr><w:dataBinding w:xpath="/deal[1]/buyer[1]"/><w:text/></w:sdtPr>'
+    document = word(paragraph(f"<w:sdt>{looks}<w:sdtContent>{run('Acme')}</w:sdtContent></w:sdt>"))
+    with zipfile.ZipFile(out := io.BytesIO(document), "a") as parts:
+        parts.writestr("customXml/item1.xml", f"<deal><buyer>{data}</buyer></deal>")
+    assert reading(out.getvalue()) == text
+
+
+def test_word_95_is_named():
+    with pytest.raises(Refused, match="is a Word 6 or Word 95 file"):
+        reading(sample("doc_word95.doc"))
+
+
+@pytest.mark.parametrize("kind", ["doc", "rtf", "odt"])
+@pytest.mark.parametrize("text", ["Harvest came", "| 2. Fees |", "50 μg", "\n3. Notice"])
+def test_clauses_as_libreoffice_saves_them(kind, text):
+    assert text in reading(sample(f"clauses.{kind}"))
+
+
+@pytest.mark.parametrize("kind", ["doc", "odt"])
+def test_a_join_as_libreoffice_saves_it(kind):
+    assert "The tenant pays[Deleted by Landlord: ¶]" in reading(sample(f"clauses.{kind}"))
+
+
+RTF = {
+    "a join": (r"a{\deleted\par}b", "a[Deleted: ¶]\n\nb"),
+    "Symbol": (r"50 {\f1 m}g {\f1\'b3} 2", "50 μg ≥ 2"),
+    "Symbol by its code": (r"50 {\f1\u-3987\'6d}g", "50 μg"),
+    "a sign as a field": (r'50 {\field{\*\fldinst SYMBOL 109 \\f "Symbol"}{\fldrslt\f1 m}}g', "50 μg"),
+    "a saved label": (r"{\listtext\f0 Article IV\tab}\ls1\outlinelevel0 Fees\par", "# Article IV Fees"),
+    "a saved bullet": (r"\trowd\cellx9\intbl{\listtext\f1\'b7\tab}\ls1 a\cell\row", "| - a |\n| --- |"),
+    "an old list without labels": (r"{\*\pn\pnlvlbody\pnlcltr\pnstart2{\pntxtb (}{\pntxta )}}x\par y", "(b) x\n(c) y"),
+    "a power in a note": (r"a{\footnote 10{\super 6}}", "a[^1]\n\n[^1]: 10^6"),
+    "a stray star": (r"{a \*\cs12 b}", "a b"),
+    "a whole paragraph deleted": (r"{\deleted a\par}b", "[Deleted: a]\n\nb"),
+}
+
+
+@pytest.mark.parametrize(("body", "text"), RTF.values(), ids=RTF)
+def test_rtf(body, text):
+    fonts = r"{\fonttbl{\f0 Segoe UI Symbol;}{\f1\fcharset2{\*\panose 05}Symbol;}}"
+    assert reading(rf"{{\rtf1\ansi{fonts}\pard {body}}}".encode()) == text
+
+
+def odt(body):
+    style = '<list-style name="L"><list-level-style-number level="1" num-format="1" num-suffix="."/></list-style>'
+    content = f"<document>{style}<body><text>{body}</text></body></document>"
+    return archive(
+        {"mimetype": "", "META-INF/manifest.xml": "<manifest/>", "content.xml": content, "o/content.xml": "<"}
+    )
+
+
+def a_list(looks, length=1):
+    return f'<list style-name="L" {looks}>{"<list-item><p>x</p></list-item>" * length}</list>'
+
+
+ODT = {
+    "a list that continues an earlier one": (
+        a_list('id="a"', 2) + a_list("") + a_list('continue-list="a"'),
+        "1. x\n2. x\n\n1. x\n\n3. x",
+    ),
+    "numbered paragraphs": (
+        '<numbered-paragraph list-id="a" style-name="L"><number>9.</number><p>x</p></numbered-paragraph>' * 2,
+        "1. x\n\n2. x",
+    ),
+    "a damaged object": ('<p>See <frame><object href="./o"/></frame></p>', "See [Embedded object, not read]"),
+}
+
+
+@pytest.mark.parametrize(("body", "text"), ODT.values(), ids=ODT)
+def test_odt(body, text):
+    assert reading(odt(body)) == text
