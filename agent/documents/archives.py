@@ -42,8 +42,8 @@ def _unzipped(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, name: str) -> Me
         return Member(name, problem="is corrupt")
 
 
-def read_zip(archive: zipfile.ZipFile, allowance: Allowance) -> Reading:
-    entries = [entry for entry in archive.infolist() if not entry.is_dir()]
+def read_zip(archive: zipfile.ZipFile, allowance: Allowance, only: str = "") -> Reading:
+    entries = [entry for entry in archive.infolist() if not entry.is_dir() and only in ("", entry.filename)]
     allowance.after(sum(entry.file_size for entry in entries), len(entries))
     # Windows and macOS write names in their own encodings, which Python takes for that of DOS.
     unlabelled = {

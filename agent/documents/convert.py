@@ -7,9 +7,9 @@ import zipfile
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from agent.documents import marks
+from agent.documents import marks, unread
 from agent.documents.reading import LOCKED, TEXT_CHARS, Allowance, Member, Reading
-from agent.documents.text import decoded
+from agent.documents.text import decoded, is_text
 from agent.errors import Refused
 from agent.text.lines import shortened
 
@@ -29,8 +29,14 @@ _SIGNATURES = {
         "compound": rb"\xd0\xcf\x11\xe0",
         "rtf": rb"(\xef\xbb\xbf)?\s*\{\\rtf",
         "image": _IMAGE,
+        # Before version 5, Excel wrote its records with no container. Some programs still do.
+        "excel": rb"\x09[\0\x02\x04\x08][\x04-\x14]\0..[\0\x05\x10\x20\x40][\0\x01\x10]",
     }.items()
 }
+_JUNK_BYTES = 4096  # before a PDF's header
+_PDF_BEGINS = re.compile(rb"%PDF-\d\.\d[^\r\n]{0,100}[\r\n].{0,1000}?\d\s+\d+\s+obj\b", re.DOTALL)
+_MAIL_HEADER = re.compile(rb"^(From|To|Received|Subject|Message-ID|MIME-Version):", re.IGNORECASE | re.MULTILINE)
+_NO_PASSWORD = "VelvetSweatshop"  # what Excel encrypts with when a workbook is only protected against changes
 ATTACH_AGAIN = "; save it again and attach that"
 _OFFICE_PARTS = ("word/document.xml", "xl/workbook.xml", "xl/workbook.bin", "ppt/presentation.xml")
 
@@ -40,8 +46,20 @@ class Converted(NamedTuple):
     members: tuple[Member, ...] = ()
 
 
+def _is_a_pdf_after_junk(data: bytes) -> bool:
+    """Such as a server's notice. A text that quotes a PDF goes on after it, and a mail has its headers before it."""
+    found = _PDF_BEGINS.search(data[: 2 * _JUNK_BYTES])
+    if not found or found.start() > _JUNK_BYTES or _MAIL_HEADER.search(data[: found.start()]):
+        return False
+    return data[-_JUNK_BYTES:].rstrip(b"\0\t\r\n ").endswith(b"%%EOF") or (
+        b"%%EOF" in data[-_JUNK_BYTES:] and not is_text(data[found.start() :][:200_000].decode("latin-1"))
+    )
+
+
 def kind_of(data: bytes) -> str | None:
-    return next((kind for kind, start in _SIGNATURES.items() if start.match(data)), None)
+    if kind := next((kind for kind, start in _SIGNATURES.items() if start.match(data)), None):
+        return kind
+    return "unread" if unread.by_signature(data) else "pdf" if _is_a_pdf_after_junk(data) else None
 
 
 def is_an_archive(data: bytes) -> bool:
@@ -63,14 +81,23 @@ def _explained() -> Iterator[None]:
         raise Refused(f"is corrupt or incomplete{ATTACH_AGAIN}") from None
 
 
-def _zip(data: bytes, allowance: Allowance) -> Reading:
+def _zip(name: str, data: bytes, allowance: Allowance) -> Reading:
     archive = zipfile.ZipFile(io.BytesIO(data))
-    names = {name.replace("\\", "/").lower() for name in archive.namelist()}
+    names = {part.replace("\\", "/").lower() for part in archive.namelist()}
+    if what := unread.of_apple(name, names):
+        if "QuickLook/Preview.pdf" not in archive.namelist():
+            raise Refused(what)
+        from agent.documents import archives
+
+        preview = archives.read_zip(archive, allowance, only="QuickLook/Preview.pdf").members
+        return Reading(marks.left_out([f"all but its preview, as it {what}"]), preview)
     is_a_book = "mimetype" in names and not names.isdisjoint({"meta-inf/manifest.xml", "meta-inf/container.xml"})
     if not is_a_book and names.isdisjoint({"[content_types].xml", *_OFFICE_PARTS}):
         from agent.documents import archives
 
         return archives.read_zip(archive, allowance)
+    if names.isdisjoint(_OFFICE_PARTS) and (what := unread.by_parts(names)):
+        raise Refused(what)
     from agent.documents.package import Package
 
     package = Package(archive)
@@ -109,34 +136,68 @@ def _document(package: "Package") -> Reading:
     raise Refused("is a kind of document that I cannot read; attach it as a PDF")
 
 
-def _compound(data: bytes) -> Reading:
+def _unlocked(data: bytes) -> bytes:
+    """A workbook that Excel opens without asking for a password."""
+    import msoffcrypto  # type: ignore[import-untyped]
+
+    try:
+        file = msoffcrypto.OfficeFile(io.BytesIO(data))
+        file.load_key(password=_NO_PASSWORD, **({"verify_password": True} if file.format == "ooxml" else {}))
+        file.decrypt(out := io.BytesIO())
+    except Exception:
+        raise Refused(LOCKED) from None
+    return out.getvalue()
+
+
+def _old_workbook(data: bytes) -> Reading:
+    from agent.documents.sheets import old_excel
+
+    try:
+        return Reading(old_excel.read(data))
+    except Refused as problem:
+        if str(problem) != LOCKED:
+            raise
+    return Reading(old_excel.read(_unlocked(data)))
+
+
+def _compound(name: str, data: bytes, allowance: Allowance) -> Reading:
     import olefile
 
-    from agent.documents import mail
-    from agent.documents.sheets import excel
-    from agent.documents.slides import old_slides
-    from agent.documents.word import old_word
-
     container = olefile.OleFileIO(io.BytesIO(data))
-    if container.exists("EncryptedPackage"):
-        raise Refused(LOCKED)
-    if container.exists("WordDocument"):
+    names = {entry.name.lower() for entry in container.root.kids}
+    if "\tdrmcontent" in names or container.exists("\x06DataSpaces/TransformInfo/DRMEncryptedTransform"):
+        raise Refused("is protected by rights management or a sensitivity label; attach an unprotected copy")
+    if "encryptedpackage" in names:
+        return _zip(name, _unlocked(data), allowance)
+    if "worddocument" in names:
+        from agent.documents.word import old_word
+
         return Reading(old_word.read(data, container))
-    if container.exists("PowerPoint Document"):
-        return Reading(old_slides.read(data))
-    if container.exists("Workbook") or container.exists("Book"):
-        return Reading(excel.read_xls(data))
-    if container.exists("__properties_version1.0"):
-        return mail.read_msg(data)
+    if "workbook" in names or "book" in names:
+        return _old_workbook(data)
+    if "pp97_dualstorage" not in names and (what := unread.by_streams(names, container.root.clsid)):
+        raise Refused(what)
+    if "powerpoint document" in names:
+        from agent.documents.slides import old_slides
+
+        return Reading(old_slides.read(data, container))
+    if any(stream.startswith(("__properties_version", "__substg1.0_")) for stream in names):
+        from agent.documents.outlook import message
+
+        return message.read(container)
     raise Refused("is in a format of Microsoft's that I cannot read; attach it as a PDF")
 
 
 def _read(kind: str, name: str, data: bytes, allowance: Allowance) -> Reading:
     match kind:
+        case "unread":
+            raise Refused(unread.by_signature(data))
         case "zip":
-            return _zip(data, allowance)
+            return _zip(name, data, allowance)
         case "compound":
-            return _compound(data)
+            return _compound(name, data, allowance)
+        case "excel":
+            return _old_workbook(data)
         case "pdf":
             from agent.documents.pdf import pages
 

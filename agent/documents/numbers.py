@@ -7,15 +7,16 @@ from decimal import ROUND_HALF_UP, Context, Decimal
 from operator import eq, ge, gt, le, lt, ne
 from typing import NamedTuple
 
-from openpyxl.styles.numbers import is_date_format, is_timedelta_format
 from openpyxl.utils.datetime import CALENDAR_WINDOWS_1900, from_excel, to_excel
 
 _TOKEN = re.compile(r'"[^"]*"|\[[^\]]*\]|[\\_*].|General|.', re.IGNORECASE | re.DOTALL)
 _CONDITION = re.compile(r"\[(<=|>=|<>|[<>=]) *(-?\d+\.?\d*)\]")
 _TESTS = {"<": lt, "<=": le, "=": eq, "<>": ne, ">=": ge, ">": gt}
+_GENERAL = re.compile(r"(\[\$-\w+\])?(general|standard|standaard|estándar|geral|основной|G/\w+)?", re.IGNORECASE)
 _DIGITS = frozenset("0#?")
 _ROUNDING = Context(prec=400, rounding=ROUND_HALF_UP)
-_LAST_DAY = 2_958_465  # 9999-12-31
+_FIRST_DAY, _LAST_DAY = -693_593, 2_958_465  # of the years 1 and 9999
+_DAYS_OF_A_SPAN = 367  # past which a time of day has a hidden date, and is not a sum of hours
 
 
 class _Section(NamedTuple):
@@ -83,7 +84,7 @@ def _filled(section: _Section, number: Decimal) -> str:
 
 def plain(number: float) -> str:
     """With the fifteen digits that a spreadsheet keeps."""
-    return str(number) if isinstance(number, int) else f"{number:.15g}"
+    return str(number) if isinstance(number, int) else f"{number or 0:.15g}"
 
 
 def with_exact(display: str, exact: str) -> str:
@@ -127,9 +128,35 @@ def _hours(span: datetime.timedelta, code: str) -> str:
     return f"{sign}{minutes // 60}:{minutes % 60:02d}{seconds}"
 
 
+def _letters(code: str) -> str:
+    """Of its first section, without what it quotes."""
+    kept = (token for token in _TOKEN.findall(code) if len(token) == 1 or re.fullmatch(r"(?i)\[(h+|m+|s+)\]", token))
+    return "".join(kept).partition(";")[0].lower()
+
+
 @functools.cache
 def _is_a_time(code: str) -> bool:
-    return bool(is_date_format(code))
+    """Some programs leave a unit unquoted, as in 0.00 USD."""
+    letters = _letters(code)
+    return bool(re.search("[dmhys]", letters)) and not re.search("[0#?]", re.sub(r"(?<=[s\]])[.,]0+", "", letters))
+
+
+@functools.cache
+def _is_general(code: str) -> bool:
+    """Some programs leave its code empty, or write it in their own language."""
+    return bool(_GENERAL.fullmatch(code.strip()))
+
+
+def _time(days: float, code: str, epoch: datetime.datetime) -> str:
+    if not _FIRST_DAY <= days <= _LAST_DAY - (epoch - CALENDAR_WINDOWS_1900).days:
+        return plain(days)
+    letters, span = _letters(code), datetime.timedelta(days=days)
+    is_a_clock = bool(re.search("[hs]", letters)) and not re.search("[dye]|mmm", letters)
+    if "[" in letters or (is_a_clock and days < 0):
+        return _hours(span, code)
+    if is_a_clock and 1 <= days < _DAYS_OF_A_SPAN:
+        return with_exact(str(from_excel(days % 1, epoch)), _hours(span, code))
+    return shown(from_excel(days, epoch))
 
 
 def shown(value: object, code: str = "General", epoch: datetime.datetime = CALENDAR_WINDOWS_1900) -> str:
@@ -137,15 +164,13 @@ def shown(value: object, code: str = "General", epoch: datetime.datetime = CALEN
     if isinstance(value, bool):
         return str(value).upper()
     if isinstance(value, int | float):
-        if code == "General":
+        if _is_general(code):
             return plain(value)
-        if not _is_a_time(code):
-            return _number(value, code)
-        value = from_excel(value, epoch, is_timedelta_format(code)) if abs(value) <= _LAST_DAY else plain(value)
+        return _time(value, code, epoch) if _is_a_time(code) else _number(value, code)
     if isinstance(value, datetime.timedelta):
         return _hours(value, code)
     if isinstance(value, datetime.datetime):
-        if value.year == 1900 and _is_a_time(code) and not re.search("[dy]|mmm", code, re.IGNORECASE):  # over 24 hours
-            return with_exact(str(value.time()), _hours(datetime.timedelta(days=to_excel(value)), code))
+        if value.year == 1900 and _is_a_time(code):
+            return _time(to_excel(value), code, CALENDAR_WINDOWS_1900)
         return value.isoformat(" ").removesuffix(" 00:00:00")
     return "" if value is None else str(value)

@@ -16,8 +16,23 @@ _UNLIKELY = [
     *(f"cp{page}" for page in (720, 737, 775, 856, 857, 860, 861, 862, 863, 864, 865, 869, 1006, 1125)),
     *("ibm855", "hp-roman8"),
 ]
+# Mail and web pages that name the first of these are written in the second, which has more characters.
+_WIDER = {
+    **dict.fromkeys(("iso-8859-1", "latin1"), "windows-1252"),
+    **dict.fromkeys(("gb2312", "gbk"), "gb18030"),
+    **dict.fromkeys(("euc-kr", "ks_c_5601-1987"), "cp949"),
+    **dict.fromkeys(("shift_jis", "x-sjis", "windows-31j"), "cp932"),
+    **dict.fromkeys(("tis-620", "windows-874"), "cp874"),
+    "iso-8859-9": "windows-1254",
+    "iso-8859-8-i": "iso-8859-8",
+    "big5": "cp950",
+}
 _CONTROL = re.compile("[\x00-\x06\x0e-\x19\x1c-\x1f]")
 _SAMPLE, _STRAY = 200_000, 2
+
+
+def widened(declared: str) -> str:
+    return _WIDER.get(declared.lower(), declared)
 
 
 def decoded(data: bytes, *, declared: str | None = None, is_html: bool = False) -> tuple[str, str]:
@@ -25,7 +40,7 @@ def decoded(data: bytes, *, declared: str | None = None, is_html: bool = False) 
     from bs4 import UnicodeDammit
 
     found = UnicodeDammit(
-        data, user_encodings=[*filter(None, [declared]), "utf-8"], exclude_encodings=_UNLIKELY, is_html=is_html
+        data, user_encodings=[widened(declared), "utf-8"] if declared else ["utf-8"], exclude_encodings=_UNLIKELY, is_html=is_html
     )
     name = found.original_encoding or "utf-8"
     return found.unicode_markup or "", _WITH_A_MARK.get(name, name) if found.detector.sniffed_encoding else name

@@ -1,0 +1,1 @@
+"""The reader of Outlook's .msg: mail, meetings, contacts, tasks and other items."""
