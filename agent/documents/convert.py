@@ -180,7 +180,7 @@ def _compound(name: str, data: bytes, allowance: Allowance) -> Reading:
     if "powerpoint document" in names:
         from agent.documents.slides import old_slides
 
-        return Reading(old_slides.read(data, container))
+        return Reading(old_slides.read(container))
     if any(stream.startswith(("__properties_version", "__substg1.0_")) for stream in names):
         from agent.documents.outlook import message
 

@@ -1,19 +1,60 @@
 """PowerPoint: each slide's shapes, notes and comments."""
 
+import copy
 from collections.abc import Iterator
 
 from agent.documents import marks
 from agent.documents.drawings import Drawings
-from agent.documents.package import Package
-from agent.text.lines import shortened
+from agent.documents.package import Element, Package, attribute, name_of
+from agent.text.lines import one_line, shortened
+
+_MARGINS = {"hdr": "Header", "ftr": "Footer"}
+_BULLETS = ("buNone", "buAutoNum", "buChar", "buBlip")
+
+
+def _placeholder(shape: Element) -> Element:
+    return shape.find("{*}nvSpPr/{*}nvPr/{*}ph")
 
 
 def _notes(package: Package, slide: str) -> Iterator[str]:
     for part in package.related(slide, "notesSlide"):
-        for shape in package.xml(part).iter("{*}sp"):
-            is_furniture = any(place.get("type", "body") != "body" for place in shape.iter("{*}ph"))
-            if not is_furniture and (words := Drawings(package, part).words(shape)):
-                yield f"Notes: {words}"
+        drawings = Drawings(package, part)
+        for shape in package.xml(part).iter("{*}sp", "{*}graphicFrame"):
+            role = attribute(_placeholder(shape), "type")
+            if role not in ("sldImg", "sldNum", "dt") and (words := "\n".join(drawings.shapes(shape))):
+                if role in _MARGINS:
+                    yield f"[{_MARGINS[role]} of the notes page: {one_line(words)}]"
+                else:
+                    yield f"Notes:\n{words}" if words.startswith("|") else f"Notes: {words}"
+
+
+def _list_styles(package: Package, slide: str, shape: Element) -> Iterator[Element]:
+    """Those that a shape's paragraphs take after, the nearest first."""
+    yield from shape.iterfind("{*}txBody/{*}lstStyle")
+    if (place := _placeholder(shape)) is None:
+        return
+    for layout in package.related(slide, "slideLayout"):
+        for other in package.xml(layout).iter("{*}sp"):
+            if attribute(_placeholder(other), "idx", "none") == place.get("idx"):
+                yield from other.iterfind("{*}txBody/{*}lstStyle")
+        if place.get("type", "obj") in ("body", "obj"):
+            for master in package.related(layout, "slideMaster"):
+                yield from package.xml(master).iterfind("{*}txStyles/{*}bodyStyle")
+
+
+def _spell_numbering(package: Package, slide: str) -> None:
+    """Gives each paragraph the numbering that it has from its shape, its layout or its master."""
+    for shape in package.xml(slide).iter("{*}sp"):
+        styles = list(_list_styles(package, slide, shape))
+        if all(style.find("*/{*}buAutoNum") is None for style in styles):
+            continue
+        for paragraph in shape.iterfind("{*}txBody/{*}p"):
+            if (own := paragraph.find("{*}pPr")) is None:
+                paragraph.insert(0, own := paragraph.makeelement(f"{paragraph.tag}Pr"))
+            levels = (level for style in styles for level in style.iterfind(f"{{*}}lvl{int(own.get('lvl', 0)) + 1}pPr"))
+            bullet = next((child for level in (own, *levels) for child in level if name_of(child) in _BULLETS), None)
+            if bullet is not None and bullet.getparent() is not own:
+                own.append(copy.copy(bullet))
 
 
 def _comments(package: Package, slide: str, authors: dict[str, str]) -> Iterator[str]:
@@ -34,6 +75,7 @@ def read(package: Package, main: str) -> str:
         part = package.target(main, entry)
         slide = package.xml(part)
         state = " (missing)" if part not in package else " (hidden)" if slide.get("show") in ("0", "false") else ""
+        _spell_numbering(package, part)
         shapes = Drawings(package, part).shapes(slide)
         slides.append(
             "\n".join([f"[Slide {number}{state}]", *shapes, *_notes(package, part), *_comments(package, part, authors)])
