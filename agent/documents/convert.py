@@ -30,12 +30,15 @@ _SIGNATURES = {
         "rtf": rb"(\xef\xbb\xbf)?\s*\{\\rtf",
         "image": _IMAGE,
         # Before version 5, Excel wrote its records with no container. Some programs still do.
-        "excel": rb"\x09[\0\x02\x04\x08][\x04-\x14]\0..[\0\x05\x10\x20\x40][\0\x01\x10]",
+        "excel": rb"\x09[\0\x02\x04\x08][\x04\x06\x08\x10]\0..[\0\x05\x10\x20\x40][\0\x01\x10]",
     }.items()
 }
 _JUNK_BYTES = 4096  # before a PDF's header
 _PDF_BEGINS = re.compile(rb"%PDF-\d\.\d[^\r\n]{0,100}[\r\n].{0,1000}?\d\s+\d+\s+obj\b", re.DOTALL)
-_MAIL_HEADER = re.compile(rb"^(From|To|Received|Subject|Message-ID|MIME-Version):", re.IGNORECASE | re.MULTILINE)
+_HOLDS_FILES = re.compile(  # mail, or an archive that compresses nothing
+    rb"^(From|To|Received|Subject|Message-ID|MIME-Version):|\A(!<arch>|07070[127]|WARC/|.{100}[ 0-7]{7}\0)",
+    re.IGNORECASE | re.MULTILINE | re.DOTALL,
+)
 _NO_PASSWORD = "VelvetSweatshop"  # what Excel encrypts with when a workbook is only protected against changes
 ATTACH_AGAIN = "; save it again and attach that"
 _OFFICE_PARTS = ("word/document.xml", "xl/workbook.xml", "xl/workbook.bin", "ppt/presentation.xml")
@@ -47,9 +50,9 @@ class Converted(NamedTuple):
 
 
 def _is_a_pdf_after_junk(data: bytes) -> bool:
-    """Such as a server's notice. A text that quotes a PDF goes on after it, and a mail has its headers before it."""
+    """Such as a server's notice. A text that quotes a PDF goes on after it."""
     found = _PDF_BEGINS.search(data[: 2 * _JUNK_BYTES])
-    if not found or found.start() > _JUNK_BYTES or _MAIL_HEADER.search(data[: found.start()]):
+    if not found or found.start() > _JUNK_BYTES or _HOLDS_FILES.search(data[: found.start()]):
         return False
     return data[-_JUNK_BYTES:].rstrip(b"\0\t\r\n ").endswith(b"%%EOF") or (
         b"%%EOF" in data[-_JUNK_BYTES:] and not is_text(data[found.start() :][:200_000].decode("latin-1"))

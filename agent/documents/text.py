@@ -40,7 +40,10 @@ def decoded(data: bytes, *, declared: str | None = None, is_html: bool = False) 
     from bs4 import UnicodeDammit
 
     found = UnicodeDammit(
-        data, user_encodings=[widened(declared), "utf-8"] if declared else ["utf-8"], exclude_encodings=_UNLIKELY, is_html=is_html
+        data,
+        user_encodings=[widened(declared), "utf-8"] if declared else ["utf-8"],
+        exclude_encodings=_UNLIKELY,
+        is_html=is_html,
     )
     name = found.original_encoding or "utf-8"
     return found.unicode_markup or "", _WITH_A_MARK.get(name, name) if found.detector.sniffed_encoding else name

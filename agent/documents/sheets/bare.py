@@ -81,7 +81,9 @@ def copy(sheets: Mapping[str, bytes], strings: Mapping[str, bytes], codes: list[
         archive.writestr("[Content_Types].xml", f"<Types>{types}</Types>")
         book = f"<workbook xmlns='{SHEET_MAIN_NS}' xmlns:r='{REL_NS}'><sheets>{entries}</sheets></workbook>"
         archive.writestr("xl/workbook.xml", book)
-        archive.writestr("xl/_rels/workbook.xml.rels", f"<Relationships xmlns='{PKG_REL_NS}'>{relations}</Relationships>")
+        archive.writestr(
+            "xl/_rels/workbook.xml.rels", f"<Relationships xmlns='{PKG_REL_NS}'>{relations}</Relationships>"
+        )
         archive.writestr("xl/styles.xml", _styles(codes or ['"0"']))
         for part, xml in sheets.items():
             archive.writestr(part, _only_cells(xml))

@@ -165,7 +165,9 @@ def _sheets(package: Package, main: str) -> Iterator[Sheet]:
             _note_layout(sheet, xmls[part], partial(package.target, part))
             if has_uncomputed := bool(_UNCOMPUTED.search(xmls[part])):
                 formulas = formulas or bare.opened(package, data, with_formulas=True)
-            sheet.rows = _rows(values[names[part]], formulas[names[part]] if formulas and has_uncomputed else None, spell)
+            sheet.rows = _rows(
+                values[names[part]], formulas[names[part]] if formulas and has_uncomputed else None, spell
+            )
         sheet.under += _drawn(package, part)
         yield sheet
 

@@ -160,6 +160,9 @@ def read(data: bytes) -> str:
     except Exception:  # it also asserts, and lets struct's errors through
         return only_values.read(data)
     around = _around(bytes(stream), book)
-    sheets = (_sheet(book, sheet, around.get(at, [])) for sheet, at in zip(book.sheets(), itertools.chain(starts, itertools.repeat(0)), strict=False))
+    sheets = (
+        _sheet(book, sheet, around.get(at, []))
+        for sheet, at in zip(book.sheets(), itertools.chain(starts, itertools.repeat(0)), strict=False)
+    )
     lost = _LOST if book.biff_version >= _UNICODE_FROM else f"text boxes, {_LOST}"
     return as_csv.written(sheets) + marks.left_out([lost])

@@ -29,4 +29,6 @@ def read(data: bytes) -> str:
     try:
         return as_csv.written(_sheets(CalamineWorkbook.from_filelike(io.BytesIO(data)))) + marks.left_out([_LOST])
     except CalamineError:
-        raise Refused("is a binary Excel workbook that is unusual or damaged; save it as .xlsx and attach that") from None
+        raise Refused(
+            "is a binary Excel workbook that is unusual or damaged; save it as .xlsx and attach that"
+        ) from None

@@ -100,7 +100,9 @@ class _Page:
                 yield EMBEDDED
             elif _PICTURE in options:
                 yield marks.image(records.wide(options.get(_DESCRIPTION, memoryview(b""))))
-            if (with_furniture or data.child(_PLACEHOLDER).number(4, 1) not in _FURNITURE) and (words := self.words(shape)):
+            if (with_furniture or data.child(_PLACEHOLDER).number(4, 1) not in _FURNITURE) and (
+                words := self.words(shape)
+            ):
                 yield words
 
 
@@ -141,7 +143,9 @@ def _on_masters(deck: _Deck) -> Iterator[str]:
     """Such as "Confidential". A placeholder's text there is only a prompt."""
     for _, master in deck.pages(_MASTERS):
         for shape in master.shapes():
-            if not shape.child(_SHAPE_DATA).child(_PLACEHOLDER).kind and re.search(r"[^\W\d]", words := master.words(shape)):
+            if not shape.child(_SHAPE_DATA).child(_PLACEHOLDER).kind and re.search(
+                r"[^\W\d]", words := master.words(shape)
+            ):
                 yield f"“{shortened(words)}” on a layout"
 
 

@@ -24,7 +24,16 @@ _PARAGRAPH: Layout = (
     *((_TABS, 2), (1 << 16, 2), (7 << 17, 2), (1 << 21, 2)),
 )
 _FLAGS, _FONT, _SIGN_FONT, _SHIFT = 0xFFFF, 1 << 16, 1 << 23, 1 << 19
-_RUN: Layout = ((_FLAGS, 2), (_FONT, 2), (1 << 21, 2), (1 << 22, 2), (_SIGN_FONT, 2), (1 << 17, 2), (1 << 18, 4), (_SHIFT, 2))
+_RUN: Layout = (
+    (_FLAGS, 2),
+    (_FONT, 2),
+    (1 << 21, 2),
+    (1 << 22, 2),
+    (_SIGN_FONT, 2),
+    (1 << 17, 2),
+    (1 << 18, 4),
+    (_SHIFT, 2),
+)
 _IS_NUMBERED, _SCHEME = 1 << 25, 1 << 24
 _NUMBERING: Sequence[Layout] = (
     ((1 << 23, 2), (_IS_NUMBERED, 2), (_SCHEME, 4)),
