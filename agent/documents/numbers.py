@@ -128,6 +128,7 @@ def _hours(span: datetime.timedelta, code: str) -> str:
     return f"{sign}{minutes // 60}:{minutes % 60:02d}{seconds}"
 
 
+@functools.cache
 def _letters(code: str) -> str:
     """Of its first section, without what it quotes."""
     kept = (token for token in _TOKEN.findall(code) if len(token) == 1 or re.fullmatch(r"(?i)\[(h+|m+|s+)\]", token))

@@ -18,6 +18,10 @@ from agent.documents.package import Element, Package, attribute
 from agent.documents.sheets.looks import LOCAL_FORMATS
 
 YES = ("1", "true")
+_PLAIN = (  # without which openpyxl warns
+    "<fonts><font/></fonts><fills><fill><patternFill/></fill></fills><borders><border/></borders>"
+    "<cellStyleXfs><xf/></cellStyleXfs>"
+)
 _ROOT = re.compile(rb"<((?:\w+:)?(?:worksheet|macrosheet))\b[^>]*>")
 _CELLS = re.compile(rb"<((?:\w+:)?sheetData)\b[^>]*(?<!/)>")
 
@@ -58,7 +62,10 @@ def _styles(codes: list[str]) -> str:
     keys = range(BUILTIN_FORMATS_MAX_SIZE, BUILTIN_FORMATS_MAX_SIZE + len(codes))
     formats = "".join(f"<numFmt numFmtId='{key}' formatCode='{code}'/>" for key, code in zip(keys, codes, strict=True))
     styles = "".join(f"<xf numFmtId='{key}'/>" for key in keys)
-    return f"<styleSheet xmlns='{SHEET_MAIN_NS}'><numFmts>{formats}</numFmts><cellXfs>{styles}</cellXfs></styleSheet>"
+    return (
+        f"<styleSheet xmlns='{SHEET_MAIN_NS}'><numFmts>{formats}</numFmts>{_PLAIN}<cellXfs>{styles}</cellXfs>"
+        "<cellStyles><cellStyle name='Normal' xfId='0'/></cellStyles></styleSheet>"
+    )
 
 
 def _only_cells(xml: bytes) -> bytes:

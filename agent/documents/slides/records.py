@@ -70,7 +70,7 @@ def current(container: Any) -> tuple[Record, dict[int, Record]]:
     saves = _saves(stream, int.from_bytes(user[16:20], "little"))
     if user[12:16] == _ENCRYPTED or saves[-1][0].number(28):
         raise Refused(LOCKED)
-    found = {}
+    found: dict[int, Record] = {}
     for _, directory in saves:
         at = 0
         while directory.kind == _DIRECTORY and at < len(directory.body):
