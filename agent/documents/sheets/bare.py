@@ -72,7 +72,8 @@ def _only_cells(xml: bytes) -> bytes:
     if not ((root := _ROOT.search(xml)) and (cells := _CELLS.search(xml, root.end()))):
         return xml[: root.end()].replace(b"/>", b">") + b"</%b>" % root[1] if root else xml
     end = xml.rfind(b"</" + cells[1])
-    return xml[: root.end()] + xml[cells.start() : end] + b"</%b></%b>" % (cells[1], root[1]) if end > 0 else xml
+    size = b"<%b ref='A1'/>" % cells[1].replace(b"sheetData", b"dimension")  # or openpyxl reads it all to find one
+    return xml[: root.end()] + size + xml[cells.start() : end] + b"</%b></%b>" % (cells[1], root[1]) if end > 0 else xml
 
 
 def copy(sheets: Mapping[str, bytes], strings: Mapping[str, bytes], codes: list[str]) -> bytes:
@@ -100,4 +101,7 @@ def copy(sheets: Mapping[str, bytes], strings: Mapping[str, bytes], codes: list[
 
 
 def opened(package: Package, data: bytes, *, with_formulas: bool = False) -> Any:
-    return openpyxl.load_workbook(package.lent(data), read_only=True, data_only=not with_formulas, keep_links=False)
+    book = openpyxl.load_workbook(package.lent(data), read_only=True, data_only=not with_formulas, keep_links=False)
+    for sheet in book.worksheets:
+        sheet.reset_dimensions()
+    return book
