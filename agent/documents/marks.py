@@ -13,6 +13,8 @@ UP, DOWN, LEVEL, OPEN, SAYS, CLOSE = map(chr, range(0xFDD0, 0xFDD6))
 INSERTED, DELETED = "Inserted", "Deleted"
 SCANNED = "[This page is a scan or a drawing, and has little or no text.]"
 GARBLED = "[This page's text is garbled.]"
+DOUBTFUL = "[The layout of a table on this page is uncertain. Go by the page's image.]"
+COVERED = "[Covered text]"
 LEFT_OUT = "[Left out: "
 TICKS = tuple("☐☑☒✓✔✗✘")
 

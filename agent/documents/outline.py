@@ -21,6 +21,7 @@ _COUNTED = {
     "tracked change": rf"\[({marks.INSERTED}|{marks.DELETED}|Struck out)\b[^:\n]{{0,100}}: ",
     "comment": r"\[Comment\b[^\n]{0,200}?: ",
     "hidden passage": r"\[Hidden: ",
+    "covered passage": re.escape(marks.COVERED),
     "form field": r"\[Field\b",
     "chart": r"\[Chart: ",
     "image": r"\[Image: ",
@@ -31,7 +32,7 @@ class Glance(NamedTuple):
     start: str
     length: int
     outline: str
-    scans: list[int]  # the pages that read only as pictures
+    scans: list[int]  # the pages that are shown as pictures
 
 
 def sheets_of(text: str) -> list[tuple[str, str]]:

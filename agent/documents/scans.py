@@ -1,11 +1,15 @@
-"""A PDF's reading is paged and searched in its own way: its scans go as pictures, and its lines are wrapped."""
+"""A PDF's reading is paged and searched in its own way: its scans go as pictures, and its lines are wrapped.
+
+A page whose text is garbled, or whose table is in doubt, counts as a scan here.
+"""
 
 import re
 
 from agent.documents import marks
 from agent.text import grep, lines
 
-_SCAN = re.compile(rf"^\[Page (\d+)\]\n(?:{re.escape(marks.SCANNED)}|{re.escape(marks.GARBLED)})$", re.MULTILINE)
+_SHOWN = "|".join(map(re.escape, (marks.SCANNED, marks.GARBLED, marks.DOUBTFUL)))
+_SCAN = re.compile(rf"^\[Page (\d+)\]\n(?:{_SHOWN})$", re.MULTILINE)
 
 
 def is_a_pdf(text: str) -> bool:

@@ -1,8 +1,10 @@
 """PDF. PDFium gives the text and draws the pages, and pypdf gives forms, notes and attached files."""
 
+import contextlib
 import io
 import re
-from collections.abc import Iterator
+from collections import Counter
+from dataclasses import dataclass, field
 from typing import Any
 
 import pypdf
@@ -10,30 +12,29 @@ import pypdfium2
 from pypdfium2 import raw
 
 from agent.documents import images, marks
-from agent.documents.pdf import pdf_paths, pdf_tables, pdf_text
+from agent.documents.pdf import pdf_covers, pdf_glyphs, pdf_grids, pdf_notes, pdf_paths, pdf_rows, pdf_tables, pdf_text
+from agent.documents.pdf.pdf_glyphs import Glyph
 from agent.documents.pdf.pdf_text import Line
 from agent.documents.reading import LOCKED, Member, Reading
 from agent.errors import Refused
-from agent.text.lines import one_line
 
 PAGE_PIXELS = 1600  # along the longer side
 _STAMP_CHARS = 200  # a scanner's name or a page number does not make a scan text
 _UNREADABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\ue000-\uf8ff\ufffd]")
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u06ff\ufb1d-\ufdcf\ufe70-\ufefc]")
-_ON_TEXT = {
-    "/Highlight": "Highlighted",
-    "/Underline": "Underlined",
-    "/Squiggly": "Underlined",
-    "/StrikeOut": marks.DELETED,
-    "/Redact": "To be redacted",
-}
-_DRAWN = {"/Ink": "Handwriting", "/Stamp": "Stamp", "/Line": "Line", "/Square": "Box", "/Circle": "Ring"}
+_ARABIC_NUMBER = re.compile("[\u0660-\u0669\u06f0-\u06f9]+")
+
+
+def _from_its_header(data: bytes) -> bytes:
+    return data[max(data.find(b"%PDF-"), 0) :]
 
 
 def _opened(data: bytes) -> Any:
     try:
         return pypdfium2.PdfDocument(data)
     except pypdfium2.PdfiumError as error:  # pypdf mends some files, and opens those whose owner set no password
+        if error.err_code == raw.FPDF_ERR_SECURITY:
+            raise Refused("is locked with a certificate or by rights management; attach an unlocked copy") from error
         reader = pypdf.PdfReader(io.BytesIO(data))
         if reader.is_encrypted and not reader.decrypt(""):
             raise Refused(LOCKED) from error
@@ -42,86 +43,12 @@ def _opened(data: bytes) -> Any:
 
 
 def picture(data: bytes, number: int) -> bytes:
-    document = _opened(data)
+    document = _opened(_from_its_header(data))
     if not 0 < number <= len(document):
         raise Refused(f"has no page {number}: its pages are 1 to {len(document)}")
     document.init_forms()
     page = document[number - 1]
-    return images.jpeg(page.render(PAGE_PIXELS / max(page.get_size())).to_pil())
-
-
-def _inherited(field: Any, key: str) -> Any:
-    for _ in range(20):  # a broken file's parents may go round
-        if key in field or "/Parent" not in field:
-            break
-        field = field["/Parent"]
-    value = field[key] if key in field else None  # noqa: SIM401 (only [] follows a reference)
-    return value.get_data().decode(errors="replace") if isinstance(value, pypdf.generic.StreamObject) else value
-
-
-def _field(widget: Any) -> str:
-    name = one_line(str(_inherited(widget, "/TU") or _inherited(widget, "/T") or ""))
-    kind, value = _inherited(widget, "/FT"), _inherited(widget, "/V")
-    if kind == "/Btn":
-        if int(_inherited(widget, "/Ff") or 0) & 1 << 16:  # it is only pressed
-            return ""
-        state = str(widget.get("/AS") or value or "/Off").lstrip("/")
-        value = marks.box(is_ticked=state != "Off") + ("" if state in ("Off", "Yes", "On") else f" {state}")
-    elif kind == "/Sig":
-        value = "signed (not checked)" if value else "not signed"
-    elif kind == "/Ch" and value:
-        labels = {pair[0]: pair[1] for pair in _inherited(widget, "/Opt") or () if isinstance(pair, list)}
-        value = ", ".join(str(labels.get(item, item)) for item in (value if isinstance(value, list) else [value]))
-    return f"[Field {name}: {one_line(str(value))}]" if value else ""
-
-
-def _note(note: Any, text: Any) -> str:
-    kind = note.get("/Subtype")
-    if kind == "/Widget":
-        return _field(note)
-    if kind == "/Link":
-        address = note["/A"].get("/URI") if "/A" in note else None
-        return f"[Link: {address.get_object()}]" if address else ""
-    if kind == "/Popup":
-        return ""
-    author, words = (str(note[key]) if key in note else "" for key in ("/T", "/Contents"))
-    words = words or (re.sub("<[^>]*>", " ", str(note["/RC"])) if "/RC" in note else "")
-    corners = [float(value) for value in note["/QuadPoints"]] if "/QuadPoints" in note else []
-    quads = [(corners[at : at + 8 : 2], corners[at + 1 : at + 8 : 2]) for at in range(0, len(corners) - 7, 8)]
-    inset = [(min(x) + 1, (3 * min(y) + max(y)) / 4, max(x) - 1, (min(y) + 3 * max(y)) / 4) for x, y in quads]
-    about = one_line(" ".join(text.get_text_bounded(*box) for box in inset))
-    if kind == "/Caret":
-        return marks.marked(marks.INSERTED, one_line(words), author)
-    said = [marks.marked(_ON_TEXT[kind], about, author)] if kind in _ON_TEXT else []
-    if kind in _DRAWN:
-        said.append(f"[{_DRAWN[kind]} drawn on the page]")
-    return " ".join([*said, marks.comment(author, words)] if words.strip() else said)
-
-
-def _place_notes(page: Any, text: Any, lines: list[Line]) -> None:
-    """Each goes after the line that is nearest."""
-    for note in (item.get_object() for item in page.annotations or ()):
-        if isinstance(note, dict) and (said := _note(note, text)):
-            left, bottom, _, top = map(float, note["/Rect"] if "/Rect" in note else [0] * 4)  # noqa: SIM401
-
-            def distance(line: Line, x: float = left, y: float = (bottom + top) / 2) -> float:
-                across = max(line.pieces[0].left - x, x - line.pieces[-1].right, 0)
-                return abs(line.base + line.height / 3 - y) * 10 + across
-
-            nearest = min(lines, key=distance)
-            address = said.removeprefix("[Link: ").removesuffix("]").removeprefix("mailto:")
-            if said not in nearest.beside and not (
-                said.startswith("[Link") and any(address in p.text for p in nearest.pieces)
-            ):
-                nearest.beside.append(said)
-
-
-def _share_in_pictures(page: Any) -> float:
-    boxes = (item.get_bounds() for item in page.get_objects([raw.FPDF_PAGEOBJ_IMAGE]))
-    return float(
-        sum((right - left) * (top - bottom) for left, bottom, right, top in boxes)
-        / (page.get_width() * page.get_height() or 1)
-    )
+    return images.jpeg(pdf_covers.black_out(page, page.render(PAGE_PIXELS / max(page.get_size()))))
 
 
 def _is_garbled(text: Any, words: str) -> bool:
@@ -131,49 +58,94 @@ def _is_garbled(text: Any, words: str) -> bool:
     return bool(unmapped > 0.3 or len(_UNREADABLE.findall(words)) > len(words) * 0.2)
 
 
-def _page(page: Any, twin: Any, writer: pdf_tables.Writer, lost: list[str]) -> Iterator[str]:
-    """`twin` is the same page in pypdf, if that can read it."""
-    text, drawn = page.get_textpage(), pdf_paths.drawn(page)
-    lines = pdf_text.lines_of(text, text.count_chars(), drawn)
-    words, share = "".join(piece.text for line in lines for piece in line.pieces), _share_in_pictures(page)
-    if (len(words) < _STAMP_CHARS and share > 0.5) or (not words and any(True for _ in page.get_objects())):
-        yield marks.SCANNED
-    elif _is_garbled(text, words):
-        yield marks.GARBLED
-    elif share or drawn.has_more:
-        yield marks.image("this page has a picture" if share else "this page has a drawing or a tick")
-    lines = lines or [Line(0, 0, [pdf_text.Piece("", 0, 0)])]
-    try:
-        _place_notes(twin, text, lines)
-        if len(_RIGHT_TO_LEFT.findall(words)) > len(words) / 5:  # PDFium swaps some Arabic letters
-            yield from [twin.extract_text().strip(), *(said for line in lines for said in line.beside)]
-            return
-    except Exception:
-        lost.append("notes and form fields that could not be read, if any")
-    yield _UNREADABLE.sub(lambda sign: sign[0] if sign[0] >= "\ue000" else "\ufffd", writer.written(lines))
+def _from_the_right(twin: Any, words: str) -> str:
+    """PDFium swaps some Arabic letters, and pypdf the digits of some numbers."""
+    text: str = twin.extract_text().strip()
+    numbers = set(_ARABIC_NUMBER.findall(words))
+    return _ARABIC_NUMBER.sub(lambda n: n[0][::-1] if n[0] not in numbers and n[0][::-1] in numbers else n[0], text)
+
+
+@dataclass
+class _Reader:
+    """For the pages of one document, in order."""
+
+    members: list[Member] = field(default_factory=list)
+    lost: list[str] = field(default_factory=list)
+    writer: pdf_tables.Writer = field(default_factory=pdf_tables.Writer)
+
+    def twins(self, data: bytes, document: Any) -> list[Any]:
+        """The same pages in pypdf. A file that is too broken for it is given to it as PDFium has mended it."""
+        for is_mended in (False, True):
+            try:
+                if is_mended:
+                    document.save(out := io.BytesIO(), flags=raw.FPDF_REMOVE_SECURITY)
+                    data = out.getvalue()
+                if len((reader := pypdf.PdfReader(io.BytesIO(data))).pages) == len(document):
+                    self._take_files(reader)
+                    return list(reader.pages)
+            except Exception:  # noqa: S112
+                continue
+        self.lost.append("notes, form fields and attached files that could not be read, if any")
+        return [None] * len(document)
+
+    def _take_files(self, reader: Any) -> None:
+        try:
+            if "/XFA" in reader.root_object.get("/AcroForm", pypdf.generic.DictionaryObject()).get_object():
+                self.lost.append("whatever only its XFA form holds")
+            self.members += (Member(item.alternative_name or item.name, item.content) for item in reader.attachment_list)
+        except Exception:
+            self.lost.append("attached files that could not be read, if any")
+
+    def _take_notes(self, twin: Any, glyphs: list[Glyph], lines: list[Line], turn: int) -> None:
+        notes = twin["/Annots"] if twin is not None and "/Annots" in twin else None
+        for item in notes if isinstance(notes, list) else ():
+            try:
+                if isinstance(note := item.get_object(), dict):
+                    pdf_notes.place(note, glyphs, lines, turn)
+                    if (file := pdf_notes.attached(note)) and file not in self.members:
+                        self.members.append(file)
+            except Exception:
+                self.lost.append("notes or form fields that could not be read")
+
+    def page(self, page: Any, twin: Any) -> list[str]:
+        drawings = pdf_paths.drawings_of(page)
+        drawn, covers = pdf_paths.drawn(drawings), pdf_covers.Covers(page, drawings)
+        characters = page.get_textpage()
+        glyphs = pdf_glyphs.glyphs_of(characters, hidden := covers.hidden(characters))
+        turns = Counter(glyph.turn for glyph in glyphs)
+        main = max(turns, key=turns.__getitem__, default=0)
+        ways = {
+            turn: pdf_rows.in_rows(pdf_grids.with_tables(lines, drawn.turned(turn)))
+            for turn, lines in pdf_text.lines_of(glyphs, drawn, main).items()
+        }
+        ways[main] = ways[main] or [Line(0, 0, [pdf_text.Piece("", 0, 0)])]
+        self._take_notes(twin, glyphs, ways[main], main)
+        texts, doubts = zip(*map(self.writer.written, ways.values()), strict=True)
+        text = _UNREADABLE.sub(lambda sign: sign[0] if sign[0] >= "\ue000" else "\ufffd", "\n".join(texts))
+        words, is_doubtful = "".join(glyph.text for glyph in glyphs), any(doubts)
+        if len(_RIGHT_TO_LEFT.findall(words)) > len(words) / 5:
+            is_doubtful = sum(line.is_a_row and line.has_figures for line in ways[main]) > 2
+            if not hidden:  # pypdf would quote it
+                with contextlib.suppress(Exception):
+                    text = "\n".join([_from_the_right(twin, text), *(x for line in ways[main] for x in line.beside)])
+        share = pdf_paths.share_in_pictures(page, drawings)
+        if (len(words) < _STAMP_CHARS and share > 0.5) or (drawings and not words):
+            return [marks.SCANNED, text]
+        if _is_garbled(characters, words):
+            return [marks.GARBLED, text]
+        shown = marks.image("this page has a picture" if share else "this page has a drawing or a tick")
+        return [marks.DOUBTFUL * is_doubtful, shown * bool(share or drawn.has_more), text]
 
 
 def read(data: bytes) -> Reading:
-    document, lost = _opened(data), list[str]()
-    twins: list[Any] = []
-    members: list[Member] = []
-    try:
-        reader = pypdf.PdfReader(io.BytesIO(data))
-        twins = list(reader.pages)
-        members = [Member(item.alternative_name or item.name, item.content) for item in reader.attachment_list]
-        if "/XFA" in reader.root_object.get("/AcroForm", pypdf.generic.DictionaryObject()).get_object():
-            lost.append("whatever only its XFA form holds")
-    except Exception:
-        lost.append("attached files that could not be read, if any")
-    pages, writer = [], pdf_tables.Writer()
-    for index in range(len(document)):
+    document, reader, pages = _opened(data := _from_its_header(data)), _Reader(), []
+    for index, twin in enumerate(reader.twins(data, document)):
         try:
             page = document[index]
         except pypdfium2.PdfiumError:
             pages.append(f"[Page {index + 1}]\n{marks.left_out(['this page, which is corrupt'])}")
             continue
-        twin = twins[index] if len(twins) == len(document) else None
-        text = "\n".join(filter(None, _page(page, twin, writer, lost)))
+        text = "\n".join(filter(None, reader.page(page, twin)))
         pages.append(f"[Page {index + 1}]\n{text.strip() or '(blank)'}")
         page.close()
-    return Reading(marks.paragraphs(*pages, marks.left_out(lost)), tuple(members))
+    return Reading(marks.paragraphs(*pages, marks.left_out(reader.lost)), tuple(reader.members))

@@ -1,16 +1,35 @@
-"""What a PDF page draws: level and upright lines, which make strokes and tables, and whether it draws anything else."""
+"""What a PDF page draws: its objects in order, and the level and upright lines that make strokes and tables."""
 
 import ctypes
 import itertools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from pypdfium2 import raw
+from pypdfium2 import PdfMatrix, raw
 
 _MOST_POINTS = 20_000  # more is a map or a chart
 _STRAIGHT, _SHORTEST, _THICKEST = 0.7, 2.5, 2.5  # in points
 
+_DEEPEST = 15  # forms inside forms
+
 Point = tuple[float, float]
+Box = tuple[float, float, float, float]  # left, bottom, right, top
+
+
+class Drawing(NamedTuple):
+    """One of a page's objects: a text, a path, an image or a shading."""
+
+    handle: Any
+    kind: int
+    matrix: Any  # of the forms that hold it, or None
+    opacity: float  # of those forms
+
+    @property
+    def box(self) -> Box:
+        left, bottom, right, top = ctypes.c_float(), ctypes.c_float(), ctypes.c_float(), ctypes.c_float()
+        raw.FPDFPageObj_GetBounds(self.handle, left, bottom, right, top)
+        box = left.value, bottom.value, right.value, top.value
+        return self.matrix.on_rect(*box) if self.matrix else box
 
 
 class Rule(NamedTuple):
@@ -24,12 +43,56 @@ class Drawn(NamedTuple):
     upright: list[Rule]
     has_more: bool  # such as a tick, a signature or a chart
 
+    def turned(self, quarters: int) -> "Drawn":
+        """As it stands to a text that runs so many quarter turns to the left."""
+        level, upright = self.level, self.upright
+        for _ in range(quarters):
+            level, upright = [Rule(a, b, -at) for a, b, at in upright], [Rule(-b, -a, at) for a, b, at in level]
+        return Drawn(level, upright, self.has_more)
 
-def _outlines(path: Any) -> Iterator[list[Point]]:
+
+def turned(box: Box, quarters: int) -> Box:
+    """As it stands to a text that runs so many quarter turns to the left."""
+    for _ in range(quarters % 4):
+        box = box[1], -box[2], box[3], -box[0]
+    return box
+
+
+def colour_of(handle: Any, getter: Any = raw.FPDFPageObj_GetFillColor) -> tuple[int, ...]:
+    """Red, green, blue and alpha. A pattern counts as opaque black."""
+    parts = [ctypes.c_uint(value) for value in (0, 0, 0, 255)]
+    getter(handle, *parts)
+    return tuple(part.value for part in parts)
+
+
+def _matrix(handle: Any, outer: Any) -> Any:
+    raw.FPDFPageObj_GetMatrix(handle, own := raw.FS_MATRIX())
+    return PdfMatrix.from_raw(own).multiply(outer) if outer else PdfMatrix.from_raw(own)
+
+
+def _within(handles: Iterator[Any], matrix: Any, opacity: float, depth: int) -> Iterator[Drawing]:
+    for handle in handles:
+        if (kind := raw.FPDFPageObj_GetType(handle)) != raw.FPDF_PAGEOBJ_FORM:
+            yield Drawing(handle, kind, matrix, opacity)
+        elif depth < _DEEPEST:
+            inner = (raw.FPDFFormObj_GetObject(handle, n) for n in range(raw.FPDFFormObj_CountObjects(handle)))
+            yield from _within(inner, _matrix(handle, matrix), opacity * colour_of(handle)[3] / 255, depth + 1)
+
+
+def drawings_of(page: Any) -> list[Drawing]:
+    """Each is painted over those before it."""
+    return list(_within((raw.FPDFPage_GetObject(page, n) for n in range(raw.FPDFPage_CountObjects(page))), None, 1, 0))
+
+
+def share_in_pictures(page: Any, drawings: list[Drawing]) -> float:
+    boxes = (drawing.box for drawing in drawings if drawing.kind == raw.FPDF_PAGEOBJ_IMAGE)
+    area = sum((right - left) * (top - bottom) for left, bottom, right, top in boxes)
+    return float(area / (page.get_width() * page.get_height() or 1))
+
+
+def _outlines(drawing: Drawing) -> Iterator[list[Point]]:
     """Each with its points as they stand on the page."""
-    matrix, holder = path.get_matrix(), path
-    while (holder := holder.container) is not None:
-        matrix = matrix.multiply(holder.get_matrix())
+    path, matrix = drawing.handle, _matrix(drawing.handle, drawing.matrix)
     points: list[Point] = []
     x, y = ctypes.c_float(), ctypes.c_float()
     for index in range(min(raw.FPDFPath_CountSegments(path), _MOST_POINTS)):
@@ -43,10 +106,11 @@ def _outlines(path: Any) -> Iterator[list[Point]]:
         yield points
 
 
-def _is_stroked(path: Any) -> bool:
+def painting_of(path: Any) -> tuple[bool, bool]:
+    """Whether it is filled, and whether it is stroked."""
     fill, stroke = ctypes.c_int(), ctypes.c_int()
     raw.FPDFPath_GetDrawMode(path, fill, stroke)
-    return bool(stroke.value)
+    return bool(fill.value), bool(stroke.value)
 
 
 def _sides(points: list[Point], *, is_stroked: bool) -> list[tuple[Point, Point]]:
@@ -60,10 +124,10 @@ def _sides(points: list[Point], *, is_stroked: bool) -> list[tuple[Point, Point]
     return list(itertools.pairwise(points)) if is_stroked or len(points) > 5 else []
 
 
-def drawn(page: Any) -> Drawn:
+def drawn(drawings: list[Drawing]) -> Drawn:
     level, upright, has_more, count = list[Rule](), list[Rule](), False, 0
-    for path in page.get_objects([raw.FPDF_PAGEOBJ_PATH]):
-        is_stroked = _is_stroked(path)
+    for path in (drawing for drawing in drawings if drawing.kind == raw.FPDF_PAGEOBJ_PATH):
+        _, is_stroked = painting_of(path.handle)
         for points in _outlines(path):
             if (count := count + len(points)) > _MOST_POINTS:
                 return Drawn([], [], True)

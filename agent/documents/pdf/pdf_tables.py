@@ -1,5 +1,7 @@
 """A PDF's lines as text, in which each cell of a table keeps its column, from page to page too."""
 
+import itertools
+import re
 from collections import Counter
 
 from agent.documents import marks, tables
@@ -7,19 +9,30 @@ from agent.documents.pdf.pdf_text import MOST_WRAPPED, STRUCK, Line, Piece
 
 Columns = list[Piece]
 
+_TWO_FIGURES = re.compile(r"\d\S* +\S?\d")
+
 
 def _overlapping(columns: Columns, piece: Piece) -> list[int]:
     return [n for n, column in enumerate(columns) if column.left <= piece.right and piece.left <= column.right]
 
 
-def _under_their_headings(columns: Columns, rows: list[Line]) -> Columns:
-    """A heading may stand at the left of its column and the figures at the right, with nothing above them."""
+def _kinds(columns: Columns, rows: list[Line]) -> str:
+    """A letter for each column: it has a Heading only, Cells only, or Both."""
     headed, filled = (
         {n for row in part for p in row.pieces for n in _overlapping(columns, p)} for part in (rows[:1], rows[1:])
     )
+    return "".join("C" if n not in headed else "B" if n in filled else "H" for n in range(len(columns)))
+
+
+def _under_their_headings(columns: Columns, rows: list[Line]) -> Columns:
+    """A heading may stand to the left or the right of all its cells. Where those pair off, they are one column."""
+    seconds: set[int] = set()
+    for run in re.finditer("[HC]+", _kinds(columns, rows)):
+        pair = "HC|CH" if re.fullmatch("(HC|CH)+", run[0]) else "HC"
+        seconds |= {run.start() + found.end() - 1 for found in re.finditer(pair, run[0])}
     joined: Columns = []
     for number, column in enumerate(columns):
-        if number not in headed and number - 1 in headed - filled:
+        if number in seconds:
             joined[-1].right = column.right
         else:
             joined.append(column)
@@ -66,7 +79,7 @@ def _table_at(lines: list[Line], start: int) -> list[Line]:
         line, above = lines[index], lines[index - 1]
         is_far = abs(above.base - line.base) > 4 * max(line.height, above.height)
         crosses = not line.is_a_row and len(_overlapping(lines[end - 1].pieces, line.pieces[-1])) > 1
-        if is_far or crosses or index - end > MOST_WRAPPED:
+        if line.cells or is_far or crosses or index - end > MOST_WRAPPED:
             break
         if line.is_a_row:
             end = index + 1
@@ -75,10 +88,26 @@ def _table_at(lines: list[Line], start: int) -> list[Line]:
     if end == start + 1 or max(filled.values(), default=0) < 2:  # wide gaps in prose do not line up
         return []
     while end < len(lines) and lines[end].pieces[0].left > columns[0].right:  # such as a total that stands alone
-        if not 0 < lines[end - 1].base - lines[end].base < 2.5 * lines[end].height:
+        if lines[end].cells or not 0 < lines[end - 1].base - lines[end].base < 2.5 * lines[end].height:
             break
         end += 1
     return lines[start:end]
+
+
+def _is_doubtful(table: list[Line], columns: Columns) -> bool:
+    """Whether a figure may have been put in the wrong column, or under the wrong heading."""
+    rows = [line for line in table if line.is_a_row]
+    with_figures = [row for row in rows if row.has_figures]
+    if len(with_figures) < 3 or len(columns) < 3:
+        return False
+    for row in with_figures:
+        places = [_place(piece, columns) for piece in row.pieces if piece.is_a_figure]
+        astride = (p for p in row.pieces if p.is_a_figure and len(_overlapping(columns, p)) > 1)
+        if len(set(places)) < len(places) or any(_TWO_FIGURES.search(piece.text) for piece in astride):
+            return True
+    kinds = "" if rows[0].has_figures else _kinds(columns, rows)
+    is_sparse = len(columns) > 4 and sum(len(row.pieces) for row in rows) < 0.4 * len(rows) * len(columns)
+    return is_sparse or ("H" in kinds and "C" in kinds[1:])
 
 
 class Writer:
@@ -97,15 +126,19 @@ class Writer:
             self._last = columns
         return stretch, columns if table else []
 
-    def written(self, lines: list[Line]) -> str:
+    def written(self, lines: list[Line]) -> tuple[str, bool]:
+        """With whether the layout of a table among them is in doubt."""
         out: list[str] = []
-        at = 0
+        at, is_doubtful = 0, False
         while at < len(lines):
-            stretch, columns = self._columns_at(lines, at)
+            stretch, columns = ([lines[at]], []) if lines[at].cells else self._columns_at(lines, at)
+            is_doubtful = is_doubtful or _is_doubtful(stretch, columns)
             for line in stretch:
-                out.append(_row(line, columns) if len(columns) > 1 else " ".join(piece.text for piece in line.pieces))
+                if line.cells:
+                    out.append(tables.row_of(line.cells) if len(line.cells) > 1 else line.cells[0])
+                else:
+                    out.append(_row(line, columns) if len(columns) > 1 else " ".join(p.text for p in line.pieces))
                 out += line.beside
             at += len(stretch)
-        text = "\n".join(out).replace(f"{marks.CLOSE} {STRUCK}", " ")
-        # Where PDFium counts in UTF-16, a character may come as two halves.
-        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        kept = (text for above, text in itertools.pairwise(["", *out]) if not text == above == marks.COVERED)
+        return "\n".join(kept).replace(f"{marks.CLOSE} {STRUCK}", " "), is_doubtful

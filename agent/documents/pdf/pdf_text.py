@@ -1,26 +1,20 @@
 """A PDF page's lines, from where its characters stand: with powers and strokes marked, and gaps kept."""
 
-import ctypes
+import bisect
 import itertools
-import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
-
-from pypdfium2 import raw
 
 from agent.documents import marks
-from agent.documents.pdf.pdf_paths import Drawn, Rule
+from agent.documents.pdf.pdf_glyphs import Glyph, is_plain
+from agent.documents.pdf.pdf_paths import Drawn, Rule, turned
 
-_HYPHEN = "\x02"  # PDFium's, for one at the end of a line
 _CELL_GAP = 0.8  # of a line's height
+_SPREAD_GAP = 2.5  # Chinese and Japanese spread a word's characters to fill its cell
 MOST_WRAPPED = 12  # lines of one cell
-_MOST_BACK = 80  # lines
-_FEW_WORDS, _SHORT = 3, 9  # the second in a line's heights
+_LABEL_CHARS = 50
 _FIGURE = re.compile(r"[(+−-]?\D{0,4}\d[\d\s.,'/:-]*\D{0,4}")  # or a date
-_LEADER_DOTS = 5
 _LIST_LABEL = re.compile(r"\W|\(?\w{1,3}[.)]|[\d.]+\.\d*")
 STRUCK = marks.opening("Struck out")
 
@@ -33,6 +27,10 @@ class Piece:
     left: float
     right: float
 
+    @property
+    def is_a_figure(self) -> bool:
+        return bool(_FIGURE.fullmatch(self.text))
+
 
 @dataclass(eq=False)
 class Line:
@@ -40,62 +38,21 @@ class Line:
     height: float
     pieces: list[Piece]
     beside: list[str] = field(default_factory=list)  # notes and fields
+    cells: list[str] = field(default_factory=list)  # if it is a row of a ruled table
+    depth: float = 0  # from such a row's first line to its last
 
     @property
     def has_figures(self) -> bool:
-        return any(_FIGURE.fullmatch(piece.text) for piece in self.pieces)
+        return any(piece.is_a_figure for piece in self.pieces)
 
     @property
     def is_a_row(self) -> bool:
         if len(self.pieces) != 2:
             return len(self.pieces) > 2
-        return not _LIST_LABEL.fullmatch(self.pieces[0].text) or bool(_FIGURE.fullmatch(self.pieces[1].text))
+        return not _LIST_LABEL.fullmatch(self.pieces[0].text) or self.pieces[1].is_a_figure
 
 
-class _Glyph(NamedTuple):
-    text: str
-    before: str  # nothing, a space or a line's end
-    left: float
-    right: float
-    base: float
-    height: float
-
-
-def _glyphs(page: Any, count: int) -> Iterator[_Glyph]:
-    """Measured along the direction in which most of the page is written."""
-    angles = sorted(round(raw.FPDFText_GetCharAngle(page, count * n // 9) / (math.pi / 2)) % 4 for n in range(9))
-    quarter, before = angles[4], ""
-    box, x, y = raw.FS_RECTF(), ctypes.c_double(), ctypes.c_double()
-    for index in range(count):
-        code = raw.FPDFText_GetUnicode(page, index)
-        text = chr(code) if 0 < code < 0x110000 else "\ufffd"
-        if text.isspace():
-            before = "\n" if text in "\r\n" else before or " "
-            continue
-        raw.FPDFText_GetLooseCharBox(page, index, box)
-        raw.FPDFText_GetCharOrigin(page, index, x, y)
-        if quarter % 2:
-            along, base, height = (box.bottom, box.top), x.value, box.right - box.left
-        else:
-            along, base, height = (box.left, box.right), y.value, box.top - box.bottom
-        left, right = along if quarter in (0, 3) else (-along[1], -along[0])
-        yield _Glyph("-" if text == _HYPHEN else text, before, left, right, base if quarter < 2 else -base, height)
-        before = "\n" if text == _HYPHEN else ""
-
-
-def _without_leaders(glyphs: Iterator[_Glyph]) -> Iterator[_Glyph]:
-    """A row of dots from a name to its figure is a gap."""
-    before = ""
-    for are_dots, alike in itertools.groupby(glyphs, lambda glyph: glyph.text == "."):
-        first, *rest = alike
-        if are_dots and len(rest) >= _LEADER_DOTS:
-            before = "\n" if first.before == "\n" else " "
-        else:
-            yield from (first._replace(before=first.before or before) if before else first, *rest)
-            before = ""
-
-
-def _struck_out(glyphs: list[_Glyph], strokes: list[Rule]) -> list[_Glyph]:
+def _struck_out(glyphs: list[Glyph], strokes: list[Rule]) -> list[Glyph]:
     """That is how a redline shows its deletions. A chart's line through a label goes on beyond it."""
     by_base = defaultdict[int, list[int]](list)
     for index, glyph in enumerate(glyphs if strokes else ()):
@@ -110,22 +67,24 @@ def _struck_out(glyphs: list[_Glyph], strokes: list[Rule]) -> list[_Glyph]:
         }
         if sum(glyph.right - glyph.left for glyph in crossed.values()) > 0.65 * (right - left):
             for index, glyph in crossed.items():
-                if glyph.text.isalnum() or len(crossed) > 1:
-                    glyphs[index] = glyph._replace(text=STRUCK + glyph.text.removeprefix(STRUCK)[0] + marks.CLOSE)
+                if (glyph.text.isalnum() or len(crossed) > 1) and not glyph.text.startswith(STRUCK):
+                    glyphs[index] = glyph._replace(text=STRUCK + glyph.text + marks.CLOSE)
     return glyphs
 
 
-def _is_ruled_off(before: Piece, glyph: _Glyph, upright: list[Rule]) -> bool:
-    return any(before.right - 1 < rule.at < glyph.left + 1 and rule.start < glyph.base < rule.end for rule in upright)
+def _is_ruled_off(before: Piece, glyph: Glyph, upright: list[Rule], places: list[float]) -> bool:
+    between = upright[bisect.bisect(places, before.right - 1) : bisect.bisect(places, glyph.left + 1)]
+    return any(rule.start < glyph.base < rule.end for rule in between)
 
 
-def lines_of(page: Any, count: int, drawn: Drawn) -> list[Line]:
-    """In the order of the file, which keeps columns of prose apart."""
+def _lines(glyphs: list[Glyph], drawn: Drawn) -> list[Line]:
+    """Within one string PDFium sees no gap and no new line, however far its characters stand apart."""
     lines: list[Line] = []
-    for glyph in _struck_out(list(_without_leaders(_glyphs(page, count))), drawn.level) if count else ():
-        piece = Piece(glyph.text, glyph.left, glyph.right)
+    upright = sorted(drawn.upright, key=lambda rule: rule.at)
+    places = [rule.at for rule in upright]
+    for glyph in _struck_out(glyphs, drawn.level):
         if not lines:
-            lines.append(Line(glyph.base, glyph.height, [piece]))
+            lines.append(Line(glyph.base, glyph.height, [Piece(glyph.text, glyph.left, glyph.right)]))
             continue
         line, last = lines[-1], lines[-1].pieces[-1]
         height = line.height or 1
@@ -133,52 +92,42 @@ def lines_of(page: Any, count: int, drawn: Drawn) -> list[Line]:
         is_small = glyph.height < line.height * 0.9 and -0.6 < gap < 0.3
         if is_small and (0.15 < rise < 0.7 or -0.4 < rise < -0.08):
             last.text += marks.shifted(glyph.text, rise)
-        elif (abs(rise) > 0.4 and (glyph.before or gap < -2)) or (glyph.before == "\n" and gap < -0.3):
-            lines.append(Line(glyph.base, glyph.height, [piece]))
+        elif (glyph.before == "\n" and gap < -0.3) or (
+            abs(rise) > 0.4 and (glyph.before or gap < -2 or (abs(rise) > 0.8 and is_plain(glyph.text)))
+        ):
+            lines.append(Line(glyph.base, glyph.height, [Piece(glyph.text, glyph.left, glyph.right)]))
             continue
         else:
             line.base, line.height = glyph.base, glyph.height or line.height
-            if glyph.before and (gap > _CELL_GAP or _is_ruled_off(last, glyph, drawn.upright)):
-                line.pieces.append(piece)
+            if (glyph.before or (gap > 0.2 and height > 1)) and (
+                gap > (_CELL_GAP if glyph.before or is_plain(glyph.text) else _SPREAD_GAP)
+                or _is_ruled_off(last, glyph, upright, places)
+            ):
+                line.pieces.append(Piece(glyph.text, glyph.left, glyph.right))
                 continue
             last.text += (" " if glyph.before == " " or (glyph.before and gap > 0.1) else "") + glyph.text
         last.left, last.right = min(last.left, glyph.left), max(last.right, glyph.right)
-    return _in_rows(lines) if lines else []
+    return lines
 
 
-def _is_short(line: Line) -> bool:
-    return all(
-        len(piece.text.split()) <= _FEW_WORDS and piece.right - piece.left < _SHORT * line.height
-        for piece in line.pieces
-    )
+def _as_a_glyph(label: Line, quarters: int) -> Glyph:
+    (piece,) = label.pieces
+    box = piece.left, label.base - label.height / 5, piece.right, label.base + label.height * 0.8
+    left, bottom, right, _ = turned(box, quarters)
+    return Glyph(piece.text, " ", left, right, bottom, label.height, 0)
 
 
-def _share_a_column(line: Line, other: Line) -> bool:
-    return any(a.left < b.right and b.left < a.right for a in line.pieces for b in other.pieces)
+def lines_of(glyphs: list[Glyph], drawn: Drawn, main: int) -> dict[int, list[Line]]:
+    """By their direction, the main one first, and in the order of the file, which keeps columns of prose apart.
 
-
-def _loose(lines: list[Line]) -> set[Line]:
-    """Those that are no part of a paragraph, which has a long line, or of a table of their own."""
-    blocks = [[lines[0]]]
-    for above, line in itertools.pairwise(lines):
-        if 0 < above.base - line.base < 2 * line.height and _share_a_column(above, line):
-            blocks[-1].append(line)
+    A short label that is turned, such as a narrow column's heading, keeps its place among the main lines.
+    """
+    ways: dict[int, list[Glyph]] = {main: []}
+    for turn, alike in itertools.groupby(glyphs, lambda glyph: glyph.turn):
+        run = list(alike)
+        labels = _lines(run, Drawn([], [], has_more=False)) if turn != main else []
+        if labels and all(len(line.pieces) == 1 and len(line.pieces[0].text) < _LABEL_CHARS for line in labels):
+            ways[main] += [_as_a_glyph(line, main - turn) for line in labels]
         else:
-            blocks.append([line])
-    short = (block for block in blocks if all(map(_is_short, block)))
-    return {line for block in short if sum(one.is_a_row for one in block) < 3 for line in block}
-
-
-def _in_rows(lines: list[Line]) -> list[Line]:
-    """A file may give a figure after the wrapped cell beside it, or all values after all labels. They join them."""
-    rows, loose = list[Line](), _loose(lines)
-    for line in lines:
-        near = (row for row in rows[-_MOST_BACK:] if line in loose and abs(row.base - line.base) < 0.7 * line.height)
-        row = min(
-            (r for r in near if not _share_a_column(r, line)), key=lambda r: abs(r.base - line.base), default=None
-        )
-        if row and (_is_short(row) or (line.has_figures and row in rows[-MOST_WRAPPED:])):
-            row.pieces = sorted([*row.pieces, *line.pieces], key=lambda piece: piece.left)
-        else:
-            rows.append(line)
-    return rows
+            ways.setdefault(turn, []).extend([run[0]._replace(before=run[0].before or " "), *run[1:]])
+    return {turn: _lines(way, drawn.turned(turn)) for turn, way in ways.items()}

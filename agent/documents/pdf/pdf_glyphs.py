@@ -1,0 +1,123 @@
+"""A PDF page's characters, each measured along the direction in which it is written. A covered one is never given."""
+
+import ctypes
+import itertools
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from pypdfium2 import raw
+
+from agent.documents import marks
+
+_HYPHEN = "\x02"  # PDFium's, for one at the end of a line
+_NO_SPACES = {0x0B, 0x0C, 0x1C, 0x1D, 0x1E, 0x1F}  # letters with no known code, which Python takes for spaces
+_LEADER_DOTS = 5
+_WORD_GAP = 0.14  # of a line's height
+_SIGN_FONTS = {"symbol": "symbol", "wingdings2": "wingdings 2", "wingdings3": "", "wingdings": "wingdings"}
+
+
+class Glyph(NamedTuple):
+    text: str
+    before: str  # nothing, a space or a line's end
+    left: float
+    right: float
+    base: float
+    height: float
+    turn: int  # in quarters to the left
+
+
+def is_plain(text: str) -> bool:
+    """Whether it is of a script that runs from the left, with spaces between its words."""
+    return text < "\u0590" or "\u1e00" <= text < "\u2e80" or "\U0001d400" <= text < "\U0001d800"
+
+
+def _in_its_font(page: Any, index: int, code: int) -> str:
+    """Word gives the signs of Symbol and Wingdings private codes."""
+    raw.FPDFText_GetFontInfo(page, index, name := ctypes.create_string_buffer(200), len(name), None)
+    font = name.value.decode(errors="replace").lower().replace(" ", "")
+    sign = marks.sign(next((known for part, known in _SIGN_FONTS.items() if part in font), ""), code)
+    return sign if len(sign) == 1 else chr(code)
+
+
+def _characters(page: Any) -> Iterator[tuple[int, str]]:
+    codes = [raw.FPDFText_GetUnicode(page, index) for index in range(raw.FPDFText_CountChars(page))]
+    numbered = enumerate(codes)
+    for index, code in numbered:
+        if 0x20 <= code < 0xD800:
+            yield index, chr(code)
+        elif code >> 10 == 0x36 and index + 1 < len(codes) and codes[index + 1] >> 10 == 0x37:
+            yield index, chr(0x10000 + ((code & 0x3FF) << 10 | next(numbered)[1] & 0x3FF))  # two halves in UTF-16
+        elif 0xF020 <= code <= 0xF0FF:
+            yield index, _in_its_font(page, index, code)
+        else:
+            is_known = 0 < code < 0x110000 and code >> 11 != 0x1B and code not in _NO_SPACES
+            yield index, chr(code) if is_known else "\ufffd"
+
+
+def _placed(page: Any, hidden: set[int]) -> Iterator[Glyph]:
+    box, matrix, x, y = raw.FS_RECTF(), raw.FS_MATRIX(), ctypes.c_double(), ctypes.c_double()
+    before, turn, across = "", 0, math.inf
+    for index, text in _characters(page):
+        if text.isspace():
+            before = "\n" if text in "\r\n" else before or " "
+            continue
+        raw.FPDFText_GetLooseCharBox(page, index, box)
+        raw.FPDFText_GetCharOrigin(page, index, x, y)
+        if (x.value if turn % 2 else y.value) != across:  # it has left the line, so it may run another way
+            raw.FPDFText_GetMatrix(page, index, matrix)
+            turn = round(math.atan2(matrix.b, matrix.a) / (math.pi / 2)) % 4
+            across = x.value if turn % 2 else y.value
+        if turn % 2:
+            start, end, height = box.bottom, box.top, box.right - box.left
+        else:
+            start, end, height = box.left, box.right, box.top - box.bottom
+        left, right = (start, end) if turn < 2 else (-end, -start)
+        shown = marks.COVERED if index in hidden else "-" if text == _HYPHEN else text
+        yield Glyph(shown, before, left, right, across if turn in (0, 3) else -across, height, turn)
+        before = "\n" if text == _HYPHEN else ""
+
+
+def _spaced(glyphs: list[Glyph]) -> list[Glyph]:
+    """PDFium misses a space that is only a gap. Letters that are all set wide stay one word."""
+    gaps = [
+        math.inf if b.before or a.base != b.base else (b.left - a.right) / (b.height or math.inf)
+        for a, b in itertools.pairwise(glyphs)
+    ]
+    for index, gap in enumerate(gaps):
+        if _WORD_GAP < gap < math.inf and is_plain(glyphs[index].text) and is_plain(glyphs[index + 1].text):
+            beside = [one for one in (*gaps[max(index - 1, 0) : index], *gaps[index + 1 : index + 2]) if one < math.inf]
+            if gap - max(min(beside, default=_WORD_GAP), 0) > _WORD_GAP:
+                glyphs[index + 1] = glyphs[index + 1]._replace(before=" ")
+    return glyphs
+
+
+def _without_leaders(glyphs: list[Glyph]) -> Iterator[Glyph]:
+    """A row of dots from a name to its figure is a gap."""
+    before = ""
+    for are_dots, alike in itertools.groupby(glyphs, lambda glyph: glyph.text == "."):
+        first, *rest = alike
+        if are_dots and len(rest) >= _LEADER_DOTS:
+            before = "\n" if first.before == "\n" else " "
+        else:
+            yield from (first._replace(before=first.before or before) if before else first, *rest)
+            before = ""
+
+
+def _with_one_mark(glyphs: Iterator[Glyph]) -> list[Glyph]:
+    """For each run of covered characters, so that not even their number is told."""
+    kept: list[Glyph] = []
+    for glyph in glyphs:
+        last = kept[-1] if kept else None
+        if not last or marks.COVERED not in (last.text, glyph.text):
+            kept.append(glyph)
+        elif last.text == glyph.text and max(abs(glyph.base - last.base) * 2, glyph.left - last.right) < last.height:
+            kept[-1] = last._replace(right=max(last.right, glyph.right))
+        else:
+            kept.append(glyph._replace(before=glyph.before or " "))
+    return kept
+
+
+def glyphs_of(page: Any, hidden: set[int]) -> list[Glyph]:
+    glyphs = _placed(page, hidden)
+    return list(_without_leaders(_spaced(_with_one_mark(glyphs) if hidden else list(glyphs))))

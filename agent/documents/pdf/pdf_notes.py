@@ -1,0 +1,84 @@
+"""A PDF page's annotations: comments, marked words, links, fields and attached files."""
+
+import re
+from typing import Any
+
+from pypdf.generic import EmbeddedFile
+
+from agent.documents import marks
+from agent.documents.pdf import pdf_fields
+from agent.documents.pdf.pdf_glyphs import Glyph
+from agent.documents.pdf.pdf_paths import Box, turned
+from agent.documents.pdf.pdf_text import Line
+from agent.documents.reading import Member
+from agent.text.lines import one_line
+
+_ON_TEXT = {
+    "/Highlight": "Highlighted",
+    "/Underline": "Underlined",
+    "/Squiggly": "Underlined",
+    "/StrikeOut": marks.DELETED,
+    "/Redact": "To be redacted",
+}
+_DRAWN = {"/Ink": "Handwriting", "/Stamp": "Stamp", "/Line": "Line", "/Square": "Box", "/Circle": "Ring"}
+
+
+def attached(note: Any) -> Member | None:
+    """The file behind a paperclip, unless it is only a link to one."""
+    if note.get("/Subtype") != "/FileAttachment" or not isinstance(spec := note["/FS"], dict) or "/EF" not in spec:
+        return None
+    file = EmbeddedFile("attachment", note["/FS"])
+    return Member(str(file.alternative_name or file.name), file.content)
+
+
+def _words_in(box: Box, glyphs: list[Glyph]) -> str:
+    boxes, words = [turned(box, turn) for turn in range(4)], []
+    for glyph in glyphs:
+        left, bottom, right, top = boxes[glyph.turn]
+        if bottom < glyph.base + glyph.height / 4 < top and left < (glyph.left + glyph.right) / 2 < right:
+            words.append(glyph.before + glyph.text)
+    return "".join(words)
+
+
+def _note(note: Any, glyphs: list[Glyph]) -> str:
+    kind = note.get("/Subtype")
+    if kind == "/Widget":
+        return pdf_fields.described(note)
+    if kind == "/Link":
+        address = note["/A"].get("/URI") if "/A" in note else None
+        return f"[Link: {address.get_object()}]" if address else ""
+    if kind == "/Popup":
+        return ""
+    author, words = (str(note[key]) if key in note else "" for key in ("/T", "/Contents"))
+    words = words or (re.sub("<[^>]*>", " ", str(note["/RC"])) if "/RC" in note else "")
+    corners = [float(value) for value in note["/QuadPoints"]] if "/QuadPoints" in note else []
+    quads = [(corners[at : at + 8 : 2], corners[at + 1 : at + 8 : 2]) for at in range(0, len(corners) - 7, 8)]
+    about = one_line(" ".join(_words_in((min(x), min(y), max(x), max(y)), glyphs) for x, y in quads))
+    if kind == "/FileAttachment" and (file := attached(note)):
+        said = f"[Attached here: {one_line(file.name)}]"
+        return said if words.strip() in ("", file.name) else f"{said} {marks.comment(author, words)}"
+    if kind == "/Caret":
+        return marks.marked(marks.INSERTED, one_line(words), author)
+    said = [marks.marked(_ON_TEXT[kind], about, author)] if kind in _ON_TEXT else []
+    if kind in _DRAWN:
+        said.append(f"[{_DRAWN[kind]} drawn on the page]")
+    return " ".join([*said, marks.comment(author, words)] if words.strip() else said)
+
+
+def place(note: Any, glyphs: list[Glyph], lines: list[Line], turn: int) -> None:
+    """It goes after the line that is nearest."""
+    if not (said := _note(note, glyphs)):
+        return
+    xs, ys = ([float(value) for value in note["/Rect"][n::2]] if "/Rect" in note else [0] for n in (0, 1))
+    left, bottom, _, top = turned((min(xs), min(ys), max(xs), max(ys)), turn)
+
+    def distance(line: Line) -> float:
+        across = max(line.pieces[0].left - left, left - line.pieces[-1].right, 0)
+        middle = (bottom + top) / 2 - line.height / 3
+        return max(middle - line.base, line.base - line.depth - middle, 0) * 10 + across
+
+    nearest = min(lines, key=distance)
+    address = said.removeprefix("[Link: ").removesuffix("]").removeprefix("mailto:")
+    is_written_out = said.startswith("[Link") and any(address in piece.text for piece in nearest.pieces)
+    if said not in nearest.beside and not is_written_out:
+        nearest.beside.append(said)
