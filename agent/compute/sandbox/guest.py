@@ -24,8 +24,9 @@ COMMON = (
     "html.parser json pathlib pprint random re shutil sqlite3 statistics string tempfile textwrap typing unicodedata "
     "uuid xml.etree.ElementTree zipfile zoneinfo _strptime encodings.cp1252 encodings.utf_8_sig encodings.cp437 "
     "openpyxl openpyxl.chart openpyxl.formatting.rule xlsxwriter tzdata "
-    "agent.compute.sandbox.guest_workbooks"
+    "agent.compute.sandbox.guest_workbooks agent.compute.sandbox.guest_pdfs"
 )
+NO_AES = "pypdf has no AES here. It cannot save with AES, and a PDF that needs a password must be attached unlocked."
 kept_as_text = [0]
 
 
@@ -142,7 +143,8 @@ def told(error: BaseException) -> str:
         return "MemoryError"
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == NAME]
     lines = [f"Line {frame.lineno}: {frame.line}\n" for frame in frames[-5:]]
-    return "".join([*lines, *traceback.format_exception_only(error)]).strip()[-2000:]
+    lacks_aes = type(error).__name__ == "DependencyError" and "AES" in str(error)
+    return "".join([*lines, *([NO_AES] if lacks_aes else traceback.format_exception_only(error))]).strip()[-2000:]
 
 
 def main(code: str, zone: str) -> dict[str, Any]:
@@ -179,6 +181,10 @@ def main(code: str, zone: str) -> dict[str, Any]:
 
             guard_openpyxl()
             guest_workbooks.mend()
+        if "pypdf" in code:
+            from agent.compute.sandbox import guest_pdfs
+
+            guest_pdfs.mend()
         if "xlsxwriter" in code:
             guard_xlsxwriter()
         tree = MarkFormulas().visit(tree) if "openpyxl" in code or "xlsxwriter" in code else tree

@@ -13,10 +13,17 @@ from pathlib import Path
 import eryx
 
 from agent.compute import limits, watchdog
+from agent.compute.sandbox import unlocking
 from agent.compute.scratch import Scratch
 from agent.errors import Refused
 
-_LIBRARIES = {"openpyxl": "paper-xlsx", "et_xmlfile": "et-xmlfile", "xlsxwriter": "xlsxwriter", "tzdata": "tzdata"}
+_LIBRARIES = {
+    "openpyxl": "paper-xlsx",
+    "et_xmlfile": "et-xmlfile",
+    "xlsxwriter": "xlsxwriter",
+    "tzdata": "tzdata",
+    "pypdf": "pypdf",
+}
 _OURS = {path.name: path.read_text() for path in sorted(Path(__file__).parent.glob("guest*.py"))}
 _START = """\
 import sys
@@ -76,6 +83,8 @@ def run(scratch: Scratch, code: str, seconds: float, zone: str) -> list[str]:
 
         sandbox = _sandbox(volumes, hear)
         watchdog.watch(scratch, seconds)
+        if "pypdf" in code:
+            unlocking.unlock_pdfs(scratch)
         try:
             report = sandbox.execute(f"{_START}result = guest.main({code!r}, {zone!r})").result
         except eryx.EryxError as error:

@@ -83,7 +83,7 @@ class _Reader:
                 if len((reader := pypdf.PdfReader(io.BytesIO(data))).pages) == len(document):
                     self._take_files(reader)
                     return list(reader.pages)
-            except Exception:  # noqa: S112
+            except Exception:
                 continue
         self.lost.append("notes, form fields and attached files that could not be read, if any")
         return [None] * len(document)
@@ -92,7 +92,9 @@ class _Reader:
         try:
             if "/XFA" in reader.root_object.get("/AcroForm", pypdf.generic.DictionaryObject()).get_object():
                 self.lost.append("whatever only its XFA form holds")
-            self.members += (Member(item.alternative_name or item.name, item.content) for item in reader.attachment_list)
+            self.members += (
+                Member(item.alternative_name or item.name, item.content) for item in reader.attachment_list
+            )
         except Exception:
             self.lost.append("attached files that could not be read, if any")
 

@@ -7,7 +7,7 @@ from typing import Any
 import pypdf
 
 from agent.documents import marks
-from agent.text.lines import one_line
+from agent.text.lines import counted, one_line, shortened
 
 _READ_ONLY, _REQUIRED, _MULTILINE, _RADIO, _PUSHED, _EDITABLE, _SEVERAL = (1 << n for n in (0, 1, 12, 15, 16, 18, 21))
 _HIDDEN = 2
@@ -64,7 +64,8 @@ def _choice(widget: Any, flags: int, value: Any) -> tuple[str, list[str]]:
     return "", [f"{kind} of {' / '.join(named[:_MOST_CHOICES])}{more}" if named else "choice"]
 
 
-def described(widget: Any) -> str:
+def described(widget: Any, beside: str) -> str:
+    """`beside` is the nearest text, where the line has several."""
     kind, value, flags = _inherited(widget, "/FT"), _inherited(widget, "/V"), int(_inherited(widget, "/Ff") or 0)
     name = ".".join(reversed([str(field["/T"]) for field in _lineage(widget) if "/T" in field]))
     label, about = one_line(str(_inherited(widget, "/TU") or "")) or one_line(name), list[str]()
@@ -78,10 +79,15 @@ def described(widget: Any) -> str:
         value, about = _choice(widget, flags, value)
     elif not str(value or "").strip():
         most = _inherited(widget, "/MaxLen")
-        about = ["lines of text" if flags & _MULTILINE else "text", *[f"at most {most} characters"] * bool(most)]
+        about = [
+            "lines of text" if flags & _MULTILINE else "text",
+            *[f"at most {counted(int(most or 0), 'character')}"] * bool(most),
+        ]
     if not (value := one_line(str(value or ""))):
         if int(widget["/F"] if "/F" in widget else 0) & _HIDDEN:  # noqa: SIM401 (only [] follows a reference)
             return ""
         about += ["required"] * bool(flags & _REQUIRED) + ["read-only"] * bool(flags & _READ_ONLY)
+    if about and beside.strip() and (flags & _RADIO or not _inherited(widget, "/TU")):
+        about.append(f"beside “{shortened(marks.finished(beside), 40)}”")
     about = [f"name={_quoted(name)}"] * (name != label) + about
     return f"[Field {label}: {value or 'empty'}]" + (f" ({', '.join(about)})" if about else "")

@@ -12,6 +12,7 @@ from agent.documents import marks
 
 _HYPHEN = "\x02"  # PDFium's, for one at the end of a line
 _NO_SPACES = {0x0B, 0x0C, 0x1C, 0x1D, 0x1E, 0x1F}  # letters with no known code, which Python takes for spaces
+_GUESS = "?"  # a space that PDFium has put in
 _LEADER_DOTS = 5
 _WORD_GAP = 0.14  # of a line's height
 _SIGN_FONTS = {"symbol": "symbol", "wingdings2": "wingdings 2", "wingdings3": "", "wingdings": "wingdings"}
@@ -19,7 +20,7 @@ _SIGN_FONTS = {"symbol": "symbol", "wingdings2": "wingdings 2", "wingdings3": ""
 
 class Glyph(NamedTuple):
     text: str
-    before: str  # nothing, a space or a line's end
+    before: str  # nothing, a space, a line's end, or a tab for a cell's
     left: float
     right: float
     base: float
@@ -60,7 +61,8 @@ def _placed(page: Any, hidden: set[int]) -> Iterator[Glyph]:
     before, turn, across = "", 0, math.inf
     for index, text in _characters(page):
         if text.isspace():
-            before = "\n" if text in "\r\n" else before or " "
+            is_a_guess = text == " " and not before and raw.FPDFText_IsGenerated(page, index) == 1
+            before = "\n" if text in "\r\n" or before == "\n" else _GUESS if is_a_guess else " "
             continue
         raw.FPDFText_GetLooseCharBox(page, index, box)
         raw.FPDFText_GetCharOrigin(page, index, x, y)
@@ -78,17 +80,33 @@ def _placed(page: Any, hidden: set[int]) -> Iterator[Glyph]:
         before = "\n" if text == _HYPHEN else ""
 
 
+def _is_over(glyph: Glyph, last: Glyph) -> bool:
+    """Whether it begins a cell over the end of one that is too long. An accent goes back too, but is no letter."""
+    pair = last.text + glyph.text
+    return glyph.left < last.left - 0.1 * glyph.height and pair.isascii() and pair.isalnum()
+
+
 def _spaced(glyphs: list[Glyph]) -> list[Glyph]:
-    """PDFium misses a space that is only a gap. Letters that are all set wide stay one word."""
+    """A space is a gap wider than those beside it. PDFium misses some, and sees others among letters set wide."""
     gaps = [
-        math.inf if b.before or a.base != b.base else (b.left - a.right) / (b.height or math.inf)
+        math.inf
+        if b.before not in ("", _GUESS) or a.base != b.base
+        else (b.left - a.right) / (max(a.height, b.height) or math.inf)
         for a, b in itertools.pairwise(glyphs)
     ]
     for index, gap in enumerate(gaps):
-        if _WORD_GAP < gap < math.inf and is_plain(glyphs[index].text) and is_plain(glyphs[index + 1].text):
+        if glyphs[index + 1].before == _GUESS:
+            is_even = index > 0 and not glyphs[index].before and 0.03 < gaps[index - 1] < _WORD_GAP
+            glyphs[index + 1] = glyphs[index + 1]._replace(
+                before="" if is_even and abs(gap - gaps[index - 1]) < 0.01 else " "
+            )
+        elif _WORD_GAP < gap < math.inf and is_plain(glyphs[index].text) and is_plain(glyphs[index + 1].text):
             beside = [one for one in (*gaps[max(index - 1, 0) : index], *gaps[index + 1 : index + 2]) if one < math.inf]
-            if gap - max(min(beside, default=_WORD_GAP), 0) > _WORD_GAP:
+            is_in_a_number = all(glyph.text in "0123456789.," for glyph in glyphs[index : index + 2])
+            if gap - max(min(beside, default=_WORD_GAP), 0) > _WORD_GAP * (1 + is_in_a_number):
                 glyphs[index + 1] = glyphs[index + 1]._replace(before=" ")
+        elif gap < -0.5 and _is_over(glyphs[index + 1], glyphs[index]):
+            glyphs[index + 1] = glyphs[index + 1]._replace(before="\t")
     return glyphs
 
 
@@ -104,7 +122,7 @@ def _without_leaders(glyphs: list[Glyph]) -> Iterator[Glyph]:
             before = ""
 
 
-def _with_one_mark(glyphs: Iterator[Glyph]) -> list[Glyph]:
+def _with_one_mark(glyphs: list[Glyph]) -> list[Glyph]:
     """For each run of covered characters, so that not even their number is told."""
     kept: list[Glyph] = []
     for glyph in glyphs:
@@ -119,5 +137,5 @@ def _with_one_mark(glyphs: Iterator[Glyph]) -> list[Glyph]:
 
 
 def glyphs_of(page: Any, hidden: set[int]) -> list[Glyph]:
-    glyphs = _placed(page, hidden)
-    return list(_without_leaders(_spaced(_with_one_mark(glyphs) if hidden else list(glyphs))))
+    glyphs = _spaced(list(_placed(page, hidden)))
+    return list(_without_leaders(_with_one_mark(glyphs) if hidden else glyphs))

@@ -2,15 +2,18 @@
 
 import bisect
 import itertools
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from agent.documents import tables
 from agent.documents.pdf.pdf_paths import Drawn, Rule
-from agent.documents.pdf.pdf_text import MOST_WRAPPED, Line, Piece
+from agent.documents.pdf.pdf_text import Line, Piece
 
 _NEAR = 3  # in points: rules this close meet, or are one double rule
+_HEADING_ROWS = 3
+_YEAR = re.compile(r"\D*(19|20)\d\d\D*|Q\d")
 _MOST_CROSSINGS = 200_000  # more is a map or a chart
 
 
@@ -26,6 +29,9 @@ class _Cell(NamedTuple):
     bottom: int
     left: int
     right: int
+
+
+_Record = dict[_Cell, list[_Word]]
 
 
 def _joined(rules: list[Rule]) -> list[Rule]:
@@ -112,6 +118,10 @@ def _text(words: Iterable[_Word]) -> str:
     return "".join(joint + line.text for joint, line in zip(["", *joints], lines, strict=False))
 
 
+def _may_be_a_heading(word: _Word) -> bool:
+    return bool(_YEAR.fullmatch(word.piece.text)) or not word.piece.is_a_figure
+
+
 def _is_a_list(words: list[_Word], width: float) -> bool:
     """Whether a line ends where the next word would have fitted, which a wrapped text's never does."""
     for above, below in itertools.pairwise(_by_line(words)):
@@ -133,22 +143,49 @@ class _Grid:
             x, y = _middle(word)
             if self._across.holds(x):
                 self.cells[_Cell(*self._down.around(y, x), *self._across.around(x, y))].append(word)
+        for cell in [cell for cell in self.cells if cell.right > cell.left + 1]:
+            if any(len(line) > 1 for line in _by_line(self.cells[cell])) and self._fits(self.cells[cell]):
+                self._take_apart(cell.top, cell.bottom, self.cells.pop(cell))
+        top = self._down.places[0]
+        over = [_Word(p, line) for line in lines if 0 < top + line.base < 1.5 * line.height for p in line.pieces]
+        if [len(line) > 1 for line in _by_line(over)] == [True] and self._fits(over) and not over[0].line.cells:
+            self._take_apart(-1, 0, over)
+
+    def _fits(self, words: list[_Word]) -> bool:
+        """Whether each stands within a column of its own, though no rules part them, as in a row of headings."""
+        steps = [
+            [(self._across.step(w.piece.left + 1), self._across.step(w.piece.right - 1)) for w in line]
+            for line in _by_line(words)
+        ]
+        inside = range(len(self._across.places) - 1)
+        return all(len(set(line)) == len(line) and all(a == b and a in inside for a, b in line) for line in steps)
+
+    def _take_apart(self, top: int, bottom: int, words: list[_Word]) -> None:
+        for word in words:
+            step = self._across.step(_middle(word)[0])
+            self.cells[_Cell(top, bottom, step, step + 1)].append(word)
 
     @property
     def is_a_table(self) -> bool:
         """Not a chart, a frame around columns of prose, or a table whose rules part only some of its columns."""
         lines = [line for words in self.cells.values() for line in _by_line(words)]
-        parted = [line for line in lines if sum(len(word.piece.text) > 1 or word.piece.is_a_figure for word in line) > 1]
+        parted = [
+            line for line in lines if sum(len(word.piece.text) > 1 or word.piece.is_a_figure for word in line) > 1
+        ]
         tops = [cell.top for cell in self.cells]
         if len(tops) < len(set(tops)) + 2 or len(parted) > 0.1 * len(lines):
             return False
         if any(sum(word.piece.is_a_figure for word in line) > 1 for line in parted):
             return False
+        taken = [(y, x) for cell in self.cells for y in range(*cell[:2]) for x in range(*cell[2:])]
+        alone = sum(count == 1 for count in Counter(tops).values())
+        if len(set(taken)) < len(taken) or alone > 0.6 * len(set(tops)):  # the boxes and arrows of a diagram
+            return False
         return len(set(tops)) > 2 or any(word.piece.is_a_figure for line in lines for word in line)
 
-    def _banded(self) -> dict[int, dict[_Cell, list[_Word]]]:
+    def _banded(self) -> dict[int, _Record]:
         """By the rule above them. A tall cell that has an entry beside each row is not one merged cell."""
-        bands = defaultdict[int, dict[_Cell, list[_Word]]](dict)
+        bands = defaultdict[int, _Record](dict)
         for cell, words in self.cells.items():
             steps = [self._down.step(_middle(word)[1]) for word in words]
             figures = {step for step, word in zip(steps, words, strict=True) if word.piece.is_a_figure}
@@ -162,48 +199,67 @@ class _Grid:
     def _width(self, cell: _Cell) -> float:
         return self._across.places[cell.right] - self._across.places[cell.left]
 
-    def _records(self, band: dict[_Cell, list[_Word]]) -> Iterator[dict[_Cell, list[_Word]]]:
-        """One, unless the table has no rules between its rows."""
-        low = {cell: words for cell, words in band.items() if len(words) > 1}
-        figures = max((sum(word.piece.is_a_figure for word in words) for words in low.values()), default=0)
-        lists = sum(_is_a_list(words, self._width(cell)) for cell, words in low.items())
-        is_one_band = len(self._down.places) < 4 and max(map(len, band.values())) > MOST_WRAPPED / 4
-        if len(low) < 2 or (figures < 2 and lists < 2 and not is_one_band):
-            if figures < 2 or len(band) == 1:
-                yield band
-                return
+    def _has_several_rows(self, band: _Record) -> bool:
+        """As where there are no rules between the rows."""
+        tall = {cell: words for cell, words in band.items() if len(words) > 1}
+        if len(band) > 1 and any(sum(word.piece.is_a_figure for word in words) > 1 for words in tall.values()):
+            return True
+        lists = sum(_is_a_list(words, self._width(cell)) for cell, words in tall.items())
+        return lists > 1 or (len(self._down.places) < 4 and sum(len(words) > 2 for words in tall.values()) > 1)
+
+    def _records(self, band: _Record) -> list[_Record]:
+        """A label that stands halfway down several rows is for all of them."""
+        if not self._has_several_rows(band):
+            return [band]
+        first = min(band, key=lambda cell: cell.left)
+        bases, others = ([w.line.base for cell in band if (cell == first) == own for w in band[cell]] for own in (1, 0))
+        margins = max(others) - max(bases), min(bases) - min(others)
+        is_shared = min(margins) > _NEAR > abs(margins[0] - margins[1]) and len(bases) < 3
         cell_of = {id(word): cell for cell, words in band.items() for word in words}
-        for line in _by_line(word for words in band.values() for word in words):
-            record = defaultdict[_Cell, list[_Word]](list)
+        records: list[_Record] = []
+        for line in _by_line(word for cell in band if not (is_shared and cell == first) for word in band[cell]):
+            records.append({})
             for word in line:
-                record[cell_of[id(word)]].append(word)
-            yield record
+                cell = cell_of[id(word)]
+                records[-1].setdefault(cell._replace(bottom=cell.top), []).append(word)
+        if is_shared:
+            records[0][first] = band[first]
+        return records
+
+    def _column(self, cell: _Cell, words: list[_Word], starts: list[int]) -> int:
+        """In a row that lacks some rules, a figure belongs to the column that it stands in."""
+        if len(words) > 1 or _may_be_a_heading(words[0]):
+            return cell.left
+        step = self._across.step(_middle(words[0])[0])
+        return max(start for start in starts if start <= max(step, cell.left))
+
+    def _starts(self, cells: list[_Cell]) -> list[int]:
+        """The rules at which the columns begin. A wide one counts even if it is empty."""
+        last = len(self._across.places) - 1
+        filled = {n for cell in cells if (cell.left, cell.right) != (0, last) for n in range(cell.left, cell.right)}
+        empty = {n for n in range(last) if n not in filled and self._width(_Cell(0, 0, n, n + 1)) > 4 * _NEAR}
+        return sorted({cell.left for cell in cells} | empty)
 
     def rows(self) -> Iterator[Line]:
-        bands = self._banded()
-        cells = [cell for band in bands.values() for cell in band]
-        last = len(self._across.places) - 1
-        parts = [cell for cell in cells if (cell.left, cell.right) != (0, last)]
-        spanned = {n for cell in parts for n in range(cell.left, cell.right)}
-        empty = {n for n in range(last) if n not in spanned and self._width(_Cell(0, 0, n, n + 1)) > 4 * _NEAR}
-        columns = sorted({cell.left for cell in cells} | empty)
+        """A tall cell is named again in each of its rows, and a wide heading over each of its columns."""
+        bands, whole = self._banded(), (0, len(self._across.places) - 1)
+        starts = self._starts([cell for band in bands.values() for cell in band])
         above: dict[_Cell, str] = {}
-        for top, band in bands.items():
+        for number, (top, record) in enumerate((t, r) for t, band in bands.items() for r in self._records(band)):
             above = {cell: mark for cell, mark in above.items() if cell.bottom > top}
-            for record in self._records(band):
-                texts = {cell: _text(words) for cell, words in record.items()}
-                tall = {cell: tables.merged(text) for cell, text in texts.items()}
-                places = {n: mark for cell, mark in (above | tall).items() for n in range(cell.left, cell.right)}
-                for cell, text in texts.items():
-                    is_shared = sum(other.left == cell.left for other in texts) > 1
-                    places[cell.left] = " ".join(t for c, t in texts.items() if c.left == cell.left) if is_shared else text
-                words = sorted((word for words in record.values() for word in words), key=lambda w: w.piece.left)
-                first = max((word.line for word in words), key=lambda line: line.base)
-                is_a_title = len(texts) == 1 and next(iter(texts))[2:] == (0, last)
-                row = [*texts.values()] if is_a_title else [places.get(n, "") for n in columns]
-                depth = first.base - min(word.line.base for word in words)
-                yield Line(first.base, first.height, [word.piece for word in words], cells=row, depth=depth)
-            above |= {cell: tables.merged(_text(words)) for cell, words in band.items() if len(_by_line(words)) < 4}
+            words = sorted((word for words in record.values() for word in words), key=lambda word: word.piece.left)
+            is_a_heading = number < _HEADING_ROWS and all(map(_may_be_a_heading, words))
+            places, texts = {cell.left: mark for cell, mark in above.items()}, defaultdict[int, list[str]](list)
+            for cell, own in record.items():
+                texts[self._column(cell, own, starts)].append(text := _text(own))
+                above[cell] = tables.merged(text)
+                if is_a_heading:
+                    places |= dict.fromkeys(range(cell.left, cell.right), tables.merged(text))
+            places |= {start: " ".join(parts) for start, parts in texts.items()}
+            is_a_title = [(cell.left, cell.right) for cell in record] == [whole] and [*texts] == [0]
+            row = [places[0]] if is_a_title else [places.get(start, "") for start in starts]
+            first, lowest = max((w.line for w in words), key=lambda line: line.base), min(w.line.base for w in words)
+            yield Line(first.base, first.height, [word.piece for word in words], cells=row, depth=first.base - lowest)
 
 
 def with_tables(lines: list[Line], drawn: Drawn) -> list[Line]:

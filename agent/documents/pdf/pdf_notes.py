@@ -9,10 +9,11 @@ from agent.documents import marks
 from agent.documents.pdf import pdf_fields
 from agent.documents.pdf.pdf_glyphs import Glyph
 from agent.documents.pdf.pdf_paths import Box, turned
-from agent.documents.pdf.pdf_text import Line
+from agent.documents.pdf.pdf_text import Line, Piece
 from agent.documents.reading import Member
 from agent.text.lines import one_line
 
+_BOX_POINTS = 25  # a wider field is not one to tick
 _ON_TEXT = {
     "/Highlight": "Highlighted",
     "/Underline": "Underlined",
@@ -42,8 +43,6 @@ def _words_in(box: Box, glyphs: list[Glyph]) -> str:
 
 def _note(note: Any, glyphs: list[Glyph]) -> str:
     kind = note.get("/Subtype")
-    if kind == "/Widget":
-        return pdf_fields.described(note)
     if kind == "/Link":
         address = note["/A"].get("/URI") if "/A" in note else None
         return f"[Link: {address.get_object()}]" if address else ""
@@ -65,19 +64,32 @@ def _note(note: Any, glyphs: list[Glyph]) -> str:
     return " ".join([*said, marks.comment(author, words)] if words.strip() else said)
 
 
+def _away(piece: Piece, left: float, right: float, *, is_a_box: bool) -> float:
+    """A box to tick mostly stands before its label, and any other field after or under it."""
+    before, after = max(left - piece.right, 0), max(piece.left - right, 0)
+    return before * 3 + after if is_a_box else before + after * 10
+
+
 def place(note: Any, glyphs: list[Glyph], lines: list[Line], turn: int) -> None:
-    """It goes after the line that is nearest."""
-    if not (said := _note(note, glyphs)):
-        return
+    """It goes after the line that is nearest. A field's label is seldom below it."""
+    is_a_field = note.get("/Subtype") == "/Widget"
     xs, ys = ([float(value) for value in note["/Rect"][n::2]] if "/Rect" in note else [0] for n in (0, 1))
-    left, bottom, _, top = turned((min(xs), min(ys), max(xs), max(ys)), turn)
+    left, bottom, right, top = turned((min(xs), min(ys), max(xs), max(ys)), turn)
 
     def distance(line: Line) -> float:
         across = max(line.pieces[0].left - left, left - line.pieces[-1].right, 0)
         middle = (bottom + top) / 2 - line.height / 3
-        return max(middle - line.base, line.base - line.depth - middle, 0) * 10 + across
+        below = 40 if is_a_field and line.base + line.height / 2 < bottom else 10
+        return max((middle - line.base) * below, (line.base - line.depth - middle) * 10, 0) + across
 
-    nearest = min(lines, key=distance)
+    if is_a_field:
+        nearest = min(lines, key=distance)
+        piece = min(nearest.pieces, key=lambda piece: _away(piece, left, right, is_a_box=right - left < _BOX_POINTS))
+        said = pdf_fields.described(note, piece.text if len(nearest.pieces) > 1 else "")
+    elif said := _note(note, glyphs):
+        nearest = min(lines, key=distance)
+    if not said:
+        return
     address = said.removeprefix("[Link: ").removesuffix("]").removeprefix("mailto:")
     is_written_out = said.startswith("[Link") and any(address in piece.text for piece in nearest.pieces)
     if said not in nearest.beside and not is_written_out:

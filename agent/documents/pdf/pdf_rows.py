@@ -38,12 +38,30 @@ def _with_strays(lines: list[Line]) -> list[Line]:
     """A file may give a figure after the wrapped cell beside it, or all values after all labels. They join them."""
     rows, loose = list[Line](), _loose(lines)
     for line in lines:
-        near = (row for row in rows[-_MOST_BACK:] if line in loose and abs(row.base - line.base) < 0.7 * line.height)
+        is_the_rest = line.is_a_row and line.has_figures and not line.cells
+        earlier = (
+            rows[-_MOST_BACK:] if line in loose else [r for r in rows[-MOST_WRAPPED:] if is_the_rest and not r.is_a_row]
+        )
+        near = (row for row in earlier if abs(row.base - line.base) < (0.7 if line in loose else _LEVEL) * line.height)
         row = min(
-            (r for r in near if not r.cells and not _share_a_column(r, line)), key=lambda r: abs(r.base - line.base), default=None
+            (r for r in near if not r.cells and not _share_a_column(r, line)),
+            key=lambda r: abs(r.base - line.base),
+            default=None,
         )
         if row and (_is_short(row) or (line.has_figures and row in rows[-MOST_WRAPPED:])):
             row.pieces = sorted([*row.pieces, *line.pieces], key=lambda piece: piece.left)
+        else:
+            rows.append(line)
+    return rows
+
+
+def from_the_top(table: list[Line]) -> list[Line]:
+    """A file may finish each wrapped cell before it begins the next."""
+    rows: list[Line] = []
+    for line in sorted(table, key=lambda line: -round(line.base)):
+        if rows and abs(rows[-1].base - line.base) < _LEVEL * line.height and not _share_a_column(rows[-1], line):
+            pieces = sorted([*rows[-1].pieces, *line.pieces], key=lambda piece: piece.left)
+            rows[-1] = Line(line.base, line.height, pieces, [*rows[-1].beside, *line.beside])
         else:
             rows.append(line)
     return rows
@@ -84,7 +102,8 @@ def _is_prose(lines: list[Line]) -> bool:
 def _is_a_table(group: list[list[Line]], sides: list[list[Line]]) -> bool:
     """`sides` has the lines of each strip that stand level with another's. Two whole tables stay two."""
     whole = sum(sum(line.is_a_row for line in side) > len(side) / 2 for side in sides)
-    has_short = any(sum(map(_is_short, side)) >= 0.8 * len(side) for side in sides)
+    entries = ([line for line in side if _is_short(line) and not line.pieces[0].text[0].islower()] for side in sides)
+    has_short = any(len(short) >= 0.8 * len(side) for short, side in zip(entries, sides, strict=True))
     prose = sum(map(_is_prose, sides))
     return len(group) > 1 and whole < 2 and has_short and (not prose or len(sides) - prose > max(prose, 1))
 

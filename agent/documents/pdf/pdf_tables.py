@@ -5,10 +5,12 @@ import re
 from collections import Counter
 
 from agent.documents import marks, tables
+from agent.documents.pdf.pdf_rows import from_the_top
 from agent.documents.pdf.pdf_text import MOST_WRAPPED, STRUCK, Line, Piece
 
 Columns = list[Piece]
 
+_HEADING_LINES = 6
 _TWO_FIGURES = re.compile(r"\d\S* +\S?\d")
 
 
@@ -18,17 +20,23 @@ def _overlapping(columns: Columns, piece: Piece) -> list[int]:
 
 def _kinds(columns: Columns, rows: list[Line]) -> str:
     """A letter for each column: it has a Heading only, Cells only, or Both."""
+    body = next((n for n, row in enumerate(rows[:_HEADING_LINES]) if row.has_figures), 1)
     headed, filled = (
-        {n for row in part for p in row.pieces for n in _overlapping(columns, p)} for part in (rows[:1], rows[1:])
+        {n for row in part for p in row.pieces for n in _overlapping(columns, p)} for part in (rows[:body], rows[body:])
     )
     return "".join("C" if n not in headed else "B" if n in filled else "H" for n in range(len(columns)))
 
 
 def _under_their_headings(columns: Columns, rows: list[Line]) -> Columns:
     """A heading may stand to the left or the right of all its cells. Where those pair off, they are one column."""
+    starts = Counter(
+        n for row in rows for p in row.pieces for n in _overlapping(columns, p) if p.left > columns[n].left + 1
+    )
+    # Only cells that are set from the left, as l, can stand to the left of their heading.
+    kinds = "".join("l" if kind == "C" and not starts[n] else kind for n, kind in enumerate(_kinds(columns, rows)))
     seconds: set[int] = set()
-    for run in re.finditer("[HC]+", _kinds(columns, rows)):
-        pair = "HC|CH" if re.fullmatch("(HC|CH)+", run[0]) else "HC"
+    for run in re.finditer("[HCl]+", kinds):
+        pair = "H[Cl]|lH" if re.fullmatch("(H[Cl]|lH)+", run[0]) else "H[Cl]"
         seconds |= {run.start() + found.end() - 1 for found in re.finditer(pair, run[0])}
     joined: Columns = []
     for number, column in enumerate(columns):
@@ -107,7 +115,7 @@ def _is_doubtful(table: list[Line], columns: Columns) -> bool:
             return True
     kinds = "" if rows[0].has_figures else _kinds(columns, rows)
     is_sparse = len(columns) > 4 and sum(len(row.pieces) for row in rows) < 0.4 * len(rows) * len(columns)
-    return is_sparse or ("H" in kinds and "C" in kinds[1:])
+    return is_sparse or ("H" in kinds and "C" in kinds)
 
 
 class Writer:
@@ -133,7 +141,7 @@ class Writer:
         while at < len(lines):
             stretch, columns = ([lines[at]], []) if lines[at].cells else self._columns_at(lines, at)
             is_doubtful = is_doubtful or _is_doubtful(stretch, columns)
-            for line in stretch:
+            for line in from_the_top(stretch):
                 if line.cells:
                     out.append(tables.row_of(line.cells) if len(line.cells) > 1 else line.cells[0])
                 else:

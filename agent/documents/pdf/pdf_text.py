@@ -77,6 +77,15 @@ def _is_ruled_off(before: Piece, glyph: Glyph, upright: list[Rule], places: list
     return any(rule.start < glyph.base < rule.end for rule in between)
 
 
+def _begins_a_line(glyph: Glyph, line: Line, gap: float, rise: float) -> bool:
+    last, is_clear = line.pieces[-1], abs(glyph.base - line.base) > 0.8 * max(glyph.height, line.height)
+    if abs(rise) > 0.4 and (glyph.before or gap < -2 or (is_clear and is_plain(glyph.text))):
+        return True
+    if gap > -0.3:
+        return False
+    return glyph.before == "\n" or (gap < -2 and glyph.right < last.left and all(map(is_plain, last.text + glyph.text)))
+
+
 def _lines(glyphs: list[Glyph], drawn: Drawn) -> list[Line]:
     """Within one string PDFium sees no gap and no new line, however far its characters stand apart."""
     lines: list[Line] = []
@@ -92,15 +101,14 @@ def _lines(glyphs: list[Glyph], drawn: Drawn) -> list[Line]:
         is_small = glyph.height < line.height * 0.9 and -0.6 < gap < 0.3
         if is_small and (0.15 < rise < 0.7 or -0.4 < rise < -0.08):
             last.text += marks.shifted(glyph.text, rise)
-        elif (glyph.before == "\n" and gap < -0.3) or (
-            abs(rise) > 0.4 and (glyph.before or gap < -2 or (abs(rise) > 0.8 and is_plain(glyph.text)))
-        ):
+        elif _begins_a_line(glyph, line, gap, rise):
             lines.append(Line(glyph.base, glyph.height, [Piece(glyph.text, glyph.left, glyph.right)]))
             continue
         else:
             line.base, line.height = glyph.base, glyph.height or line.height
             if (glyph.before or (gap > 0.2 and height > 1)) and (
                 gap > (_CELL_GAP if glyph.before or is_plain(glyph.text) else _SPREAD_GAP)
+                or glyph.before == "\t"
                 or _is_ruled_off(last, glyph, upright, places)
             ):
                 line.pieces.append(Piece(glyph.text, glyph.left, glyph.right))
