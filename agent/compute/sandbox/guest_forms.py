@@ -235,7 +235,7 @@ def filling(fill: Any) -> Any:
             raise PyPdfError("These pages have no fields to fill. Write on them with pypdf.annotations.FreeText.")
         form = form_of(writer)
         pages = list(writer.pages) if page is None else page if isinstance(page, list) else [page]
-        here, values = _by_name(pages), {}
+        here, values = _by_name(pages), dict[int, Any]()
         for given, value in fields.items():
             name = _named(given, everywhere, here)
             checked = value if value is None else _checked(name, everywhere[name], value)

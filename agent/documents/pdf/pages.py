@@ -114,7 +114,7 @@ class _Reader:
         drawn, covers = pdf_paths.drawn(drawings), pdf_covers.Covers(page, drawings)
         characters = page.get_textpage()
         glyphs = pdf_glyphs.glyphs_of(characters, hidden := covers.hidden(characters))
-        turns = Counter(glyph.turn for glyph in glyphs)
+        turns = Counter(glyph.turn for glyph in glyphs if glyph.turn != pdf_glyphs.SLANTED)
         main = max(turns, key=turns.__getitem__, default=0)
         ways = {
             turn: pdf_rows.in_rows(pdf_grids.with_tables(lines, drawn.turned(turn)))
@@ -127,7 +127,7 @@ class _Reader:
         words, is_doubtful = "".join(glyph.text for glyph in glyphs), any(doubts)
         if len(_RIGHT_TO_LEFT.findall(words)) > len(words) / 5:
             is_doubtful = sum(line.is_a_row and line.has_figures for line in ways[main]) > 2
-            if not hidden:  # pypdf would quote it
+            if not hidden.covered:  # pypdf would quote it
                 with contextlib.suppress(Exception):
                     text = "\n".join([_from_the_right(twin, text), *(x for line in ways[main] for x in line.beside)])
         share = pdf_paths.share_in_pictures(page, drawings)

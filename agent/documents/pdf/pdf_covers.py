@@ -8,7 +8,7 @@ import ctypes
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from PIL import Image, ImageChops
 from pypdfium2 import PdfBitmap, raw
@@ -46,6 +46,16 @@ class _Text:
     is_a_layer: bool = False  # it is never seen, and says what a scan shows
 
 
+_Owned = dict[_Text, list[int]]  # the indexes of each one's characters
+
+
+class Hidden(NamedTuple):
+    """Indexes among the page's characters."""
+
+    covered: set[int]
+    repeated: set[int]  # they are drawn again, as over a shadow
+
+
 def _shared(one: Box, other: Box) -> Box:
     return max(one[0], other[0]), max(one[1], other[1]), min(one[2], other[2]), min(one[3], other[3])
 
@@ -62,8 +72,22 @@ def _overlap(box: Box, other: Box) -> bool:
     return min(right - left, top - bottom) > min(box[2] - box[0], box[3] - box[1], 8) * 0.3
 
 
+def _repeats(box: Box, other: Box) -> bool:
+    """Whether it is of the same size, and in about the same place, as a text is to its shadow."""
+    left, bottom, right, top = (one - two for one, two in zip(box, other, strict=True))
+    return abs(left - right) < 0.5 and abs(bottom - top) < 0.5 and _overlap(box, other)
+
+
 def _address(handle: Any) -> int:
     return ctypes.addressof(handle.contents) if handle else 0
+
+
+def _repeated(characters: Any, owned: _Owned, moved: list[tuple[_Text, _Text]]) -> set[int]:
+    def codes(text: _Text) -> list[int]:
+        return [code for index in owned.get(text, ()) if (code := raw.FPDFText_GetUnicode(characters, index)) > 0x20]
+
+    same = (under for under, over in moved if _repeats(under.box, over.box) and codes(under) == codes(over))
+    return {index for text in same for index in owned.get(text, ())}
 
 
 def _notes(page: Any) -> Iterator[tuple[int, Box]]:
@@ -111,7 +135,7 @@ class _Picture:
     def __init__(self, page: Any, texts: list[_Text], shown: set[_Text]) -> None:
         for text in texts:
             raw.FPDFPageObj_SetIsActive(text.handle, text in shown)
-        bitmap = page.render(min(_SCALE, _MOST_PIXELS / max(page.get_size())))
+        bitmap = page.render(min(_SCALE, _MOST_PIXELS / max(page.get_size())), no_smoothimage=True)
         self.image, self._to_pixels = bitmap.to_pil().convert("RGB"), bitmap.get_posconv(page).to_bitmap
         for text in texts:
             raw.FPDFPageObj_SetIsActive(text.handle, True)
@@ -119,7 +143,7 @@ class _Picture:
     def part(self, box: Box, of: Image.Image | None = None) -> Image.Image | None:
         """None if it lies off the page."""
         xs, ys = zip(self._to_pixels(*box[:2]), self._to_pixels(*box[2:]), strict=True)
-        pixels = _shared((min(xs), min(ys), max(xs) + 1, max(ys) + 1), (0, 0, *self.image.size))
+        pixels = _shared((min(xs), min(ys), max(xs) + 1, max(ys) + 1), (0, 0, self.image.width, self.image.height))
         return (of or self.image).crop(pixels) if _area(pixels) else None
 
 
@@ -142,7 +166,7 @@ class Covers:
         self._bottom, self._top = page.get_bbox()[1::2]
         self._solid: dict[_Cover, bool] = {}
         self._suspect(covers, is_a_scan=share_in_pictures(page, drawings) > 0.5)
-        self._suspects = {_address(text.handle): text for text in self._texts if text.covers}
+        self._moved: list[tuple[_Text, _Text]] = []  # each after a text that it lies over
         self._set_apart()
 
     def _bands(self, box: Box) -> range:
@@ -188,36 +212,44 @@ class Covers:
     def _set_apart(self) -> None:
         """PDFium drops a character that repeats another in its place, so what replaces covered text is moved a little.
 
-        Where the very same text is drawn again, it drops all of it, and the first is as good as seen.
+        Where the very same text is drawn again, it may still drop all of it. The first then stands for it.
         """
         by_band = defaultdict[int, list[tuple[_Text, int]]](list)
-        for text in self._texts if self._suspects else ():
+        for text in self._texts:
             near = {one for band in self._bands(text.box) for one, until in by_band[band] if until < text.order}
-            if any(_overlap(text.box, one.box) for one in near if one.box != text.box):
+            if under := [(one, text) for one in near if _overlap(text.box, one.box)]:
+                self._moved += under
                 raw.FPDFPageObj_Transform(text.handle, 1, 0, 0, 1, 1, 0)
             if later := [cover.order for cover in text.covers if cover.order > text.order]:
                 for band in self._bands(text.box):
                     by_band[band].append((text, min(later)))
 
-    def _characters(self, characters: Any) -> Iterator[tuple[int, _Text, _Cover, Box]]:
+    def _characters(self, characters: Any, owned: _Owned) -> Iterator[tuple[int, _Text, _Cover, Box]]:
         """Those that lie mostly within a cover, each with the part that does."""
         sides = [ctypes.c_double() for _ in range(4)]
-        owners = [_address(raw.FPDFText_GetTextObject(characters, n)) for n in range(characters.count_chars())]
-        read = set(owners)
-        repeated = {text.box: text.order for text in self._texts if _address(text.handle) not in read}
-        for index, owner in enumerate(owners):
-            if text := self._suspects.get(owner):
+        dropped = [text for text in self._texts if text not in owned and _area(text.box)]
+        for text in (text for text in owned if text.covers):
+            last = max((other.order for other in dropped if _repeats(other.box, text.box)), default=0)
+            covers = [cover for cover in text.covers if last < max(text.order, cover.order)]
+            for index in owned[text] if covers else ():
                 raw.FPDFText_GetCharBox(characters, index, *sides)
                 box = sides[0].value, sides[2].value, sides[1].value, sides[3].value
                 box = box if _area(box) else _inset(box, -0.5)
-                for cover in text.covers:
-                    is_redrawn = text.order < cover.order < repeated.get(text.box, 0)
-                    if not is_redrawn and _area(_shared(box, cover.box)) > _area(box) / 2:
-                        yield index, text, cover, _shared(_inset(box, -0.3), _inset(cover.box, 1))
+                for cover in (cover for cover in covers if _area(_shared(box, cover.box)) > _area(box) / 2):
+                    yield index, text, cover, _shared(_inset(box, -0.3), _inset(cover.box, 1))
 
-    def hidden(self, characters: Any) -> set[int]:
-        """Their indexes among the page's characters."""
-        suspects = list(self._characters(characters)) if self._suspects else []
+    def hidden(self, characters: Any) -> Hidden:
+        if not any(text.covers for text in self._texts):
+            return Hidden(set(), set())
+        owners, owned = {_address(text.handle): text for text in self._texts}, defaultdict[_Text, list[int]](list)
+        for index in range(characters.count_chars()):
+            if text := owners.get(_address(raw.FPDFText_GetTextObject(characters, index))):
+                owned[text].append(index)
+        repeated = _repeated(characters, owned, self._moved)
+        suspects = [suspect for suspect in self._characters(characters, owned) if suspect[0] not in repeated]
+        return Hidden(self._covered(suspects), repeated)
+
+    def _covered(self, suspects: list[tuple[int, _Text, _Cover, Box]]) -> set[int]:
         hidden = {index for index, _, cover, _ in suspects if cover.is_a_redaction}
         if not (suspects := [suspect for suspect in suspects if suspect[0] not in hidden]):
             return hidden

@@ -3,19 +3,23 @@
 import ctypes
 import itertools
 import math
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from pypdfium2 import raw
 
 from agent.documents import marks
+from agent.documents.pdf.pdf_covers import Hidden
 
 _HYPHEN = "\x02"  # PDFium's, for one at the end of a line
 _NO_SPACES = {0x0B, 0x0C, 0x1C, 0x1D, 0x1E, 0x1F}  # letters with no known code, which Python takes for spaces
 _GUESS = "?"  # a space that PDFium has put in
 _LEADER_DOTS = 5
 _WORD_GAP = 0.14  # of a line's height
-_SIGN_FONTS = {"symbol": "symbol", "wingdings2": "wingdings 2", "wingdings3": "", "wingdings": "wingdings"}
+_SIGN_FONTS = {"symbol": "symbol", "symbolmt": "symbol", "wingdings": "wingdings", "wingdings2": "wingdings 2"}
+_SKEW = 0.1  # of a quarter turn: a scan may lean so far
+SLANTED = 4
 
 
 class Glyph(NamedTuple):
@@ -25,7 +29,7 @@ class Glyph(NamedTuple):
     right: float
     base: float
     height: float
-    turn: int  # in quarters to the left
+    turn: int  # in quarters to the left, or SLANTED
 
 
 def is_plain(text: str) -> bool:
@@ -36,8 +40,8 @@ def is_plain(text: str) -> bool:
 def _in_its_font(page: Any, index: int, code: int) -> str:
     """Word gives the signs of Symbol and Wingdings private codes."""
     raw.FPDFText_GetFontInfo(page, index, name := ctypes.create_string_buffer(200), len(name), None)
-    font = name.value.decode(errors="replace").lower().replace(" ", "")
-    sign = marks.sign(next((known for part, known in _SIGN_FONTS.items() if part in font), ""), code)
+    font = re.sub(r"^\w{6}\+|[-,].*| ", "", name.value.decode(errors="replace").lower())
+    sign = marks.sign(_SIGN_FONTS.get(font, ""), code)
     return sign if len(sign) == 1 else chr(code)
 
 
@@ -56,10 +60,12 @@ def _characters(page: Any) -> Iterator[tuple[int, str]]:
             yield index, chr(code) if is_known else "\ufffd"
 
 
-def _placed(page: Any, hidden: set[int]) -> Iterator[Glyph]:
+def _placed(page: Any, hidden: Hidden) -> Iterator[Glyph]:
     box, matrix, x, y = raw.FS_RECTF(), raw.FS_MATRIX(), ctypes.c_double(), ctypes.c_double()
     before, turn, across = "", 0, math.inf
     for index, text in _characters(page):
+        if index in hidden.repeated:
+            continue
         if text.isspace():
             is_a_guess = text == " " and not before and raw.FPDFText_IsGenerated(page, index) == 1
             before = "\n" if text in "\r\n" or before == "\n" else _GUESS if is_a_guess else " "
@@ -68,15 +74,16 @@ def _placed(page: Any, hidden: set[int]) -> Iterator[Glyph]:
         raw.FPDFText_GetCharOrigin(page, index, x, y)
         if (x.value if turn % 2 else y.value) != across:  # it has left the line, so it may run another way
             raw.FPDFText_GetMatrix(page, index, matrix)
-            turn = round(math.atan2(matrix.b, matrix.a) / (math.pi / 2)) % 4
+            quarters = math.atan2(matrix.b, matrix.a) / (math.pi / 2)
+            turn = round(quarters) % 4 if abs(quarters - round(quarters)) < _SKEW else SLANTED
             across = x.value if turn % 2 else y.value
         if turn % 2:
             start, end, height = box.bottom, box.top, box.right - box.left
         else:
             start, end, height = box.left, box.right, box.top - box.bottom
-        left, right = (start, end) if turn < 2 else (-end, -start)
-        shown = marks.COVERED if index in hidden else "-" if text == _HYPHEN else text
-        yield Glyph(shown, before, left, right, across if turn in (0, 3) else -across, height, turn)
+        left, right = (start, end) if turn % 4 < 2 else (-end, -start)
+        shown = marks.COVERED if index in hidden.covered else "-" if text == _HYPHEN else text
+        yield Glyph(shown, before, left, right, across if turn not in (1, 2) else -across, height, turn)
         before = "\n" if text == _HYPHEN else ""
 
 
@@ -136,6 +143,6 @@ def _with_one_mark(glyphs: list[Glyph]) -> list[Glyph]:
     return kept
 
 
-def glyphs_of(page: Any, hidden: set[int]) -> list[Glyph]:
+def glyphs_of(page: Any, hidden: Hidden) -> list[Glyph]:
     glyphs = _spaced(list(_placed(page, hidden)))
-    return list(_without_leaders(_with_one_mark(glyphs) if hidden else glyphs))
+    return list(_without_leaders(_with_one_mark(glyphs) if hidden.covered else glyphs))

@@ -141,6 +141,7 @@ class _Grid:
         near = (line for line in lines if not line.cells and self._down.holds(-line.base - line.height / 4))
         for word in (_Word(piece, line) for line in near for piece in line.pieces):
             x, y = _middle(word)
+            x = x if word.piece.is_a_figure else min(x, word.piece.left + word.line.height)  # it may run over its rule
             if self._across.holds(x):
                 self.cells[_Cell(*self._down.around(y, x), *self._across.around(x, y))].append(word)
         for cell in [cell for cell in self.cells if cell.right > cell.left + 1]:

@@ -35,7 +35,7 @@ def attached(note: Any) -> Member | None:
 def _words_in(box: Box, glyphs: list[Glyph]) -> str:
     boxes, words = [turned(box, turn) for turn in range(4)], []
     for glyph in glyphs:
-        left, bottom, right, top = boxes[glyph.turn]
+        left, bottom, right, top = boxes[glyph.turn % 4]
         if bottom < glyph.base + glyph.height / 4 < top and left < (glyph.left + glyph.right) / 2 < right:
             words.append(glyph.before + glyph.text)
     return "".join(words)
@@ -54,8 +54,8 @@ def _note(note: Any, glyphs: list[Glyph]) -> str:
     quads = [(corners[at : at + 8 : 2], corners[at + 1 : at + 8 : 2]) for at in range(0, len(corners) - 7, 8)]
     about = one_line(" ".join(_words_in((min(x), min(y), max(x), max(y)), glyphs) for x, y in quads))
     if kind == "/FileAttachment" and (file := attached(note)):
-        said = f"[Attached here: {one_line(file.name)}]"
-        return said if words.strip() in ("", file.name) else f"{said} {marks.comment(author, words)}"
+        named = f"[Attached here: {one_line(file.name)}]"
+        return named if words.strip() in ("", file.name) else f"{named} {marks.comment(author, words)}"
     if kind == "/Caret":
         return marks.marked(marks.INSERTED, one_line(words), author)
     said = [marks.marked(_ON_TEXT[kind], about, author)] if kind in _ON_TEXT else []

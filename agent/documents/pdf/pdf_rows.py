@@ -99,6 +99,11 @@ def _is_prose(lines: list[Line]) -> bool:
     return words > _PROSE_WORDS * len(texts) and run_on > len(texts) / 3
 
 
+def _are_entries(lines: list[Line]) -> bool:
+    """Each begins anew, with no bullet."""
+    return all(len(line.pieces) == 1 and line.pieces[0].text[0].isupper() for line in lines)
+
+
 def _is_a_table(group: list[list[Line]], sides: list[list[Line]]) -> bool:
     """`sides` has the lines of each strip that stand level with another's. Two whole tables stay two."""
     whole = sum(sum(line.is_a_row for line in side) > len(side) / 2 for side in sides)
@@ -112,6 +117,8 @@ def _across(group: list[list[Line]], joins: list[list[tuple[Line, Line]]]) -> li
     sides = [[row for row, _ in joins[0]], *([line for _, line in pairs] for pairs in joins)] if joins else []
     lines = [line for strip in group for line in strip]
     if not _is_a_table(group, sides):
+        if sides and all(_are_entries(side) and len(side) > 3 for side in sides):
+            sides[0][0].may_be_a_cell = True
         return lines
     for row, line in itertools.chain(*joins):
         row.pieces, line.pieces = sorted([*row.pieces, *line.pieces], key=lambda piece: piece.left), []

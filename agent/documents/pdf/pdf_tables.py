@@ -18,6 +18,17 @@ def _overlapping(columns: Columns, piece: Piece) -> list[int]:
     return [n for n, column in enumerate(columns) if column.left <= piece.right and piece.left <= column.right]
 
 
+def _joined(columns: Columns, seconds: set[int]) -> Columns:
+    """Each of those numbers joins the column before it."""
+    joined: Columns = []
+    for number, column in enumerate(columns):
+        if number in seconds:
+            joined[-1].right = column.right
+        else:
+            joined.append(column)
+    return joined
+
+
 def _kinds(columns: Columns, rows: list[Line]) -> str:
     """A letter for each column: it has a Heading only, Cells only, or Both."""
     body = next((n for n, row in enumerate(rows[:_HEADING_LINES]) if row.has_figures), 1)
@@ -38,13 +49,17 @@ def _under_their_headings(columns: Columns, rows: list[Line]) -> Columns:
     for run in re.finditer("[HCl]+", kinds):
         pair = "H[Cl]|lH" if re.fullmatch("(H[Cl]|lH)+", run[0]) else "H[Cl]"
         seconds |= {run.start() + found.end() - 1 for found in re.finditer(pair, run[0])}
-    joined: Columns = []
-    for number, column in enumerate(columns):
-        if number in seconds:
-            joined[-1].right = column.right
-        else:
-            joined.append(column)
-    return joined
+    return _joined(columns, seconds)
+
+
+def _without_halves(columns: Columns, rows: list[Line]) -> Columns:
+    """Two that a figure stands across, and that no row fills apart, are one."""
+    across, apart = set[int](), set[int]()
+    for row in rows:
+        places = [_overlapping(columns, piece) for piece in row.pieces]
+        across |= {at[1] for at, piece in zip(places, row.pieces, strict=True) if len(at) == 2 and piece.is_a_figure}
+        apart |= {b[0] for a, b in itertools.pairwise(places) if a and b and a[-1] + 1 == b[0]}
+    return _joined(columns, across - apart)
 
 
 def _columns(lines: list[Line]) -> Columns:
@@ -56,7 +71,7 @@ def _columns(lines: list[Line]) -> Columns:
         elif len(found) == 1:
             column = columns[found[0]]
             column.left, column.right = min(column.left, piece.left), max(column.right, piece.right)
-    columns.sort(key=lambda column: column.left)
+    columns = _without_halves(sorted(columns, key=lambda column: column.left), rows)
     return _under_their_headings(columns, rows) if rows and not rows[0].has_figures else columns
 
 
@@ -137,7 +152,7 @@ class Writer:
     def written(self, lines: list[Line]) -> tuple[str, bool]:
         """With whether the layout of a table among them is in doubt."""
         out: list[str] = []
-        at, is_doubtful = 0, False
+        at, is_doubtful = 0, any(line.may_be_a_cell for line in lines)
         while at < len(lines):
             stretch, columns = ([lines[at]], []) if lines[at].cells else self._columns_at(lines, at)
             is_doubtful = is_doubtful or _is_doubtful(stretch, columns)

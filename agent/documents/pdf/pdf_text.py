@@ -7,7 +7,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from agent.documents import marks
-from agent.documents.pdf.pdf_glyphs import Glyph, is_plain
+from agent.documents.pdf.pdf_glyphs import SLANTED, Glyph, is_plain
 from agent.documents.pdf.pdf_paths import Drawn, Rule, turned
 
 _CELL_GAP = 0.8  # of a line's height
@@ -40,6 +40,7 @@ class Line:
     beside: list[str] = field(default_factory=list)  # notes and fields
     cells: list[str] = field(default_factory=list)  # if it is a row of a ruled table
     depth: float = 0  # from such a row's first line to its last
+    may_be_a_cell: bool = False  # it stands level with another line, and they may or may not be one row
 
     @property
     def has_figures(self) -> bool:
@@ -131,11 +132,16 @@ def lines_of(glyphs: list[Glyph], drawn: Drawn, main: int) -> dict[int, list[Lin
     A short label that is turned, such as a narrow column's heading, keeps its place among the main lines.
     """
     ways: dict[int, list[Glyph]] = {main: []}
+    slanted: list[str] = []  # such as a watermark
     for turn, alike in itertools.groupby(glyphs, lambda glyph: glyph.turn):
         run = list(alike)
+        if turn == SLANTED:
+            slanted += "".join(glyph.before + glyph.text for glyph in run).strip().split("\n")
+            continue
         labels = _lines(run, Drawn([], [], has_more=False)) if turn != main else []
         if labels and all(len(line.pieces) == 1 and len(line.pieces[0].text) < _LABEL_CHARS for line in labels):
             ways[main] += [_as_a_glyph(line, main - turn) for line in labels]
         else:
             ways.setdefault(turn, []).extend([run[0]._replace(before=run[0].before or " "), *run[1:]])
-    return {turn: _lines(way, drawn.turned(turn)) for turn, way in ways.items()}
+    lines = {turn: _lines(way, drawn.turned(turn)) for turn, way in ways.items()}
+    return lines | ({SLANTED: [Line(0, 0, [Piece(text, 0, 0)]) for text in slanted]} if slanted else {})
