@@ -18,6 +18,7 @@ _GUESS = "?"  # a space that PDFium has put in
 _LEADER_DOTS = 5
 _WORD_GAP = 0.14  # of a line's height
 _SIGN_FONTS = {"symbol": "symbol", "symbolmt": "symbol", "wingdings": "wingdings", "wingdings2": "wingdings 2"}
+_TALL = 30  # points
 _SKEW = 0.1  # of a quarter turn: a scan may lean so far
 SLANTED = 4
 
@@ -60,6 +61,13 @@ def _characters(page: Any) -> Iterator[tuple[int, str]]:
             yield index, chr(code) if is_known else "\ufffd"
 
 
+def _no_taller_than_its_font(page: Any, index: int, height: float) -> float:
+    """Some fonts state a height of many lines."""
+    raw.FPDFText_GetMatrix(page, index, matrix := raw.FS_MATRIX())
+    size: float = raw.FPDFText_GetFontSize(page, index) * math.hypot(matrix.c, matrix.d)
+    return size if 3 < size < height / 3 else height
+
+
 def _placed(page: Any, hidden: Hidden) -> Iterator[Glyph]:
     box, matrix, x, y = raw.FS_RECTF(), raw.FS_MATRIX(), ctypes.c_double(), ctypes.c_double()
     before, turn, across = "", 0, math.inf
@@ -81,6 +89,8 @@ def _placed(page: Any, hidden: Hidden) -> Iterator[Glyph]:
             start, end, height = box.bottom, box.top, box.right - box.left
         else:
             start, end, height = box.left, box.right, box.top - box.bottom
+        if height > _TALL:
+            height = _no_taller_than_its_font(page, index, height)
         left, right = (start, end) if turn % 4 < 2 else (-end, -start)
         shown = marks.COVERED if index in hidden.covered else "-" if text == _HYPHEN else text
         yield Glyph(shown, before, left, right, across if turn not in (1, 2) else -across, height, turn)

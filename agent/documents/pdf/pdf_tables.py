@@ -53,11 +53,13 @@ def _under_their_headings(columns: Columns, rows: list[Line]) -> Columns:
 
 
 def _without_halves(columns: Columns, rows: list[Line]) -> Columns:
-    """Two that a figure stands across, and that no row fills apart, are one."""
+    """Two that no row fills apart are one, if a figure stands across them, or anything does and they nearly touch."""
     across, apart = set[int](), set[int]()
+    touching = {n for n, (a, b) in enumerate(itertools.pairwise(columns), 1) if b.left - a.right < 3}
     for row in rows:
         places = [_overlapping(columns, piece) for piece in row.pieces]
-        across |= {at[1] for at, piece in zip(places, row.pieces, strict=True) if len(at) == 2 and piece.is_a_figure}
+        pairs = ((at[1], piece) for at, piece in zip(places, row.pieces, strict=True) if len(at) == 2)
+        across |= {second for second, piece in pairs if piece.is_a_figure or second in touching}
         apart |= {b[0] for a, b in itertools.pairwise(places) if a and b and a[-1] + 1 == b[0]}
     return _joined(columns, across - apart)
 
