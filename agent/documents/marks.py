@@ -29,12 +29,16 @@ _SIGNS = {
     "symbol": {code: chr(code) for code in range(0x20, 0x40)}
     | dict(enumerate(_GREEK, 0x41))
     | dict(zip(b"\xa2\xa3\xa5\xab\xac\xad\xae\xaf\xb0\xb1\xb3\xb4", "′≤∞↔←↑→↓°±≥×", strict=True))
-    | dict(zip(b"\xb7\xb8\xb9\xba\xbb\xd2\xd3\xd4\xd6\xd7\xde\xe5", "•÷≠≡≈®©™√⋅⇒∑", strict=True)),
-    "wingdings": dict(zip(b"\x4a\x4c\x6f\x71\x72\x78\xa8\xdf\xe0\xfb\xfc\xfd\xfe", "☺☹☐☐☐☒☐←→✗✓☒☑", strict=True)),
+    | dict(zip(b"\xb7\xb8\xb9\xba\xbb\xd2\xd3\xd4\xd6\xd7\xde\xe5", "•÷≠≡≈®©™√⋅⇒∑", strict=True))
+    | dict(zip(b"\x40\xb2\xb5\xb6\xbc\xc6\xce\xd1\xdb\xdc\xf2", "≅″∝∂…∅∈∇⇔⇐∫", strict=True)),
+    "wingdings": dict(zip(b"\x4a\x4c\x6f\x71\x72\x78\xa8\xdf\xe0\xfb\xfc\xfd\xfe", "☺☹☐☐☐☒☐←→✗✓☒☑", strict=True))
+    | dict(zip(b"\x6c\xa7\xd8\xe1\xe2\xe7\xe8\xef\xf0", "●▪➢↑↓←→⇦⇨", strict=True)),
     "wingdings 2": dict(zip(b"\x2a\x4f\x50\x51\x52\x53\x54\xa3", "☐✗✓☒☑☒☒☐", strict=True)),
 }
 # Where the font is not known, only those signs that the fonts do not use for different things.
 _ANY_FONT = {0xF000 + code: _SIGNS["wingdings"][code] for code in b"\xa8\xfb\xfc\xfd\xfe"} | {0xF0B7: "•"}
+_FINAL = _SPELLED | _ANY_FONT
+_TO_SPELL = re.compile(f"[{''.join(map(chr, _FINAL))}]")  # quicker than translate, beyond ASCII
 
 
 def opening(kind: str, author: str = "") -> str:
@@ -105,7 +109,7 @@ def finished(text: str) -> str:
         text = _SHIFTED.sub(_spelled_shift, text)
     if CLOSE in text:
         text = _CHANGED.sub(lambda change: change[0].replace(CLOSE + change[1], ""), text)
-    return text.translate(_SPELLED | _ANY_FONT).strip()
+    return _TO_SPELL.sub(lambda found: _FINAL[ord(found[0])], text).strip()
 
 
 def paragraphs(*parts: str) -> str:

@@ -4,6 +4,7 @@ import ctypes
 import itertools
 import math
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -17,15 +18,17 @@ _NO_SPACES = {0x0B, 0x0C, 0x1C, 0x1D, 0x1E, 0x1F}  # letters with no known code,
 _GUESS = "?"  # a space that PDFium has put in
 _LEADER_DOTS = 5
 _WORD_GAP = 0.14  # of a line's height
+_THOUSANDS_GAP = 0.4  # a narrower one between digits may be inside a number
 _SIGN_FONTS = {"symbol": "symbol", "symbolmt": "symbol", "wingdings": "wingdings", "wingdings2": "wingdings 2"}
 _TALL = 30  # points
 _SKEW = 0.1  # of a quarter turn: a scan may lean so far
 SLANTED = 4
+EDGE = "\v"  # a space that may be the edge of a column
 
 
 class Glyph(NamedTuple):
     text: str
-    before: str  # nothing, a space, a line's end, or a tab for a cell's
+    before: str  # nothing, a space, a line's end, a tab for a cell's end, or EDGE
     left: float
     right: float
     base: float
@@ -103,6 +106,17 @@ def _is_over(glyph: Glyph, last: Glyph) -> bool:
     return glyph.left < last.left - 0.1 * glyph.height and pair.isascii() and pair.isalnum()
 
 
+def _edges(glyphs: list[Glyph]) -> set[float]:
+    """Where words begin just after figures, line upon line. A spreadsheet sets two such columns close together."""
+    pairs = ((a, b) for a, b in itertools.pairwise(glyphs) if b.before == _GUESS and a.text.isdigit())
+    starts = Counter(
+        round(b.left, 1)
+        for a, b in pairs
+        if b.text.isupper() or (b.text.isdigit() and b.left - a.right > _THOUSANDS_GAP * b.height)
+    )
+    return {left for left, count in starts.items() if count > 2}
+
+
 def _spaced(glyphs: list[Glyph]) -> list[Glyph]:
     """A space is a gap wider than those beside it. PDFium misses some, and sees others among letters set wide."""
     gaps = [
@@ -111,8 +125,16 @@ def _spaced(glyphs: list[Glyph]) -> list[Glyph]:
         else (b.left - a.right) / (max(a.height, b.height) or math.inf)
         for a, b in itertools.pairwise(glyphs)
     ]
+    edges = _edges(glyphs)
     for index, gap in enumerate(gaps):
-        if glyphs[index + 1].before == _GUESS:
+        if (
+            edges
+            and glyphs[index + 1].before == _GUESS
+            and round(glyphs[index + 1].left, 1) in edges
+            and glyphs[index].text.isalnum()
+        ):
+            glyphs[index + 1] = glyphs[index + 1]._replace(before=EDGE)
+        elif glyphs[index + 1].before == _GUESS:
             is_even = index > 0 and not glyphs[index].before and 0.03 < gaps[index - 1] < _WORD_GAP
             glyphs[index + 1] = glyphs[index + 1]._replace(
                 before="" if is_even and abs(gap - gaps[index - 1]) < 0.01 else " "

@@ -7,7 +7,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from agent.documents import marks
-from agent.documents.pdf.pdf_glyphs import SLANTED, Glyph, is_plain
+from agent.documents.pdf.pdf_glyphs import EDGE, SLANTED, Glyph, is_plain
 from agent.documents.pdf.pdf_paths import Drawn, Rule, turned
 
 _CELL_GAP = 0.8  # of a line's height
@@ -110,11 +110,12 @@ def _lines(glyphs: list[Glyph], drawn: Drawn) -> list[Line]:
             if (glyph.before or (gap > 0.2 and height > 1)) and (
                 gap > (_CELL_GAP if glyph.before or is_plain(glyph.text) else _SPREAD_GAP)
                 or glyph.before == "\t"
+                or (glyph.before == EDGE and len(line.pieces) > 1)
                 or _is_ruled_off(last, glyph, upright, places)
             ):
                 line.pieces.append(Piece(glyph.text, glyph.left, glyph.right))
                 continue
-            last.text += (" " if glyph.before == " " or (glyph.before and gap > 0.1) else "") + glyph.text
+            last.text += (" " if glyph.before in (" ", EDGE) or (glyph.before and gap > 0.1) else "") + glyph.text
         last.left, last.right = min(last.left, glyph.left), max(last.right, glyph.right)
     return lines
 
@@ -136,7 +137,7 @@ def lines_of(glyphs: list[Glyph], drawn: Drawn, main: int) -> dict[int, list[Lin
     for turn, alike in itertools.groupby(glyphs, lambda glyph: glyph.turn):
         run = list(alike)
         if turn == SLANTED:
-            slanted += "".join(glyph.before + glyph.text for glyph in run).strip().split("\n")
+            slanted += "".join(glyph.before + glyph.text for glyph in run).replace(EDGE, " ").strip().split("\n")
             continue
         labels = _lines(run, Drawn([], [], has_more=False)) if turn != main else []
         if labels and all(len(line.pieces) == 1 and len(line.pieces[0].text) < _LABEL_CHARS for line in labels):

@@ -156,6 +156,16 @@ def test_digits_above_one_another_in_one_string_are_not_one_number():
     assert lines(drawn_pdf("BT /F1 12 Tf 20 700 Td (1) Tj 0 -40 Td (2) Tj ET")) == ["1", "2"]
 
 
+def test_a_spreadsheets_figure_stays_apart_from_the_word_in_the_next_cell():
+    page = "".join(row(700 - 14 * n, (20, "Perth"), (183.5, "85"), (200, "Open")) for n in range(3))
+    assert lines(drawn_pdf(page)) == ["| Perth | 85 | Open |"] * 3
+
+
+def test_a_gap_between_thousands_parts_no_cells():
+    page = "".join(row(700 - 14 * n, (20, "Perth"), (183.5, "85"), (200, "000")) for n in range(3))
+    assert lines(drawn_pdf(page)) == ["| Perth | 85 000 |"] * 3
+
+
 def test_a_ruled_table_has_its_wrapped_cells_whole_and_under_their_headings():
     head = row(705, (90, "Item"), (300, "Sum"))
     first = shown("Rent for the flat and the", 25, 680) + shown("garage", 25, 666) + shown("9.00", 205, 673)
