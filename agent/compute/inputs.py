@@ -17,6 +17,7 @@ from agent.text.lines import size_label
 
 _QUOTED = re.compile(r"""(?=["']([^"'\n]{1,240})["'])""")
 _MOST_PATTERNS = 20
+_TEMPLATES = {".docx": (".docx", ".dotx"), ".pptx": (".pptx", ".potx")}
 
 
 def as_on_a_disk(files: Mapping[str, Version]) -> dict[str, Version]:
@@ -65,6 +66,13 @@ def require_text(version: Version, kind: str, most: int) -> None:
         raise Refused(f"{version.path} is not {kind}. Write what you need of it to such a file first.")
     if version.size > most:
         raise Refused(f"{version.path} is {size_label(version.size)}, and the limit for this is {size_label(most)}.")
+
+
+def require_a_fitting_template(template: str, target: str) -> None:
+    if not (endings := _TEMPLATES.get(paths.ending(target))):
+        raise Refused("A PDF cannot take a template. Export a .docx or a .pptx with it, or the PDF without it.")
+    if paths.ending(template) not in endings:
+        raise Refused(f"The template of a {endings[0]} must be a {' or a '.join(endings)}, and {template} is not.")
 
 
 async def of_a_document(stores: Stores, name: str, source: Version) -> dict[str, Version]:

@@ -48,11 +48,12 @@ async def given_again(stores: Stores, thread: str, recipe: Recipe, job: Job, now
     followed |= {read.name: now[read.path] for read in recipe.inputs if read.name and read.path in now}
     given = {name: file for name, file in followed.items() if file.path == name or job.names(name)}
     for read in recipe.inputs:
-        is_needed = job.names(read.name) and (job.kind != JobKind.DOCUMENT or read.name == job.body)
+        is_needed = job.names(read.name) and (job.kind != JobKind.DOCUMENT or read.name in (job.body, job.template))
         if is_needed and read.path not in now:
             raise Refused(f"Its input {read.path} has been deleted.")
     if job.kind == JobKind.DOCUMENT:
-        return Again(await inputs.of_a_document(stores, job.body, given[job.body]), set(), set(), [])
+        template = {job.template: given[job.template]} if job.template else {}
+        return Again(await inputs.of_a_document(stores, job.body, given[job.body]) | template, set(), set(), [])
     taken = {*given, *(file.path for file in given.values())}
     gained, doubtful = (
         [file for file in await _in_its_folders(stores, thread, job) if file.path not in taken],

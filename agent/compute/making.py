@@ -74,7 +74,9 @@ def _require_within(what: str, sizes: list[int], most_files: int, most_bytes: in
 
 async def _in_a_child(scratch: Scratch, job: Job, names: list[str]) -> worker.Done:
     zone = str(zone_named(job.zone))
-    work = partial(worker.work, scratch, job.kind.value, job.body, names, job.target, limits.SECONDS * 2, zone)
+    work = partial(
+        worker.work, scratch, job.kind.value, job.body, names, job.target, limits.SECONDS * 2, zone, job.template
+    )
     try:
         return await processes.run_apart(work, {"TMPDIR": str(scratch.lasting), "TZ": "UTC"}, limits.SECONDS)
     except Refused as refusal:

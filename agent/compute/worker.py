@@ -11,7 +11,9 @@ class Done(NamedTuple):
     picture: bytes = b""  # of a chart, as the model sees it
 
 
-def work(scratch: Scratch, kind: str, body: str, given: list[str], target: str, seconds: float, zone: str) -> Done:
+def work(
+    scratch: Scratch, kind: str, body: str, given: list[str], target: str, seconds: float, zone: str, template: str
+) -> Done:
     """`kind` is the value of a `JobKind`, whose module would take a third of a second to load."""
     from agent.compute import watchdog
 
@@ -29,7 +31,7 @@ def work(scratch: Scratch, kind: str, body: str, given: list[str], target: str, 
     else:
         from agent.compute.export import exporting
 
-        data, notice = exporting.export(body, inputs, target, scratch.tmp)
+        data, notice = exporting.export(body, inputs, target, scratch.tmp, template, zone)
     (scratch.work / target).parent.mkdir(parents=True, exist_ok=True)
     (scratch.work / target).write_bytes(data)
     return Done(given, notice, picture)

@@ -24,7 +24,8 @@ class Job(BaseModel, frozen=True):
     given: tuple[str, ...] = ()  # the files that it was given, read or not
     target: str = ""  # code names its own
     asked: tuple[str, ...] = ()  # the files and folders that the call listed, if it listed any
-    zone: str = ""  # the asker's, which decides what day it is
+    zone: str = ""  # the asker's, which decides what day it is, and the size of paper
+    template: str = ""  # the path of a document's, if it has one
 
     def names(self, path: str) -> bool:
         """Whether it asks for this very file, and not only for its folder or a pattern."""

@@ -33,6 +33,8 @@ _ROW_BY_ROW = (
 )
 _INSTEAD = {  # of the modules that models know best
     "docx pptx reportlab fpdf": " For a document, save Markdown with write_file, and then call export_document.",
+    "docx pptx": " To change one that exists, call edit_file.",
+    "fitz PyPDF2 pdfplumber pdfrw": " Call it again with pypdf.",
     "matplotlib seaborn plotly altair": " For a chart, call make_chart.",
     "pandas numpy": f" Call it again with csv or openpyxl.{_ROW_BY_ROW}",
 }
@@ -77,7 +79,7 @@ def _hint(why: str, given: Given) -> str:
         return " Ignore its advice on preserve, which is always on here. Find another way, or make a new workbook."
     if missing := re.search(r"ModuleNotFoundError: No module named '(\w+)", why):
         instead = "".join(words for modules, words in _INSTEAD.items() if missing[1] in modules.split())
-        return f" Only the standard library, openpyxl and xlsxwriter are there.{instead}"
+        return f" Only the standard library, openpyxl, xlsxwriter and pypdf are there.{instead}"
     return ""
 
 
@@ -135,8 +137,8 @@ def _target(file_path: str, *endings: str) -> str:
 @tool(
     "Calculating",
     "Run Python 3.14 on the files or folders in files, at the same relative paths. Print what you need. Files that "
-    "it writes are saved. It has the standard library, openpyxl and xlsxwriter: no pandas, numpy, matplotlib, network, "
-    "asyncio, threads or processes; sqlite3 only in memory. Only files last. A saved workbook keeps the rest, and is "
+    "it writes are saved. It has the standard library, openpyxl, xlsxwriter and pypdf: no pandas, numpy, matplotlib, "
+    "network, asyncio, threads or processes; sqlite3 only in memory. Only files last. A saved workbook keeps the rest, and is "
     "calculated: reload it with data_only=True for new values. Past 20,000 rows, use read_only=True and xlsxwriter's "
     "constant_memory. "
     f"Limits: {limits.SECONDS} s, {limits.CODE_MEMORY >> 20} MB.",
@@ -171,20 +173,25 @@ async def make_chart(runtime: Call, spec: Chart, file_path: str, data_path: str 
 
 @tool(
     "Exporting {file_path}",
-    "Turn a Markdown file, with its images, into .docx, .pdf or .pptx (a slide for each heading). Let run_python "
+    "Turn a Markdown file, with its images, into .docx, .pdf or .pptx (a slide for each heading; <!-- notes -->). "
+    "template is a Word or PowerPoint file whose look it takes. Let run_python "
     "write Markdown that holds figures, so that they follow the data.",
     **_TRAITS,
 )
-async def export_document(runtime: Call, source_path: str, file_path: str) -> Result:
-    stores, source = runtime.context.stores, paths.normalize(source_path)
+async def export_document(runtime: Call, source_path: str, file_path: str, template: str | Unsaid = None) -> Result:
+    stores, turn, source = runtime.context.stores, runtime.context.turn, paths.normalize(source_path)
+    target, house = _target(file_path, ".docx", ".pdf", ".pptx"), paths.normalize(template) if template else ""
+    if house:
+        inputs.require_a_fitting_template(house, target)
+    if house == target:
+        raise Refused("That would replace the template. Give file_path another name.")
 
     async def find() -> Given:
-        return await inputs.of_a_document(
-            stores, source, await stores.files.require(runtime.context.turn.thread, source)
-        )
+        given = await inputs.of_a_document(stores, source, await stores.files.require(turn.thread, source))
+        return given | ({house: await stores.files.require(turn.thread, house)} if house else {})
 
-    target = _target(file_path, ".docx", ".pdf", ".pptx")
-    return await _made(runtime, Job(kind=JobKind.DOCUMENT, body=source, target=target), find)
+    job = Job(kind=JobKind.DOCUMENT, body=source, target=target, zone=turn.zone, template=house)
+    return await _made(runtime, job, find)
 
 
 BY_KIND = {JobKind.CODE: run_python, JobKind.CHART: make_chart, JobKind.DOCUMENT: export_document}

@@ -36,8 +36,11 @@ async def recipe_of(stores: Stores, version: Version) -> Told | None:
     if details is None or recipe is None:
         return None
     job, printed, _ = details
-    sources = _named([f"{read.path} v{read.number}" for read in recipe.inputs]) or "no file"
-    sentence = f"{version.path} v{version.number} was made from {sources}, {_BY[job.kind]}."
+    others = (read for read in recipe.inputs if not (job.template and read.name == job.template))
+    sources = _named([f"{read.path} v{read.number}" for read in others]) or "no file"
+    templates = (f"{read.path} v{read.number}" for read in recipe.inputs if job.template and read.name == job.template)
+    template = "".join(f", on the template {name}" for name in templates)
+    sentence = f"{version.path} v{version.number} was made from {sources}, {_BY[job.kind]}{template}."
     if job.kind == JobKind.CHART:
         return Told(sentence, json.dumps(json.loads(job.body), ensure_ascii=False, indent=1), "json", printed)
     return Told(sentence, job.body if job.kind == JobKind.CODE else "", "python", printed)

@@ -1,13 +1,17 @@
 """Markdown and its images to a document, by the ending of the target's name."""
 
+import contextlib
 import io
 import posixpath
+from collections.abc import Iterator
 from pathlib import Path
 
 import pi_heif
 from PIL import Image, ImageOps
 
 from agent.compute import markdown, svg
+from agent.compute.blocks import Document, each
+from agent.compute.export import maths, paper
 from agent.compute.export.look import Picture
 from agent.documents.text import decoded
 from agent.errors import Refused
@@ -34,23 +38,66 @@ def _picture(name: str, data: bytes, file: Path) -> Picture:
     return Picture(file, picture.width / _PER_INCH, picture.height / _PER_INCH)
 
 
-def export(source: str, inputs: dict[str, bytes], target: str, folder: Path) -> tuple[bytes, str]:
-    """The document, and a notice. `folder` is empty, and ours."""
+@contextlib.contextmanager
+def _opening(template: str) -> Iterator[None]:
+    """A refusal inside gives the end of a sentence."""
+    try:
+        yield
+    except Refused as refusal:
+        raise Refused(f"The template {template} {refusal}.") from None
+    except MemoryError:
+        raise
+    except Exception:  # a damaged file can make the libraries raise anything
+        raise Refused(f"The template {template} is corrupt, or is not an Office file. Save it again.") from None
+
+
+def _notices(document: Document, ending: str) -> list[str]:
+    formulas = [span for line in document.lines for span in line if span.tex]
+    typed = [
+        span.text for span in formulas if not (maths.on_one_line(span) if ending == ".pptx" else maths.tree(span.tex))
+    ]
+    notices = [*document.notices]
+    if typed:
+        notices.append(markdown.notice("These formulas cannot be typeset here, and are printed as TeX", typed))
+    if ending != ".pptx" and any(block.kind == "comment" for block in each(document.blocks)):
+        notices.append("HTML comments are left out.")
+    return notices
+
+
+def export(
+    source: str, inputs: dict[str, bytes], target: str, folder: Path, template: str = "", zone: str = ""
+) -> tuple[bytes, str]:
+    """The document, and notices, a line each. `template` is among the inputs. `folder` is empty, and ours."""
     pi_heif.register_heif_opener()
-    text, _ = decoded(inputs[source])
-    if not (blocks := markdown.parse(text)):
-        raise Refused(f"{source} is empty.")
-    pictures = {}
-    for number, address in enumerate(markdown.images_in(text)):
+    document, ending, size = markdown.parse(decoded(inputs[source])[0]), paths.ending(target), paper.usual_in(zone)
+    if all(block.kind == "comment" for block in document.blocks):
+        raise Refused(f"{source} is empty{', but for comments' if document.blocks else ''}.")
+    pictures, notices = {}, _notices(document, ending)
+    for number, address in enumerate(document.images):
         name = next(path for path in markdown.image_paths(address, posixpath.dirname(source)) if path in inputs)
         pictures[address] = _picture(name, inputs[name], folder / str(number))
-    notices = ["An image on the web is not fetched, and stands as a link."] if markdown.WEB_IMAGE.search(text) else []
-    if paths.ending(target) == ".pdf":
+    if ending == ".pdf":
         from agent.compute.export import to_pdf
 
-        data, notice = to_pdf.write(blocks, pictures, folder)
-        return data, " ".join([*notices, notice]).strip()
-    from agent.compute.export import to_docx, to_pptx
+        data, notice = to_pdf.write(document, pictures, size, folder)
+        notices.append(notice)
+    elif ending == ".docx":
+        from agent.compute.export import to_docx, word_template
 
-    write = to_docx.write if paths.ending(target) == ".docx" else to_pptx.write
-    return write(blocks, pictures), " ".join(notices)
+        blank = None
+        if template:
+            with _opening(template):
+                blank = word_template.of_a_team(inputs[template], document.title, size)
+            notices += blank.notices
+        data = to_docx.write(document, pictures, size, blank)
+    else:
+        from agent.compute.export import slide_template, to_pptx
+
+        if template:
+            with _opening(template):
+                design = slide_template.of_a_team(inputs[template])
+        else:
+            design = slide_template.our_own()
+        notices += design.notices
+        data = to_pptx.write(document, pictures, design)
+    return data, "\n".join(filter(None, notices))

@@ -1,198 +1,249 @@
-"""A Word document, with real styles, numbering, links and fields, so that people can go on editing it."""
+"""A Word document, with real styles, numbering, links, footnotes and equations, so that people can go on editing it."""
 
 import io
+import itertools
+import re
+from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
-import docx
-from docx.enum.section import WD_ORIENT
-from docx.enum.style import WD_STYLE_TYPE
-from docx.enum.text import WD_ALIGN_PARAGRAPH
-from docx.opc.constants import RELATIONSHIP_TYPE
-from docx.oxml import parse_xml
-from docx.oxml.ns import nsdecls, qn
-from docx.shared import Inches, Mm, Pt, RGBColor
+from docx.opc.constants import CONTENT_TYPE, RELATIONSHIP_TYPE
+from docx.opc.packuri import PackURI
+from docx.opc.part import XmlPart
+from docx.oxml.ns import qn
+from docx.shared import Inches
 
-from agent.compute import fonts, markdown
-from agent.compute.export import look
+from agent.compute import fonts
+from agent.compute.blocks import Block, Document, Line, Span, lines_of, plain
+from agent.compute.export import direction, look, maths, word_maths, word_styles, word_template
 from agent.compute.export.look import Picture
-from agent.compute.markdown import Block, Line
+from agent.compute.export.paper import Paper
+from agent.compute.export.template import remove
+from agent.compute.export.word_styles import INDENT, Lists, Styles
+from agent.compute.export.word_xml import element, every, found, is_on, text, value
 
-_ALIGNS = {"left": WD_ALIGN_PARAGRAPH.LEFT, "center": WD_ALIGN_PARAGRAPH.CENTER, "right": WD_ALIGN_PARAGRAPH.RIGHT}
-_HEADINGS = (20, 14, 12, 11, 11, 11)
-_INDENT = 0.3  # inches a level
-_LINE = f'w:val="single" w:sz="4" w:space="0" w:color="{look.RULE}"'
-_SHADE = f'<w:shd w:val="clear" w:color="auto" w:fill="{look.SHADE}"/>'
-_STYLES = (
-    f"""<w:style w:type="table" w:styleId="Figures"><w:name w:val="Figures"/><w:tblPr>
-    <w:tblBorders><w:top {_LINE}/><w:bottom {_LINE}/><w:insideH {_LINE}/></w:tblBorders><w:tblCellMar>
-    <w:top w:w="60" w:type="dxa"/><w:left w:w="100" w:type="dxa"/><w:bottom w:w="60" w:type="dxa"/>
-    <w:right w:w="100" w:type="dxa"/></w:tblCellMar></w:tblPr>
-    <w:tblStylePr w:type="firstRow"><w:rPr><w:b/></w:rPr><w:tcPr>{_SHADE}</w:tcPr></w:tblStylePr></w:style>""",
-    f"""<w:style w:type="paragraph" w:styleId="Code"><w:name w:val="Code"/><w:basedOn w:val="Normal"/>
-    <w:pPr>{_SHADE}<w:spacing w:line="240" w:lineRule="auto"/></w:pPr>
-    <w:rPr><w:rFonts w:ascii="{look.MONOSPACE}" w:hAnsi="{look.MONOSPACE}"/><w:sz w:val="18"/></w:rPr></w:style>""",
-    f"""<w:style w:type="paragraph" w:styleId="Rule"><w:name w:val="Rule"/><w:basedOn w:val="Normal"/>
-    <w:pPr><w:pBdr><w:bottom {_LINE}/></w:pBdr></w:pPr><w:rPr><w:sz w:val="8"/></w:rPr></w:style>""",
+_NUMBERED = re.compile(r"\d{1,2}(?:[.)]|(?:\.\d+)+\.?)\s")
+_BREAKS = {"\n": "w:br", "\t": "w:tab"}
+_AFTER_FOOTNOTES = (  # in the settings
+    *("endnotePr", "compat", "docVars", "rsids", "mathPr", "attachedSchema", "themeFontLang", "clrSchemeMapping"),
+    *("doNotIncludeSubdocsInStats", "doNotAutoCompressPictures", "forceUpgrade", "captions", "readModeInkLockDown"),
+    *("smartTagType", "schemaLibrary", "shapeDefaults", "doNotEmbedSmartTags", "decimalSymbol", "listSeparator"),
 )
 
 
-def _xml(markup: str) -> Any:
-    """Only ever our own markup, never a document's text."""
-    return parse_xml(f"<w:all {nsdecls('w')}>{markup}</w:all>")[0]
+def _text_width(page: Any) -> float:
+    """Of a column, in inches."""
+    sides = (value(page, "pgMar", side) for side in ("left", "right", "gutter"))
+    width, *margins = (float(n) if re.fullmatch(r"[\d.]+", n) else 0 for n in (value(page, "pgSz", "w"), *sides))
+    columns = max(int(value(page, "cols", "num") or 1), 1)
+    return max(((width - sum(margins)) / 1440 - 0.5 * (columns - 1)) / columns, 1) if width else 6
 
 
 class _Writer:
-    def __init__(self, blocks: list[Block], pictures: dict[str, Picture]) -> None:
-        self.document: Any = docx.Document()
-        self._pictures = pictures
-        self._numbering = self.document.part.numbering_part.element
-        self._lists = 100  # past the template's own
+    def __init__(self, blank: word_template.Blank, source: Document, pictures: dict[str, Picture], *, is_a_teams: bool):
+        self.document, self._source, self._pictures = blank.document, source, pictures
+        self._styles = Styles(self.document, blank.used)
+        self._lists = Lists(self.document, self._styles, is_a_teams=is_a_teams)
+        self._page = self.document.element.body[-1]
+        self._width = _text_width(self._page)
+        self._part = self.document.part  # that is being written, and so holds the links
+        self._links: dict[tuple[Any, str], str] = {}
+        self._ids = itertools.count(1_000_000)  # past those of the template's own pictures and bookmarks
+        self._cited_again = {span.note for line in source.lines for span in line if not span.is_anchor}
+        self._language = direction.language_of(source.text) if direction.has_any(source.text) else ""
         self._follows_a_table = False
-        self._set_styles(fonts.language_of(markdown.all_text(blocks)))
-        self._width = self._set_page(markdown.is_wide(blocks))
-        about, now = self.document.core_properties, datetime.now(UTC)
-        about.title, about.author, about.comments = markdown.title_of(blocks), "", ""
-        about.created = about.modified = now
 
-    def _set_styles(self, language: str) -> None:
-        styles = self.document.styles
-        styles.element.extend(map(_xml, _STYLES))
-        for chosen in styles.element.iter(qn("w:rFonts")):
-            if chosen.get(qn("w:asciiTheme")):
-                chosen.attrib.clear()
-                chosen.attrib.update({qn(f"w:{script}"): "Calibri" for script in ("ascii", "hAnsi", "cs")})
-                if language in look.EAST_ASIAN:
-                    chosen.set(qn("w:eastAsia"), look.EAST_ASIAN[language][1])
-        for tag in styles.element.iter(qn("w:lang")) if language in look.EAST_ASIAN else ():
-            tag.set(qn("w:eastAsia"), look.EAST_ASIAN[language][0])
-        styles["Normal"].paragraph_format.space_after, styles["Normal"].paragraph_format.line_spacing = Pt(8), 1.1
-        if language == "ko":  # which has spaces of its own, where Word would add some around each number
-            for defaults in styles.element.iterfind(f".//{qn('w:pPrDefault')}/{qn('w:pPr')}"):
-                defaults[:0] = [_xml(f'<w:autoSpace{before} w:val="0"/>') for before in ("DE", "DN")]
-        for level, size in enumerate(_HEADINGS, 1):
-            heading = styles[f"Heading {level}"]
-            heading.font.size, heading.font.color.rgb = Pt(size), RGBColor.from_string(look.ACCENT)
-            heading.paragraph_format.space_before, heading.paragraph_format.space_after = Pt(14), Pt(6)
-        for name in ("Caption", "Quote", "Footer"):
-            styles[name].font.color.rgb = RGBColor.from_string(look.QUIET)
-        styles["Caption"].font.bold = False
-        cell = styles.add_style("Table Text", WD_STYLE_TYPE.PARAGRAPH)
-        cell.font.size, cell.paragraph_format.space_after, cell.paragraph_format.line_spacing = Pt(10), Pt(0), 1
-        link = styles.add_style("Hyperlink", WD_STYLE_TYPE.CHARACTER).font
-        link.color.rgb, link.underline = RGBColor.from_string(look.LINK), True
-        for setting in self.document.settings.element.iter(qn("w:compatSetting")):
-            if setting.get(qn("w:name")) == "compatibilityMode":
-                setting.set(qn("w:val"), "15")
-
-    def _set_page(self, is_wide: bool) -> float:
-        """Returns the text's width in inches."""
-        page = self.document.sections[0]
-        page.page_width, page.page_height = (Mm(297), Mm(210)) if is_wide else (Mm(210), Mm(297))
-        page.orientation = WD_ORIENT.LANDSCAPE if is_wide else WD_ORIENT.PORTRAIT
-        page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = Mm(25)
-        footer = page.footer.paragraphs[0]
-        footer.alignment = WD_ALIGN_PARAGRAPH.CENTER
-        footer._p.append(_xml('<w:fldSimple w:instr="PAGE"><w:r><w:t>1</w:t></w:r></w:fldSimple>'))
-        return float(page.page_width.inches - 2 * page.left_margin.inches)
-
-    def _fill(self, paragraph: Any, line: Line, points: float | None = None) -> None:
-        for span in line:
-            run = paragraph.add_run(span.text, "Hyperlink" if span.link else None)
-            for mark, is_on in (("bold", span.bold), ("italic", span.italic), ("strike", span.struck)):
-                if is_on:
-                    setattr(run.font, mark, True)
-            if points:
-                run.font.size = Pt(points)
-            if span.code:
-                run.font.name = look.MONOSPACE
-            if span.link:
-                paragraph._p.append(link := _xml("<w:hyperlink/>"))
-                link.set(qn("r:id"), paragraph.part.relate_to(span.link, RELATIONSHIP_TYPE.HYPERLINK, is_external=True))
-                link.append(run.element)
-
-    def _paragraph(self, line: Line, style: str | None, depth: int = 0) -> Any:
-        paragraph = self.document.add_paragraph(style=style)
-        self._fill(paragraph, line)
-        if depth:
-            paragraph.paragraph_format.left_indent = Inches(_INDENT * depth)
-        if self._follows_a_table:
-            paragraph.paragraph_format.space_before, self._follows_a_table = Pt(14), False
-        return paragraph
-
-    def _new_numbering(self, start: int | None, level: int) -> int:
-        """Each list has its own, so that it counts from its own start."""
-        self._lists += 1
-        levels = "".join(
-            f'<w:lvl w:ilvl="{n}"><w:start w:val="{1 if start is None else start}"/>'
-            f'<w:numFmt w:val="{"bullet" if start is None else "decimal"}"/>'
-            f'<w:lvlText w:val="{"•–"[n % 2] if start is None else f"%{n + 1}."}"/>'
-            f'<w:pPr><w:ind w:left="{round(_INDENT * 1440 * (n + 1))}" w:hanging="340"/></w:pPr></w:lvl>'
-            for n in range(level + 1)
+    def _run(self, span: Span, from_right: bool, *content: Any, points: float | None = None) -> Any:
+        style = "footnote reference" if span.note else "Hyperlink" if span.link else ""
+        marks = {"b": span.bold, "bCs": span.bold, "i": span.italic, "iCs": span.italic, "strike": span.struck}
+        properties = element(
+            "w:rPr",
+            bool(style) and element("w:rStyle", val=self._styles[style]),
+            span.code and element("w:rFonts", ascii=look.MONOSPACE, hAnsi=look.MONOSPACE),
+            *(element(f"w:{name}") for name, is_set in marks.items() if is_set),
+            *(element(name, val=round(points * 2)) for name in ("w:sz", "w:szCs") if points),
+            span.underlined and element("w:u", val="single"),
+            (span.raised or span.lowered) and element("w:vertAlign", val="superscript" if span.raised else "subscript"),
+            *([element("w:rtl"), element("w:lang", bidi=self._language)] if from_right else []),
         )
-        self._numbering.insert(0, _xml(f'<w:abstractNum w:abstractNumId="{self._lists}">{levels}</w:abstractNum>'))
-        return int(self._numbering.add_num(self._lists).numId)
+        pieces = filter(None, re.split("([\n\t])", span.text))
+        words = content or [element(_BREAKS[piece]) if piece in _BREAKS else text("w:t", piece) for piece in pieces]
+        return element("w:r", properties if len(properties) else None, *words)
 
-    def _list(self, block: Block, depth: int) -> None:
-        number = self._new_numbering(block.start, level := min(depth, 8))
-        style = "List Bullet" if block.start is None else "List Number"
+    def _citation(self, span: Span, from_right: bool) -> list[Any]:
+        name = f"_RefNote{span.note}"
+        if not span.is_anchor:
+            return [element("w:fldSimple", self._run(span, from_right), instr=f"NOTEREF {name} \\f \\h")]
+        run = self._run(span, from_right, element("w:footnoteReference", id=span.note))
+        if span.note not in self._cited_again:
+            return [run]
+        return [
+            element("w:bookmarkStart", id=(key := next(self._ids)), name=name),
+            run,
+            element("w:bookmarkEnd", id=key),
+        ]
+
+    def _linked(self, run: Any, address: str) -> Any:
+        if (self._part, address) not in self._links:  # relate_to would look through all the others each time
+            self._links[self._part, address] = key = f"rIdLink{len(self._links)}"
+            self._part.load_rel(RELATIONSHIP_TYPE.HYPERLINK, address, key, is_external=True)
+        link = element("w:hyperlink", run)
+        link.set(qn("r:id"), self._links[self._part, address])
+        return link
+
+    def _runs(self, line: Line, from_right: bool, points: float | None = None) -> Iterator[Any]:
+        for span, way in direction.runs(line, from_right):
+            if span.note:
+                yield from self._citation(span, way)
+            elif span.tex and (tree := maths.tree(span.tex)):
+                yield word_maths.equation(tree)
+            else:
+                run = self._run(replace(span, code=True) if span.tex else span, way, points=points)
+                yield self._linked(run, span.link) if span.link else run
+
+    def _paragraph(
+        self,
+        style: str | None,
+        from_right: bool,
+        *content: Any,
+        depth: int = 0,
+        align: str = "",
+        numbering: tuple[int, int] | None = None,
+        keep: bool = False,
+    ) -> Any:
+        """In a paragraph that runs from the right, Word's left is the right."""
+        follows_a_table, self._follows_a_table = self._follows_a_table, False
+        properties = element(
+            "w:pPr",
+            element("w:pStyle", val=style) if style else None,
+            keep and element("w:keepNext"),
+            numbering and element("w:numPr", element("w:ilvl", val=numbering[1]), element("w:numId", val=numbering[0])),
+            element("w:bidi") if from_right else self._styles.has_a_direction and element("w:bidi", val=0),
+            follows_a_table and element("w:spacing", before=280),
+            depth > 0 and element("w:ind", left=INDENT * depth),
+            element("w:jc", val=align) if align else None,
+        )
+        return element("w:p", properties, *content)
+
+    def _words(self, line: Line, style: str | None, around: bool, **settings: Any) -> Any:
+        from_right = direction.is_from_right([line], around)
+        return self._paragraph(style, from_right, *self._runs(line, from_right), **settings)
+
+    def _list(self, block: Block, around: bool, depth: int) -> Iterator[Any]:
+        style, number, level = self._lists.begin(block.start, min(depth, 8))
+        from_right = around if depth else direction.is_from_right(lines_of([block]), around)
         for item in block.items:
             has_words = bool(item) and item[0].kind == "paragraph"
-            first = self._paragraph(item[0].spans if has_words else [], style)
-            numbered = first._p.get_or_add_pPr().get_or_add_numPr()
-            numbered.get_or_add_ilvl().val, numbered.get_or_add_numId().val = level, number
-            self.add(item[1:] if has_words else item, depth + 1)
+            runs = self._runs(item[0].spans if has_words else [], from_right)
+            yield self._paragraph(style, from_right, *runs, numbering=(number, level))
+            yield from self.blocks(item[1:] if has_words else item, from_right, depth + 1)
 
-    def _table(self, block: Block) -> None:
+    def _table(self, block: Block, around: bool) -> Iterator[Any]:
         if self._follows_a_table:  # or Word would join the two
-            self._paragraph([], "Table Text")
-        table = self.document.add_table(0, len(block.aligns), "Figures")
-        table.autofit, text_style = False, self.document.styles["Table Text"].style_id
-        points = block.points(self._width, 10)
-        for column, share in zip(table.columns, block.shares, strict=True):
-            column.width = Inches(self._width * share)
+            yield self._paragraph(self._styles["Table Text"], False)
+        from_right, points = direction.is_from_right(lines_of([block]), around), block.points(self._width, 10)
+        widths = [round(self._width * 1440 * share) for share in block.shares]
+        properties = element(
+            "w:tblPr",
+            element("w:tblStyle", val=self._styles.table),
+            from_right and element("w:bidiVisual"),
+            element("w:tblW", w=sum(widths), type="dxa"),
+            element("w:tblLayout", type="fixed"),
+            element("w:tblLook", val="0420"),  # a header row, and bands of rows
+        )
+        table = element("w:tbl", properties, element("w:tblGrid", *(element("w:gridCol", w=w) for w in widths)))
         for number, cells in enumerate(block.rows):
-            row = table.add_row()
-            if number == 0:
-                row._tr.get_or_add_trPr().append(_xml("<w:tblHeader/>"))
-            for cell, line, align in zip(row.cells, cells, block.aligns, strict=True):
-                paragraph = cell.paragraphs[0]
-                paragraph._p.style, paragraph.alignment = text_style, _ALIGNS[align]  # by name it is sought each time
-                self._fill(paragraph, line, points if points < 10 else None)
+            table.append(row := element("w:tr", number == 0 and element("w:trPr", element("w:tblHeader"))))
+            for line, width, align in zip(cells, widths, block.aligns, strict=True):
+                way, side = direction.of_a_cell(line, align, from_right)
+                runs = self._runs(line, way, points if points < 10 else None)
+                side = {"left": "right", "right": "left"}.get(side, side) if way else side
+                paragraph = self._paragraph(self._styles["Table Text"], way, *runs, align=side)
+                row.append(element("w:tc", element("w:tcPr", element("w:tcW", w=width, type="dxa")), paragraph))
         self._follows_a_table = True
+        yield table
 
-    def _image(self, block: Block, depth: int) -> None:
-        picture = self._pictures[block.text].within(self._width - _INDENT * min(depth, 8), 5.5)
-        paragraph = self._paragraph([], None, depth)
-        paragraph.alignment, paragraph.paragraph_format.keep_with_next = WD_ALIGN_PARAGRAPH.CENTER, bool(block.spans)
-        paragraph.add_run().add_picture(str(picture.file), Inches(picture.width))
+    def _image(self, block: Block, around: bool, depth: int) -> Iterator[Any]:
+        picture = self._pictures[block.text].within(max(self._width - INDENT / 1440 * depth, 0.5), 5.5)
+        inline = self._part.new_pic_inline(str(picture.file), Inches(picture.width), None)
+        inline.docPr.attrib.update({"id": str(next(self._ids)), "descr": plain(block.spans)})
+        run = element("w:r", element("w:drawing", inline))
+        yield self._paragraph(None, False, run, depth=depth, align="center", keep=bool(block.spans))
         if block.spans:
-            next(paragraph._p.iter(qn("wp:docPr"))).set("descr", markdown.text_of(block.spans))
-            self._paragraph(block.spans, "Caption", depth).alignment = WD_ALIGN_PARAGRAPH.CENTER
+            yield self._words(block.spans, self._styles["caption"], around, depth=depth, align="center")
 
-    def add(self, blocks: list[Block], depth: int = 0, style: str | None = None) -> None:
+    def blocks(self, blocks: list[Block], around: bool, depth: int = 0, style: str | None = None) -> Iterator[Any]:
         for block in blocks:
             match block.kind:
                 case "heading":
-                    self._paragraph(block.spans, f"Heading {block.level}")
-                case "paragraph":
-                    self._paragraph(block.spans, style, depth)
+                    heading = self._styles[f"heading {block.level}"]
+                    would_count_twice = self._styles.numbering(heading) and _NUMBERED.match(plain(block.spans))
+                    yield self._words(block.spans, heading, around, numbering=(0, 0) if would_count_twice else None)
+                case "formula" if tree := maths.tree(block.spans[0].tex):
+                    yield self._paragraph(None, False, element("m:oMathPara", word_maths.equation(tree)), depth=depth)
+                case "paragraph" | "formula":
+                    yield self._words(block.spans, style or self._styles.body, around, depth=depth)
                 case "code":
-                    self._paragraph([markdown.Span(block.text)], "Code", depth)
+                    runs = self._runs([Span(block.text)], False)
+                    yield self._paragraph(self._styles["Code"], False, *runs, depth=depth)
                 case "quote":
-                    self.add(block.items[0], depth + 1, "Quote")
+                    from_right = direction.is_from_right(lines_of([block]), around)
+                    yield from self.blocks(block.items[0], from_right, depth + 1, self._styles["Quote"])
                 case "list":
-                    self._list(block, depth)
+                    yield from self._list(block, around, depth)
                 case "table":
-                    self._table(block)
+                    yield from self._table(block, around)
                 case "image":
-                    self._image(block, depth)
-                case _:
-                    self._paragraph([], "Rule")
+                    yield from self._image(block, around, depth)
+                case "rule":
+                    yield self._paragraph(self._styles["Rule"], False)
+
+    def _footnotes(self, around: bool) -> None:
+        notes, listed = element("w:footnotes"), element("w:footnotePr")
+        self._part = XmlPart(PackURI("/word/footnotes.xml"), CONTENT_TYPE.WML_FOOTNOTES, notes, self._part.package)
+        self.document.part.relate_to(self._part, RELATIONSHIP_TYPE.FOOTNOTES)
+        self._follows_a_table, style = False, self._styles["footnote text"]
+        for key, kind in ((-1, "separator"), (0, "continuationSeparator")):
+            rule = self._paragraph(style, around, element("w:r", element(f"w:{kind}")))
+            notes.append(element("w:footnote", rule, type=kind, id=key))
+            listed.append(element("w:footnote", id=key))
+        for number, (first, *others) in enumerate(self._source.notes, 1):
+            way = direction.is_from_right([first], around)
+            mark = self._run(Span("", raised=True, note=number), way, element("w:footnoteRef"))
+            opening = self._paragraph(style, way, mark, *self._runs([Span(" "), *first], way))
+            notes.append(element("w:footnote", opening, *(self._words(o, style, around) for o in others), id=number))
+        settings = self.document.settings.element
+        is_later = (c.tag.rpartition("}")[2] in _AFTER_FOOTNOTES or c.prefix != settings.prefix for c in settings)
+        settings.insert(next((at for at, later in enumerate(is_later) if later), len(settings)), listed)
+
+    def write(self) -> None:
+        from_right = direction.is_from_right(self._source.lines)
+        self._styles.has_a_direction |= is_on(self._page, "bidi")
+        content = list(self.blocks(self._source.blocks, from_right))
+        if self._follows_a_table:  # a body ends in a paragraph
+            content.append(self._paragraph(self._styles["Table Text"], False))
+        self.document.element.body[:0] = content
+        if self._source.notes:
+            self._footnotes(from_right)
+        self._lists.finish()
+        if self._language:
+            self._styles.cover_complex_scripts()
+        if from_right:
+            remove(every(self._page, "bidi"))
+            after = [later for name in ("rtlGutter", "docGrid") if (later := found(self._page, name)) is not None]
+            self._page.insert(self._page.index(after[0]) if after else len(self._page), element("w:bidi"))
 
 
-def write(blocks: list[Block], pictures: dict[str, Picture]) -> bytes:
-    writer, out = _Writer(blocks, pictures), io.BytesIO()
-    writer.add(blocks)
-    writer.document.save(out)
+def write(source: Document, pictures: dict[str, Picture], paper: Paper, blank: word_template.Blank | None) -> bytes:
+    """`blank` is from a team's template."""
+    is_a_teams = blank is not None
+    if blank is None:
+        blank = word_template.our_own(paper, is_wide=source.is_wide)
+        word_styles.set_our_look(blank.document, fonts.language_of(source.text))
+    _Writer(blank, source, pictures, is_a_teams=is_a_teams).write()
+    about, out = blank.document.core_properties, io.BytesIO()
+    about.title, about.author, about.last_modified_by, about.comments = source.title, "", "", ""
+    about.created = about.modified = datetime.now(UTC)
+    blank.document.save(out)
     return out.getvalue()

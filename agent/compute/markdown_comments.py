@@ -1,0 +1,87 @@
+"""Takes HTML comments out of Markdown before it is parsed, so that none is printed, whatever it holds or spans."""
+
+import itertools
+import re
+from typing import Any, NamedTuple
+
+from markdown_it.rules_block import StateBlock
+from markdown_it.rules_inline import StateInline
+
+from agent.compute import markdown_rules
+from agent.errors import Refused
+
+_OPENING = re.compile(r"(?<!\\)<!--")
+_NUMBERED = re.compile("<!--\ufffe(\\d+)\ufffe")  # no text that comes here has this character
+_REST_OF_LINE = re.compile(r"[ \t]*(?:\n|\Z)")
+_SPACES, _ROW = re.compile(r"[ \t]*"), re.compile(r"[ \t>]*\|")
+_ONE_LINE = re.compile(r"<!--(?:(?!<!--).)*?-->")
+
+
+class Uncommented(NamedTuple):
+    text: str
+    comments: list[tuple[int, str]]  # each with its line in `text`, from 0
+    numbers: list[int]  # what each line of `text` was in the original, from 1
+
+
+def _skip_inline(state: StateInline, silent: bool) -> bool:
+    if found := _ONE_LINE.match(state.src, state.pos, state.posMax):
+        state.pos = found.end()
+    return bool(found)
+
+
+def _skip_block(state: StateBlock, first: int, end: int, silent: bool) -> bool:
+    """A comment of several lines, in which a fence begins no code."""
+    start = state.bMarks[first] + state.tShift[first]
+    line = state.src[start : state.eMarks[first]]
+    if line.rfind("<!--") <= line.rfind("-->") or not (opening := _OPENING.search(line)):
+        return False
+    if state.is_code_block(first) or "`" in line[: opening.start()]:
+        return False
+    if not silent:
+        lines = range(first + 1, end)
+        state.line = next((n + 1 for n in lines if "-->" in state.src[state.bMarks[n] : state.eMarks[n]]), end)
+    return True
+
+
+def _in_code(text: str) -> set[int]:
+    """Which openings, by their count, the parser finds in code."""
+    parser, count = markdown_rules.parser(), itertools.count()
+    parser.inline.ruler.before("escape", "comment", _skip_inline)
+    parser.block.ruler.before("lheading", "comment", _skip_block)
+    env: dict[str, Any] = {}
+    tokens = parser.parse(_OPENING.sub(lambda _: f"<!--\ufffe{next(count)}\ufffe", text), env)
+    tokens += [token for note in env.get("footnotes", {}).get("list", {}).values() for token in note.get("tokens", ())]
+    tokens += [child for token in tokens for child in token.children or ()]
+    code = (token.content for token in tokens if token.type in ("fence", "code_block", "code_inline"))
+    return {int(number) for content in code for number in _NUMBERED.findall(content)}
+
+
+def taken_out(text: str) -> Uncommented:
+    in_code = _in_code(text) if "<!--" in text else set()
+    lines, numbers, comments, at, number = [""], [1], list[tuple[int, str]](), 0, 1
+
+    def keep(piece: str) -> int:
+        first, *others = piece.split("\n")
+        lines[-1] += first
+        lines.extend(others)
+        numbers.extend(range(number + 1, number + 1 + len(others)))
+        return number + len(others)
+
+    for count, opening in enumerate(_OPENING.finditer(text)):
+        if opening.start() < at or count in in_code:
+            continue
+        number = keep(text[at : opening.start()])
+        if (end := text.find("-->", opening.start() + 2)) < 0:
+            raise Refused(f"The comment on line {number} has no end. Close it with -->, or write \\<!-- to show it.")
+        comments.append((len(lines) - 1, text[opening.end() : end].strip()))
+        at, begins_a_line = end + 3, not lines[-1].strip(" \t>")
+        rest = _REST_OF_LINE.match(text, at)
+        if rest and begins_a_line and len(lines) > 1 and "|" in lines[-2] and _ROW.match(text, rest.end()):
+            at, lines[-1] = rest.end(), ""  # an empty line would end the table
+        elif (begins_a_line or lines[-1].endswith(" ")) and (spaces := _SPACES.match(text, at)):
+            at = spaces.end()
+        number += text.count("\n", opening.start(), at)
+        if begins_a_line:
+            numbers[-1] = number
+    keep(text[at:])
+    return Uncommented("\n".join(lines), comments, numbers)
