@@ -31,7 +31,9 @@ _SIGNS = re.compile(r"[\\^_=<>+*]")
 _PROSE = re.compile(
     r"[^\W\d_]{2}[,.;:]?\s+[^\W_]|[^\W_][,.;:]?\s+[^\W\d_]{2}|[\u0590-\u08ff\u3000-\ud7ff\uff00-\uffef]"
 )
-_CUT_SHORT = re.compile(r"\A[)\],.;:/*]|[(\[,/–]\Z|(?<![_^])[-+*=~]\Z|\A\d.*[\s(/=][A-Z]{1,3}\Z(?<=US|AU|CA|NZ|HK|MX)")
+_WORDS = re.compile(r"[^\W\d_]{2}\s+[^\W\d_]{2}")
+# What lies between two signs of money, as in "($) or ($)", "$5-$" or "$7, 5$".
+_BETWEEN_PRICES = re.compile(r"\A[)\],.;:/*]|[(\[,/–]\Z|(?<![_^])[-+*=~]\Z|\A\d[\d.,]*[\s,;–-]*\s[\d.,]+\Z|\A\d.*US\Z")
 _TIMES = re.compile(r"(?<=[A-Za-z\d)%])\*(?=[A-Za-z\d($€£]|[-.]\d)|(?<=\d)\*\*(?=\d)|(?<=\w\^)\*")
 
 
@@ -43,7 +45,8 @@ def _is_maths(found: re.Match[str]) -> bool:
         return True
     if kind == "round":
         return bool(tex and (_SIGNS.search(tex) or not _PROSE.search(tex)))
-    if not tex or _PROSE.search(tex) or _CUT_SHORT.search(tex):
+    is_an_equation = not tex[:1].isdigit() and ("^" in tex or "=" in tex)
+    if not tex or (_WORDS if is_an_equation else _PROSE).search(tex) or _BETWEEN_PRICES.search(tex):
         return False
     if kind == "square":
         return bool(_SIGNS.search(tex))

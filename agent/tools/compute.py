@@ -138,9 +138,9 @@ def _target(file_path: str, *endings: str) -> str:
     "Calculating",
     "Run Python 3.14 on the files or folders in files, at the same relative paths. Print what you need. Files that "
     "it writes are saved. It has the standard library, openpyxl, xlsxwriter and pypdf: no pandas, numpy, matplotlib, "
-    "network, asyncio, threads or processes; sqlite3 only in memory. Only files last. A saved workbook keeps the rest, and is "
-    "calculated: reload it with data_only=True for new values. Past 20,000 rows, use read_only=True and xlsxwriter's "
-    "constant_memory. "
+    "network, asyncio, threads or processes; sqlite3 only in memory. Only files last. A saved workbook keeps the "
+    "rest, and is calculated: reload it with data_only=True for new values. Past 20,000 rows, use read_only=True and "
+    "xlsxwriter's constant_memory. "
     f"Limits: {limits.SECONDS} s, {limits.CODE_MEMORY >> 20} MB.",
     quotes_messages=lambda arguments: True,
     **_TRAITS,

@@ -36,7 +36,7 @@ def is_from_right(lines: Iterable[Line], around: bool | None = None) -> bool:
         return right >= left
     begins_so = not _LEFT_WORD.search(text, 0, first.start())
     if around:
-        return begins_so or right * 3 >= left
+        return begins_so or right * 2 >= left
     return right >= left if begins_so else right > left * 2
 
 

@@ -33,7 +33,9 @@
   let (kind, text) = (node.kind, node.text)
   let given(part) = if part.kind != "row" or part.parts != () { formula(part) }
   if kind == "grid" {
-    return math.mat(delim: none, ..node.parts.map(row => row.parts.map(formula)))
+    let rows = node.parts.map(row => row.parts.map(formula))
+    if "right left" in text { return math.mat(delim: none, ..rows.map(row => (math.display(row.join($&$.body)),))) }
+    return math.mat(delim: none, align: if text.starts-with("left") { left } else { center }, ..rows)
   } else if kind in ("scripts", "limits") {
     let (base, below, above) = node.parts
     let placed = if kind == "limits" { math.limits } else { math.scripts }

@@ -1,5 +1,6 @@
 """TeX as a tree of plain data, by way of math-core's MathML. What the tree cannot hold is not guessed at."""
 
+import html
 import re
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -12,6 +13,8 @@ from agent.compute.blocks import Line, Span
 _CONVERTER = math_core.LatexToMathML(fancy_error=False, allow_unreliable_rendering=True)
 _INVISIBLE = re.compile("[\u2061-\u2064\ufe00-\ufe0f]")
 _UNNUMBERED = re.compile(r"(\\(?:begin|end)\{(?:equation|align|gather|multline))\}")  # each would be number 1
+_ENVIRONMENT = re.compile(r"\\begin\{([^{}]*)\}.*?\\end\{\1\}", re.DOTALL)
+_ENTITY = re.compile(r"&(?!(?:lt|gt|amp|quot);)[A-Za-z]+;")  # HTML's, which XML lacks
 _OPENING, _CLOSING = set("([{|‖∥⟨⌊⌈") | {""}, set(")]}|‖∥⟩⌋⌉") | {""}
 _ACCENTS = dict(zip("ˆ^˜~¯‾˙¨ˇ˘→", "\u0302\u0302\u0303\u0303\u0304\u0304\u0307\u0308\u030c\u0306\u20d7", strict=True))
 _ACCENTS |= {mark: mark for mark in _ACCENTS.values()}
@@ -26,7 +29,9 @@ class Node:
     base, below and above. A grid: rows. An accent, a box, a line, a brace or what is fenced: its body."""
 
     kind: str
-    text: str = ""  # of a leaf, an accent or a brace; which side a line is on; the opening fence
+    text: str = (
+        ""  # of a leaf, an accent or a brace; which side a line is on; the opening fence; the columns' alignments
+    )
     parts: list["Node"] = field(default_factory=list)
     closing: str = ""
 
@@ -44,7 +49,7 @@ class _Unknown(Exception):
 
 def _leaf(element: etree._Element) -> Node:
     if not (text := _INVISIBLE.sub("", "".join(element.itertext()))):
-        return _NOTHING
+        return Node("words", "\u2009") if element.get("lspace", "0") != "0" else _NOTHING  # as in sin x
     if element.tag in ("mn", "mtext"):
         return Node("number" if element.tag == "mn" else "words", text)
     if text.isalpha() and (len(text) > 1 or element.get("mathvariant") == "normal"):
@@ -100,9 +105,9 @@ def _node(element: etree._Element, depth: int = 0) -> Node:
             return Node("row", parts=parts)
         case "mtable", [_, *_] if "border" not in etree.tostring(element, encoding="unicode"):
             columns = max(len(row.parts) for row in parts)
-            return Node(
-                "grid", parts=[replace(r, parts=r.parts + [_NOTHING] * (columns - len(r.parts))) for r in parts]
-            )
+            rows = [replace(row, parts=row.parts + [_NOTHING] * (columns - len(row.parts))) for row in parts]
+            sides = (re.search(r"text-align: (left|right)", cell.get("style", "")) for cell in max(element, key=len))
+            return Node("grid", " ".join(side[1] if side else "center" for side in sides), rows)
         case "menclose", _ if element.get("notation") == "box":
             return Node("box", parts=[_row(element, parts)])
     raise _Unknown
@@ -111,10 +116,13 @@ def _node(element: etree._Element, depth: int = 0) -> Node:
 @cache
 def tree(tex: str) -> Node | None:
     tex = _UNNUMBERED.sub(r"\1*}", re.sub(r"(?<!\\)%", r"\\%", tex))  # to TeX, the rest of "5% + x" is a comment
-    if "\\\\" in tex and not tex.lstrip().startswith("\\begin") and "\\begin" not in tex and "\\substack" not in tex:
-        tex = rf"\begin{{aligned}}{tex}\end{{aligned}}"  # or the lines would run together
+    if "\\\\" in _ENVIRONMENT.sub("", tex):  # or the lines would run together
+        tex = rf"\begin{{aligned}}{tex}\end{{aligned}}"
+    if "\\tag" in tex and not _UNNUMBERED.search(tex.replace("*", "")):
+        tex = rf"\begin{{equation*}}{tex}\end{{equation*}}"
     try:
-        found = _node(etree.fromstring(_CONVERTER.convert_with_local_state(tex, displaystyle=True)))
+        markup = _CONVERTER.convert_with_local_state(tex, displaystyle=True)
+        found = _node(etree.fromstring(_ENTITY.sub(lambda name: html.unescape(name[0]), markup)))
     except (math_core.LatexError, etree.XMLSyntaxError, _Unknown):
         return None
     return None if found.is_empty else found

@@ -17,6 +17,10 @@ from agent.text.lines import one_line, shortened
 
 _INCH = 914400
 _TITLES, _BODIES, _EDGES = ("title", "ctrTitle"), ("obj", "body"), ("dt", "ftr", "sldNum", "hdr")
+_PLACEHOLDER = (
+    '<p:sp><p:nvSpPr><p:cNvPr id="{key}" name="{name}"/><p:cNvSpPr/><p:nvPr><p:ph {which}/></p:nvPr></p:nvSpPr>'
+    "<p:spPr/><p:txBody><a:bodyPr/><a:lstStyle>{style}</a:lstStyle><a:p/></p:txBody></p:sp>"
+)
 _SAMPLES_OWN = ("sldIdLst", "custShowLst", "photoAlbum", "custDataLst", "modifyVerifier", "smartTags", "extLst")
 
 
@@ -137,22 +141,45 @@ def _room(layout: Layout, width: float, height: float) -> Room:
     return Room(area, points, least, layout.body.leading, max(spacing, points * 0.25))
 
 
+def _for_text(master: Any, width: float, height: float) -> list[Layout]:
+    layouts = map(Layout, master.slide_layouts)
+    return [
+        one for one in layouts if one.title and kind_of(one.title.shape) == "title" and one.room > width * height / 5
+    ]
+
+
+def _supply_a_layout(master: Any, width: float, height: float) -> None:
+    """Gives the plainest layout a title and a body: where the master has its own, or else in the usual places."""
+    page = min(master.slide_layouts, key=lambda one: (Layout(one).count, len(one.shapes)))
+    remove(shape.element for shape in page.placeholders if kind_of(shape) not in _EDGES)
+    page.element.attrib.pop("type", None)
+    for kind, top, down, size in (("title", 0.06, 0.14, 3200), ("body", 0.23, 0.65, 2000)):
+        own = next((Holder(shape, master) for shape in _held(master, kind)), None)
+        style = "" if own and own.setting("defRPr", "sz") else f'<a:lvl1pPr><a:defRPr sz="{size}"/></a:lvl1pPr>'
+        key = max(map(int, page.element.xpath("//p:cNvPr/@id")), default=1) + 1
+        which = 'type="title"' if kind == "title" else f'type="body" idx="{key + 100}"'
+        made = xml(_PLACEHOLDER.format(key=key, name=kind.title(), which=which, style=style))
+        page.shapes._spTree.insert_element_before(made, "p:extLst")
+        is_large = own and own.area and own.area.width * own.area.height > width * height * down / 3
+        place(page.shapes[-1], own.area if own and own.area and is_large else Area(width * 0.06, height * top, width * 0.88, height * down))
+
+
 def _design(presentation: Any, masters: list[Any]) -> Design:
     width, height = (side / _INCH for side in (presentation.slide_width, presentation.slide_height))
-    for master in masters:
-        layouts = [layout for layout in map(Layout, master.slide_layouts) if layout.title]
-        fit = [one for one in layouts if one.room > width * height / 5 and kind_of(one.title.shape) == "title"]  # type: ignore[union-attr]
-        if fit:
-            break
-    else:
-        raise Refused("has no layout with a place for a title and one for text. Add one in the Slide Master view")
+    if not (masters := [master for master in masters if len(master.slide_layouts)]):
+        raise Refused("has no slide layouts")
+    master, notices = next((m for m in masters if _for_text(m, width, height)), None), []
+    if master is None:
+        _supply_a_layout(master := masters[0], width, height)
+        notices.append("The template has no layout for a title with text, so its plainest was made into one.")
+    layouts, fit = [Layout(page) for page in master.slide_layouts], _for_text(master, width, height)
     text = min(fit, key=lambda one: (one.kind != "obj", one.kind != "tx", one.count, -round(one.room / 10)))
     assert text.title
     bare = (one for one in layouts if one.kind == "titleOnly" and one.title and one.title.area == text.title.area)
     others = (layout for other in masters for layout in map(Layout, other.slide_layouts))
     covers = [one for one in layouts if one.is_a_cover] or [one for one in others if one.is_a_cover]
     cover = min(covers, key=lambda one: one.kind != "title", default=text)
-    return Design(presentation, cover, text, next(bare, text), _room(text, width, height))
+    return Design(presentation, cover, text, next(bare, text), _room(text, width, height), notices=notices)
 
 
 def of_a_team(data: bytes) -> Design:

@@ -60,7 +60,7 @@ class Template:
         return self._main_type if part == self.main else listed or "application/octet-stream"
 
     def _copy(self, part: str, implied: Collection[str]) -> tuple[bytes, dict[str, tuple[str, str, bool]]]:
-        """Its bytes, and the relations that it still needs: by id, the type, the target, and whether that is outside."""
+        """Its bytes, and the relations that it still needs: by id, the type, the target, and if that is outside."""
         root = self.package.xml(part) if self._type(part).endswith("+xml") and "svg" not in self._type(part) else None
         users = [] if root is None else [element for element in root.iter(etree.Element) if _ids(element)]
         used, kept, known = {name for user in users for name in _ids(user)}, {}, self.package.relations(part)

@@ -81,7 +81,11 @@ def _element(node: Node) -> Any:
         case "box", [body]:
             return element("m:borderBox", _argument("e", body))
         case "grid", rows:
-            return element("m:m", *(element("m:mr", *(_argument("e", cell) for cell in row.parts)) for row in rows))
+            columns = (element("m:mc", _set("mc", count=1, mcJc=side)) for side in node.text.split())
+            settings = element("m:mPr", element("m:plcHide", val=1), element("m:mcs", *columns))
+            return element(
+                "m:m", settings, *(element("m:mr", *(_argument("e", cell) for cell in row.parts)) for row in rows)
+            )
     return _run(node)
 
 

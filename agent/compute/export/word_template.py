@@ -164,6 +164,9 @@ def of_a_team(data: bytes, title: str, paper: Paper) -> Blank:
 
 def our_own(paper: Paper, *, is_wide: bool) -> Blank:
     document: Any = docx.Document()
+    for links in (document.part.rels, document.part.package.rels):  # these show the library's look, not ours
+        for key in [key for key, link in links.items() if link.reltype.endswith(("/thumbnail", "/stylesWithEffects"))]:
+            del links[key]
     _set_page(page := document.sections[0], paper, is_wide=is_wide)
     _set_margins(page)
     footer = page.footer.paragraphs[0]
