@@ -35,7 +35,7 @@ def _skip_block(state: StateBlock, first: int, end: int, silent: bool) -> bool:
     line = state.src[start : state.eMarks[first]]
     if line.rfind("<!--") <= line.rfind("-->") or not (opening := _OPENING.search(line)):
         return False
-    if state.is_code_block(first) or "`" in line[: opening.start()]:
+    if state.is_code_block(first) or line.count("`", 0, opening.start()) % 2 or "``" in line:
         return False
     if not silent:
         lines = range(first + 1, end)
@@ -47,7 +47,7 @@ def _in_code(text: str) -> set[int]:
     """Which openings, by their count, the parser finds in code."""
     parser, count = markdown_rules.parser(), itertools.count()
     parser.inline.ruler.before("escape", "comment", _skip_inline)
-    parser.block.ruler.before("lheading", "comment", _skip_block)
+    parser.block.ruler.before("heading", "comment", _skip_block, {"alt": ["paragraph"]})
     env: dict[str, Any] = {}
     tokens = parser.parse(_OPENING.sub(lambda _: f"<!--\ufffe{next(count)}\ufffe", text), env)
     tokens += [token for note in env.get("footnotes", {}).get("list", {}).values() for token in note.get("tokens", ())]
@@ -84,4 +84,10 @@ def taken_out(text: str) -> Uncommented:
         if begins_a_line:
             numbers[-1] = number
     keep(text[at:])
-    return Uncommented("\n".join(lines), comments, numbers)
+    text = "\n".join(lines)
+    in_code = _in_code(text) if "<!--" in text else set()
+    for count, opening in enumerate(_OPENING.finditer(text)):
+        if count not in in_code:  # it only seemed to be in code, which an earlier comment had begun
+            number = numbers[text.count("\n", 0, opening.start())]
+            raise Refused(f"It is unclear whether line {number} is code. Take the backticks out of the comments.")
+    return Uncommented(text, comments, numbers)

@@ -34,6 +34,7 @@ _PROSE = re.compile(
 _WORDS = re.compile(r"[^\W\d_]{2}\s+[^\W\d_]{2}")
 # What lies between two signs of money, as in "($) or ($)", "$5-$" or "$7, 5$".
 _BETWEEN_PRICES = re.compile(r"\A[)\],.;:/*]|[(\[,/–]\Z|(?<![_^])[-+*=~]\Z|\A\d[\d.,]*[\s,;–-]*\s[\d.,]+\Z|\A\d.*US\Z")
+_ENDLESS_LABEL = re.compile(r"\[\^[^\] \n]{200}")
 _TIMES = re.compile(r"(?<=[A-Za-z\d)%])\*(?=[A-Za-z\d($€£]|[-.]\d)|(?<=\d)\*\*(?=\d)|(?<=\w\^)\*")
 
 
@@ -101,6 +102,16 @@ def _times(state: StateInline, silent: bool) -> bool:
     return True
 
 
+def _no_citation(state: StateInline, silent: bool) -> bool:
+    """The footnotes' rule would look for the end of each such bracket as far as the next space."""
+    if not _ENDLESS_LABEL.match(state.src, state.pos, state.posMax):
+        return False
+    if not silent:
+        state.pending += "["
+    state.pos += 1
+    return True
+
+
 def _tag(state: StateInline, silent: bool) -> bool:
     if not (found := _TAG.match(state.src, state.pos, state.posMax)):
         return False
@@ -117,4 +128,5 @@ def parser() -> MarkdownIt:
     made.block.ruler.before("table", "displayed", _displayed, {"alt": ["paragraph"]})
     for name, rule in {"formula": _formula, "times": _times, "tag": _tag}.items():
         made.inline.ruler.before("escape", name, rule)
+    made.inline.ruler.before("footnote_ref", "no_citation", _no_citation)
     return made

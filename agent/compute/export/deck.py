@@ -272,7 +272,7 @@ def _deck(document: Document, pictures: dict[str, Picture], room: Room) -> _Deck
 def slides_of(document: Document, pictures: dict[str, Picture], room: Room) -> list[Slide]:
     """A first heading of the top level makes the title slide. The two highest levels, and a rule, begin a slide."""
     deck, slides, title, body = _deck(document, pictures, room), list[Slide](), list[Span](), list[Block]()
-    blocks, has_a_slide = document.blocks, False
+    blocks, has_a_slide, follows_a_rule = document.blocks, False, False
     deepest = max(sorted({block.level for block in blocks if block.kind == "heading"})[:2], default=0)
     first, *following = [block for block in blocks if block.kind != "comment"][:2]
     if first.kind == "heading" and first.level == 1:
@@ -289,8 +289,9 @@ def slides_of(document: Document, pictures: dict[str, Picture], room: Room) -> l
         if has_a_slide or any(other.kind != "comment" for other in body):
             slides += _section(deck, title, body)
             body = []
-        elif slides:
+        elif slides and not (follows_a_rule and is_a_title):  # after a rule, comments are the next slide's
             slides[-1].comments += [comment.text for comment in body]
             body = []
         title, has_a_slide = block.spans if is_a_title else [span for span in title if not span.note], is_a_title
+        follows_a_rule = not is_a_title
     return slides

@@ -74,10 +74,11 @@
   body
 }
 
-#show footnote.entry: it => context {
+#let has-both-ways = doc.notes.any(note => note.from_right != doc.from_right)
+#show footnote.entry: it => if not has-both-ways { it } else { context {
   set text(dir: way(doc.notes.at(counter(footnote).at(it.note.location()).first() - 1).from_right))
   block(width: 100%, it)
-}
+} }
 
 #let cell((line, from-right, side), style: body => body) = table.cell(
   align: (left: left, center: center, right: right).at(side),

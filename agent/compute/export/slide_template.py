@@ -76,6 +76,11 @@ class Holder:
     def is_upright(self) -> bool:
         return all(way == "horz" for own in self._shapes for way in own.xpath("p:txBody/a:bodyPr/@vert"))
 
+    @property
+    def grows(self) -> bool:
+        """With its text, so its own height is only that of the prompt."""
+        return any(own.xpath("p:txBody/a:bodyPr/a:spAutoFit") for own in self._shapes)
+
     def has_a_bullet(self, level: int) -> bool:
         bullet = self.inherited("buNone", "buChar", "buBlip", "buAutoNum", level=level)
         return bullet is not None and bullet.tag in (qn("a:buChar"), qn("a:buBlip"))
@@ -133,6 +138,8 @@ def _room(layout: Layout, width: float, height: float) -> Room:
     left, top, across, down = layout.body.area
     if layout.title and (title := layout.title.area) and title.top < top < title.top + title.height < top + down / 3:
         top, down = title.top + title.height, down - (title.top + title.height - top)
+    if layout.body.grows:
+        down = max(down, height * 0.88 - top)
     floors = [edge.area.top for edge in layout.edges if edge.area and edge.area.top > top + down * 0.7]
     area = Area(max(left, 0), top, min(across, width - max(left, 0)), min(top + down, height, *floors) - top)
     points = layout.body.points()
@@ -161,7 +168,12 @@ def _supply_a_layout(master: Any, width: float, height: float) -> None:
         made = xml(_PLACEHOLDER.format(key=key, name=kind.title(), which=which, style=style))
         page.shapes._spTree.insert_element_before(made, "p:extLst")
         is_large = own and own.area and own.area.width * own.area.height > width * height * down / 3
-        place(page.shapes[-1], own.area if own and own.area and is_large else Area(width * 0.06, height * top, width * 0.88, height * down))
+        place(
+            page.shapes[-1],
+            own.area
+            if own and own.area and is_large
+            else Area(width * 0.06, height * top, width * 0.88, height * down),
+        )
 
 
 def _design(presentation: Any, masters: list[Any]) -> Design:

@@ -32,12 +32,17 @@ _AFTER_FOOTNOTES = (  # in the settings
 )
 
 
-def _text_width(page: Any) -> float:
-    """Of a column, in inches."""
-    sides = (value(page, "pgMar", side) for side in ("left", "right", "gutter"))
-    width, *margins = (float(n) if re.fullmatch(r"[\d.]+", n) else 0 for n in (value(page, "pgSz", "w"), *sides))
+def _room(page: Any) -> tuple[float, float]:
+    """A column's width and height, in inches."""
+
+    def inches(path: str, *names: str) -> float:
+        twips = (value(page, path, name) for name in names)
+        return sum(abs(float(number)) for number in twips if re.fullmatch(r"-?\d+\.?\d*", number)) / 1440
+
+    width = (inches("pgSz", "w") or 8) - inches("pgMar", "left", "right", "gutter")
+    height = (inches("pgSz", "h") or 11) - inches("pgMar", "top", "bottom")
     columns = max(int(value(page, "cols", "num") or 1), 1)
-    return max(((width - sum(margins)) / 1440 - 0.5 * (columns - 1)) / columns, 1) if width else 6
+    return max((width - 0.5 * (columns - 1)) / columns, 1), max(height, 2)
 
 
 class _Writer:
@@ -46,7 +51,7 @@ class _Writer:
         self._styles = Styles(self.document, blank.used)
         self._lists = Lists(self.document, self._styles, is_a_teams=is_a_teams)
         self._page = self.document.element.body[-1]
-        self._width = _text_width(self._page)
+        self._width, self._height = _room(self._page)
         self._part = self.document.part  # that is being written, and so holds the links
         self._links: dict[tuple[Any, str], str] = {}
         self._ids = itertools.count(1_000_000)  # past those of the template's own pictures and bookmarks
@@ -96,11 +101,12 @@ class _Writer:
         for span, way in direction.runs(line, from_right):
             if span.note:
                 yield from self._citation(span, way)
-            elif span.tex and (tree := maths.tree(span.tex)):
-                yield word_maths.equation(tree)
+                continue
+            if span.tex and (tree := maths.tree(span.tex)):
+                run = word_maths.equation(tree)
             else:
                 run = self._run(replace(span, code=True) if span.tex else span, way, points=points)
-                yield self._linked(run, span.link) if span.link else run
+            yield self._linked(run, span.link) if span.link else run
 
     def _paragraph(
         self,
@@ -111,17 +117,22 @@ class _Writer:
         align: str = "",
         numbering: tuple[int, int] | None = None,
         keep: bool = False,
+        is_a_figure: bool = False,
     ) -> Any:
         """In a paragraph that runs from the right, Word's left is the right."""
         follows_a_table, self._follows_a_table = self._follows_a_table, False
+        spacing: dict[str, object] = {"before": 280} if follows_a_table else {}
+        indent = {"left": INDENT * depth} if depth else {}
+        if is_a_figure:  # a template's exact line height would cut it off
+            spacing, indent = spacing | {"line": 240, "lineRule": "auto"}, indent | {"firstLine": 0}
         properties = element(
             "w:pPr",
             element("w:pStyle", val=style) if style else None,
             keep and element("w:keepNext"),
             numbering and element("w:numPr", element("w:ilvl", val=numbering[1]), element("w:numId", val=numbering[0])),
             element("w:bidi") if from_right else self._styles.has_a_direction and element("w:bidi", val=0),
-            follows_a_table and element("w:spacing", before=280),
-            depth > 0 and element("w:ind", left=INDENT * depth),
+            element("w:spacing", **spacing) if spacing else None,
+            element("w:ind", **indent) if indent else None,
             element("w:jc", val=align) if align else None,
         )
         return element("w:p", properties, *content)
@@ -165,11 +176,14 @@ class _Writer:
         yield table
 
     def _image(self, block: Block, around: bool, depth: int) -> Iterator[Any]:
-        picture = self._pictures[block.text].within(max(self._width - INDENT / 1440 * depth, 0.5), 5.5)
+        picture = self._pictures[block.text].within(
+            max(self._width - INDENT / 1440 * depth, 0.5), min(self._height - 0.7, 5.5)
+        )
         inline = self._part.new_pic_inline(str(picture.file), Inches(picture.width), None)
         inline.docPr.attrib.update({"id": str(next(self._ids)), "descr": plain(block.spans)})
+        inline.attrib.update({"distL": "0", "distR": "0"})
         run = element("w:r", element("w:drawing", inline))
-        yield self._paragraph(None, False, run, depth=depth, align="center", keep=bool(block.spans))
+        yield self._paragraph(None, False, run, depth=depth, align="center", keep=bool(block.spans), is_a_figure=True)
         if block.spans:
             yield self._words(block.spans, self._styles["caption"], around, depth=depth, align="center")
 
@@ -181,7 +195,9 @@ class _Writer:
                     would_count_twice = self._styles.numbering(heading) and _NUMBERED.match(plain(block.spans))
                     yield self._words(block.spans, heading, around, numbering=(0, 0) if would_count_twice else None)
                 case "formula" if tree := maths.tree(block.spans[0].tex):
-                    yield self._paragraph(None, False, element("m:oMathPara", word_maths.equation(tree)), depth=depth)
+                    yield self._paragraph(
+                        None, False, element("m:oMathPara", word_maths.equation(tree)), depth=depth, is_a_figure=True
+                    )
                 case "paragraph" | "formula":
                     yield self._words(block.spans, style or self._styles.body, around, depth=depth)
                 case "code":

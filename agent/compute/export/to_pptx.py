@@ -114,8 +114,9 @@ class _Writer:
                 shape.append(xml('<a:buFont typeface="Arial"/>'))
                 marker = f'<a:buChar char="{item.marker}"/>'
             if marker:
-                shape.set("marL", str(Inches(deck.INDENT * min(item.depth, 9))))
-                shape.set("indent", str(-Inches(deck.INDENT) if item.marker else 0))
+                hanging = max(points * 1.4 / 72, deck.INDENT) if item.marker else 0
+                shape.set("marL", str(Inches(deck.INDENT * (min(item.depth, 9) - bool(item.marker)) + hanging)))
+                shape.set("indent", str(-Inches(hanging)))
                 shape.append(xml(marker))
             _direct(paragraph, item.from_right, holder, level)
             inherits = holder and not item.points and holder.points(level) <= points

@@ -34,7 +34,8 @@ def _large(node: Node, operand: list[Node]) -> Any:
 
 def _row(nodes: list[Node]) -> list[Any]:
     nodes = [inner for node in nodes for inner in (node.parts if node.kind == "row" else [node]) if not inner.is_empty]
-    made, at = [], 0
+    made, at, signs = [], 0, [node.text for node in nodes if node.kind == "sign"]
+    unpaired = "|{}" + "".join(pair for pair in ("()", "[]") if signs.count(pair[0]) != signs.count(pair[1]))
     while at < len(nodes):
         node, at = nodes[at], at + 1
         if node.kind in ("scripts", "limits") and node.parts[0].kind == "sign" and node.parts[0].text in _LARGE:
@@ -43,9 +44,9 @@ def _row(nodes: list[Node]) -> list[Any]:
                 depth += (nodes[at].kind == "sign") * ((nodes[at].text in "([") - (nodes[at].text in ")]"))
                 at += 1
             made.append(_large(node, nodes[start:at]))
-        elif node.kind == "sign":  # LibreOffice shows an error for a sign that lacks an operand
-            is_last = at == len(nodes) and node.text not in ")]}"
-            made.append(_run(node, is_text=is_last or node.text in "|{}" or (at == 1 and node.text not in "([+−")))
+        elif node.kind == "sign":  # LibreOffice shows an error for a sign that lacks an operand or its pair
+            is_alone = (at == len(nodes) and node.text not in ")]") or (at == 1 and node.text not in "([+−")
+            made.append(_run(node, is_text=is_alone or node.text in unpaired))
         else:
             made += _row([node]) if node.kind == "row" else [_element(node)]
     return made

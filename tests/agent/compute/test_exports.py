@@ -9,8 +9,8 @@ import pypdfium2
 import pytest
 from PIL import Image
 
-from agent.compute import markdown
-from agent.compute.export import deck, exporting
+from agent.compute import blocks, markdown
+from agent.compute.export import deck, exporting, slide_template
 from agent.errors import Refused
 from tests.fakes.model import write
 from tests.fakes.report import download, export, results
@@ -84,9 +84,11 @@ def test_slides_keep_everything_and_nothing_leaves_them(tmp_path):
 
 
 def test_a_deck_of_top_headings_has_a_slide_for_each():
-    slides = deck.slides_of(markdown.parse("# One\n\n- a\n\n# Two\n\n- b\n\n# The end"), {})
-    assert [markdown.text_of(slide.title) for slide in slides if slide.boxes] == ["One", "Two"]
-    assert markdown.text_of(slides[-1].title) == "The end"
+    slides = deck.slides_of(
+        markdown.parse("# One\n\n- a\n\n# Two\n\n- b\n\n# The end"), {}, slide_template.our_own().room
+    )
+    assert [blocks.text_of(slide.title) for slide in slides if slide.boxes] == ["One", "Two"]
+    assert blocks.text_of(slides[-1].title) == "The end"
 
 
 @pytest.mark.parametrize("words", ["총매출(원)", "売上の合計(円)", "销售总额(元)"])
