@@ -145,6 +145,7 @@ def of_a_team(data: bytes, title: str, paper: Paper) -> Blank:
     if len(sections := _sections(body)) > 1:
         notices.append(f"The template has {len(sections)} sections. The document has the page of its main one.")
     body[:] = [settings := _one_section(template, sections)]
+    template.root[:] = [*template.root.findall(qn("w:background")), body]  # some programs write several bodies
     said = list[str]()
     for edge in every(settings, "headerReference", "footerReference"):
         _detach(part := template.package.xml(template.package.target(template.main, edge)), title)

@@ -91,6 +91,11 @@ def test_nothing_of_the_sample_is_left(kind, template):
     assert picture("blue").getvalue() not in parts.values()
 
 
+def test_a_second_body_is_sample_content_too():
+    second = b"</w:body><w:body><w:p><w:r><w:t>SAMPLE</w:t></w:r></w:p></w:body>"
+    assert "SAMPLE" not in Exported(LETTER, "docx", saved(letterhead(), (b"</w:body>", second))).printed
+
+
 def test_the_model_is_told_what_the_headers_say():
     assert "Acme" in Exported(LETTER, "docx", dotx()).notice
 
@@ -212,7 +217,7 @@ async def test_the_template_is_an_input_that_a_rebuild_follows(world):
     assert "out of date" in await world.alice.asks("!files", thread)
     world.model.will("Reread.")
     await world.alice.asks("!rebuild", thread)
-    await until(lambda: "Reread." in " ".join(row["text"] for row in world.sql("SELECT text FROM messages")))
+    await until(lambda: world.sql("SELECT 1 FROM messages WHERE text = 'Reread.'"))
     await until(lambda: not world.sql("SELECT 1 FROM turns"))
     page = docx.Document(io.BytesIO(await download(world, thread, "a.docx"))).sections[0]
     assert page.first_page_header.paragraphs[0].text == "Apex"
