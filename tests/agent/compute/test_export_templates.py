@@ -17,7 +17,6 @@ from agent.store.recipes import Job
 from tests.agent.compute.exported import Exported
 from tests.fakes.model import call, write
 from tests.fakes.report import download, results
-from tests.fakes.serving import until
 
 LETTER = "# Offer\n\nDear Ms Lee\n\n## Terms\n\n- pay\n\n3. sign\n\n| a |\n|---|\n| 1 |\n\n> so"
 
@@ -217,7 +216,6 @@ async def test_the_template_is_an_input_that_a_rebuild_follows(world):
     assert "out of date" in await world.alice.asks("!files", thread)
     world.model.will("Reread.")
     await world.alice.asks("!rebuild", thread)
-    await until(lambda: world.sql("SELECT 1 FROM messages WHERE text = 'Reread.'"))
-    await until(lambda: not world.sql("SELECT 1 FROM turns"))
+    assert await thread.answer() == "Reread."
     page = docx.Document(io.BytesIO(await download(world, thread, "a.docx"))).sections[0]
     assert page.first_page_header.paragraphs[0].text == "Apex"
