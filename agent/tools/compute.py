@@ -34,7 +34,7 @@ _ROW_BY_ROW = (
 _INSTEAD = {  # of the modules that models know best
     "docx pptx reportlab fpdf": " For a document, save Markdown with write_file, and then call export_document.",
     "docx pptx": " To change one that exists, call edit_file.",
-    "fitz PyPDF2 pdfplumber pdfrw": " Call it again with pypdf.",
+    "PyPDF2 fitz pymupdf pdfplumber pikepdf pdfrw pdfminer": " Use pypdf. read_file gives a PDF's text and fields.",
     "matplotlib seaborn plotly altair": " For a chart, call make_chart.",
     "pandas numpy": f" Call it again with csv or openpyxl.{_ROW_BY_ROW}",
 }

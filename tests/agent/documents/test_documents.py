@@ -268,7 +268,7 @@ def test_slides_read_with_their_notes_and_comments(kind):
     assert text.startswith("[Slide 1]\nHarvest plan\nWe sow 10^3 acres\n") and "Notes: Speak slowly" in text
     assert "[Slide 2 (hidden)]\nSpare figures" in text
     comment = "[Comment by Auditor: This clashes with the audit]"
-    assert ("[Left out: charts, comments" if kind == "ppt.gz" else comment) in text
+    assert comment in text
 
 
 def test_a_gap_in_a_charts_series_keeps_its_place():
