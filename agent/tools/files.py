@@ -6,6 +6,8 @@ from functools import partial
 
 from agent import prompts
 from agent.bounds import large_files
+from agent.compute.editing import editor
+from agent.compute.editing.records import Asked
 from agent.context.offload import refuse_a_placeholder
 from agent.errors import Refused
 from agent.events import Elsewhere
@@ -22,12 +24,15 @@ from agent.tools.spec import ON_FILES, Call, Result, Unsaid, cause, result, tool
 
 def _require_text(version: Version) -> None:
     if not version.is_text:
-        raise Refused(f"{version.path} is not a text file, so it cannot be changed. Write your text to a new file.")
+        raise Refused(
+            f"{version.path} is not a text file, so text cannot replace it. Write your text to a new file. "
+            "edit_file changes the words of a .docx or a .pptx."
+        )
 
 
 async def _save(call: Call, path: str, content: Content | None, action: str, based_on: int | None) -> Version:
     paths.require_writable(path)
-    if content is not None and paths.is_binary(path):
+    if content is not None and content.reading is None and paths.is_binary(path):
         makers = [name for name in ("export_document", "make_chart", "run_python") if name in call.context.tools]
         way = f"{', '.join(makers)} can make real ones" if makers else "say that you cannot make one"
         raise Refused(f"Text is not a real {paths.ending(path)} file, so nothing was saved. Use .md or .csv; {way}.")
@@ -64,30 +69,49 @@ async def write_file(runtime: Call, file_path: str, content: str) -> Result:
     )
 
 
+async def _edited(call: Call, current: Version, asked: Asked) -> tuple[Content, tuple[str, ...]]:
+    """With what the model should know of the change."""
+    reader = call.context.stores.reader
+    if not current.is_text:
+        return await editor.edited(reader, current, asked, call.context.turn.zone)
+    if asked.comment.strip():
+        raise Refused("A comment can only be added in Word, so nothing was changed. Leave it out.")
+    edit = partial(edited, old=asked.old, new=asked.new, everywhere=asked.everywhere, encoding=current.form)
+    return await reader.on_text(current, edit), ("Only Word tracks changes.",) if asked.tracked else ()
+
+
 @tool(
     "Editing {file_path}",
-    "Replace exact text in a file. old_string must occur once, unless replace_all is set. Leave out the line "
-    "numbers that read_file shows.",
+    "Replace exact text in a file, also a .docx or .pptx. old_string must occur once, unless replace_all is set. "
+    "Leave out the line numbers that read_file shows.",
+    more="Word tracks the change, and takes a comment, even with no change.",
+    extras=("comment", "tracked"),
     writes=True,
     bodies=("old_string", "new_string"),
     **ON_FILES,
 )
 async def edit_file(
-    runtime: Call, file_path: str, old_string: str, new_string: str, replace_all: bool = False
+    runtime: Call,
+    file_path: str,
+    old_string: str,
+    new_string: str,
+    replace_all: bool = False,
+    comment: str | Unsaid = None,
+    tracked: bool | Unsaid = None,
 ) -> Result:
-    store, thread = runtime.context.stores.files, runtime.context.turn.thread
-    path = paths.normalize(file_path)
+    store, turn = runtime.context.stores.files, runtime.context.turn
+    path, remarks = paths.normalize(file_path), tuple[str, ...]()
     refuse_a_placeholder(new_string)
-    if (version := await store.caused_by(thread, cause(runtime))) is None:
-        current = await store.require(thread, path)
-        _require_text(current)
-        edit = partial(edited, old=old_string, new=new_string, everywhere=replace_all, encoding=current.form)
+    if (version := await store.caused_by(turn.thread, cause(runtime))) is None:
+        current = await store.require(turn.thread, path)
+        asked = Asked(old_string, new_string, replace_all, comment or "", tracked, turn.author.name)
         async with large_files.holding(current.size):
-            content = await runtime.context.stores.reader.on_text(current, edit)
+            content, remarks = await _edited(runtime, current, asked)
             version = await _save(runtime, path, content, "edited", current.number)
     # Changing a few words in a teammate's version is not seeing it.
     seen = {path: version.number} if runtime.state.get("files", {}).get(path) == version.number - 1 else {}
-    return result(runtime, f"Edited {path} (version {version.number}).", {"path": path}, files=seen)
+    told = " ".join([f"Edited {path} (version {version.number}).", *remarks])
+    return result(runtime, told, {"path": path}, files=seen)
 
 
 @tool("Deleting {file_path}", "Delete a file. People can restore it.", writes=True, **ON_FILES)

@@ -1,0 +1,81 @@
+"""A document's parts as they were saved. A part that is not named as changed is written back with the same bytes."""
+
+import copy
+import io
+import posixpath
+import zipfile
+
+from lxml import etree
+
+from agent.compute.editing.records import Element
+from agent.documents.package import Package
+
+_PARSER = etree.XMLParser(resolve_entities=False, huge_tree=True)
+_RELATIONS = "http://schemas.openxmlformats.org/package/2006/relationships"
+_TYPES = "[Content_Types].xml"
+
+
+def _key(name: str) -> str:
+    return name.replace("\\", "/").lower()
+
+
+class Parts:
+    def __init__(self, data: bytes) -> None:
+        self._archive = zipfile.ZipFile(io.BytesIO(data))
+        self.package = Package(self._archive)  # for finding parts. What it parses is not as it was saved
+        self._members = {_key(member.filename): member for member in self._archive.infolist()}
+        self._roots: dict[str, Element] = {}
+        self._changed: list[Element] = []
+
+    def xml(self, name: str) -> Element:
+        if _key(name) not in self._roots:
+            self._roots[_key(name)] = etree.fromstring(self._archive.read(self._members[_key(name)]), _PARSER)
+        return self._roots[_key(name)]
+
+    def change(self, element: Element) -> None:
+        """Names the part that it is in."""
+        if (root := element.getroottree().getroot()) not in self._changed:
+            self._changed.append(root)
+
+    def _put(self, name: str, root: Element) -> None:
+        self._members[_key(name)], self._roots[_key(name)] = zipfile.ZipInfo(name), root
+        self._members[_key(name)].compress_type = zipfile.ZIP_DEFLATED
+        self.change(root)
+
+    def add(self, owner: str, stem: str, root: Element, relation: str, content_type: str) -> None:
+        """A new part beside `owner`, which points to it."""
+        folder, file = posixpath.split(owner)
+        while _key(name := f"{folder}/{stem}.xml") in self._members:
+            stem += "1"
+        self._put(name, root)
+        if _key(listing := f"{folder}/_rels/{file}.rels") not in self._members:
+            self._put(listing, etree.Element(f"{{{_RELATIONS}}}Relationships", nsmap={None: _RELATIONS}))
+        self.change(relations := self.xml(listing))
+        taken = {item.get("Id") for item in relations}
+        key = next(f"rId{n}" for n in range(1, len(taken) + 2) if f"rId{n}" not in taken)
+        etree.SubElement(relations, f"{{{_RELATIONS}}}Relationship", Id=key, Type=relation, Target=f"{stem}.xml")
+        if _key(_TYPES) in self._members:
+            self.change(types := self.xml(_TYPES))
+            if not any(_key(item.get("PartName", "")) == _key(f"/{name}") for item in types):
+                tag = etree.QName(etree.QName(types).namespace, "Override")
+                etree.SubElement(types, tag, PartName=f"/{name}", ContentType=content_type)
+
+    def _written(self, key: str) -> bytes:
+        return bytes(etree.tostring(self._roots[key].getroottree(), encoding="UTF-8", standalone=True))
+
+    def as_they_stand(self) -> bytes:
+        """Only for a reader: it is not compressed, and has no pictures."""
+        with zipfile.ZipFile(out := io.BytesIO(), "w") as archive:
+            for key, member in self._members.items():
+                data = b"" if "/media/" in key else self._written(key) if key in self._roots else None
+                archive.writestr(member.filename, self._archive.read(member) if data is None else data)
+        return out.getvalue()
+
+    def saved(self) -> bytes:
+        with zipfile.ZipFile(out := io.BytesIO(), "w") as archive:
+            for key, member in self._members.items():
+                data = self._written(key) if self._roots.get(key) in self._changed else self._archive.read(member)
+                entry = copy.copy(member)
+                entry.extra = b""  # it may state the old sizes
+                archive.writestr(entry, data)
+        return out.getvalue()

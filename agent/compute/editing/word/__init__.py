@@ -1,0 +1,1 @@
+"""Word: its text, what may be changed in it, tracked changes and comments."""
