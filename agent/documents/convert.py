@@ -188,9 +188,13 @@ def article(data: bytes, charset: str | None, url: str) -> Converted:
 
 
 def page_picture(data: bytes, number: int) -> bytes:
-    from agent.documents.pdf import pages
-
-    if kind_of(data) != "pdf":
-        raise Refused("is not a PDF, so it has no pages to show")
+    if (kind := kind_of(data)) not in ("pdf", "zip"):
+        raise Refused("is not a PDF or a PPTX, so it has no pages to show")
     with _explained():
+        if kind == "zip":
+            from agent.documents.slides import picture
+
+            return picture.picture(data, number)
+        from agent.documents.pdf import pages
+
         return pages.picture(data, number)

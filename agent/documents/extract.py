@@ -174,7 +174,7 @@ async def page_source(name: str, data: bytes) -> Content | None:
 
 
 async def page_picture(name: str, data: bytes, number: int) -> bytes:
-    """A PDF's page as a JPEG. Raises Refused."""
+    """A PDF's page or a deck's slide, as a JPEG. Raises Refused."""
     try:
         return await processes.run(partial(convert.page_picture, data, number))
     except Refused as problem:

@@ -65,6 +65,10 @@ class Package:
     def __iter__(self) -> Iterator[str]:
         return iter(self._names)
 
+    def spellings(self) -> dict[str, str]:
+        """Each part's name as the file spells it, by its name in lower case."""
+        return {name: spelled.replace("\\", "/") for name, spelled in self._names.items()}
+
     def read(self, name: str) -> bytes:
         """Strict Open XML differs from the usual kind in its namespaces, which are given as the usual ones."""
         self.in_hand = name
@@ -112,10 +116,10 @@ class Package:
         """For a library to read. Pictures are emptied, since none reads them."""
         out = io.BytesIO()
         with zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-            for name, spelled in self._names.items():
+            for name, spelled in self.spellings().items():
                 if name in self._parsed:
                     data = etree.tostring(self._parsed[name], encoding="utf-8", xml_declaration=True)
                 else:
                     data = b"" if "/media/" in name else self.read(name)
-                archive.writestr(spelled.replace("\\", "/"), data)
+                archive.writestr(spelled, data)
         return out.getvalue()

@@ -84,7 +84,7 @@ async def ls(runtime: Call, path: str | Unsaid = "", offset: int = 0, thread: st
 @tool(
     "Reading {file_path}",
     "Read a file as numbered lines, from line offset (0-based). Documents read as text. column reads on in one "
-    "long line. page shows a PDF's page as an image.",
+    "long line. page shows a PDF's page or a slide.",
     extras=("thread",),
     quotes_messages=_reads_the_record,
     **ON_FILES,

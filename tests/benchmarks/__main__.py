@@ -4,7 +4,7 @@ import argparse
 import asyncio
 import sys
 
-from tests.benchmarks import compute, cost, latency, rates, rebuilding, recall, scale, throughput
+from tests.benchmarks import compute, cost, editing, latency, rates, rebuilding, recall, scale, throughput
 
 
 async def main():
@@ -21,6 +21,7 @@ async def main():
         "threads": scale.a_thousand_threads,
         "files": scale.large_files,
         "edits": scale.many_edits,
+        "redlines": editing.figures,
         "compute": compute.figures,
         "rebuilding": rebuilding.figures,
         "recall": recall.figures,

@@ -7,6 +7,7 @@ from functools import cached_property
 from rapidfuzz import fuzz
 
 from agent.compute.editing import markup
+from agent.compute.editing.new_markup import kinds_after
 from agent.compute.editing.places import Places
 from agent.compute.editing.records import Atom
 from agent.errors import Refused
@@ -81,7 +82,7 @@ class Line:
         return markup.units_of(self.text[len(self.label) :], self._kinds, self._own[len(self.label) :])
 
     def units_after(self, new: str) -> list[markup.Unit]:
-        return markup.units_of(new, markup.kinds_after(self.text[len(self.label) :], self._kinds, new))
+        return markup.units_of(new, kinds_after(self.text[len(self.label) :], self._kinds, new))
 
     def cells(self) -> list["Line"]:
         return [Line(self._places, self.start + a, self.start + b) for a, b in cells_in(self.text)]

@@ -8,6 +8,7 @@ from agent.compute.editing import finding, lines, markup, wording
 from agent.compute.editing.document import above
 from agent.compute.editing.finding import Match
 from agent.compute.editing.lines import TYPED_LABEL, Line
+from agent.compute.editing.new_markup import kinds_after
 from agent.compute.editing.places import Places
 from agent.compute.editing.records import AddParagraph, AddRow, Atom, DropParagraph, DropRow, Replace, Step, Words
 from agent.errors import Refused
@@ -18,7 +19,7 @@ _NOTES = "Notes: "
 
 
 def _units(text: str) -> list[markup.Unit]:
-    return markup.units_of(text, markup.kinds_after("", [], text))
+    return markup.units_of(text, kinds_after("", [], text))
 
 
 def _typed_shape(text: str) -> str:
@@ -154,7 +155,9 @@ class _Planner:
         labelled = [line for line in labelled if not new[len(line.label_in(new) or "") :].startswith(" ")]
         plain = [line for line in akin if line.label in ("", _NOTES) and _typed_shape(line.text) == shape]
         fitting = [line for line in akin if line in labelled or (line in plain and (shape or not labelled))]
-        if not fitting and shape.startswith(r"\#"):
+        if not fitting and (level := re.match("#+ ", new)):  # its number, if it has one, comes by itself
+            if heading := next((line for line in akin if line.label.startswith(level[0])), None):
+                return heading, new[level.end() :]
             raise Refused(
                 "No heading of that level is near, to take the style from. Add it as a paragraph in **bold**."
             )

@@ -6,7 +6,7 @@ Element = Any
 
 NOTE = "\ufdea"  # stands for the reference to a footnote or an endnote
 SIGN = "\ufdeb"  # for a character that only the reading can spell
-BOLD, ITALIC, STRUCK, UP, DOWN = "bold", "italic", "struck", "up", "down"
+BOLD, ITALIC, STRUCK, HIDDEN, UP, DOWN = "bold", "italic", "struck", "hidden", "up", "down"
 
 
 class Asked(NamedTuple):

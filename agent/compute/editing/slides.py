@@ -128,12 +128,14 @@ class Changes:
 
     def _row(self, at: Atom) -> Element:
         row = above(at.paragraph, "tr")
-        if any({"rowSpan", "vMerge"} & {*cell.attrib} for cell in row.iterfind("{*}tc")):
+        if any(cell.get("rowSpan", "1") != "1" or cell.get("vMerge") in ("1", "true") for cell in row):
             raise Refused("That row has cells that are merged with another's, so only its words can be changed.")
         return row
 
     def _add_row(self, step: AddRow) -> None:
         new = copy.deepcopy(row := self._row(step.at))
+        if any(cell.get("hMerge") in ("1", "true") for cell in row):
+            raise Refused("That row has merged cells. Add the new row next to one that has all the columns.")
         etree.strip_elements(new, "{*}extLst")  # with the row's id
         for cell, added in zip(new.iterfind("{*}tc"), step.cells, strict=False):
             first, *others = cell.findall("{*}txBody/{*}p")

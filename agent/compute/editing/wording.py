@@ -44,8 +44,8 @@ def _gaps(old: Sequence[Unit], new: Sequence[Unit]) -> Iterator[tuple[Span, Span
 
 
 def _is_a_divider(unit: Unit) -> bool:
-    """It shows as a space, and is a tab, a break or a paragraph's end."""
-    return unit.text.isspace() and (not unit.atoms or any(atom.char in "\t\n" for atom in unit.atoms))
+    """It shows as a space, and is a tab, a break, a space that does not break, or a paragraph's end."""
+    return unit.text.isspace() and (not unit.atoms or any(atom.char != " " for atom in unit.atoms))
 
 
 def _hunks(old: Sequence[Unit], new: Sequence[Unit], named: Sequence[Span]) -> Iterator[tuple[Span, Span]]:

@@ -173,12 +173,14 @@ class Changes:
             return
         is_ours = any(map(self._marker.is_ours, paragraph.iterfind("{*}pPr/{*}rPr/{*}ins")))
         following, earlier = (_beyond(paragraph, is_after=side)[:1] for side in (True, False))
-        is_needed = not any(name_of(one) == "p" for one in (*following, *earlier))  # after a table, or between two
         if self._marker.is_tracked and not (is_ours and paragraph.find(".//{*}r") is None):
             self._marker.mark_end(paragraph, "del")
-        elif paragraph.find(".//{*}r") is None and not is_needed:
-            for edge in [*paragraph.iter(*(f"{{*}}{name}" for name in _RANGES))]:
-                paragraph.addprevious(edge)
+        elif following and name_of(following[0]) == "p":  # its bookmarks, comments and others' deletions move on
+            place = len(following[0].findall("{*}pPr"))
+            following[0][place:place] = [child for child in paragraph if name_of(child) != "pPr"]
+            remove(paragraph)
+        elif earlier and name_of(earlier[0]) == "p":
+            earlier[0].extend([child for child in paragraph if name_of(child) != "pPr"])
             remove(paragraph)
 
     def _row(self, at: Atom) -> Element:

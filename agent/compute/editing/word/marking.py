@@ -19,13 +19,15 @@ _STYLES = {  # the property, and its value when the style is on and when it is o
     records.BOLD: ("b", "1", "0"),
     records.ITALIC: ("i", "1", "0"),
     records.STRUCK: ("strike", "1", "0"),
+    records.HIDDEN: ("vanish", "1", "0"),
     records.UP: ("vertAlign", "superscript", "baseline"),
     records.DOWN: ("vertAlign", "subscript", "baseline"),
 }
-# The schema fixes the order of a run's properties. These are the ones that come before those that are set here.
-_BEFORE_SHIFT = "dstrike outline shadow emboss imprint noProof snapToGrid vanish webHidden color spacing w kern"
-_ORDER = f"rStyle rFonts b bCs i iCs caps smallCaps strike {_BEFORE_SHIFT} position sz szCs highlight u effect".split()
-_ORDER += ["bdr", "shd", "fitText", "vertAlign"]
+_ORDER = (  # of a run's properties, as the schema fixes it, up to the last that is set here
+    *("rStyle", "rFonts", "b", "bCs", "i", "iCs", "caps", "smallCaps", "strike", "dstrike", "outline", "shadow"),
+    *("emboss", "imprint", "noProof", "snapToGrid", "vanish", "webHidden", "color", "spacing", "w", "kern"),
+    *("position", "sz", "szCs", "highlight", "u", "effect", "bdr", "shd", "fitText", "vertAlign"),
+)
 _SIGN_FONT = re.compile("symbol|wingdings.*|webdings", re.IGNORECASE)
 
 
