@@ -1,9 +1,12 @@
 """One edit from start to end, with the new version's reading. It runs in a child process, which alone imports this."""
 
+import contextlib
+import re
 from collections.abc import Sequence
 
-from agent.compute.editing import finding, planning, slides
+from agent.compute.editing import finding, planning, slides, tags
 from agent.compute.editing.document import Document
+from agent.compute.editing.finding import Match
 from agent.compute.editing.parts import Parts
 from agent.compute.editing.places import Places
 from agent.compute.editing.records import Asked, Atom, DropRow, Edited, Element, Replace, Step
@@ -34,6 +37,20 @@ def _opened(data: bytes) -> WordText | slides.Deck:
     if not main.startswith(("word/", "ppt/")):
         raise Refused("It is not the Word document or the deck that its name says.")
     return WordText(parts, main) if main.startswith("word/") else slides.Deck(parts, main)
+
+
+def _planned(
+    document: Document, shown: str, found: list[Match], asked: Asked
+) -> tuple[Places, list[Match], list[Step]]:
+    """Most edits are of one line, and for those the document is not read twice."""
+    is_of_a_line = len(found) == 1 and not re.search("\n|<br>", asked.old + asked.new)
+    if is_of_a_line and (starts := tags.starts_in_a_line(document, shown, _reading, found[0].start)):
+        with contextlib.suppress(Refused):
+            places = Places(document, shown, starts)
+            return places, found, planning.steps_for(places, found)
+    places = Places(document, shown, tags.starts(document, shown, _reading))
+    matches = finding.chosen(places, found, asked)
+    return places, matches, planning.steps_for(places, matches)
 
 
 def _wanted(document: Document, steps: Sequence[Step]) -> dict[Element, str]:
@@ -82,9 +99,8 @@ def edit(data: bytes, reading: bytes, asked: Asked) -> Edited:
     document = _opened(data)
     if isinstance(document, slides.Deck) and asked.comment:
         raise Refused("A comment can only be added in Word. Leave it out, and say it in your reply.")
-    places = Places(document, shown, _reading)
-    matches = finding.chosen(places, matches, asked)
-    steps = document.with_twins(planning.steps_for(places, matches))
+    places, matches, steps = _planned(document, shown, matches, asked)
+    steps = document.with_twins(steps)
     named = [atom for atoms in places.between(*matches[0][:2]) for atom in atoms or ()]
     if not steps and asked.old != asked.new:
         raise Refused(

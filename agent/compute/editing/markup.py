@@ -11,7 +11,7 @@ from agent.errors import Refused
 
 OWN = "\0"  # stands for each of the document's own characters, where only the marks are wanted
 OPENING = rf"\[(?:{marks.INSERTED}|{marks.DELETED}|Hidden|Header|Footer)(?:(?: by | of |,| \()[^\0\]]*?)?: "
-COMMENT = r" ?\[Comment(?: by | on |, |: )(?:[^\[\]\0]|\[[^\[\]\0]*\])*\]"
+COMMENT = r" ?\[Comment(?=[ ,:])(?:[^“\[\]\0]*“[^\0]{0,80}?”(?=[:,] ))?(?:[^\[\]\0]|\[[^\[\]\0]*\])*\]"
 _SILENT = re.compile(rf"{COMMENT}|{OPENING}|\[[A-Z][^\[\]]*\]|\$.*\$")
 POWER = re.compile(r"\([^()]+\)|[+−-]?\w+")
 _STARS = [frozenset[str](), frozenset({ITALIC}), frozenset({BOLD}), frozenset({BOLD, ITALIC})]

@@ -4,6 +4,7 @@ import copy
 import io
 import posixpath
 import zipfile
+from collections.abc import Mapping
 
 from lxml import etree
 
@@ -17,6 +18,10 @@ _TYPES = "[Content_Types].xml"
 
 def _key(name: str) -> str:
     return name.replace("\\", "/").lower()
+
+
+def _written(root: Element) -> bytes:
+    return bytes(etree.tostring(root.getroottree(), encoding="UTF-8", standalone=True))
 
 
 class Parts:
@@ -60,21 +65,22 @@ class Parts:
                 tag = etree.QName(etree.QName(types).namespace, "Override")
                 etree.SubElement(types, tag, PartName=f"/{name}", ContentType=content_type)
 
-    def _written(self, key: str) -> bytes:
-        return bytes(etree.tostring(self._roots[key].getroottree(), encoding="UTF-8", standalone=True))
-
-    def as_they_stand(self) -> bytes:
-        """Only for a reader: it is not compressed, and has no pictures."""
+    def as_they_stand(self, stand_ins: Mapping[Element, Element]) -> bytes:
+        """Only for a reader: it is not compressed, and has no pictures. `stand_ins` take the place of some roots."""
         with zipfile.ZipFile(out := io.BytesIO(), "w") as archive:
             for key, member in self._members.items():
-                data = b"" if "/media/" in key else self._written(key) if key in self._roots else None
-                archive.writestr(member.filename, self._archive.read(member) if data is None else data)
+                if (root := self._roots.get(key)) is not None:
+                    archive.writestr(member.filename, _written(stand_ins.get(root, root)))
+                else:
+                    archive.writestr(member.filename, b"" if "/media/" in key else self._archive.read(member))
         return out.getvalue()
 
     def saved(self) -> bytes:
         with zipfile.ZipFile(out := io.BytesIO(), "w") as archive:
             for key, member in self._members.items():
-                data = self._written(key) if self._roots.get(key) in self._changed else self._archive.read(member)
+                data = (
+                    _written(self._roots[key]) if self._roots.get(key) in self._changed else self._archive.read(member)
+                )
                 entry = copy.copy(member)
                 entry.extra = b""  # it may state the old sizes
                 archive.writestr(entry, data)

@@ -72,6 +72,7 @@ EDITS = {
     "two at the end": (CLAUSES, "Wales.", "Wales.\n4. One.\n5. Two.", "3. Law of Wales.\n4. One.\n5. Two."),
     "a plain one at the end": (CLAUSES, "Wales.", "Wales.\n\nSigned.", "3. Law of Wales.\n\nSigned."),
     "a clause goes": (CLAUSES, "2. Keep it secret.\n3. Law", "2. Law", "1. Pay monthly.\n2. Law of Wales."),
+    "the last clause goes": (CLAUSES, "\n3. Law of Wales.", "", "2. Keep it secret."),
     "its words alone go": (CLAUSES, "Keep it secret.", "", "1. Pay monthly.\n2. Law of Wales."),
     "a clause is split": (CLAUSES, "Keep it secret.", "Keep it.\n3. Tell nobody.", "2. Keep it.\n3. Tell nobody.\n4."),
     "two are joined": (CLAUSES, "monthly.\n2. Keep", "monthly, and keep", "1. Pay monthly, and keep it secret.\n2. L"),
@@ -166,6 +167,16 @@ def test_a_space_that_does_not_break_stays():
 def test_our_own_insertion_is_reworded_and_not_marked_twice():
     once = edit(contract(p("within thirty days")), "thirty", "sixty").data
     assert marked(edit(once, "sixty", "ninety")) == "within [-thirty][+ninety] days"
+
+
+def test_our_own_last_paragraph_can_be_taken_back():
+    once = edit(CLAUSES, "Wales.", "Wales.\n\nSigned.").data
+    assert content(edit(once, f"\n\n[Inserted by {US}: Signed.]", "").data) == content(CLAUSES)
+
+
+def test_the_last_clause_leaves_no_empty_one_behind():
+    data = contract(p("Terms"), clause("One."), clause("Two."))
+    assert content(accepted(edit(data, "1. One.\n2. Two.", "").data)) == content(contract(p("Terms")))
 
 
 def test_our_own_new_clause_can_be_taken_back():

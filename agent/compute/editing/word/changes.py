@@ -9,35 +9,20 @@ from agent.compute.editing.records import AddParagraph, AddRow, Atom, DropParagr
 from agent.compute.editing.runs import SPACE, Cuts, put_beside, remove
 from agent.compute.editing.word import guards
 from agent.compute.editing.word.marking import CHANGES, Marker
+from agent.compute.editing.word.paragraphs import Paragraphs, beyond, is_deleted
 from agent.compute.editing.word.text import Field, WordText
 from agent.documents.package import attribute, name_of
 from agent.errors import Refused
 
 _HOLDERS = ("hyperlink", "fldSimple", "sdtContent", "smartTag", "customXml")
-_RANGES = ("bookmarkStart", "bookmarkEnd", "commentRangeStart", "commentRangeEnd", "permStart", "permEnd")
-_UNSEEN = ("rPr", "lastRenderedPageBreak", "commentReference", "footnoteRef", "endnoteRef")
 _WHEN_DELETED = {"t": "delText", "instrText": "delInstrText"}
-
-
-def _beyond(element: Element, *, is_after: bool) -> list[Element]:
-    """Its siblings on one side, but for those that show nothing."""
-    others = element.itersiblings(preceding=not is_after)
-    return [one for one in others if name_of(one) not in (*_RANGES, "proofErr") and not name_of(one).endswith("Pr")]
-
-
-def _is_deleted(run: Element) -> bool:
-    return above(run, "del", "moveFrom") is not None
-
-
-def _shows_something(paragraph: Element) -> bool:
-    runs = (run for run in paragraph.iter("{*}r") if not _is_deleted(run))
-    return any(name_of(node) not in _UNSEEN and (node.text or name_of(node) != "t") for run in runs for node in run)
 
 
 class Changes:
     def __init__(self, text: WordText, marker: Marker) -> None:
         self._text, self._marker = text, marker
-        self._last = dict[Element, Element]()  # by a paragraph, a row or a run: the last that was added after it
+        self._last = dict[Element, Element]()  # by a row or a run: the last that was added after it
+        self._paragraphs = Paragraphs(marker)
         self._going: list[Field] = []
         self._deletions = set[Element]()  # those that this edit has made
 
@@ -55,7 +40,7 @@ class Changes:
         while name_of(parent := element.getparent()) != "p":
             if name_of(parent) in CHANGES:
                 element = self._marker.out_of_change(element, is_after=is_after)
-            elif name_of(parent) in _HOLDERS and not step.is_inside and not _beyond(element, is_after=is_after):
+            elif name_of(parent) in _HOLDERS and not step.is_inside and beyond(element, is_after=is_after) is None:
                 element = parent.getparent() if name_of(parent) == "sdtContent" else parent
             else:
                 break
@@ -80,7 +65,7 @@ class Changes:
         return runs
 
     def _delete(self, run: Element) -> None:
-        if (parent := run.getparent()) is None or _is_deleted(run):
+        if (parent := run.getparent()) is None or is_deleted(run):
             return
         for reference in run.iterchildren("{*}footnoteReference", "{*}endnoteReference"):
             self._delete_note(reference)
@@ -133,55 +118,6 @@ class Changes:
         """The runs that make it a field."""
         nodes = self._unfold(field.frame[0]) if name_of(field.frame[0]) == "fldSimple" else field.frame
         return [self._marker.cut(node, [])[0] for node in nodes]
-
-    def _add_paragraph(self, step: AddParagraph) -> Element:
-        marker, beside = self._marker, step.at.paragraph
-        new = marker.paragraph(step.like.paragraph if step.like else None, step.added)
-        if step.is_after:
-            beside, self._last[step.at.paragraph] = self._last.get(beside, beside), new
-        following = _beyond(beside, is_after=True)[:1]
-        is_last = not following or name_of(following[0]) != "p" or beside.find("{*}pPr/{*}sectPr") is not None
-        put_beside(beside, new, is_after=step.is_after)
-        if step.is_after and is_last:
-            self._hand_over_end(beside, new)
-        elif marker.is_tracked:
-            marker.mark_end(new, "ins")
-        return new
-
-    def _hand_over_end(self, old: Element, new: Element) -> None:
-        """The end of a cell's or a section's last paragraph cannot be rejected, so the one before it is the new one."""
-        marker = self._marker
-        before, wanted = marker.properties(old), marker.properties(new)
-        etree.strip_elements(wanted, "{*}rPr")
-        layout = marker.fresh(before)
-        etree.strip_elements(layout, "{*}rPr")
-        is_alike = [(e.tag, e.items()) for e in layout.iter()] == [(e.tag, e.items()) for e in wanted.iter()]
-        if not marker.is_tracked:
-            wanted.extend(before.findall("{*}sectPr"))
-            return
-        old.replace(before, marker.fresh(before))
-        wanted.extend([*before.iterchildren("{*}rPr", "{*}sectPr", "{*}pPrChange")])
-        if not is_alike and wanted.find("{*}pPrChange") is None:
-            wanted.append(change := marker.signed("pPrChange"))
-            change.append(layout)
-        marker.mark_end(old, "ins")
-
-    def _drop_paragraph(self, paragraph: Element) -> None:
-        if _shows_something(paragraph) or paragraph.find("{*}pPr/{*}sectPr") is not None:
-            return
-        if len(paragraph.getparent().findall(paragraph.tag)) == 1:
-            return
-        is_ours = any(map(self._marker.is_ours, paragraph.iterfind("{*}pPr/{*}rPr/{*}ins")))
-        following, earlier = (_beyond(paragraph, is_after=side)[:1] for side in (True, False))
-        if self._marker.is_tracked and not (is_ours and paragraph.find(".//{*}r") is None):
-            self._marker.mark_end(paragraph, "del")
-        elif following and name_of(following[0]) == "p":  # its bookmarks, comments and others' deletions move on
-            place = len(following[0].findall("{*}pPr"))
-            following[0][place:place] = [child for child in paragraph if name_of(child) != "pPr"]
-            remove(paragraph)
-        elif earlier and name_of(earlier[0]) == "p":
-            earlier[0].extend([child for child in paragraph if name_of(child) != "pPr"])
-            remove(paragraph)
 
     def _row(self, at: Atom) -> Element:
         row = [*at.paragraph.iterancestors("{*}tr")]
@@ -236,7 +172,7 @@ class Changes:
                 gone += (removed := cuts.runs_of(step.removed))
                 runs = [*removed, *self._insert(step, cuts)]
             elif isinstance(step, AddParagraph):
-                runs = self._add_paragraph(step).findall(".//{*}r")
+                runs = self._paragraphs.add(step).findall(".//{*}r")
             elif isinstance(step, AddRow | DropRow):
                 runs = (self._add_row(step) if isinstance(step, AddRow) else self._row(step.at)).findall(".//{*}r")
             touched.append(runs)
@@ -246,6 +182,6 @@ class Changes:
             self._delete(run)
         for step in steps:
             if isinstance(step, DropParagraph):
-                self._drop_paragraph(step.at.paragraph)
+                self._paragraphs.drop(step.at.paragraph)
             elif isinstance(step, DropRow):
                 self._drop_row(self._row(step.at))

@@ -49,7 +49,7 @@ class Marker:
 
     def is_ours(self, change: Element) -> bool:
         """Like Word, it takes back the asker's own insertion instead of marking it as deleted."""
-        return name_of(change) == "ins" and attribute(change, "author") == self._asked.author
+        return name_of(change) in ("ins", "pPrChange") and attribute(change, "author") == self._asked.author
 
     def renumbered(self, copied: Element) -> Element:
         for change in copied.iter(*(self.space + name for name in _HISTORY)):
