@@ -92,7 +92,10 @@ class Places:
         """The spaces, breaks and references between two pieces."""
         if not atoms:
             return
-        slots = [*_SLOT.finditer(markup.without_marks(self.reading[start:end]))]
+        shown = markup.without_marks(between := self.reading[start:end])
+        if between.startswith(" [") and " " not in shown:  # the space before a comment is the document's own too
+            shown = " " + shown[1:]
+        slots = [*_SLOT.finditer(shown)]
         last: list[Atom] = []
         for atom in atoms:
             fits = None

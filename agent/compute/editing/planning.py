@@ -15,6 +15,7 @@ from agent.errors import Refused
 from agent.text.lines import shortened
 
 _LOOKED_AT = 30_000  # characters on each side of a new paragraph, for one of its kind
+_UNSEEN = re.compile("[\\s\u00ad\u200b-\u200f\ufeff]")
 _NOTES = "Notes: "
 
 
@@ -119,7 +120,7 @@ class _Planner:
         for paragraph, own in itertools.groupby(gone, lambda atom: atom.paragraph):
             atoms, numbers = self._document.atoms(paragraph), {atom.number for atom in own}
             live = [atom for atom in atoms if not atom.is_deleted]
-            if all(atom.number in numbers or atom.char.isspace() for atom in live):
+            if all(atom.number in numbers or _UNSEEN.match(atom.char) for atom in live):
                 yield Replace(live[-1], tuple(live))
                 yield DropParagraph(live[-1])
                 continue

@@ -288,3 +288,26 @@ def test_what_cannot_be_done_exactly_is_refused(why):
     data, old, new, more = REFUSALS[why]
     with pytest.raises(Refused, match=why):
         edit(data, old, new, **more)
+
+
+def test_a_space_that_a_comment_seems_to_have_brought_still_parts_two_words():
+    styles = '<w:style w:type="paragraph" w:styleId="H"><w:name w:val="heading 1"/></w:style>'
+    data = contract(p("Late fees", style='<w:pStyle w:val="H"/>'), styles=styles)
+    once = edit(data, "Late ", "Late ", comment="Why?").data
+    assert "[-fees][+costs]" in marked(edit(once, "fees", "costs"))
+
+
+def test_a_clause_with_a_soft_hyphen_goes_whole():
+    data = contract(clause("Con", "<w:r><w:softHyphen/></w:r>", "sent."), clause("Law."))
+    shown = reading(data).split("\n")[0]
+    assert content(accepted(edit(data, f"{shown}\n", "").data)) == content(contract(clause("Law.")))
+
+
+def test_a_clause_added_after_the_last_was_deleted_is_one_of_its_own():
+    once = edit(contract(p("One."), p("Two.")), "\n\nTwo.", "").data
+    assert reading(accepted(edit(once, "One.", "One.\n\nThree.").data)) == "One.\n\nThree."
+
+
+def test_the_last_two_paragraphs_can_go_one_after_the_other():
+    once = edit(contract(p("One."), p("Two."), p("Three.")), "\n\nThree.", "").data
+    assert content(accepted(edit(once, "Two.", "").data)) == content(contract(p("One.")))

@@ -40,6 +40,24 @@ def _shows_something(paragraph: Element) -> bool:
     return any(name_of(node) not in _UNSEEN and (node.text or name_of(node) != "t") for run in runs for node in run)
 
 
+def _is_joined(paragraph: Element) -> bool:
+    """With the next, by a tracked deletion of its end."""
+    ends = () if paragraph is None else paragraph.iterfind("{*}pPr/{*}rPr/*")
+    return any(name_of(change) in ("del", "moveFrom") for change in ends)
+
+
+def _clear_of_joins(paragraph: Element, *, is_after: bool) -> tuple[Element, bool]:
+    """Where a new paragraph goes, so that it is not joined to earlier words once the changes are accepted."""
+    earlier = paragraph if is_after else _neighbour(paragraph, is_after=False)
+    while _is_joined(earlier) and not _shows_something(earlier):
+        earlier = _neighbour(earlier, is_after=False)
+    if not _is_joined(earlier):
+        return paragraph, is_after
+    while _is_joined(paragraph) and (following := _neighbour(paragraph, is_after=True)) is not None:
+        paragraph = following
+    return paragraph, True
+
+
 def _content(paragraph: Element) -> list[Element]:
     return [child for child in paragraph if name_of(child) != "pPr"]
 
@@ -69,12 +87,12 @@ class Paragraphs:
                 change.append(before)
 
     def add(self, step: AddParagraph) -> Element:
-        marker, beside = self._marker, step.at.paragraph
+        marker, (beside, is_after) = self._marker, _clear_of_joins(step.at.paragraph, is_after=step.is_after)
         new = marker.paragraph(step.like.paragraph if step.like else None, step.added)
-        if step.is_after:
-            beside, self._last[step.at.paragraph] = self._last.get(beside, beside), new
-        is_last = step.is_after and _neighbour(beside, is_after=True) is None
-        put_beside(beside, new, is_after=step.is_after)
+        if is_after:
+            self._last[beside], beside = new, self._last.get(beside, beside)
+        is_last = is_after and _neighbour(beside, is_after=True) is None
+        put_beside(beside, new, is_after=is_after)
         if not marker.is_tracked:
             if is_last and (section := beside.find("{*}pPr/{*}sectPr")) is not None:
                 marker.properties(new).append(section)
@@ -102,7 +120,7 @@ class Paragraphs:
             earlier.extend(_content(paragraph))
             remove(paragraph)
             return
-        while earlier is not None and earlier.find("{*}pPr/{*}rPr/{*}del") is not None:
+        while _is_joined(earlier):
             earlier = _neighbour(earlier, is_after=False)
         if earlier is not None:
             self._lay_out(paragraph, self._layout(earlier))
@@ -110,6 +128,10 @@ class Paragraphs:
 
     def drop(self, paragraph: Element) -> None:
         """Its words have been deleted. Its bookmarks, comments and others' deletions pass to its neighbour."""
+        while self._marker.is_tracked and _is_joined(paragraph) and not _shows_something(paragraph):
+            if (following := _neighbour(paragraph, is_after=True)) is None or following.find(".//{*}del") is None:
+                return
+            paragraph = following  # whose end it has had in place of its own
         following, earlier = (_neighbour(paragraph, is_after=side) for side in (True, False))
         is_taken_back = self._has_our_end(paragraph) and paragraph.find(".//{*}r") is None
         if _shows_something(paragraph):
