@@ -12,7 +12,7 @@ from agent.compute.editing.records import Asked
 from agent.errors import Refused
 from agent.text.lines import counted
 
-MOST_PLACES = 10_000
+MOST_PLACES = 5000
 # Models write the plain character for each of these, even when they copy.
 _PLAIN = str.maketrans("\t\u00a0\u2002\u2003\u2007\u2009\u202f‘’“”\u2011", "       ''\"\"-")
 

@@ -27,6 +27,12 @@ def _typed_shape(text: str) -> str:
     return lines.shape_of(found[0]) if (found := TYPED_LABEL.match(text)) else ""
 
 
+def _has_a_tab_after_its_number(line: Line) -> bool:
+    """The reading shows it as a space."""
+    number = TYPED_LABEL.match("".join(atom.char for atom in line.atoms if not atom.is_deleted))
+    return bool(number and number[0].endswith("\t"))
+
+
 def _not_text(line: Line) -> Refused:
     return Refused(
         f"“{shortened(line.text)}” cannot be changed: it is the reading's own mark, or belongs to a comment, a chart, "
@@ -198,6 +204,8 @@ class _Planner:
             stop = Words("\n", words[0].like if words else at)
             return Replace(at, (), (stop, *words) if is_after else (*words, stop), is_after)
         model, text = self._model(new, beside)
+        if model and _has_a_tab_after_its_number(model) and (number := TYPED_LABEL.match(text)):
+            text = f"{number[0][:-1]}\t{text[number.end() :]}"
         near = wording.plain_first(_commonest_first(model.units)) if model else []
         return AddParagraph(at, is_after, model.atoms[0] if model else None, wording.written(_units(text), near))
 

@@ -71,7 +71,7 @@ def _hunks(old: Sequence[Unit], new: Sequence[Unit], named: Sequence[Span]) -> I
 
 
 def fixed(units: Sequence[Unit]) -> Refused:
-    words = shortened("".join(unit.text for unit in units))
+    words = shortened(" ".join(unit.text for unit in units))
     if not words:
         return Refused("That joins two paragraphs that the reading shows on one line. Change the words of each apart.")
     return Refused(

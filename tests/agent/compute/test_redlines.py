@@ -311,3 +311,17 @@ def test_a_clause_added_after_the_last_was_deleted_is_one_of_its_own():
 def test_the_last_two_paragraphs_can_go_one_after_the_other():
     once = edit(contract(p("One."), p("Two."), p("Three.")), "\n\nThree.", "").data
     assert content(accepted(edit(once, "Two.", "").data)) == content(contract(p("One.")))
+
+
+def test_spaces_that_word_ignores_do_not_come_to_light():
+    data = contract(p("<w:r><w:t> one two three </w:t></w:r>"))
+    assert content(rejected(edit(data, "two", "2").data)) == content(data)
+
+
+def test_the_model_is_told_of_a_paragraph_that_has_to_stay():
+    assert "empty paragraph stays" in edit(contract(clause("One.")), "1. One.", "").remarks[1]
+
+
+def test_a_new_clause_has_a_tab_after_its_typed_number_like_its_neighbours():
+    edited = edit(contract(p("1.", TAB, "One")), "One", "One\n\n2. Two", tracked=False)
+    assert content(edited.data) == content(contract(p("1.", TAB, "One"), p("2.", TAB, "Two")))

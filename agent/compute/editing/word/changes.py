@@ -22,7 +22,7 @@ class Changes:
     def __init__(self, text: WordText, marker: Marker) -> None:
         self._text, self._marker = text, marker
         self._last = dict[Element, Element]()  # by a row or a run: the last that was added after it
-        self._paragraphs = Paragraphs(marker)
+        self._paragraphs = Paragraphs(marker, text.remarks)
         self._going: list[Field] = []
         self._deletions = set[Element]()  # those that this edit has made
 

@@ -70,14 +70,23 @@ class Marker:
         if any(name_of(one) != "rPr" for one in node.itersiblings(preceding=True)):
             run.addnext(run := self.renumbered(shell_of(run)))
             run.append(node)
-        runs = [run]
-        for text in texts[1:]:
-            runs[-1].addnext(new := self.renumbered(shell_of(run)))
+        if len(texts) < 2:
+            return [run]
+        runs = [run, *(self.renumbered(shell_of(run)) for _ in texts[1:])]
+        is_trimmed = next(iter(node.xpath("ancestor-or-self::*[@xml:space][1]/@xml:space")), "") != "preserve"
+        lead = texts[0][: len(texts[0]) - len(texts[0].lstrip(" "))] if is_trimmed else ""
+        trail = texts[-1][len(texts[-1].rstrip(" ")) :] if is_trimmed else ""
+        texts = [texts[0].removeprefix(lead), *texts[1:-1], texts[-1].removesuffix(trail)]
+        for before, new, text in zip(runs, runs[1:], texts[1:], strict=False):
+            before.addnext(new)
             etree.SubElement(new, node.tag, {SPACE: "preserve"}).text = text
-            runs.append(new)
-        if len(texts) > 1:
-            node.text = texts[0]
-            node.set(SPACE, "preserve")
+        node.text = texts[0]
+        node.set(SPACE, "preserve")
+        if lead:  # Word ignores the spaces at the ends of such a text, and must go on doing so
+            node.addprevious(ignored := etree.Element(node.tag))
+            ignored.text = lead
+        if trail:
+            etree.SubElement(runs[-1], node.tag).text = trail
         return runs
 
     def out_of_change(self, element: Element, *, is_after: bool) -> Element:

@@ -14,6 +14,7 @@ from agent.documents.package import name_of
 
 _RANGES = ("bookmarkStart", "bookmarkEnd", "commentRangeStart", "commentRangeEnd", "permStart", "permEnd", "proofErr")
 _UNSEEN = ("rPr", "lastRenderedPageBreak", "commentReference", "footnoteRef", "endnoteRef")
+_STAYS = "An empty paragraph stays, with any number that it has, because Word needs one there."
 _NO_LAYOUT = ("rPr", "sectPr", "pPrChange")
 
 
@@ -67,8 +68,8 @@ def _spelled(layout: Element) -> list[object]:
 
 
 class Paragraphs:
-    def __init__(self, marker: Marker) -> None:
-        self._marker = marker
+    def __init__(self, marker: Marker, remarks: list[str]) -> None:
+        self._marker, self._remarks = marker, remarks
         self._last = dict[Element, Element]()  # by a paragraph, the last that was added after it
 
     def _layout(self, paragraph: Element) -> Element:
@@ -125,6 +126,8 @@ class Paragraphs:
         if earlier is not None:
             self._lay_out(paragraph, self._layout(earlier))
             marker.mark_end(earlier, "del")
+        else:
+            self._remarks.append(_STAYS)
 
     def drop(self, paragraph: Element) -> None:
         """Its words have been deleted. Its bookmarks, comments and others' deletions pass to its neighbour."""
@@ -147,3 +150,5 @@ class Paragraphs:
         elif earlier is not None and paragraph.find("{*}pPr/{*}sectPr") is None:
             earlier.extend(_content(paragraph))
             remove(paragraph)
+        else:
+            self._remarks.append(_STAYS)
