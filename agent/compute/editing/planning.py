@@ -195,7 +195,8 @@ class _Planner:
                 "body, of a cell, of a slide or of notes that exist: have that paragraph in old_string."
             )
         edges = [line.atoms[-1] if line is before else line.atoms[0] for line in sides]
-        if len(sides) == 2 and len(edges[0].paragraph.getparent()) < len(edges[1].paragraph.getparent()):
+        shapes = [above(edge.paragraph, "txBody") for edge in edges]
+        if len(shapes) == 2 and None not in shapes and len(shapes[0]) < len(shapes[1]):
             del sides[0], edges[0]  # a slide's title is followed by its list
         beside, at, is_after = sides[0], edges[0], sides[0] is before
         if self._is_a_line_of(at, is_after=is_after, is_close=is_close):
@@ -215,7 +216,9 @@ class _Planner:
         beyond = "".join(
             atom.char for atom in live if (atom.number > at.number if is_after else atom.number < at.number)
         )
-        return bool(beyond.strip()) or (is_close and "\n" in "".join(atom.char for atom in live).strip())
+        if beyond.strip():
+            return bool(re.match(r"\s*\n", beyond if is_after else beyond[::-1]))
+        return is_close and "\n" in "".join(atom.char for atom in live).strip()
 
     def _add_row(self, new: str, rows: Sequence[Line], before: Line | None) -> AddRow:
         if not rows:

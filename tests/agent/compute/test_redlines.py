@@ -325,3 +325,13 @@ def test_the_model_is_told_of_a_paragraph_that_has_to_stay():
 def test_a_new_clause_has_a_tab_after_its_typed_number_like_its_neighbours():
     edited = edit(contract(p("1.", TAB, "One")), "One", "One\n\n2. Two", tracked=False)
     assert content(edited.data) == content(contract(p("1.", TAB, "One"), p("2.", TAB, "Two")))
+
+
+def test_a_paragraph_after_one_that_ends_in_unknown_signs_follows_all_of_it():
+    data = contract(p("Tick", '<w:r><w:sym w:font="Webdings" w:char="F061"/></w:r>'))
+    assert reading(edit(data, "[symbol]", "[symbol]\n\nNext", tracked=False).data) == "Tick[symbol]\n\nNext"
+
+
+def test_a_paragraph_after_one_in_a_text_box_is_in_the_box():
+    data = contract(p(box("Boxed")), p("Body"), p("End"))
+    assert body(edit(data, "Boxed\n\nBody", "Boxed\n\nMore\n\nBody").data).count("More") == 2
