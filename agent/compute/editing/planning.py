@@ -232,7 +232,12 @@ class _Planner:
 
 def _commonest_first(units: Sequence[markup.Unit]) -> list[markup.Unit]:
     """A character of each run, the longest run's first."""
-    runs = [[*run] for _, run in itertools.groupby((u for u in units if u.atoms), lambda unit: unit.atoms[0].node)]
+    runs = [
+        [*run]
+        for _, run in itertools.groupby(
+            (u for u in units if u.atoms and u.text.strip()), lambda unit: unit.atoms[0].node
+        )
+    ]
     return [run[0] for run in sorted(runs, key=len, reverse=True)]
 
 

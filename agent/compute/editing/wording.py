@@ -103,6 +103,7 @@ def written(new: Sequence[Unit], near: Sequence[Unit], replaced: Sequence[Unit] 
     for n, unit in enumerate(new):
         if unit.styles not in likes:
             choices = [*changed, *replaced, *near]
+            choices = [u for u in choices if not u.text.isspace()] or choices  # a space does not show its styles
             like = next((u for u in choices if u.styles == unit.styles), choices[0] if choices else None)
             off = like.styles - unit.styles if like else frozenset()
             if like and like.atoms[0].is_shifted and like not in changed:

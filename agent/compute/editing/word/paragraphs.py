@@ -79,7 +79,9 @@ class Paragraphs:
         return layout
 
     def _lay_out(self, paragraph: Element, layout: Element) -> None:
-        """As a tracked change."""
+        """As a tracked change. A paragraph can have only one, so somebody else's leaves it as it is."""
+        if not all(map(self._marker.is_ours, paragraph.iterfind("{*}pPr/{*}pPrChange"))):
+            return
         before, properties = self._layout(paragraph), self._marker.properties(paragraph)
         if _spelled(before) != _spelled(layout):
             properties[:] = [*layout, *(one for one in properties if name_of(one) in _NO_LAYOUT)]
