@@ -26,6 +26,7 @@ SECONDS = 60.0
 _MAIN = Path(__file__).with_name("process_main.py")
 INLINE_BYTES = 50_000  # work on no more than this takes a few milliseconds
 _KEPT_BYTES = 1 << 20  # after more than this a child is ended, since Python gives little memory back
+_RESERVED_SECONDS, _RESERVED_BYTES = 30.0, 4 << 20
 
 # What Python needs to start, and to find its packages.
 _PASSED_ON = (
@@ -57,6 +58,8 @@ class _DataOnly(pickle.Unpickler):
 
 class _Child:
     def __init__(self, variables: Mapping[str, str]) -> None:
+        self.file = ""  # once it has had an untrusted one, it serves no other
+        self.expiry: asyncio.TimerHandle | None = None
         self.process = subprocess.Popen(
             [sys.executable, "-P", str(_MAIN)],  # -P: import nothing from the script's folder
             stdin=subprocess.PIPE,
@@ -94,11 +97,18 @@ def _end_the_idle() -> None:
         _idle.pop().end()
 
 
-def _a_child() -> _Child:
-    while _idle:
-        if (child := _idle.pop()).process.poll() is None:
-            return child
+def _retire(child: _Child) -> None:
+    if child in _idle:
+        _idle.remove(child)
         child.end()
+
+
+def _a_child(file: str = "") -> _Child:
+    for child in [child for child in reversed(_idle) if child.file == file]:
+        if child.process.poll() is None:
+            _idle.remove(child)
+            return child
+        _retire(child)
     return _Child({})
 
 
@@ -125,6 +135,21 @@ async def run(work: Callable[[], T], *, size: int | None = None, seconds: float 
     """
     async with _slots.one():
         return await _run_in(_a_child(), work, seconds, may_be_kept=size is not None and size <= _KEPT_BYTES)
+
+
+async def run_on(file: str, work: Callable[[], T], *, size: int, seconds: float = SECONDS) -> T:
+    """Like `run` for untrusted work. Its child is kept a little while for the same `file`, which saves a start."""
+    async with _slots.one():
+        child = _a_child(file)
+        if child.expiry:
+            child.expiry.cancel()
+        for oldest in [other for other in _idle if other.file][: 1 - SIZE]:
+            _retire(oldest)
+        try:
+            child.file = file
+            return await _run_in(child, work, seconds, may_be_kept=size <= _RESERVED_BYTES)
+        finally:
+            child.expiry = asyncio.get_running_loop().call_later(_RESERVED_SECONDS, _retire, child)
 
 
 async def run_apart(work: Callable[[], T], variables: Mapping[str, str], seconds: float) -> T:

@@ -8,7 +8,7 @@ from agent.store.recipes import JobKind
 _NEEDS = {
     JobKind.CODE: ("eryx", "xlsxwriter", "formualizer"),
     JobKind.CHART: ("vl_convert", "typst", "fontTools"),
-    JobKind.DOCUMENT: ("vl_convert", "typst", "fontTools", "docx", "pptx"),
+    JobKind.DOCUMENT: ("vl_convert", "typst", "fontTools", "docx", "pptx", "math_core"),
 }
 
 

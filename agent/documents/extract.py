@@ -27,7 +27,7 @@ _BINARY_NAME = re.compile(r"\.(pdf|docx|xlsx|xlsb|pptx|od[tsp]|epub|zip|png|jpe?
 _BY_NAME = {"html": r"\.x?html?$", "mail": r"\.(eml|mht|mhtml)$", "notebook": r"\.ipynb$"}
 _MAY_BE_A_PAGE = re.compile(r"^[^.]*$|\.(xls|doc)$", re.IGNORECASE)  # as many programs export them
 _HTML_START = re.compile(r"\s*(<\?xml[^>]*>\s*)?(<!doctype html|<html|<table)", re.IGNORECASE)
-_OTHER_ARCHIVES = (b"7z\xbc\xaf", b"Rar!\x1a")
+_UNKNOWN = "is in an unknown format: not text, a document, an image or an archive. If it is text, save it as UTF-8"
 
 _archives = Slots(1)
 
@@ -56,12 +56,6 @@ async def _converted(
     return Content(data, form, reading), members
 
 
-def _not_text(data: bytes) -> str:
-    if data.startswith(_OTHER_ARCHIVES):
-        return "is a 7z or RAR archive, which I cannot open; attach a zip"
-    return "is in an unknown format: not text, a document, an image or an archive. If it is text, save it as UTF-8"
-
-
 async def _one(name: str, data: bytes, allowance: Allowance, seconds: float) -> tuple[Content, tuple[Member, ...]]:
     def read(kind: str) -> Callable[[], Converted]:
         return partial(convert.convert, kind, name, data, allowance)
@@ -73,7 +67,7 @@ async def _one(name: str, data: bytes, allowance: Allowance, seconds: float) -> 
         problem = "is really a web page, probably a login page" if is_page else "is corrupt, or not what its name says"
         return _opaque(name, data, problem), ()
     if encoding is None:
-        return _opaque(name, data, _not_text(data)), ()
+        return _opaque(name, data, _UNKNOWN), ()
     kind = next((kind for kind, ending in _BY_NAME.items() if re.search(ending, name, re.IGNORECASE)), None)
     if kind or (is_page and _MAY_BE_A_PAGE.search(name)):
         content, members = await _converted(name, data, read(kind or "html"), DOCUMENT, seconds)

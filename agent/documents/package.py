@@ -18,7 +18,9 @@ Element = Any
 
 RELATION = "{http://schemas.openxmlformats.org/officeDocument/2006/relationships}"
 _STRICT = re.compile(rb"http://purl\.oclc\.org/ooxml/(\w+)/")
-_PARSER = etree.XMLParser(resolve_entities=False, remove_comments=True, remove_pis=True, huge_tree=True)
+_PARSER = etree.XMLParser(
+    resolve_entities=False, remove_comments=True, remove_pis=True, huge_tree=True, collect_ids=False
+)
 
 
 def name_of(element: Element) -> str:

@@ -100,3 +100,16 @@ async def test_large_files_are_held_one_at_a_time_and_hold_up_no_small_one():
         others = [asyncio.create_task(hold(size), context=contextvars.Context()) for size in (20 << 20, 2 << 20)]
         assert await others[1] and not others[0].done()
     assert await others[0]
+
+
+async def test_a_child_that_has_had_one_file_serves_that_file_again_and_no_other():
+    first, again, other = [await processes.run_on(file, os.getpid, size=1) for file in ("a", "a", "b")]
+    assert first == again != other
+    assert await processes.run(os.getpid) not in (first, other)
+
+
+async def test_a_child_that_has_had_a_file_is_ended_soon(monkeypatch):
+    monkeypatch.setattr(processes, "_RESERVED_SECONDS", 0)
+    child = await processes.run_on("c", os.getpid, size=1)
+    await until(lambda: all(kept.process.pid != child for kept in processes._idle))
+    assert await processes.run_on("c", os.getpid, size=1) != child

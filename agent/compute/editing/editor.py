@@ -68,9 +68,8 @@ async def edited(reader: FileReader, version: Version, asked: Asked, zone: str) 
         if convert.kind_of(data) != "zip":
             raise Refused(f"{version.path} is in another format than its name says. Ask for it to be saved again.")
         try:
-            done = await processes.run(
-                partial(_work, data, await reader.reading(version) or b"", asked), seconds=SECONDS
-            )
+            work = partial(_work, data, await reader.reading(version) or b"", asked)
+            done = await processes.run_on(f"{version.thread}/{version.path}", work, size=len(data), seconds=SECONDS)
         except Refused as refusal:
             raise Refused(f"{version.path} was not changed. {refusal}") from None
         except TimeoutError:
