@@ -10,12 +10,14 @@ import re
 import time
 from datetime import UTC, datetime
 
+from tests.fakes import redlines
 from tests.fakes.model import Say, call, read, write
 from tests.fakes.serving import PATIENCE, until
 from tests.together.expected import Expected, Note, Routine, Said, Version, computed, words
 
 SECONDS = int(os.environ.get("TOGETHER_PATIENCE", PATIENCE))  # after which a wait has failed
 COMMON = "zebra"  # is in every text, so that the model can look them up without naming any
+CONTRACT = "uploads/contract.docx"
 FILLER = "Some plain words that only take up room. "
 AS_LETTERS = str.maketrans("0123456789", "kbcxzhgqpv")  # numbered results would be a series, which is not rebuilt
 
@@ -161,6 +163,30 @@ async def edit_a_file(run, place):
     run.tell(path, old, "becomes", new)
     await run.ask(place, call("edit_file", file_path=path, old_string=old, new_string=new))
     place.change(path, data.replace(old.encode(), new.encode()))
+
+
+@action(1)
+async def attach_a_contract(run, place):
+    run.tell(text := f"{COMMON} {run.expected.word()}")
+    data = redlines.contract(redlines.p(redlines.r(text)))
+    said = await run.ask(place, files=[("contract.docx", data)])
+    place.save(CONTRACT, Version(data, said, reading=text.encode()))
+
+
+@action(1)
+async def redline_the_contract_and_link_to_it(run, place):
+    need(CONTRACT in place.files)
+    was, new, answer = place.latest(CONTRACT), run.expected.word(), run.expected.word()
+    edit = call("edit_file", file_path=CONTRACT, old_string=COMMON, new_string=f"{COMMON} {new}")
+    run.world.model.will(edit, f"{answer_with(answer)} [It]({CONTRACT})")
+    before, said = len(place.thread.uploads), await run.request(place)
+    run.tell(new, f"(asks {said.word}, gets {answer})")
+    await run.answered(place, answer)
+    ((_, data),) = place.thread.uploads[before:]
+    reading = redlines.reading(data)
+    assert words(reading) == words(was.reading) | {new}
+    assert f"[Inserted by {'Alice' if said.person is run.world.alice else 'Bob'}: " in reading
+    place.change(CONTRACT, data, reading.encode())
 
 
 @action(2)
@@ -336,7 +362,7 @@ async def delete_an_upload_in_mid_turn(run, place):
 
 @action(1)
 async def purge(run, place):
-    path = run.pick(texts(place))
+    path = run.pick([*texts(place), *{CONTRACT} & place.files.keys()])
     run.tell(path)
     await run.command(place, f"!purge {path} confirm")
     del place.files[path]

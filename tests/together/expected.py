@@ -33,6 +33,7 @@ class Version:
     data: bytes
     goes_with: Said | None = None  # an upload that nobody has changed, or a routine's report
     made_from: tuple[str, bytes] | None = None  # a result's input, as it was read
+    reading: bytes = b""  # of a document, whose words do not show in its bytes
 
 
 @dataclass(eq=False)
@@ -68,7 +69,7 @@ class Place:
     lingering: set[str] = field(default_factory=set)  # which its saved window may hold until its next turn
 
     def held(self):
-        data = b" ".join(version.data for versions in self.files.values() for version in versions if version)
+        data = b" ".join(v.reading or v.data for versions in self.files.values() for v in versions if v)
         quoted = {word for said in self.said for word in said.quotes}
         return words(data) | quoted | {each.word for each in [*self.said, *self.notes, *self.routines]}
 
@@ -78,9 +79,9 @@ class Place:
     def save(self, path, version):
         self.files.setdefault(path, []).append(version)
 
-    def change(self, path, data):
+    def change(self, path, data, reading=b""):
         self.latest(path).goes_with = None
-        self.save(path, Version(data))
+        self.save(path, Version(data, reading=reading))
 
     def is_out_of_date(self, path):
         source, read = self.latest(path).made_from or (None, None)

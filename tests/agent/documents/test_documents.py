@@ -437,3 +437,9 @@ def test_outlines(name, outline):
 def test_a_tables_outline_sees_past_a_title_semicolons_and_wrapped_cells():
     text = 'Stock in March\r\n\r\nitem;price;note\r\ntea;1,50;"two\r\nlines"\r\n;;\r\nrice;2,00;\r\n'
     assert glance(text, "a.CSV", is_a_document=False).outline == "2 rows under the columns item, price, note"
+
+
+def test_an_empty_xml_id_does_not_make_a_file_corrupt():
+    content = '<document><body><text><p xml:id="">Sound</p></text></body></document>'
+    parts = {"mimetype": "", "META-INF/manifest.xml": "<manifest/>", "content.xml": content}
+    assert reading(documents.archive(parts)) == "Sound"
