@@ -140,7 +140,7 @@ async def making(stores: Stores, job: Job, given: Given) -> AsyncIterator[Made]:
         read = {name: version for name, version in given.items() if name in done.read}
         sizes, printed = await asyncio.to_thread(scratch.written), done.notice or _printed(scratch)
         async with large_files.holding(sum(sizes.values())):
-            files, accounts, warnings = {}, list[str](), list[str]()
+            files, accounts, warnings = {}, [done.aside], list[str]()
             try:
                 _require_within("wrote", [*sizes.values()], limits.MADE_FILES, limits.MADE_BYTES)
                 for name in sizes:

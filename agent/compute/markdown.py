@@ -23,6 +23,7 @@ _ADDRESS = re.compile(r"([a-z][a-z0-9+.-]+:|//)", re.IGNORECASE)
 UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _FRONT_MATTER = re.compile(r"\A---\n(\w[\w-]*:(?: .*)?\n(?:(?:\w[\w-]*:(?: .*)?|[ \t-].*)\n(?<!\n---\n))*)---(?:\n|\Z)")
 _HTML = re.compile(r"</?([A-Za-z][A-Za-z0-9]*)(?:\s[^<>]*)?/?>")
+_TEX = re.compile(r"\\(?:times|cdot|div|approx|[lg]eq|sum)(?![\w.\\])|\\[A-Za-z]+(?=\{)")
 _NUMBER = re.compile(r"[-+−(]?[^\w\s]?\s?\d[\d.,\s]*(%|[^\W\d]{1,2}|[^\w\s])?\)?|[-–—]")
 _CJK = "[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3]"
 # CommonMark does not end bold text between a bracket and a letter, where Korean, Japanese and Chinese have no space.
@@ -100,7 +101,8 @@ class _Reader:
         self._told = defaultdict[str, list[str]](list)
         text, self._comments, self._numbers = markdown_comments.taken_out(text)
         text = _FRONT_MATTER.sub(self._front_matter, text)
-        self._lines, self._env = text.split("\n"), dict[str, Any]()
+        self._lines = text.split("\n")
+        self._env = dict[str, Any](has_formulas=markdown_rules.has_formulas_in_brackets(text))
         self._tokens = markdown_rules.parser().parse(text, self._env)
         if any(token.level > 40 for token in self._tokens):  # the parser drops what lies much deeper
             raise Refused("Its lists or quotations are nested too deeply.")
@@ -145,6 +147,10 @@ class _Reader:
                     for span in _of_text(child.content, style):
                         for tag in _HTML.findall(span.text):
                             self._tell("This HTML is not rendered, and is printed as typed", f"<{tag}>")
+                        for command in _TEX.findall(span.text):
+                            self._tell(
+                                "A formula writes money as \\$. This TeX is in none, and stands as typed", command
+                            )
                         yield from [span] if span.text else []
                 case "code_inline":
                     yield replace(style, text=child.content, code=True)
@@ -190,15 +196,23 @@ class _Reader:
                 yield item
             spans = []
 
+    def _in_a_cell(self, span: Span) -> Span:
+        """There, a number in brackets is a loss."""
+        if span.tex and markdown_rules.may_be_brackets(span.text):
+            self._tell("These cells may hold brackets or a formula, so they are printed as typed", span.text)
+            return replace(span, tex="")
+        return span
+
     def _table(self, node: SyntaxTreeNode) -> Block:
         found = [row for part in node.children for row in part.children]
         for at in (row.map[0] for row in found if row.map):
-            cells = re.split(r"(?<!\\)\|", self._lines[at].strip(" \t>").removeprefix("|"))
-            if "".join(cells[len(found[0].children) :]).strip():  # Markdown would drop them
+            for comment in self._comments.get(at, ()):
+                self._tell("Only \\<!-- is printed, so these comments in a table are not", comment)
+            if markdown_rules.has_more_cells(self._lines[at], len(found[0].children)):
                 raise Refused(
                     f"Line {self._numbers[at]} has more cells than its table has columns. Write a | in a cell as \\|."
                 )
-        rows = [[self._spans(cell) for cell in row.children] for row in found]
+        rows = [[[*map(self._in_a_cell, self._spans(cell))] for cell in row.children] for row in found]
         columns = [[plain(cell) for cell in column] for column in zip(*rows, strict=True)]
         aligns = [
             str(head.attrs.get("style", "")).partition(":")[2]
@@ -251,7 +265,7 @@ class _Reader:
         return [block for node in parent.children for block in self._block(node)]
 
     def read(self) -> Document:
-        blocks, comments = list[Block](), deque(self._comments)
+        blocks, comments = list[Block](), deque((at, text) for at, texts in self._comments.items() for text in texts)
         for node in SyntaxTreeNode(self._tokens).children:
             while comments and node.map and comments[0][0] < node.map[0]:
                 blocks.append(Block("comment", text=comments.popleft()[1]))

@@ -1,11 +1,16 @@
-"""Takes HTML comments out of Markdown before it is parsed, so that none is printed, whatever it holds or spans."""
+"""Takes HTML comments out of Markdown before it is parsed, so that none is printed, whatever it holds or spans.
+
+One that would run on past a table's cell is that cell's text, since tables are written from people's data.
+"""
 
 import itertools
 import re
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from markdown_it.rules_block import StateBlock
 from markdown_it.rules_inline import StateInline
+from markdown_it.token import Token
 
 from agent.compute import markdown_rules
 from agent.errors import Refused
@@ -19,7 +24,7 @@ _ONE_LINE = re.compile(r"<!--(?:(?!<!--).)*?-->")
 
 class Uncommented(NamedTuple):
     text: str
-    comments: list[tuple[int, str]]  # each with its line in `text`, from 0
+    comments: dict[int, list[str]]  # by their line in `text`, from 0
     numbers: list[int]  # what each line of `text` was in the original, from 1
 
 
@@ -43,22 +48,37 @@ def _skip_block(state: StateBlock, first: int, end: int, silent: bool) -> bool:
     return True
 
 
-def _in_code(text: str) -> set[int]:
-    """Which openings, by their count, the parser finds in code."""
+def _cells(tokens: Sequence[Token], lines: Sequence[str]) -> Iterator[Token]:
+    """Of whole rows. A comment may stand between two rows, or run on from the end of one."""
+    row = list[Token]()
+    for token in tokens:
+        if token.type == "tr_open":
+            row = [token]
+        elif row and token.type == "inline":
+            row.append(token)
+        elif token.type == "tr_close" and row[0].map:
+            line = lines[row[0].map[0]].strip(" \t>")
+            is_whole = line.endswith("|") if line.startswith("|") else not line.startswith("<!--")
+            yield from row[1:] if is_whole and not markdown_rules.has_more_cells(line, len(row) - 1) else ()
+
+
+def _as_text(text: str) -> set[int]:
+    """Which openings, by their count, the parser finds in code, or without an end in a cell."""
     parser, count = markdown_rules.parser(), itertools.count()
     parser.inline.ruler.before("escape", "comment", _skip_inline)
     parser.block.ruler.before("heading", "comment", _skip_block, {"alt": ["paragraph"]})
     env: dict[str, Any] = {}
     tokens = parser.parse(_OPENING.sub(lambda _: f"<!--\ufffe{next(count)}\ufffe", text), env)
+    shown = [child for cell in _cells(tokens, text.split("\n")) for child in cell.children or ()]
     tokens += [token for note in env.get("footnotes", {}).get("list", {}).values() for token in note.get("tokens", ())]
     tokens += [child for token in tokens for child in token.children or ()]
-    code = (token.content for token in tokens if token.type in ("fence", "code_block", "code_inline"))
-    return {int(number) for content in code for number in _NUMBERED.findall(content)}
+    shown += [token for token in tokens if token.type in ("fence", "code_block", "code_inline")]
+    return {int(number) for token in shown for number in _NUMBERED.findall(token.content)}
 
 
 def taken_out(text: str) -> Uncommented:
-    in_code = _in_code(text) if "<!--" in text else set()
-    lines, numbers, comments, at, number = [""], [1], list[tuple[int, str]](), 0, 1
+    as_text = _as_text(text) if "<!--" in text else set()
+    lines, numbers, comments, at, number = [""], [1], dict[int, list[str]](), 0, 1
 
     def keep(piece: str) -> int:
         first, *others = piece.split("\n")
@@ -68,12 +88,12 @@ def taken_out(text: str) -> Uncommented:
         return number + len(others)
 
     for count, opening in enumerate(_OPENING.finditer(text)):
-        if opening.start() < at or count in in_code:
+        if opening.start() < at or count in as_text:
             continue
         number = keep(text[at : opening.start()])
         if (end := text.find("-->", opening.start() + 2)) < 0:
             raise Refused(f"The comment on line {number} has no end. Close it with -->, or write \\<!-- to show it.")
-        comments.append((len(lines) - 1, text[opening.end() : end].strip()))
+        comments.setdefault(len(lines) - 1, []).append(text[opening.end() : end].strip())
         at, begins_a_line = end + 3, not lines[-1].strip(" \t>")
         rest = _REST_OF_LINE.match(text, at)
         if rest and begins_a_line and len(lines) > 1 and "|" in lines[-2] and _ROW.match(text, rest.end()):
@@ -85,9 +105,9 @@ def taken_out(text: str) -> Uncommented:
             numbers[-1] = number
     keep(text[at:])
     text = "\n".join(lines)
-    in_code = _in_code(text) if "<!--" in text else set()
+    as_text = _as_text(text) if "<!--" in text else set()
     for count, opening in enumerate(_OPENING.finditer(text)):
-        if count not in in_code:  # it only seemed to be in code, which an earlier comment had begun
+        if count not in as_text:  # it only seemed to be in code, which an earlier comment had begun
             number = numbers[text.count("\n", 0, opening.start())]
             raise Refused(f"It is unclear whether line {number} is code. Take the backticks out of the comments.")
     return Uncommented(text, comments, numbers)

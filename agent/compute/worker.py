@@ -9,6 +9,7 @@ class Done(NamedTuple):
     read: list[str]  # the files that it opened without emptying them
     notice: str = ""
     picture: bytes = b""  # of a chart, as the model sees it
+    aside: str = ""  # for the model alone, whereas people see the notice of a rebuild
 
 
 def work(
@@ -23,7 +24,7 @@ def work(
 
         return Done(running.run(scratch, body, seconds, zone))
     watchdog.watch(scratch, seconds)
-    inputs, picture = {name: (scratch.work / name).read_bytes() for name in given}, b""
+    inputs, picture, aside = {name: (scratch.work / name).read_bytes() for name in given}, b"", ""
     if kind == "chart":
         from agent.compute.charts import drawing
 
@@ -31,7 +32,7 @@ def work(
     else:
         from agent.compute.export import exporting
 
-        data, notice = exporting.export(body, inputs, target, scratch.tmp, template, zone)
+        data, notice, aside = exporting.export(body, inputs, target, scratch.tmp, template, zone)
     (scratch.work / target).parent.mkdir(parents=True, exist_ok=True)
     (scratch.work / target).write_bytes(data)
-    return Done(given, notice, picture)
+    return Done(given, notice, picture, aside)

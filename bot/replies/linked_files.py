@@ -25,12 +25,15 @@ _PARSER = MarkdownIt("commonmark").disable("inline")
 _SHOWN = r"(?:\\.|[^\[\]\\\n]|\[[^\[\]\n]{0,300}\]){0,300}"
 # Models leave spaces in a file's name unescaped, which Markdown does not allow. So its parser cannot find these.
 _ADDRESS = r"<[^<>\n]{1,900}>|(?:[^()\n]|\([^()\n]{0,100}\)){1,900}?"
+_SCHEMES = "(?:sandbox|file|attachment|computer):"
 _PIECE = re.compile(
     r"\\.|(?<!`)(?P<ticks>`{1,9})(?!`)[^\n]{1,2000}?(?<!`)(?P=ticks)(?!`)"
     rf"""|!?\[(?P<label>{_SHOWN})\](?:\( ?(?P<address>{_ADDRESS})(?: ["'][^\n"]{{0,200}}["'])? ?\)"""
     r"|\[(?P<reference>[^\[\]\n]{0,300})\]|(?!:))"
+    rf"|(?<!\]: )<(?P<bare>{_SCHEMES}[^<>\n]{{1,900}})>"
 )
-_A_MODELS_DISK = re.compile(r"(?:sandbox|file|attachment):/*(?:mnt/data/|work/)?|/(?:mnt/data|work)/", re.IGNORECASE)
+_FOLDERS = r"(?:mnt/(?:data|(?:user-data/)?outputs)|work|workspace|tmp|home/\w+)/"  # where models think that files are
+_A_MODELS_DISK = re.compile(rf"{_SCHEMES}/*(?:{_FOLDERS})?|/{_FOLDERS}", re.IGNORECASE)
 _ELSEWHERE = re.compile(r"[a-z][a-z0-9+.-]*:|//|#|[\w.-]+\.[a-z]{2,6}/", re.IGNORECASE)
 _TEXT_ENDINGS = (".md", ".csv", ".tsv", ".txt", ".json", ".svg")
 
@@ -43,7 +46,7 @@ def _rewritten(text: str, instead: Callable[[str, str], str | None]) -> str:
 
     def one(piece: re.Match[str]) -> str:
         if piece["label"] is None:
-            return piece[0]
+            return (piece["bare"] and instead("", piece["bare"])) or piece[0]
         defined = found.get("references", {}).get(normalizeReference(piece["reference"] or piece["label"]), {})
         address = unescapeAll(piece["address"] or "").strip("<> ") or defined.get("href", "")
         label = _PIECE.sub(one, piece["label"])
@@ -56,7 +59,8 @@ def _rewritten(text: str, instead: Callable[[str, str], str | None]) -> str:
 def _spellings(address: str) -> list[str]:
     """The paths that it may mean, the likeliest first."""
     path = address[disk.end() :] if (disk := _A_MODELS_DISK.match(address)) else address
-    return [*dict.fromkeys(filter(None, map(paths.given, (path, unquote(path), unquote(path.partition("#")[0])))))]
+    spellings = (re.sub(f"^{_SCHEMES}", "", address), path, unquote(path), unquote(re.split("[#?]", path)[0]))
+    return [*dict.fromkeys(filter(None, map(paths.given, spellings)))]
 
 
 def _is_plainly_a_file(address: str, path: str) -> bool:
@@ -86,7 +90,7 @@ def _in_words(meant: dict[str, Version], marks: dict[str, list[str]], label: str
 async def with_linked_files(stores: Stores, asked: Message, answer: Answer) -> Answer:
     """A file that is not reread stays here, as it does for `share_file`."""
     addresses: list[str] = []
-    if "](" in answer.text or "]:" in answer.text:
+    if re.search(rf"\][(:]|<{_SCHEMES}", answer.text):
         _rewritten(answer.text, lambda label, address: addresses.append(address))
     if all(address.startswith(("http://", "https://")) for address in addresses):
         return answer

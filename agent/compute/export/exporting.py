@@ -5,6 +5,7 @@ import io
 import posixpath
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import pi_heif
 from PIL import Image, ImageOps
@@ -19,6 +20,12 @@ from agent.text import paths
 
 _MOST_PIXELS = 2400
 _PER_INCH = 150  # so a small image is not blown up
+
+
+class Export(NamedTuple):
+    data: bytes
+    notices: str  # a line each: what is not shown as it was meant
+    asides: str  # what went as it should, which only the model needs to hear
 
 
 def _picture(name: str, data: bytes, file: Path) -> Picture:
@@ -59,20 +66,20 @@ def _notices(document: Document, ending: str) -> list[str]:
     notices = [*document.notices]
     if typed:
         notices.append(markdown.notice("These formulas cannot be typeset here, and are printed as TeX", typed))
-    if ending != ".pptx" and any(block.kind == "comment" for block in each(document.blocks)):
-        notices.append("HTML comments are left out.")
     return notices
 
 
 def export(
     source: str, inputs: dict[str, bytes], target: str, folder: Path, template: str = "", zone: str = ""
-) -> tuple[bytes, str]:
-    """The document, and notices, a line each. `template` is among the inputs. `folder` is empty, and ours."""
+) -> Export:
+    """`template` is among the inputs. `folder` is empty, and ours."""
     pi_heif.register_heif_opener()
     document, ending, size = markdown.parse(decoded(inputs[source])[0]), paths.ending(target), paper.usual_in(zone)
     if all(block.kind == "comment" for block in document.blocks):
         raise Refused(f"{source} is empty{', but for comments' if document.blocks else ''}.")
-    pictures, notices = {}, _notices(document, ending)
+    pictures, notices, asides = {}, _notices(document, ending), []
+    if ending != ".pptx" and any(block.kind == "comment" for block in each(document.blocks)):
+        asides.append("HTML comments are left out.")
     for number, address in enumerate(document.images):
         name = next(path for path in markdown.image_paths(address, posixpath.dirname(source)) if path in inputs)
         pictures[address] = _picture(name, inputs[name], folder / str(number))
@@ -88,7 +95,7 @@ def export(
         if template:
             with _opening(template):
                 blank = word_template.of_a_team(inputs[template], document.title, size)
-            notices += blank.notices
+            notices, asides = notices + blank.notices, asides + blank.asides
         data = to_docx.write(document, pictures, size, blank)
     else:
         from agent.compute.export import slide_template, to_pptx
@@ -98,6 +105,6 @@ def export(
                 design = slide_template.of_a_team(inputs[template])
         else:
             design = slide_template.our_own()
-        notices += design.notices
+        notices, asides = notices + design.notices, asides + design.asides
         data = to_pptx.write(document, pictures, design)
-    return data, "\n".join(filter(None, notices))
+    return Export(data, "\n".join(filter(None, notices)), "\n".join(asides))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import pptx
+from lxml import etree
 from pptx.oxml import parse_xml
 from pptx.oxml.ns import nsdecls, qn
 from pptx.util import Inches
@@ -129,7 +130,8 @@ class Design:
     without_text: Layout
     room: Room
     is_ours: bool = False
-    notices: list[str] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)  # what is left out or changed
+    asides: list[str] = field(default_factory=list)  # what is kept
 
 
 def _room(layout: Layout, width: float, height: float) -> Room:
@@ -194,6 +196,15 @@ def _design(presentation: Any, masters: list[Any]) -> Design:
     return Design(presentation, cover, text, next(bare, text), _room(text, width, height), notices=notices)
 
 
+def _flatten_gradients(page: Any) -> None:
+    """Many templates colour their text by a gradient of one colour, which LibreOffice shows as black."""
+    for fill in page.xpath("//a:defRPr/a:gradFill"):
+        colours = [colour for stop in fill.iter(qn("a:gs")) for colour in stop]
+        if len({etree.tostring(colour, with_tail=False) for colour in colours}) == 1:
+            (solid := xml("<a:solidFill/>")).append(colours[0])
+            fill.getparent().replace(fill, solid)
+
+
 def of_a_team(data: bytes) -> Design:
     template = Template(data, ".pptx")
     package, slides = template.package, template.package.related(template.main, "slide")
@@ -207,10 +218,15 @@ def of_a_team(data: bytes) -> Design:
     presentation: Any = pptx.Presentation(template.emptied(*kept))
     if not presentation.slide_width:
         presentation.slide_width, presentation.slide_height = Inches(10), Inches(7.5)
+    for master in presentation.slide_masters:
+        for page in (master, *master.slide_layouts):
+            _flatten_gradients(page.element)
     design = _design(presentation, sorted(presentation.slide_masters, key=lambda m: -used[m.part.partname[1:].lower()]))
+    if any(next(package.xml(slide).iter(qn("p:pic"), qn("p:bg")), None) is not None for slide in slides):
+        design.notices.append("Pictures and backgrounds on the template's slides are left out. Its layouts' stay.")
     footers = (edge for edge in design.with_text.edges if kind_of(edge.shape) == "ftr")
     if said := " ".join(words.text or "" for edge in footers for p in edge.written for words in p.iter(qn("a:t"))):
-        design.notices.append(f"The template's footer is kept, and says: {shortened(one_line(said), 300)}")
+        design.asides.append(f"The template's footer is kept, and says: {shortened(one_line(said), 300)}")
     return design
 
 

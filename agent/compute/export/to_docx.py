@@ -21,7 +21,7 @@ from agent.compute.export.look import Picture
 from agent.compute.export.paper import Paper
 from agent.compute.export.template import remove
 from agent.compute.export.word_styles import INDENT, Lists, Styles
-from agent.compute.export.word_xml import element, every, found, is_on, text, value
+from agent.compute.export.word_xml import element, every, found, is_on, text, twips, value
 
 _NUMBERED = re.compile(r"\d{1,2}(?:[.)]|(?:\.\d+)+\.?)\s")
 _BREAKS = {"\n": "w:br", "\t": "w:tab"}
@@ -34,13 +34,8 @@ _AFTER_FOOTNOTES = (  # in the settings
 
 def _room(page: Any) -> tuple[float, float]:
     """A column's width and height, in inches."""
-
-    def inches(path: str, *names: str) -> float:
-        twips = (value(page, path, name) for name in names)
-        return sum(abs(float(number)) for number in twips if re.fullmatch(r"-?\d+\.?\d*", number)) / 1440
-
-    width = (inches("pgSz", "w") or 8) - inches("pgMar", "left", "right", "gutter")
-    height = (inches("pgSz", "h") or 11) - inches("pgMar", "top", "bottom")
+    width = (twips(page, "pgSz", "w") / 1440 or 8) - twips(page, "pgMar", "left", "right", "gutter") / 1440
+    height = (twips(page, "pgSz", "h") / 1440 or 11) - twips(page, "pgMar", "top", "bottom") / 1440
     columns = max(int(value(page, "cols", "num") or 1), 1)
     return max((width - 0.5 * (columns - 1)) / columns, 1), max(height, 2)
 
@@ -239,7 +234,7 @@ class _Writer:
         content = list(self.blocks(self._source.blocks, from_right))
         if self._follows_a_table:  # a body ends in a paragraph
             content.append(self._paragraph(self._styles["Table Text"], False))
-        self.document.element.body[:0] = content
+        self.document.element.body[-1:-1] = content
         if self._source.notes:
             self._footnotes(from_right)
         self._lists.finish()

@@ -88,7 +88,8 @@ class _Writer:
 
     def _like(self, holder: Holder | None = None) -> list[Any]:
         """The colour and the font of a placeholder's text, for text outside it. The background may be dark."""
-        found = ((holder or self._body).inherited(f"defRPr {name}") for name in ("solidFill", "latin"))
+        holder = holder or self._body
+        found = holder.inherited("defRPr solidFill", "defRPr gradFill"), holder.inherited("defRPr latin")
         return [part for part in found if part is not None]
 
     def _text(self, frame: Any, paragraphs: list[Paragraph], points: float, holder: Holder | None, like: Any) -> None:

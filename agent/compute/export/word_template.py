@@ -10,6 +10,7 @@ from docx.enum.text import WD_ALIGN_PARAGRAPH
 from docx.oxml.ns import qn
 from docx.shared import Mm
 
+from agent.compute.export import word_logo
 from agent.compute.export.paper import Paper
 from agent.compute.export.template import Template, remove
 from agent.compute.export.word_xml import element, every, found, is_on, text, value
@@ -31,7 +32,8 @@ _OF_THE_SAMPLE = {"DOCPROPERTY", "DOCVARIABLE", "REF", "PAGEREF", "AUTHOR", "SUB
 class Blank(NamedTuple):
     document: Any
     used: list[str]  # the ids of the styles of the sample's tables and paragraphs, the commonest first
-    notices: list[str]
+    notices: list[str]  # what is left out
+    asides: list[str]  # what is kept
 
 
 class _Section(NamedTuple):
@@ -138,20 +140,25 @@ def _set_margins(page: Any) -> None:
 
 def of_a_team(data: bytes, title: str, paper: Paper) -> Blank:
     template = Template(data, ".docx")
-    body, notices = found(template.root, "body"), []
+    body, notices, asides = found(template.root, "body"), [], []
     used = Counter(style.get(qn("w:val")) for style in every(body, "tblStyle", "pStyle"))
+    sections = _sections(body)
+    if logo := word_logo.letterhead(body, sections[0].settings):
+        asides.append("Pictures at the top or the foot of the template's first page are kept, as its logo.")
     if every(body, "drawing", "pict"):
-        notices.append("Pictures and text boxes in the template's body are left out. Only those in its headers stay.")
-    if len(sections := _sections(body)) > 1:
+        notices.append(
+            f"{'Other pictures' if logo else 'Pictures'} and text boxes in the template's body are left out."
+        )
+    if len(sections) > 1:
         notices.append(f"The template has {len(sections)} sections. The document has the page of its main one.")
-    body[:] = [settings := _one_section(template, sections)]
+    body[:] = [*logo, settings := _one_section(template, sections)]
     template.root[:] = [*template.root.findall(qn("w:background")), body]  # some programs write several bodies
     said = list[str]()
     for edge in every(settings, "headerReference", "footerReference"):
         _detach(part := template.package.xml(template.package.target(template.main, edge)), title)
         said += ["".join(words.text or "" for words in every(line, "t")).strip() for line in every(part, "p")]
     if words := " / ".join(dict.fromkeys(line for line in said if line.strip("0123456789"))):
-        notices.append(f"The template's headers and footers are kept, and say: {shortened(one_line(words), 300)}")
+        asides.append(f"The template's headers and footers are kept, and say: {shortened(one_line(words), 300)}")
     for part in template.parts("settings"):
         remove(every(part, *_SAMPLES_OWN))
     document: Any = docx.Document(template.emptied("styles", "numbering", "settings", "theme", "fontTable"))
@@ -160,7 +167,7 @@ def of_a_team(data: bytes, title: str, paper: Paper) -> Blank:
         _set_page(page, paper)
     if found(settings, "pgMar") is None:
         _set_margins(page)
-    return Blank(document, [name for name, _ in used.most_common()], notices)
+    return Blank(document, [name for name, _ in used.most_common()], notices, asides)
 
 
 def our_own(paper: Paper, *, is_wide: bool) -> Blank:
@@ -173,4 +180,4 @@ def our_own(paper: Paper, *, is_wide: bool) -> Blank:
     footer = page.footer.paragraphs[0]
     footer.alignment = WD_ALIGN_PARAGRAPH.CENTER
     footer._p.append(element("w:fldSimple", element("w:r", text("w:t", "1")), instr="PAGE"))
-    return Blank(document, [], [])
+    return Blank(document, [], [], [])

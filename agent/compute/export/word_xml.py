@@ -1,5 +1,6 @@
 """Word's XML, built as elements, so that no text is ever read as markup. Children go in the schema's order."""
 
+import re
 from typing import Any
 
 from docx.oxml import OxmlElement, parse_xml
@@ -34,6 +35,12 @@ def found(parent: Any, path: str) -> Any:
 def value(parent: Any, path: str, attribute: str = "val") -> str:
     child = found(parent, path)
     return "" if child is None else str(child.get(qn(f"w:{attribute}"), ""))
+
+
+def twips(parent: Any, path: str, *attributes: str) -> float:
+    """Their sum, in twentieths of a point."""
+    numbers = (value(parent, path, name) for name in attributes)
+    return sum(abs(float(number)) for number in numbers if re.fullmatch(r"-?\d+\.?\d*", number))
 
 
 def is_on(parent: Any, path: str) -> bool:

@@ -24,7 +24,8 @@ class Exported:
         inputs, self.kind = {"a.md": text.encode(), "house": template}, kind
         with tempfile.TemporaryDirectory() as folder:
             name = "house" if template else ""
-            self.data, self.notice = exporting.export("a.md", inputs, f"a.{kind}", Path(folder), name, zone)
+            made = exporting.export("a.md", inputs, f"a.{kind}", Path(folder), name, zone)
+        self.data, self.notice, self.aside = made
 
     @property
     def file(self):

@@ -96,7 +96,7 @@ def test_a_second_body_is_sample_content_too():
 
 
 def test_the_model_is_told_what_the_headers_say():
-    assert "Acme" in Exported(LETTER, "docx", dotx()).notice
+    assert "Acme" in Exported(LETTER, "docx", dotx()).aside
 
 
 def test_a_header_shows_the_new_title_where_it_showed_the_samples():
@@ -174,6 +174,19 @@ def test_tables_and_footnotes_take_the_bodys_colour_on_a_dark_template():
     assert made.on_slide(1, "//a:r[not(.//a:srgbClr/@val = 'FFFFEE')]") == []
 
 
+def test_text_coloured_by_a_flat_gradient_has_that_colour_everywhere():
+    stops = b"".join(b'<a:gs pos="%d"><a:srgbClr val="FFFFEE"/></a:gs>' % at for at in (0, 86000))
+    gradient = b"<a:gradFill><a:gsLst>%b</a:gsLst></a:gradFill>" % stops
+    template = saved(house_deck(), (b'<a:solidFill><a:schemeClr val="tx1"/></a:solidFill>', gradient))
+    made = Exported("| a |\n|---|", "pptx", template)
+    assert made.on_slide(1, "//a:r/a:rPr/a:solidFill/*/@val") == ["FFFFEE"]
+    assert made.find("//a:defRPr/a:gradFill", "ppt/slideMasters/slideMaster1.xml") == []
+
+
+def test_the_model_is_told_that_the_slides_own_pictures_are_gone():
+    assert "on the template's slides are left out" in Exported(LETTER, "pptx", potx()).notice
+
+
 def test_a_template_with_only_a_blank_layout_is_given_one_for_text():
     deck = pptx.Presentation()
     for layout in [layout for layout in deck.slide_layouts if layout.name != "Blank"]:
@@ -209,13 +222,15 @@ async def test_the_template_is_an_input_that_a_rebuild_follows(world):
         call("read_file", file_path="uploads/house.potx"),
         files=[("house.dotx", dotx()), ("house.potx", potx())],
     )
+    assert "Acme" in told[1].partition("and say")[2].partition("</material>")[0]
+    assert told[1].partition("and say")[0].count("<material>") > told[1].partition("and say")[0].count("</material>")
     assert "SAMPLE title" in told[2]
     assert "on the template uploads/house.dotx v1" in await world.alice.asks("!history a.docx", thread)
     await results(world, thread=thread, files=[("house.dotx", dotx("Apex"))])
     await world.alice.asks("!mv uploads/house.dotx brand/letter.dotx", thread)
     assert "out of date" in await world.alice.asks("!files", thread)
     world.model.will("Reread.")
-    await world.alice.asks("!rebuild", thread)
+    assert "Apex" not in await world.alice.asks("!rebuild", thread)
     assert await thread.answer() == "Reread."
     page = docx.Document(io.BytesIO(await download(world, thread, "a.docx"))).sections[0]
     assert page.first_page_header.paragraphs[0].text == "Apex"

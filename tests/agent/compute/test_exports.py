@@ -47,7 +47,7 @@ x = "<a>"
 def exported(text, kind, folder):
     Image.new("RGB", (1200, 700), "navy").save(picture := io.BytesIO(), "PNG")
     inputs = {"a/memo.md": text.encode(), "a/chart.png": picture.getvalue()}
-    data, notice = exporting.export("a/memo.md", inputs, f"memo.{kind}", folder)
+    data, notice, _ = exporting.export("a/memo.md", inputs, f"memo.{kind}", folder)
     return io.BytesIO(data), notice
 
 
