@@ -66,6 +66,8 @@
     let note = doc.notes.at(span.note - 1)
     body = footnote(note.lines.map(line => [#spans(line)]).join(parbreak()))
   } else if span.raised { body = super(body) } else if span.lowered { body = sub(body) }
+  // Without this sign, a footnote's mark would join the number before it.
+  if span.note != 0 { context if text.dir == rtl { sym.rlm } }
   if span.bold { body = strong(body) }
   if span.italic { body = emph(body) }
   if span.struck { body = strike(body) }

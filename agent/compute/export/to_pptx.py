@@ -79,7 +79,8 @@ class _Writer:
         if points and not text_of(line):
             paragraph._p.get_or_add_endParaRPr().set("sz", str(round(points * 100)))
         for span, way in direction.runs(_typeset(line), from_right):
-            for number, text in enumerate(span.text.split("\n")):
+            apart = "\N{RIGHT-TO-LEFT MARK}" if span.note and way else ""  # from a number before it
+            for number, text in enumerate((apart + span.text).split("\n")):
                 if number:
                     paragraph.add_line_break()
                 if text:

@@ -156,7 +156,7 @@ def of_a_team(data: bytes, title: str, paper: Paper) -> Blank:
     said = list[str]()
     for edge in every(settings, "headerReference", "footerReference"):
         _detach(part := template.package.xml(template.package.target(template.main, edge)), title)
-        said += ["".join(words.text or "" for words in every(line, "t")).strip() for line in every(part, "p")]
+        said += ["".join(w.text or " " for w in every(line, "t", "br", "tab")).strip() for line in every(part, "p")]
     if words := " / ".join(dict.fromkeys(line for line in said if line.strip("0123456789"))):
         asides.append(f"The template's headers and footers are kept, and say: {shortened(one_line(words), 300)}")
     for part in template.parts("settings"):

@@ -271,6 +271,14 @@ def test_slides_run_from_the_right():
     assert made.on_slide(1, "//a:tblPr/@rtl") == ["1"]
 
 
+def test_a_footnotes_mark_does_not_join_the_number_before_it():
+    text = "שלום לכם 87.[^a]\n\n[^a]: שם"
+    letters = Exported(text, "pdf").page.get_textpage()
+    left = {sign: letters.get_charbox(letters.search(sign).get_next()[0])[0] for sign in "18"}
+    assert left["1"] < left["8"]
+    assert "87.\u200f1" in Exported(text, "pptx").printed
+
+
 def test_a_pdfs_list_and_table_begin_at_the_right():
     letters = Exported("1. שלום\n\n| שם | כמה |\n|---|---|\n| 8 | 9 |", "pdf").page.get_textpage()
     left = {sign: letters.get_charbox(letters.search(sign).get_next()[0])[0] for sign in "189"}
