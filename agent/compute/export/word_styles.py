@@ -167,7 +167,6 @@ class Lists:
                 element("w:start", val=1 if start is None else start),
                 element("w:numFmt", val="bullet" if start is None else "decimal"),
                 element("w:lvlText", val="•–"[n % 2] if start is None else f"%{n + 1}."),
-                element("w:lvlJc", val="left"),
                 element("w:pPr", element("w:ind", left=INDENT * (n + 1), hanging=340)),
                 ilvl=n,
             )

@@ -69,6 +69,19 @@ def test_a_second_citation_follows_the_first_when_word_renumbers():
     assert made.find("//w:fldSimple/@w:instr")[0].split()[:2] == ["NOTEREF", *made.find("//w:bookmarkStart/@w:name")]
 
 
+def test_two_marks_do_not_read_as_one_number():
+    assert text_of(markdown.parse("a[^x][^y]\n\n[^x]: b\n[^y]: c").lines[0]) == "a1,2"
+
+
+def test_words_settings_name_the_footnotes_where_the_schema_wants_them():
+    assert Exported(NOTES, "docx").find("//w:footnotePr/following-sibling::w:compat", "word/settings.xml")
+
+
+def test_powerpoint_is_told_of_the_master_of_notes():
+    listed = "//p:sldMasterIdLst/following-sibling::*[1]/p:notesMasterId"
+    assert Exported("a <!-- b -->", "pptx").find(listed, "ppt/presentation.xml")
+
+
 def test_a_pdfs_footnote_is_at_the_foot():
     letters = Exported("a[^1]\n\n[^1]: Zed", "pdf").page.get_textpage()
     assert letters.get_charbox(letters.search("Zed").get_next()[0])[1] < 120

@@ -107,6 +107,18 @@ def test_a_header_shows_the_new_title_where_it_showed_the_samples():
     assert page.footer.paragraphs[0]._p.xpath(".//w:t/text()") == ["Registered", "Offer"]
 
 
+def test_what_was_struck_from_a_header_does_not_come_along():
+    document = letterhead()
+    document.sections[0].footer.paragraphs[0]._p.append(element("w:del", element("w:r", text("w:delText", "SAMPLE"))))
+    assert not any(b"SAMPLE" in part for part in Exported(LETTER, "docx", saved(document)).parts.values())
+
+
+def test_the_new_text_is_neither_locked_nor_tracked():
+    (document := letterhead()).settings.element.extend(map(element, ("w:documentProtection", "w:trackRevisions")))
+    made = Exported(LETTER, "docx", saved(document))
+    assert made.find("//w:documentProtection | //w:trackRevisions", "word/settings.xml") == []
+
+
 def test_a_style_is_found_under_a_localised_id():
     made = Exported(LETTER, "docx", saved(letterhead(), (b'"Heading1"', b'"berschrift1"')))
     assert made.find("//w:pStyle/@w:val")[0] == "berschrift1"

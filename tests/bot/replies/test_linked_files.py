@@ -1,5 +1,7 @@
 """An answer that links to one of the thread's files, or embeds it, sends that file."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from agent.store.content import Content
@@ -7,8 +9,8 @@ from agent.store.versions import Author
 from bot.chat.answer import Answer
 from bot.chat.records import Message
 from bot.replies.linked_files import MOST_SENT, with_linked_files
-from tests.bot.commands.test_rereading import sent_and_corrected
-from tests.fakes.model import Fail, call, write
+from tests.fakes.model import call, write
+from tests.fakes.report import as_a_job
 
 FILES = ("plan.md", "charts/sales.svg", "uploads/Q3 report (final).csv", "pack.zip/terms.txt", "a/x.md", "b/x.md")
 
@@ -70,11 +72,15 @@ async def test_a_file_that_is_shared_and_linked_twice_is_sent_once(world):
     assert thread.uploads == [("plan.md", b"one"), ("b.md", b"two")]
 
 
-async def test_a_link_is_no_way_round_rereading(world, sandbox):
-    thread = await sent_and_corrected(world)
-    world.model.will("[Memo](memo.txt)", Fail(401), "[Memo](memo.txt)")
-    assert await world.alice.asks("send it", thread) == "Memo (`memo.txt`, out of date)"
-    await world.alice.asks("!rebuild", thread)
-    await thread.answer()
-    assert await world.alice.asks("send it", thread) == "Memo (`memo.txt`, not reread, not attached: `!get` sends it)"
-    assert len(thread.uploads) == 2
+async def test_a_link_to_a_result_that_is_out_of_date_says_so(stores):
+    data = await stores.files.save("a", "n.csv", Content(b"1"), Author("Alice"), cause="first", action="written")
+    await as_a_job(stores, SimpleNamespace(key="a"), "n.csv", {"n.csv": data}, "memo.txt", b"One.")
+    assert await delivered(stores, "[Memo](memo.txt)", ["n.csv"]) == ("Memo (`memo.txt`, out of date)", ["memo.txt"])
+
+
+async def test_a_link_is_no_way_round_rereading(stores):
+    data = await stores.files.save("a", "n.csv", Content(b"1"), Author("Alice"), cause="first", action="written")
+    memo = await as_a_job(stores, SimpleNamespace(key="a"), "n.csv", {"n.csv": data}, "memo.txt", b"One.")
+    await stores.files.set_unread([memo], is_unread=True)
+    shown = "Memo (`memo.txt`, not reread, not attached: `!get` sends it)"
+    assert await delivered(stores, "[Memo](memo.txt)", []) == (shown, [])
