@@ -79,7 +79,8 @@ class _Writer:
         if points and not text_of(line):
             paragraph._p.get_or_add_endParaRPr().set("sz", str(round(points * 100)))
         for span, way in direction.runs(_typeset(line), from_right):
-            for number, text in enumerate(span.text.split("\n")):
+            apart = "\N{RIGHT-TO-LEFT MARK}" if span.note and way else ""  # from a number before it
+            for number, text in enumerate((apart + span.text).split("\n")):
                 if number:
                     paragraph.add_line_break()
                 if text:
@@ -88,7 +89,8 @@ class _Writer:
 
     def _like(self, holder: Holder | None = None) -> list[Any]:
         """The colour and the font of a placeholder's text, for text outside it. The background may be dark."""
-        found = ((holder or self._body).inherited(f"defRPr {name}") for name in ("solidFill", "latin"))
+        holder = holder or self._body
+        found = holder.inherited("defRPr solidFill", "defRPr gradFill"), holder.inherited("defRPr latin")
         return [part for part in found if part is not None]
 
     def _text(self, frame: Any, paragraphs: list[Paragraph], points: float, holder: Holder | None, like: Any) -> None:
