@@ -43,6 +43,12 @@ _NO_PASSWORD = "VelvetSweatshop"  # what Excel encrypts with when a workbook is 
 ATTACH_AGAIN = "; save it again and attach that"
 _OFFICE_PARTS = ("word/document.xml", "xl/workbook.xml", "xl/workbook.bin", "ppt/presentation.xml")
 
+_BOOK_PARTS = (  # of OpenDocument and EPUB
+    {"meta-inf/manifest.xml", "mimetype"},
+    {"meta-inf/manifest.xml", "content.xml"},
+    {"meta-inf/container.xml", "mimetype"},
+)
+
 
 class Converted(NamedTuple):
     reading: bytes  # text in UTF-8, or a JPEG
@@ -94,8 +100,7 @@ def _zip(name: str, data: bytes, allowance: Allowance) -> Reading:
 
         preview = archives.read_zip(archive, allowance, only="QuickLook/Preview.pdf").members
         return Reading(marks.left_out([f"all but its preview, as it {what}"]), preview)
-    is_a_book = "mimetype" in names and not names.isdisjoint({"meta-inf/manifest.xml", "meta-inf/container.xml"})
-    if not is_a_book and names.isdisjoint({"[content_types].xml", *_OFFICE_PARTS}):
+    if not any(parts <= names for parts in _BOOK_PARTS) and names.isdisjoint({"[content_types].xml", *_OFFICE_PARTS}):
         from agent.documents import archives
 
         return archives.read_zip(archive, allowance)

@@ -3,23 +3,22 @@
 import io
 import re
 import zipfile
-from collections import Counter
 from collections.abc import Iterator
 
 from lxml import etree
 
 from agent.documents import blocks, marks, tables
 from agent.documents.numbering import spelled
-from agent.documents.numbers import shown
 from agent.documents.package import Element, Package, attribute, name_of, text_of
 from agent.text.lines import one_line
 
 EMBEDDED = "[Embedded object, not read]"
 _BULLETS = {"alphaLc": "a", "alphaUc": "A", "romanLc": "i", "romanUc": "I"}
+_AROUND = {"ParenBoth": "({})", "ParenR": "{})", "Plain": "{}"}
 _WORD = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
 
 
-def _equation(element: Element) -> str:
+def equation(element: Element) -> str:
     """anydoc reads equations, but only in a document."""
     maths = b"".join(etree.tostring(math, with_tail=False) for math in element.iter("{*}oMath"))
     with zipfile.ZipFile(out := io.BytesIO(), "w") as archive:
@@ -31,6 +30,8 @@ def _equation(element: Element) -> str:
 
 def _points(series: Element, *names: str) -> dict[int, str]:
     """By index. A category may have several levels, the outermost last."""
+    from agent.documents.numbers import shown  # it is slow to import, and most documents have no chart
+
     found: dict[int, str] = {}
     for holder in (child for child in series if name_of(child) in names):
         code = holder.findtext(".//{*}formatCode") or "General"
@@ -44,12 +45,30 @@ def _points(series: Element, *names: str) -> dict[int, str]:
     return found
 
 
+def _label(scheme: str, number: int) -> str:
+    around = next((around for ending, around in _AROUND.items() if scheme.endswith(ending)), "{}.")
+    return around.format(spelled(number, _BULLETS.get(scheme[:7], "1")))
+
+
+def _is_hidden(element: Element) -> bool:
+    """By its shape or a group. Excel calls the shapes of its controls hidden too, and shows them."""
+    holders = element.iterancestors("{*}sp", "{*}grpSp", "{*}graphicFrame")
+    abouts = (about for holder in holders for about in holder.iterfind("*/{*}cNvPr"))
+    return any(about.get("hidden") in ("1", "true") and about.find(".//{*}compatExt") is None for about in abouts)
+
+
 class Drawings:
     """Those of one part."""
 
     def __init__(self, package: Package, part: str) -> None:
         self._package = package
         self._part = part
+
+    def _address(self, looks: Element) -> str:
+        """Where a click leads, if that is outside the file."""
+        link = looks.find("{*}hlinkClick")
+        address = "" if link is None else self._package.target(self._part, link)
+        return address if "://" in address or address.startswith("mailto:") else ""
 
     def _run(self, run: Element) -> str:
         text = run.findtext("{*}t") or ""
@@ -60,9 +79,8 @@ class Drawings:
         text = marks.shifted(text, float(style.get("baseline", "0").rstrip("%")))
         if style.get("strike", "noStrike") != "noStrike":
             text = marks.struck(text)
-        link = style.find("{*}hlinkClick")
-        address = "" if link is None else self._package.target(self._part, link)
-        return f"[{text}]({address})" if "://" in address and address not in text else text
+        address = self._address(style)
+        return f"[{text}]({address})" if address.removeprefix("mailto:") not in text else text
 
     def _paragraph(self, paragraph: Element) -> str:
         parts = []
@@ -72,20 +90,23 @@ class Drawings:
             elif name_of(child) == "br":
                 parts.append("\n")
             elif child.find(".//{*}oMath") is not None:
-                parts.append(_equation(child))
+                parts.append(equation(child))
         return "".join(parts)
 
     def words(self, body: Element) -> str:
-        lines, counts = [], Counter[int]()
+        lines, is_hidden = [], _is_hidden(body)
+        counts: dict[int, tuple[tuple[str, int], int]] = {}  # by level: the scheme and its start, and the last number
         for paragraph in body.iter("{*}p"):
             if (text := self._paragraph(paragraph)).strip():
                 level = next((int(style.get("lvl", 0)) for style in paragraph.iterfind("{*}pPr")), 0)
-                auto = paragraph.find("{*}pPr/{*}buAutoNum")
-                counts = Counter({n: count for n, count in counts.items() if n < level + (auto is not None)})
-                if auto is not None:
-                    style = _BULLETS.get(auto.get("type", "")[:7], "1")
-                    text = f"{spelled(int(auto.get('startAt', 1)) + counts[level], style)}. {text}"
-                    counts[level] += 1
+                if is_hidden:
+                    text = "\n".join(marks.marked("Hidden", line) for line in text.split("\n"))
+                before, number = counts.get(level, (None, 0))
+                counts = {outer: count for outer, count in counts.items() if outer < level}
+                if (auto := paragraph.find("{*}pPr/{*}buAutoNum")) is not None:
+                    scheme, start = numbering = auto.get("type", ""), int(auto.get("startAt", 1))
+                    counts[level] = numbering, (number := number + 1 if numbering == before else start)
+                    text = f"{_label(scheme, number)} {text}"
                 lines.append("  " * level + text)
         return "\n".join(lines)
 
@@ -150,3 +171,5 @@ class Drawings:
                     yield "[Ink, not read]"
                 case _:
                     yield from self.shapes(child)
+            if name_of(child) in ("sp", "pic"):
+                yield from (f"[Link: {to}]" for to in map(self._address, child.iterfind("*/{*}cNvPr")) if to)

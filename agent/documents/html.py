@@ -136,7 +136,10 @@ class _Converter(MarkdownConverter):
 
     def convert_table(self, el: Tag, text: str, parent_tags: Any) -> str:
         """`text` is what it holds outside any cell, such as its caption."""
-        rows = (self._cells(row) for row in el("tr") if row.find_parent("table") is el)
+        rows = [list(self._cells(row)) for row in el("tr") if row.find_parent("table") is el]
+        filled = [[cell.text for cell in row if cell.text] for row in rows]
+        if el.find("table") and all(len(texts) <= 1 for texts in filled):  # only a frame, as in most mail from shops
+            return f"\n\n{marks.paragraphs(text.strip(), *(texts[0] for texts in filled if texts))}\n\n"
         return f"\n\n{marks.paragraphs(text.strip(), tables.markdown(tables.laid_out(rows)))}\n\n"
 
 

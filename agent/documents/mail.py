@@ -1,6 +1,9 @@
 """Mail as .eml: who wrote what to whom, and its attachments."""
 
+import base64
+import contextlib
 import email
+import email.errors
 import email.policy
 import mimetypes
 import re
@@ -14,16 +17,43 @@ from agent.text.lines import one_line
 
 _HEADERS = ("From", "Sender", "To", "Cc", "Bcc", "Reply-To", "Date", "Subject")
 _WORD_CHARSET = re.compile(r"=\?([\w-]{1,40})\?(?=[BbQq]\?)")
+_QUOTES = re.compile("(>*) ?")
+_BROKEN = (email.errors.StartBoundaryNotFoundDefect, email.errors.CloseBoundaryNotFoundDefect)
+
+
+def _unwrapped(text: str, *, drops_spaces: bool) -> str:
+    """In RFC 3676's flowed text, a line that ends in a space goes on in the next, if that is quoted as deeply."""
+    pieces: list[str] = []
+    goes_on = None  # the quotes of the line before, if it goes on
+    for line in text.split("\n"):
+        _, quotes, words = _QUOTES.split(line, maxsplit=1)
+        if quotes == goes_on and words and words != "-- ":
+            pieces[-1:] = [pieces[-1][:-1] if drops_spaces else pieces[-1], words]
+        else:
+            pieces += ["\n", line if quotes else words]
+        goes_on = quotes if words.endswith(" ") and words != "-- " else None
+    return "".join(pieces[1:])
 
 
 def _text(part: Any) -> str:
     is_html = part.get_content_type() == "text/html"
     text, _ = decoded(part.get_payload(decode=True) or b"", declared=part.get_content_charset(), is_html=is_html)
-    return html.markdown(text) if is_html else text.replace("\r\n", "\n")
+    if is_html:
+        return html.markdown(text)
+    text = text.replace("\r\n", "\n")
+    form, drops_spaces = (str(part.get_param(name)).lower() for name in ("format", "delsp"))
+    return _unwrapped(text, drops_spaces=drops_spaces == "yes") if form == "flowed" else text
 
 
-def _is_a_page_with_words(part: Any) -> bool:
-    return part.get_content_type() == "text/html" and bool(_text(part))
+def _is_a_text(part: Any) -> bool:
+    return part.get_content_type() in ("text/plain", "text/html") and not (part.get_filename() or part.is_attachment())
+
+
+def _is_rich(form: Any) -> bool:
+    """A page with words, or several parts with words among them."""
+    if form.is_multipart():
+        return any(_is_a_text(part) and _text(part).strip() for part in form.walk())
+    return form.get_content_type() == "text/html" and bool(_text(form))
 
 
 def as_written(message: Any, name: str) -> str:
@@ -49,12 +79,9 @@ def _parts(message: Any) -> Iterator[Any]:
         yield message
     elif message.get_content_subtype() == "alternative":
         forms = list(message.iter_parts())
-        best = [form for form in forms if form.is_multipart() or _is_a_page_with_words(form)] or forms[:1]
-        others = [
-            form
-            for form in forms
-            if not form.is_multipart() and form.get_content_type() not in ("text/html", "text/plain")
-        ]
+        rich = list(filter(_is_rich, forms))
+        best = rich or forms[:1]
+        others = [f for f in forms if f not in rich and f.get_content_type() not in ("text/html", "text/plain")]
         for form in dict.fromkeys([*best[-1:], *others]):
             yield from _parts(form)
     else:
@@ -66,6 +93,19 @@ def heading(fields: Mapping[str, object]) -> str:
     return "\n".join(f"{name}: {one_line(str(value))}" for name, value in fields.items() if value)
 
 
+def _member(part: Any) -> Member:
+    kind = part.get_content_type()
+    name = part.get_filename() or f"attachment{mimetypes.guess_extension(kind) or ''}"
+    if not part.is_multipart():
+        return Member(name, part.get_payload(decode=True) or b"")
+    body = b"".join(map(bytes, part.get_payload()))
+    if str(part["Content-Transfer-Encoding"]).lower() == "base64" and body.startswith(b"\n"):
+        with contextlib.suppress(ValueError):  # the standard forbids base64 for a message, so the library leaves it
+            body = base64.b64decode(body)
+    is_misnamed = kind == "message/rfc822" and not name.lower().endswith((".eml", ".mht", ".mhtml"))
+    return Member(f"{name}.eml" if is_misnamed else name, body)
+
+
 def read_eml(data: bytes) -> Reading:
     message = email.message_from_bytes(data.removeprefix(b"\xef\xbb\xbf").lstrip(), policy=email.policy.default)
     texts, members = [heading({name: as_written(message, name) for name in _HEADERS})], []
@@ -73,10 +113,10 @@ def read_eml(data: bytes) -> Reading:
         if encoding := part["Content-Transfer-Encoding"]:  # the library decodes nothing if a space follows the name
             part.replace_header("Content-Transfer-Encoding", encoding.strip())
     for part in _parts(message):
-        kind, name = part.get_content_type(), part.get_filename()
-        if kind in ("text/plain", "text/html") and not name and not part.is_attachment():
+        if _is_a_text(part):
             texts.append(_text(part))
         else:
-            body = b"".join(map(bytes, part.get_payload())) if part.is_multipart() else part.get_payload(decode=True)
-            members.append(Member(name or f"attachment{mimetypes.guess_extension(kind) or ''}", body or b""))
+            members.append(_member(part))
+    if any(isinstance(defect, _BROKEN) for part in message.walk() for defect in part.defects):
+        texts.append(marks.left_out(["perhaps some text or attachments, as the message is cut short or damaged"]))
     return Reading(marks.paragraphs(*texts), tuple(members))

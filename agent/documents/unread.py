@@ -99,10 +99,13 @@ def _said(what: str, advice: str) -> str:
 def by_signature(data: bytes) -> str:
     """A text may begin with any letters, so only what is not text has a signature."""
     head = data[:_HEAD_BYTES]
-    if is_text(head[:256].decode("latin-1")) and is_text(head.decode("latin-1")):
+    reads_as_text = is_text(head.decode("latin-1"))
+    if reads_as_text and is_text(head[:256].decode("latin-1")):
         return ""
     if named := next((named for start, named in _STARTS.items() if re.match(start, head, re.DOTALL)), None):
         return _said(*named)
+    if reads_as_text:  # filetype goes by as few as two letters
+        return ""
     for match, what, advice in _FAMILIES:
         if found := match(head):
             return _said(f"{what} ({found.extension.upper()})", advice)

@@ -25,6 +25,7 @@ _WORD_ART, _PICTURE, _DESCRIPTION, _TABLE = 0xC0, 0x104, 0x381, 0x39F
 _SLIDES, _MASTERS, _NOTES = range(3)  # the document's lists
 _OF_SLIDES, _OF_NOTES = 3, 4  # the document's margins
 _MARGIN_TEXTS = (("Date", _DATE, 0x05), ("Header", _HEADER, 0x10), ("Footer", _FOOTER, 0x20))  # shown if these bits are
+_WAS_FURNITURE = 1056
 _FURNITURE = range(7, 11)  # the placeholders of the date, the number, the footer and the header
 
 
@@ -91,6 +92,11 @@ class _Page:
             else:
                 yield from self.shapes(child)
 
+    def _is_furniture(self, shape: Record) -> bool:
+        """From 2007 on, PowerPoint saves these as plain shapes, with a record that says what they were."""
+        data = shape.child(_SHAPE_DATA)
+        return data.child(_PLACEHOLDER).number(4, 1) in _FURNITURE or data.child(_WAS_FURNITURE).number() in _FURNITURE
+
     def lines(self, *, with_furniture: bool = True) -> Iterator[str]:
         for shape in sorted(self.shapes(), key=lambda shape: not self._text(shape).is_a_title):
             options, data = _options(shape), shape.child(_SHAPE_DATA)
@@ -100,9 +106,7 @@ class _Page:
                 yield EMBEDDED
             elif _PICTURE in options:
                 yield marks.image(records.wide(options.get(_DESCRIPTION, memoryview(b""))))
-            if (with_furniture or data.child(_PLACEHOLDER).number(4, 1) not in _FURNITURE) and (
-                words := self.words(shape)
-            ):
+            if (with_furniture or not self._is_furniture(shape)) and (words := self.words(shape)):
                 yield words
 
 

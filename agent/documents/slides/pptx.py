@@ -89,5 +89,6 @@ def _on_layouts(package: Package) -> Iterator[str]:
         name for name in package if name.endswith(".xml") and ("/slidemasters/" in name or "/slidelayouts/" in name)
     ):
         for shape in package.xml(part).iter("{*}sp"):
-            if shape.find(".//{*}ph") is None and (words := Drawings(package, part).words(shape)):
+            words = Drawings(package, part).words(shape) if shape.find(".//{*}ph") is None else ""
+            if words and marks.opening("Hidden") not in words:
                 yield f"“{shortened(words)}” on a layout"

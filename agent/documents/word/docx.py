@@ -5,11 +5,22 @@ from functools import partial
 from itertools import takewhile
 
 from agent.documents import blocks, marks
-from agent.documents.drawings import EMBEDDED, Drawings
+from agent.documents.drawings import EMBEDDED, Drawings, equation
 from agent.documents.package import Element, Package, attribute, name_of, text_of
 from agent.documents.word import docx_bound, docx_changes, docx_layout, docx_lists, fields
 from agent.documents.word.docx_styles import Styles
-from agent.documents.word.docx_xml import MATH, SPELLED, W, become_text, is_empty, is_on, new_run, replace
+from agent.documents.word.docx_xml import (
+    MATH,
+    SPELLED,
+    W,
+    become_text,
+    is_empty,
+    is_on,
+    new_run,
+    replace,
+    value,
+    whole_number,
+)
 from agent.text.lines import one_line
 
 
@@ -21,7 +32,9 @@ def _piece(piece: Element) -> str:
 
 
 def _plain(root: Element) -> str:
-    pieces = root.iter(f"{W}t", f"{MATH}t", f"{W}p", f"{W}br", f"{W}cr", f"{W}tab")
+    for formula in list(root.iter(f"{MATH}oMath")):
+        replace(formula, [new_run(equation(formula))])
+    pieces = root.iter(f"{W}t", f"{W}p", f"{W}br", f"{W}cr", f"{W}tab")
     return one_line(blocks.unlisted("".join(map(_piece, pieces))))
 
 
@@ -68,8 +81,8 @@ def _spell_controls(root: Element) -> None:
             state = box.find(f"{W}checked")
             text = marks.box(is_ticked=is_on(box.find(f"{W}default") if state is None else state))
         elif entries := field.findall(f"{W}ddList/{W}listEntry"):
-            chosen = int(attribute(field.find(f"{W}ddList/{W}result"), "val", "0"))
-            text = attribute(entries[chosen % len(entries)], "val")
+            choices = (whole_number(value(field.find(f"{W}ddList/{W}{name}")), -1) for name in ("result", "default"))
+            text = value(entries[next((n for n in choices if 0 <= n < len(entries)), 0)])
         if text and (run := next(field.iterancestors(f"{W}r"), None)) is not None:
             run.addprevious(new_run(text))
     for control in root.iter(f"{W}sdt"):  # its sign may be any character of any font
@@ -77,6 +90,13 @@ def _spell_controls(root: Element) -> None:
         if state is not None and shown is not None:
             shown.text = marks.box(is_ticked=attribute(state, "val", "1") not in ("0", "false"))
             shown.set(SPELLED, "")
+
+
+def _prompts(root: Element) -> list[Element]:
+    """The texts of the controls that nobody has filled in."""
+    unfilled = (sign.getparent().getparent() for sign in root.iter(f"{W}showingPlcHdr") if is_on(sign))
+    pieces = (piece for control in unfilled if not is_empty(control) for piece in control.iter(f"{W}t"))
+    return [piece for piece in dict.fromkeys(pieces) if piece.text and piece.get(SPELLED) is None]
 
 
 def _spell_objects(root: Element, drawings: Drawings) -> None:
@@ -143,6 +163,7 @@ class _Document:
         docx_layout.choose_forms(root)
         _spell_controls(root)
         docx_bound.name_newer_values(root, self._package)
+        prompts = _prompts(root)
         docx_layout.unwrap(root)
         docx_layout.join_drop_caps(root, self._styles)
         docx_layout.move_boxes_out_of_sentences(root)
@@ -152,6 +173,8 @@ class _Document:
         docx_changes.track_structure(root)
         _spell_fields(root)
         self._styles.spell_runs(root)
+        for piece in prompts:
+            piece.text = f"{marks.opening('Placeholder')}{piece.text}{marks.CLOSE}"
         _spell_objects(root, Drawings(self._package, part))
         docx_changes.spell(root)
         docx_lists.put_labels(labels)
@@ -161,13 +184,20 @@ class _Document:
         return root
 
     def _margins(self, kind: str) -> list[str]:
-        roots = [self._spell(part) for part in self._package.related(self._main, kind)]
-        return [f"[{kind.title()}: {text}]" for text in dict.fromkeys(map(_plain, roots)) if text]
+        references = docx_layout.unused_margins(self._package.xml(self._main), self._part("settings"), kind)
+        unused = {self._package.target(self._main, reference) for reference in references}
+        texts = {part: _plain(self._spell(part)) for part in self._package.related(self._main, kind)}
+        shown = {text for part, text in texts.items() if part not in unused}
+        found = (text if text in shown else marks.marked("Hidden", text) for text in dict.fromkeys(texts.values()))
+        return [f"[{kind.title()}: {text}]" for text in found if text]
 
     def read(self) -> str:
         related = partial(self._package.related, self._main)
         for part in (*related("comments"), self._main, *related("footnotes", "endnotes")):
             self._spell(part)
+        for kind in ("footnote", "endnote"):
+            for part in related(f"{kind}s"):
+                docx_layout.sort_notes(self._package.xml(part), self._package.xml(self._main), kind)
         headers, footers = self._margins("header"), self._margins("footer")
         self._part("numbering").clear()
         body = blocks.Writer(blocks.parsed(self._package.rewritten(), "docx")).text()

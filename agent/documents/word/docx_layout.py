@@ -2,9 +2,9 @@
 
 from lxml import etree
 
-from agent.documents.package import Element
+from agent.documents.package import RELATION, Element
 from agent.documents.word.docx_styles import Styles
-from agent.documents.word.docx_xml import W, is_empty, next_paragraph, replace
+from agent.documents.word.docx_xml import W, is_empty, is_on, next_paragraph, replace
 
 _EITHER = "{http://schemas.openxmlformats.org/markup-compatibility/2006}"
 _UNDERSTOOD = {"wps", "wpg", "wpc", "w14", "wp14", "a14", "v", "cx", *(f"cx{n}" for n in range(1, 9))}
@@ -64,3 +64,25 @@ def move_boxes_out_of_sentences(root: Element) -> None:
                 has_begun = has_begun or not is_empty(child)
             elif has_begun:
                 paragraph.append(child)
+
+
+def sort_notes(notes: Element, document: Element, kind: str) -> None:
+    """Word numbers them in the order of the text, and anydoc in the order of their part."""
+    places = {reference.get(f"{W}id"): place for place, reference in enumerate(document.iter(f"{W}{kind}Reference"))}
+    notes[:] = sorted(notes, key=lambda note: places.get(note.get(f"{W}id"), len(places)))
+
+
+def unused_margins(document: Element, settings: Element, kind: str) -> list[Element]:
+    """References to headers or footers of first or even pages, which Word keeps after they have been switched off."""
+    named: dict[str, Element] = {}
+    used: set[str] = set()
+    by_type: dict[str, str] = {}  # a section has those of the one before, unless it names its own
+    for section in document.iter(f"{W}sectPr"):
+        if section.getparent().tag == f"{W}sectPrChange":
+            continue
+        for reference in section.iterfind(f"{W}{kind}Reference"):
+            named[key := reference.get(f"{RELATION}id")] = reference
+            by_type[reference.get(f"{W}type")] = key
+        switches = {"first": section.find(f"{W}titlePg"), "even": settings.find(f"{W}evenAndOddHeaders")}
+        used.update(key for pages, key in by_type.items() if pages not in switches or is_on(switches[pages]))
+    return [reference for key, reference in named.items() if key not in used]

@@ -5,10 +5,10 @@ import re
 
 from agent.documents import marks
 from agent.documents.package import Element
+from agent.documents.word import powers
 from agent.documents.word.docx_xml import SPELLED, W, is_on, value
 
 _SHIFTS = {"superscript": 1, "subscript": -1}
-_POWER_CHARS, _POWER_HALF_POINTS = 4, 4  # a longer text, or one that is raised less, is only set by eye
 _SHIFT, _HIDDEN, _RAISED, _FONTS = (W + name for name in ("vertAlign", "vanish", "position", "rFonts"))
 _OF_A_RUN = (_SHIFT, _HIDDEN, _RAISED, _FONTS)
 _MOST_BASES = 50
@@ -41,8 +41,7 @@ def _spell_run(run: Element, looks: Looks) -> None:
         text = piece.text or ""
         if piece.get(SPELLED) is None:
             text = marks.in_font(_font(looks.get(_FONTS)), text)
-        by_hand = int(raised[0]) if raised and len(text) <= _POWER_CHARS else 0
-        text = marks.shifted(text, shift or (by_hand if abs(by_hand) >= _POWER_HALF_POINTS else 0))
+        text = marks.shifted(text, shift or powers.by_hand(text, int(raised[0]) if raised else 0))
         piece.text = marks.marked("Hidden", text) if is_on(looks.get(_HIDDEN)) else text
 
 

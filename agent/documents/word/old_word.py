@@ -11,12 +11,12 @@ from typing import Any
 
 from agent.documents import blocks, marks
 from agent.documents.reading import LOCKED
-from agent.documents.word import doc_file, doc_lists, fields
+from agent.documents.word import doc_file, doc_lists, fields, powers
 from agent.documents.word.doc_file import DELETED, HIDDEN, INSERTED, LEVEL, SHIFT, STRUCK, Properties, Stretch
 from agent.documents.word.lists import Count
 from agent.errors import Refused
 
-_INSERTER, _DELETER, _STRUCK_TWICE, _SIGN = 0x4804, 0x4863, 0x2A53, 0x6A09
+_INSERTER, _DELETER, _STRUCK_TWICE, _SIGN, _RAISED = 0x4804, 0x4863, 0x2A53, 0x6A09, 0x4845
 _FONT_OF_OTHERS = 0x4A51  # the characters beyond ASCII
 _LIST, _DROP_CAP, _TABLE_DEPTH, _ENDS_A_ROW = 0x460B, 0x442C, 0x6649, 0x2417
 _KINDS = {HIDDEN: ("Hidden", None), DELETED: (marks.DELETED, _DELETER), INSERTED: (marks.INSERTED, _INSERTER)}
@@ -40,6 +40,10 @@ def _is_on(looks: Properties, switch: int) -> bool:
     return looks.get(switch) in (0x01, 0x81)
 
 
+def _signed(number: int) -> int:
+    return (number + 0x8000) % 0x10000 - 0x8000
+
+
 class _Text:
     """The body's paragraphs, and then those of notes, margins, comments and text boxes. A field gives its result."""
 
@@ -60,7 +64,8 @@ class _Text:
         return marks.marked(kind, words, "".join(self._file.authors[looks.get(who, 0) :][:1] if who else []))
 
     def _marked(self, words: str, looks: Properties) -> str:
-        words = marks.shifted(words, {1: 1, 2: -1}.get(looks.get(SHIFT, 0), 0))
+        by_hand = 0 if looks.get(_DROP_CAP, 0) & 7 else powers.by_hand(words, _signed(looks.get(_RAISED, 0)))
+        words = marks.shifted(words, {1: 1, 2: -1}.get(looks.get(SHIFT, 0), by_hand))
         words = marks.struck(words) if _is_on(looks, STRUCK) or _is_on(looks, _STRUCK_TWICE) else words
         for switch in _KINDS:
             if _is_on(looks, switch):
@@ -78,7 +83,7 @@ class _Text:
 
     def _label(self, paragraph: _Paragraph, stretch: Stretch) -> str:
         looks = stretch.looks
-        key, depth = abs(struct.unpack("<h", struct.pack("<H", looks.get(_LIST, 0)))[0]), looks.get(LEVEL, 0)
+        key, depth = abs(_signed(looks.get(_LIST, 0))), looks.get(LEVEL, 0)
         if key not in self._lists or _is_on(looks, _ENDS_A_ROW) or depth not in self._lists[key].levels:
             return ""
         if self._goes_on or (_is_on(looks, DELETED) and DELETED not in paragraph.untouched_by):

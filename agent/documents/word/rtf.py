@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass, replace
 
 from agent.documents import blocks, marks
-from agent.documents.word import fields, rtf_lists
+from agent.documents.word import fields, powers, rtf_lists
 from agent.documents.word.rtf_tokens import TOKEN, characters, escaped, group_end, words_of
 
 _AUTHORS = re.compile(rb"\\revtbl\s*((?:\{[^{}]*\}\s*)*)")
@@ -29,6 +29,7 @@ class _State:
     """Of a group."""
 
     shift: str = ""
+    raised: int = 0  # by hand, in half-points
     changes: tuple[bytes, ...] = ()
     inserter: int = 0
     deleter: int = 0
@@ -49,13 +50,15 @@ def _after(state: _State, word: bytes, number: int | None) -> _State:
         return replace(state, changes=others if number == 0 else (*others, word))
     if word in (b"super", b"sub", b"nosupersub"):
         return replace(state, shift={b"super": marks.UP, b"sub": marks.DOWN}.get(word, "") if number != 0 else "")
+    if word in (b"up", b"dn"):
+        return replace(state, raised=(6 if number is None else number) * (1 if word == b"up" else -1))
     if word in _NUMBERS:
         return replace(state, **{_NUMBERS[word]: number or 0})  # type: ignore[arg-type]
     if word == b"itap":
         return replace(state, is_nested=(number or 0) > 1)
     if word == b"pard":
         return replace(state, level=0, old_list=b"", is_nested=False)
-    return replace(state, shift="", changes=(), font=-1) if word == b"plain" else state
+    return replace(state, shift="", raised=0, changes=(), font=-1) if word == b"plain" else state
 
 
 def _fences(state: _State, authors: list[bytes]) -> tuple[bytes, bytes]:
@@ -105,6 +108,8 @@ class _Speller:
 
     def _write(self, text: bytes) -> None:
         state = self._states[-1]
+        if state.raised and b"\\" not in text and powers.by_hand(text.decode("latin-1"), state.raised):
+            state = replace(state, shift=state.shift or (marks.UP if state.raised > 0 else marks.DOWN))
         self._fence(_fences(state, self._authors) if state.shift or state.changes else (b"", b""))
         if not (state.is_aside or state.is_a_note):
             self._has_words = True

@@ -80,3 +80,13 @@ NO_PDFS = {
 @pytest.mark.parametrize("what", NO_PDFS)
 def test_what_mentions_or_holds_a_pdf_is_not_one(what):
     assert kind_of(NO_PDFS[what]) != "pdf"
+
+
+@pytest.mark.parametrize("start", [b"MZ", b"ID3", b"BM", b"MZ\1a\1b\1c", b"a,%PDF-1.4"])
+def test_a_table_that_begins_like_another_format_is_text(start):
+    assert kind_of(start + b",name\n" + b"1,Bolts\n" * 100) is None
+
+
+def test_an_odt_needs_no_mimetype():
+    content = "<document-content><body><text><p>The balance</p></text></body></document-content>"
+    assert converted(archive({"META-INF/manifest.xml": "<a/>", "content.xml": content})).reading == b"The balance"

@@ -77,6 +77,11 @@ def test_a_note_follows_its_own_slide():
     assert reading(data) == "[Slide 1]\nOne\n\n[Slide 2]\nTwo\nNotes: Pause"
 
 
+def test_the_number_of_a_notes_page_is_no_note():
+    number = holder(0xF004, box("1")[8:], holder(0xF011, atom(1056, b"\x08")))
+    assert reading(ppt(slide(box("One"), notes=3), notes=[slide(number, kind=1008)])) == "[Slide 1]\nOne"
+
+
 def test_a_quick_save_hides_what_it_replaced():
     assert reading(ppt(slide(box("500")), saved_again=slide(box("700")))) == "[Slide 1]\n700"
 

@@ -32,7 +32,12 @@ A, B = run("a"), run("b")
 BOX = f"<w:r><w:pict><w:txbxContent><w:p>{run('Aside')}</w:p></w:txbxContent></w:pict></w:r>"
 WORDS = "<lockedCanvas><p><r><t>Pump</t></r></p></lockedCanvas>"
 CANVAS = f'<graphicData xmlns="{OFFICE}/drawingml/2006/main">{WORDS}</graphicData>'
+ENTRIES = '<w:default w:val="1"/><w:listEntry w:val="Yes"/><w:listEntry w:val="No"/>'
+DROP_DOWN = f"<w:r><w:fldChar><w:ffData><w:ddList>{ENTRIES}</w:ddList></w:ffData></w:fldChar></w:r>"
+UNFILLED = f"<w:sdt><w:sdtPr><w:showingPlcHdr/></w:sdtPr><w:sdtContent>{A}{run(' ')}{B}</w:sdtContent></w:sdt>"
 DOCX = {
+    "a drop-down left at its default": (paragraph(DROP_DOWN), "No"),
+    "a control that is not filled in": (paragraph(UNFILLED), "[Placeholder: a b]"),
     "a split": (paragraph(A, "ins") + paragraph(B), "a[Inserted by Ann: ¶]\n\nb"),
     "a join": (paragraph(A, "del") + paragraph(B), "a[Deleted by Ann: ¶]\n\nb"),
     "a join over a deleted paragraph": (
@@ -90,6 +95,37 @@ def test_a_bound_control_names_the_data_that_word_would_show(data, text):
     with zipfile.ZipFile(out := io.BytesIO(document), "a") as parts:
         parts.writestr("customXml/item1.xml", f"<deal><buyer>{data}</buyer></deal>")
     assert reading(out.getvalue()) == text
+
+
+@pytest.mark.parametrize(
+    ("kind", "later", "text"),
+    [
+        ("default", "", "a"),
+        ("first", "", "[Hidden: a]"),
+        ("first", "<w:titlePg/>", "a"),
+        ("even", "<w:titlePg/>", "[Hidden: a]"),
+    ],
+)
+def test_a_header_that_no_page_shows_is_hidden(kind, later, text):
+    named = f'<w:headerReference w:type="{kind}" r:id="header" xmlns:r="{OFFICE}/officeDocument/2006/relationships"/>'
+    body = f"<w:p><w:pPr><w:sectPr>{named}</w:sectPr></w:pPr></w:p><w:sectPr>{later}</w:sectPr>"
+    assert reading(word_with(body, header=paragraph(A))) == f"[Header: {text}]"
+
+
+def test_an_equation_in_a_header_keeps_its_meaning():
+    half = "<f><num><r><t>1</t></r></num><den><r><t>2</t></r></den></f>"
+    header = paragraph(f'<oMath xmlns="{OFFICE}/officeDocument/2006/math">{half}</oMath>')
+    assert reading(word_with("", header=header)) == r"[Header: $\frac{1}{2}$]"
+
+
+def test_footnotes_are_numbered_in_the_order_of_the_text():
+    body = paragraph("".join(f'{A}<w:r><w:footnoteReference w:id="{key}"/></w:r>' for key in (3, 2)))
+    notes = "".join(f'<w:footnote w:id="{key}">{paragraph(words)}</w:footnote>' for key, words in ((2, B), (3, A)))
+    assert reading(word_with(body, footnotes=notes)) == "a[^1]a[^2]\n\n[^1]: a\n\n[^2]: b"
+
+
+def test_a_power_that_is_raised_by_hand_in_an_rtf():
+    assert reading(rb"{\rtf1 10\up6 3\up0  m, 2{\up 4}, {\up6 set by eye}\par}") == "10^3 m, 2^4, set by eye"
 
 
 def test_word_95_is_named():
