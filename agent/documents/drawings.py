@@ -53,7 +53,7 @@ def _label(scheme: str, number: int) -> str:
 def _is_hidden(element: Element) -> bool:
     """By its shape or a group. Excel calls the shapes of its controls hidden too, and shows them."""
     holders = element.iterancestors("{*}sp", "{*}grpSp", "{*}graphicFrame")
-    abouts = (about for holder in holders for about in holder.iterfind("*/{*}cNvPr"))
+    abouts = (about for holder in holders if (about := next(holder.iter("{*}cNvPr"), None)) is not None)
     return any(about.get("hidden") in ("1", "true") and about.find(".//{*}compatExt") is None for about in abouts)
 
 

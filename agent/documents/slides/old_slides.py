@@ -25,7 +25,8 @@ _WORD_ART, _PICTURE, _DESCRIPTION, _TABLE = 0xC0, 0x104, 0x381, 0x39F
 _SLIDES, _MASTERS, _NOTES = range(3)  # the document's lists
 _OF_SLIDES, _OF_NOTES = 3, 4  # the document's margins
 _MARGIN_TEXTS = (("Date", _DATE, 0x05), ("Header", _HEADER, 0x10), ("Footer", _FOOTER, 0x20))  # shown if these bits are
-_WAS_FURNITURE = 1056
+_SWITCHES, _HIDDEN = 0x3BF, 0x20002  # a bit for the switch, and one that says that it is in use
+_ROLE, _MARGIN_ROLES = 1056, {9: "Footer", 10: "Header"}
 _FURNITURE = range(7, 11)  # the placeholders of the date, the number, the footer and the header
 
 
@@ -92,22 +93,32 @@ class _Page:
             else:
                 yield from self.shapes(child)
 
-    def _is_furniture(self, shape: Record) -> bool:
-        """From 2007 on, PowerPoint saves these as plain shapes, with a record that says what they were."""
-        data = shape.child(_SHAPE_DATA)
-        return data.child(_PLACEHOLDER).number(4, 1) in _FURNITURE or data.child(_WAS_FURNITURE).number() in _FURNITURE
+    def _lines(self, shape: Record) -> Iterator[str]:
+        options = _options(shape)
+        if shape.kind == _GROUP:
+            yield self._table(shape)
+        elif shape.child(_SHAPE_DATA).child(_OBJECT).kind:
+            yield EMBEDDED
+        elif _PICTURE in options:
+            yield marks.image(records.wide(options.get(_DESCRIPTION, memoryview(b""))))
+        if words := self.words(shape):
+            is_hidden = int.from_bytes(options.get(_SWITCHES, b""), "little") & _HIDDEN == _HIDDEN
+            yield "\n".join(marks.marked("Hidden", line) for line in words.split("\n")) if is_hidden else words
 
-    def lines(self, *, with_furniture: bool = True) -> Iterator[str]:
+    def lines(self) -> Iterator[str]:
         for shape in sorted(self.shapes(), key=lambda shape: not self._text(shape).is_a_title):
-            options, data = _options(shape), shape.child(_SHAPE_DATA)
-            if shape.kind == _GROUP:
-                yield self._table(shape)
-            elif data.child(_OBJECT).kind:
-                yield EMBEDDED
-            elif _PICTURE in options:
-                yield marks.image(records.wide(options.get(_DESCRIPTION, memoryview(b""))))
-            if (with_furniture or not self._is_furniture(shape)) and (words := self.words(shape)):
-                yield words
+            yield from self._lines(shape)
+
+    def notes(self) -> Iterator[str]:
+        """From 2007 on, the page's date, number and margins are plain shapes, with a record of their role."""
+        for shape in self.shapes():
+            data, is_a_number = shape.child(_SHAPE_DATA), self._text(shape).record(_SLIDE_NUMBER).kind
+            role = data.child(_ROLE).number() or data.child(_PLACEHOLDER).number(4, 1)
+            for words in self._lines(shape):
+                if data.child(_ROLE).number() in _MARGIN_ROLES:
+                    yield f"[{_MARGIN_ROLES[role]} of the notes page: {one_line(words)}]"
+                elif role not in _FURNITURE and not (is_a_number and words.isdigit()):
+                    yield f"Notes: {words}"
 
 
 class _Deck:
@@ -161,7 +172,7 @@ def read(container: Any) -> str:
         state = " (missing)" if slide.kind != _SLIDE else " (hidden)" if slide.child(_SHOWING).number(10, 2) & 4 else ""
         lines += [m for m in _margins(deck.margins(slide, _OF_SLIDES)) if m.partition(": ")[2][:-1] not in lines]
         if spoken := notes.get(slide.child(_ABOUT_SLIDE).number(16)):
-            lines += [f"Notes: {words}" for words in spoken.lines(with_furniture=False)]
+            lines += spoken.notes()
         lines += [marks.comment(comment.string(0), comment.string(1)) for comment in slide.under(_COMMENT)]
         slides.append("\n".join([f"[Slide {number}{state}]", *lines]))
     printed = " ".join(_margins(deck.document.child(_MARGINS, _OF_NOTES)))

@@ -123,7 +123,7 @@ def _characters(text: Text, context: Context) -> tuple[str, list[str], _Styles]:
         if record.kind in context.fields and stored[start : start + 1] == "*":
             shown[start] = context.fields[record.kind]
         elif record.kind == _LINKED and (words := stored[start:end].rstrip()):
-            if "://" in address and address not in words:
+            if re.search("://|^mailto:", address) and address.removeprefix("mailto:") not in words:
                 shown[start] = f"[{shown[start]}"
                 shown[start + len(words) - 1] += f"]({address})"
         else:

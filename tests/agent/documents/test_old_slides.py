@@ -77,9 +77,22 @@ def test_a_note_follows_its_own_slide():
     assert reading(data) == "[Slide 1]\nOne\n\n[Slide 2]\nTwo\nNotes: Pause"
 
 
-def test_the_number_of_a_notes_page_is_no_note():
-    number = holder(0xF004, box("1")[8:], holder(0xF011, atom(1056, b"\x08")))
-    assert reading(ppt(slide(box("One"), notes=3), notes=[slide(number, kind=1008)])) == "[Slide 1]\nOne"
+@pytest.mark.parametrize(
+    ("shape", "text"),
+    [
+        (box("*", atom(4056, bytes(4))), ""),
+        (holder(0xF004, box("May")[8:], holder(0xF011, atom(1056, b"\x07"))), ""),
+        (holder(0xF004, box("Draft")[8:], holder(0xF011, atom(1056, b"\x09"))), "\n[Footer of the notes page: Draft]"),
+    ],
+    ids=["number", "date", "footer"],
+)
+def test_the_margins_of_a_notes_page_are_no_notes(shape, text):
+    assert reading(ppt(slide(notes=3), notes=[slide(shape, kind=1008)])) == f"[Slide 1]{text}"
+
+
+def test_the_words_of_a_hidden_shape_are_marked():
+    shape = holder(0xF004, box("50")[8:], atom(0xF00B, struct.pack("<HI", 0x3BF, 0x20002), 1))
+    assert reading(ppt(slide(shape))) == "[Slide 1]\n[Hidden: 50]"
 
 
 def test_a_quick_save_hides_what_it_replaced():
