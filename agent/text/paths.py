@@ -22,7 +22,8 @@ _SHORTEST_NAME = 20
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _BINARY = re.compile(
-    r"\.(pdf|doc[xm]?|[dp]ot[xm]|xls[xmb]?|ppt[xm]?|od[tsp]|epub|png|jpe?g|gif|webp|heic|avif|bmp|tiff?)$", re.IGNORECASE
+    r"\.(pdf|doc[xm]?|[dp]ot[xm]|xls[xmb]?|ppt[xm]?|od[tsp]|epub|png|jpe?g|gif|webp|heic|avif|bmp|tiff?)$",
+    re.IGNORECASE,
 )
 
 

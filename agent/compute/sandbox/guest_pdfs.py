@@ -11,7 +11,7 @@ from typing import Any
 import pypdf
 from pypdf.generic import ArrayObject, DictionaryObject, NameObject, TextStringObject
 
-from agent.compute.sandbox import guest_forms
+from agent.compute.sandbox import guest_forms, guest_splits
 from agent.compute.sandbox.guest_forms import form_of, lineage, name_of, say, widgets_of
 
 ANSWERED = Path("/answered")
@@ -114,3 +114,5 @@ def mend() -> None:
     writer.add_page = _adding(writer.add_page, at_the_end=True)
     writer.insert_page = _adding(writer.insert_page, at_the_end=False)
     writer.update_page_form_field_values = guest_forms.filling(writer.update_page_form_field_values)
+    writer.write_stream = guest_splits.saving(writer.write_stream)
+    writer.remove_page = guest_splits.removing(writer.remove_page)

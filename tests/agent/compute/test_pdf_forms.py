@@ -5,20 +5,21 @@ import io
 import pypdf
 import pytest
 from pypdf.errors import PyPdfError
-from pypdf.generic import NameObject
+from pypdf.generic import DecodedStreamObject, NameObject
 
 from agent.compute.sandbox import guest_forms, guest_pdfs
 from agent.documents.pdf import pages
-from tests.fakes.forms import form
+from tests.fakes.documents import drawn_pdf, shown
+from tests.fakes.forms import form, pdf_object
 from tests.fakes.model import read
 from tests.fakes.report import download, python, results
 
 
 @pytest.fixture
 def mended(monkeypatch):
-    for owner in (pypdf.PdfReader, pypdf.PdfWriter):  # so that they are put back
-        for name in {"__init__", "merge", "add_page", "insert_page", "update_page_form_field_values"} & {*vars(owner)}:
-            monkeypatch.setattr(owner, name, vars(owner)[name])
+    monkeypatch.setattr(pypdf.PdfReader, "__init__", pypdf.PdfReader.__init__)  # so that they are put back
+    for name in ("merge", "add_page", "insert_page", "remove_page", "write_stream", "update_page_form_field_values"):
+        monkeypatch.setattr(pypdf.PdfWriter, name, getattr(pypdf.PdfWriter, name))
     guest_forms.say.cache_clear()
     guest_pdfs.mend()
 
@@ -103,6 +104,68 @@ def test_each_copy_of_a_form_keeps_its_own_values(mended, how):
         getattr(writer, how)(blank if how == "append" else blank.pages[0])
         writer.update_page_form_field_values(writer.pages[-1], {"person.surname": surname})
     assert values(saved(writer)) == {"person.surname": "Lee", "person_2.surname": "Roth"}
+
+
+def payslips():
+    """Each page has a name in its text, field, bookmark and drawing, and links to the next. All share resources."""
+    names = ("Lee", "Roth", "Diaz")
+    writer = pypdf.PdfWriter(clone_from=io.BytesIO(drawn_pdf(*(f"{shown(n)} /X{i} Do" for i, n in enumerate(names)))))
+    fonts, drawings, fields, mark = writer.pages[0]["/Resources"]["/Font"], {}, [], None
+    for index, name in enumerate(names):
+        (drawing := DecodedStreamObject()).set_data(shown(f"Signed {name}", y=100).encode())
+        drawing.update(pdf_object({"Subtype": "/Form", "BBox": [0, 0, 600, 800], "Resources": {"Font": fonts}}))
+        drawings[f"X{index}"] = writer._add_object(drawing)
+        following = writer.pages[(index + 1) % 3].indirect_reference
+        link = {"Subtype": "/Link", "Rect": [0, 0, 9, 9], "Dest": [following, "/Fit"]}
+        writer.pages[index][NameObject("/Annots")] = pdf_object([writer._add_object(pdf_object(link))])
+        field = {"Subtype": "/Widget", "Rect": [20, 20, 90, 40], "FT": "/Tx", "T": f"pay{index}", "V": name}
+        fields += [writer.add_annotation(index, pdf_object(field)).indirect_reference] if index else []
+        mark = writer.add_outline_item(title=name, page_number=index, parent=mark if index == 2 else None)
+    shared = writer._add_object(pdf_object({"Font": fonts, "XObject": drawings}))
+    for page in writer.pages:
+        page[NameObject("/Resources")] = shared
+    writer.root_object[NameObject("/AcroForm")] = pdf_object({"Fields": fields})
+    writer.write(out := io.BytesIO())
+    return pypdf.PdfReader(out)
+
+
+def one_page(how, index):
+    reader = payslips()
+    writer = pypdf.PdfWriter(clone_from=None if how in ("add_page", "append") else reader)
+    if how == "add_page":
+        writer.add_page(reader.pages[index])
+    elif how == "append":
+        writer.append(reader, pages=[index])
+    for other in (n for n in (2, 1, 0) if n != index and len(writer.pages) > 1):
+        if how == "del":
+            del writer.pages[other]
+        else:
+            writer.remove_page(other, clean=True)
+    return saved(writer)
+
+
+@pytest.mark.usefixtures("mended")
+@pytest.mark.parametrize("how", ["add_page", "append", "del", "remove_page"])
+class TestSplitting:
+    @pytest.mark.parametrize(("index", "name"), [(0, b"Lee"), (1, b"Roth")])
+    def test_a_part_holds_nothing_of_the_other_pages(self, how, index, name):
+        data = one_page(how, index)
+        assert [one for one in (b"Lee", b"Roth", b"Diaz") if one in data] == [name]
+
+    def test_a_part_keeps_its_own_text_drawing_and_field(self, how):
+        assert pages.read(one_page(how, 1)).text == "[Page 1]\nRoth\nSigned Roth\n[Field pay1: Roth]"
+
+
+@pytest.mark.parametrize(("index", "title"), [(1, "Roth"), (2, "Diaz")])
+def test_a_part_keeps_its_own_bookmark(mended, index, title):
+    assert [mark.title for mark in pypdf.PdfReader(io.BytesIO(one_page("del", index))).outline] == [title]
+
+
+def test_pages_cannot_be_removed_by_an_incremental_save(mended):
+    writer = pypdf.PdfWriter(payslips(), incremental=True)
+    del writer.pages[1]
+    with pytest.raises(PyPdfError, match="keeps the removed pages"):
+        saved(writer)
 
 
 FILL = """\
