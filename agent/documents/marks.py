@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from agent.text.lines import one_line, shortened
 
 UP, DOWN, LEVEL, OPEN, SAYS, CLOSE = map(chr, range(0xFDD0, 0xFDD6))
-INSERTED, DELETED = "Inserted", "Deleted"
+INSERTED, DELETED, HIDDEN = "Inserted", "Deleted", "Hidden"
 SCANNED = "[This page is a scan or a drawing, and has little or no text.]"
 GARBLED = "[This page's text is garbled.]"
 DOUBTFUL = "[The layout of a table on this page is uncertain. Go by the page's image.]"

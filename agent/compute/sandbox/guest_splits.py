@@ -116,16 +116,15 @@ def _needed(writer: Any, pages: set[int]) -> set[int]:
     """The numbers of the objects that can be reached without passing through a page that was left out."""
     starts = (writer.root_object, writer._info, writer._encrypt_entry)
     waiting = [start.indirect_reference for start in starts if start is not None]
-    seen, alone = set[int](), set[int]()
+    objects, seen, alone = dict(enumerate(writer._objects, 1)), set[int](), set[int]()
     while waiting:
         if isinstance(item := waiting.pop(), _Alone):
             alone.add(item.number)
         elif not isinstance(item, IndirectObject):
             waiting += _parts(item)
-        elif item.idnum not in seen and item.idnum <= len(writer._objects):
-            if not _is_left_out(found := writer._objects[item.idnum - 1], pages):
-                seen.add(item.idnum)
-                waiting.append(found)
+        elif item.idnum not in seen and not _is_left_out(found := objects.get(item.idnum), pages):
+            seen.add(item.idnum)
+            waiting.append(found)
     return seen | alone
 
 

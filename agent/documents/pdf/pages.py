@@ -3,6 +3,7 @@
 import contextlib
 import io
 import re
+import time
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,14 +13,30 @@ import pypdfium2
 from pypdfium2 import raw
 
 from agent.documents import images, marks
-from agent.documents.pdf import pdf_covers, pdf_glyphs, pdf_grids, pdf_notes, pdf_paths, pdf_rows, pdf_tables, pdf_text
+from agent.documents.pdf import (
+    pdf_covers,
+    pdf_glyphs,
+    pdf_grids,
+    pdf_notes,
+    pdf_paths,
+    pdf_rows,
+    pdf_seams,
+    pdf_tables,
+    pdf_text,
+    pdf_unseen,
+)
 from agent.documents.pdf.pdf_glyphs import Glyph
 from agent.documents.pdf.pdf_text import Line
 from agent.documents.reading import LOCKED, Member, Reading
 from agent.errors import Refused
 
 PAGE_PIXELS = 1600  # along the longer side
+DRAWING_SECONDS = 30.0  # of the time to read a file. Later pages are not drawn to see what they hide
 _STAMP_CHARS = 200  # a scanner's name or a page number does not make a scan text
+_UNDRAWN = (
+    "for lack of time, the full check of what is hidden from page {} on. There, covered text may in fact show, and "
+    "words that are blotted out in a scan may be quoted; read_file(page=N) shows a page"
+)
 _UNREADABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\ue000-\uf8ff\ufffd]")
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u06ff\ufb1d-\ufdcf\ufe70-\ufefc]")
 _ARABIC_NUMBER = re.compile("[\u0660-\u0669\u06f0-\u06f9]+")
@@ -65,6 +82,10 @@ def _from_the_right(twin: Any, words: str) -> str:
     return _ARABIC_NUMBER.sub(lambda n: n[0][::-1] if n[0] not in numbers and n[0][::-1] in numbers else n[0], text)
 
 
+def _in_rows(lines: list[Line], drawn: pdf_paths.Drawn) -> list[Line]:
+    return pdf_rows.in_rows(pdf_grids.with_tables(pdf_seams.parted(lines), drawn), drawn.shapes)
+
+
 @dataclass
 class _Reader:
     """For the pages of one document, in order."""
@@ -98,36 +119,37 @@ class _Reader:
         except Exception:
             self.lost.append("attached files that could not be read, if any")
 
-    def _take_notes(self, twin: Any, glyphs: list[Glyph], lines: list[Line], turn: int) -> None:
+    def _take_notes(self, page: Any, twin: Any, glyphs: list[Glyph], lines: list[Line], turn: int) -> None:
         notes = twin["/Annots"] if twin is not None and "/Annots" in twin else None
+        redactions = pdf_covers.redactions(page)
         for item in notes if isinstance(notes, list) else ():
             try:
                 if isinstance(note := item.get_object(), dict):
-                    pdf_notes.place(note, glyphs, lines, turn)
+                    pdf_notes.place(note, glyphs, lines, turn, redactions)
                     if (file := pdf_notes.attached(note)) and file not in self.members:
                         self.members.append(file)
             except Exception:
                 self.lost.append("notes or form fields that could not be read")
 
-    def page(self, page: Any, twin: Any) -> list[str]:
+    def page(self, page: Any, twin: Any, *, may_draw: bool) -> list[str]:
         drawings = pdf_paths.drawings_of(page)
         drawn, covers = pdf_paths.drawn(drawings), pdf_covers.Covers(page, drawings)
         characters = page.get_textpage()
-        glyphs = pdf_glyphs.glyphs_of(characters, hidden := covers.hidden(characters))
+        hidden = pdf_unseen.hidden(page, characters, covers, may_draw=may_draw)
+        glyphs = pdf_glyphs.glyphs_of(characters, hidden)
         turns = Counter(glyph.turn for glyph in glyphs if glyph.turn != pdf_glyphs.SLANTED)
         main = max(turns, key=turns.__getitem__, default=0)
         ways = {
-            turn: pdf_rows.in_rows(pdf_grids.with_tables(lines, drawn.turned(turn)))
-            for turn, lines in pdf_text.lines_of(glyphs, drawn, main).items()
+            turn: _in_rows(lines, drawn.turned(turn)) for turn, lines in pdf_text.lines_of(glyphs, drawn, main).items()
         }
         ways[main] = ways[main] or [Line(0, 0, [pdf_text.Piece("", 0, 0)])]
-        self._take_notes(twin, glyphs, ways[main], main)
+        self._take_notes(page, twin, glyphs, ways[main], main)
         texts, doubts = zip(*map(self.writer.written, ways.values()), strict=True)
         text = _UNREADABLE.sub(lambda sign: sign[0] if sign[0] >= "\ue000" else "\ufffd", "\n".join(texts))
-        words, is_doubtful = "".join(glyph.text for glyph in glyphs), any(doubts)
+        words, is_doubtful = "".join(glyph.text for glyph in glyphs if not glyph.is_unseen), any(doubts)
         if len(_RIGHT_TO_LEFT.findall(words)) > len(words) / 5:
             is_doubtful = sum(line.is_a_row and line.has_figures for line in ways[main]) > 2
-            if not hidden.covered:  # pypdf would quote it
+            if not (hidden.covered or hidden.unseen):  # pypdf would quote it
                 with contextlib.suppress(Exception):
                     text = "\n".join([_from_the_right(twin, text), *(x for line in ways[main] for x in line.beside)])
         share = pdf_paths.share_in_pictures(page, drawings)
@@ -141,13 +163,17 @@ class _Reader:
 
 def read(data: bytes) -> Reading:
     document, reader, pages = _opened(data := _from_its_header(data)), _Reader(), []
+    deadline, undrawn = time.monotonic() + DRAWING_SECONDS, 0
     for index, twin in enumerate(reader.twins(data, document)):
         try:
             page = document[index]
         except pypdfium2.PdfiumError:
             pages.append(f"[Page {index + 1}]\n{marks.left_out(['this page, which is corrupt'])}")
             continue
-        text = "\n".join(filter(None, reader.page(page, twin)))
+        if not undrawn and time.monotonic() >= deadline:
+            undrawn = index + 1
+            reader.lost.append(_UNDRAWN.format(undrawn))
+        text = "\n".join(filter(None, reader.page(page, twin, may_draw=not undrawn)))
         pages.append(f"[Page {index + 1}]\n{text.strip() or '(blank)'}")
         page.close()
     return Reading(marks.paragraphs(*pages, marks.left_out(reader.lost)), tuple(reader.members))

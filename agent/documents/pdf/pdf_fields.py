@@ -83,9 +83,12 @@ def described(widget: Any, beside: str) -> str:
             "lines of text" if flags & _MULTILINE else "text",
             *[f"at most {counted(int(most or 0), 'character')}"] * bool(most),
         ]
-    if not (value := one_line(str(value or ""))):
-        if int(widget["/F"] if "/F" in widget else 0) & _HIDDEN:  # noqa: SIM401 (only [] follows a reference)
+    value = one_line(str(value or ""))
+    if int(widget["/F"] if "/F" in widget else 0) & _HIDDEN:  # noqa: SIM401 (only [] follows a reference)
+        if not value:
             return ""
+        about.append("hidden")
+    if not value:
         about += ["required"] * bool(flags & _REQUIRED) + ["read-only"] * bool(flags & _READ_ONLY)
     if about and beside.strip() and (flags & _RADIO or not _inherited(widget, "/TU")):
         about.append(f"beside “{shortened(marks.finished(beside), 40)}”")

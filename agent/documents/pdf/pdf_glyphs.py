@@ -11,13 +11,15 @@ from typing import Any, NamedTuple
 from pypdfium2 import raw
 
 from agent.documents import marks
-from agent.documents.pdf.pdf_covers import Hidden
+from agent.documents.pdf.pdf_paths import address_of
+from agent.documents.pdf.pdf_unseen import Hidden
 
 _HYPHEN = "\x02"  # PDFium's, for one at the end of a line
 _NO_SPACES = {0x0B, 0x0C, 0x1C, 0x1D, 0x1E, 0x1F}  # letters with no known code, which Python takes for spaces
 _GUESS = "?"  # a space that PDFium has put in
 _LEADER_DOTS = 5
 _WORD_GAP = 0.14  # of a line's height
+_SEAM_GAP = 0.06
 _THOUSANDS_GAP = 0.4  # a narrower one between digits may be inside a number
 _SIGN_FONTS = {"symbol": "symbol", "symbolmt": "symbol", "wingdings": "wingdings", "wingdings2": "wingdings 2"}
 _TALL = 30  # points
@@ -34,6 +36,9 @@ class Glyph(NamedTuple):
     base: float
     height: float
     turn: int  # in quarters to the left, or SLANTED
+    is_unseen: bool = False
+    number: int = 0  # among the page's characters
+    is_at_a_seam: bool = False  # it begins a string that is drawn by itself, close after another
 
 
 def is_plain(text: str) -> bool:
@@ -96,7 +101,17 @@ def _placed(page: Any, hidden: Hidden) -> Iterator[Glyph]:
             height = _no_taller_than_its_font(page, index, height)
         left, right = (start, end) if turn % 4 < 2 else (-end, -start)
         shown = marks.COVERED if index in hidden.covered else "-" if text == _HYPHEN else text
-        yield Glyph(shown, before, left, right, across if turn not in (1, 2) else -across, height, turn)
+        yield Glyph(
+            shown,
+            before,
+            left,
+            right,
+            across if turn not in (1, 2) else -across,
+            height,
+            turn,
+            index in hidden.unseen,
+            index,
+        )
         before = "\n" if text == _HYPHEN else ""
 
 
@@ -115,6 +130,24 @@ def _edges(glyphs: list[Glyph]) -> set[float]:
         if b.text.isupper() or (b.text.isdigit() and b.left - a.right > _THOUSANDS_GAP * b.height)
     )
     return {left for left, count in starts.items() if count > 2}
+
+
+def _with_seams(page: Any, glyphs: list[Glyph]) -> list[Glyph]:
+    """A file that writes no spaces may draw each word by itself, or each letter, so there a seam tells nothing."""
+
+    def string_of(at: int) -> int:
+        return address_of(raw.FPDFText_GetTextObject(page, glyphs[at].number)) if 0 <= at < len(glyphs) else 0
+
+    for at, (a, b) in enumerate(itertools.pairwise(glyphs) if any(g.before == " " for g in glyphs) else (), 1):
+        least = -_SEAM_GAP if a.text.islower() and b.text.isupper() else _SEAM_GAP
+        if b.before not in ("", _GUESS) or not least * b.height < b.left - a.right < b.height:
+            continue
+        is_a_number = a.text.isdigit() and b.text.isdigit() and b.left - a.right < _THOUSANDS_GAP * b.height
+        is_between_words = (a.text.isalnum() or a.text in ")%") and b.text.isalnum() and is_plain(a.text + b.text)
+        is_a_seam = is_between_words and not is_a_number and string_of(at - 1) != string_of(at)
+        if is_a_seam and (b.before or string_of(at - 2) == string_of(at - 1) or string_of(at) == string_of(at + 1)):
+            glyphs[at] = b._replace(is_at_a_seam=True)
+    return glyphs
 
 
 def _spaced(glyphs: list[Glyph]) -> list[Glyph]:
@@ -176,5 +209,6 @@ def _with_one_mark(glyphs: list[Glyph]) -> list[Glyph]:
 
 
 def glyphs_of(page: Any, hidden: Hidden) -> list[Glyph]:
-    glyphs = _spaced(list(_placed(page, hidden)))
-    return list(_without_leaders(_with_one_mark(glyphs) if hidden.covered else glyphs))
+    glyphs = _spaced(_with_seams(page, list(_placed(page, hidden))))
+    glyphs = list(_without_leaders(_with_one_mark(glyphs) if hidden.covered else glyphs))
+    return [g._replace(text=marks.marked(marks.HIDDEN, g.text)) if g.is_unseen else g for g in glyphs]

@@ -7,8 +7,8 @@ from pypdf.generic import EmbeddedFile
 
 from agent.documents import marks
 from agent.documents.pdf import pdf_fields
+from agent.documents.pdf.pdf_boxes import Box, area, shared, turned
 from agent.documents.pdf.pdf_glyphs import Glyph
-from agent.documents.pdf.pdf_paths import Box, turned
 from agent.documents.pdf.pdf_text import Line, Piece
 from agent.documents.reading import Member
 from agent.text.lines import one_line
@@ -41,10 +41,17 @@ def _words_in(box: Box, glyphs: list[Glyph]) -> str:
     return "".join(words)
 
 
-def _note(note: Any, glyphs: list[Glyph]) -> str:
+def _meets(box: Box, glyph: Glyph) -> bool:
+    left, bottom, right, top = turned(box, glyph.turn)
+    return bottom < glyph.base + glyph.height / 4 < top and left < glyph.right - 1 and glyph.left + 1 < right
+
+
+def _note(note: Any, box: Box, glyphs: list[Glyph]) -> str:
     kind = note.get("/Subtype")
     if kind == "/Link":
         address = note["/A"].get("/URI") if "/A" in note else None
+        if address and any(glyph.text == marks.COVERED and _meets(box, glyph) for glyph in glyphs):
+            return ""  # the address mostly repeats the name
         return f"[Link: {address.get_object()}]" if address else ""
     if kind == "/Popup":
         return ""
@@ -70,11 +77,11 @@ def _away(piece: Piece, left: float, right: float, *, is_a_box: bool) -> float:
     return before * 3 + after if is_a_box else before + after * 10
 
 
-def place(note: Any, glyphs: list[Glyph], lines: list[Line], turn: int) -> None:
+def place(note: Any, glyphs: list[Glyph], lines: list[Line], turn: int, redactions: list[Box]) -> None:
     """It goes after the line that is nearest. A field's label is seldom below it."""
     is_a_field = note.get("/Subtype") == "/Widget"
     xs, ys = ([float(value) for value in note["/Rect"][n::2]] if "/Rect" in note else [0] for n in (0, 1))
-    left, bottom, right, top = turned((min(xs), min(ys), max(xs), max(ys)), turn)
+    left, bottom, right, top = turned(box := (min(xs), min(ys), max(xs), max(ys)), turn)
 
     def distance(line: Line) -> float:
         across = max(line.pieces[0].left - left, left - line.pieces[-1].right, 0)
@@ -82,11 +89,14 @@ def place(note: Any, glyphs: list[Glyph], lines: list[Line], turn: int) -> None:
         below = 40 if is_a_field and line.base + line.height / 2 < bottom else 10
         return max((middle - line.base) * below, (line.base - line.depth - middle) * 10, 0) + across
 
-    if is_a_field:
+    is_shown = note.get("/Subtype") in ("/Widget", "/FreeText")
+    if is_shown and any(area(shared(box, other)) > min(area(box), area(other)) / 2 for other in redactions):
+        said, nearest = marks.COVERED, min(lines, key=distance)
+    elif is_a_field:
         nearest = min(lines, key=distance)
         piece = min(nearest.pieces, key=lambda piece: _away(piece, left, right, is_a_box=right - left < _BOX_POINTS))
         said = pdf_fields.described(note, piece.text if len(nearest.pieces) > 1 else "")
-    elif said := _note(note, glyphs):
+    elif said := _note(note, box, glyphs):
         nearest = min(lines, key=distance)
     if not said:
         return

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 
 from pypdfium2 import PdfMatrix, raw
 
+from agent.documents.pdf.pdf_boxes import Box, around, shared, turned
+
 _MOST_POINTS = 20_000  # more is a map or a chart
 _STRAIGHT, _SHORTEST, _THICKEST = 0.7, 2.5, 2.5  # in points
-
+_SMALLEST_SHAPE, _MOST_SHAPES = 20, 500
 _DEEPEST = 15  # forms inside forms
 
 Point = tuple[float, float]
-Box = tuple[float, float, float, float]  # left, bottom, right, top
 
 
 class Drawing(NamedTuple):
@@ -23,6 +24,7 @@ class Drawing(NamedTuple):
     kind: int
     matrix: Any  # of the forms that hold it, or None
     opacity: float  # of those forms
+    window: Box  # where it can show, given the page's edges and the clips. A path's own clip is not counted
 
     @property
     def box(self) -> Box:
@@ -42,20 +44,14 @@ class Drawn(NamedTuple):
     level: list[Rule]
     upright: list[Rule]
     has_more: bool  # such as a tick, a signature or a chart
+    shapes: tuple[Box, ...] = ()  # those that could hold words, as a flowchart's boxes do
 
     def turned(self, quarters: int) -> "Drawn":
         """As it stands to a text that runs so many quarter turns to the left."""
         level, upright = self.level, self.upright
         for _ in range(quarters):
             level, upright = [Rule(a, b, -at) for a, b, at in upright], [Rule(-b, -a, at) for a, b, at in level]
-        return Drawn(level, upright, self.has_more)
-
-
-def turned(box: Box, quarters: int) -> Box:
-    """As it stands to a text that runs so many quarter turns to the left."""
-    for _ in range(quarters % 4):
-        box = box[1], -box[2], box[3], -box[0]
-    return box
+        return Drawn(level, upright, self.has_more, tuple(turned(box, quarters) for box in self.shapes))
 
 
 def colour_of(handle: Any, getter: Any = raw.FPDFPageObj_GetFillColor) -> tuple[int, ...]:
@@ -65,23 +61,48 @@ def colour_of(handle: Any, getter: Any = raw.FPDFPageObj_GetFillColor) -> tuple[
     return tuple(part.value for part in parts)
 
 
-def _matrix(handle: Any, outer: Any) -> Any:
+def matrix_of(handle: Any, outer: Any) -> Any:
     raw.FPDFPageObj_GetMatrix(handle, own := raw.FS_MATRIX())
     return PdfMatrix.from_raw(own).multiply(outer) if outer else PdfMatrix.from_raw(own)
 
 
-def _within(handles: Iterator[Any], matrix: Any, opacity: float, depth: int) -> Iterator[Drawing]:
-    for handle in handles:
-        if (kind := raw.FPDFPageObj_GetType(handle)) != raw.FPDF_PAGEOBJ_FORM:
-            yield Drawing(handle, kind, matrix, opacity)
-        elif depth < _DEEPEST:
-            inner = (raw.FPDFFormObj_GetObject(handle, n) for n in range(raw.FPDFFormObj_CountObjects(handle)))
-            yield from _within(inner, _matrix(handle, matrix), opacity * colour_of(handle)[3] / 255, depth + 1)
+def address_of(handle: Any) -> int:
+    return ctypes.addressof(handle.contents) if handle else 0
+
+
+def _clipped(window: Box, handle: Any, matrix: Any, known: dict[int, Box]) -> Box:
+    """Many objects share one clip, so `known` keeps each one's bounds."""
+    clip, x, y = raw.FPDFPageObj_GetClipPath(handle), ctypes.c_float(), ctypes.c_float()
+    for path in range(raw.FPDFClipPath_CountPaths(clip)):
+        if (key := address_of(raw.FPDFClipPath_GetPathSegment(clip, path, 0))) and key not in known:
+            corners = []
+            for index in range(raw.FPDFClipPath_CountPathSegments(clip, path)):
+                raw.FPDFPathSegment_GetPoint(raw.FPDFClipPath_GetPathSegment(clip, path, index), x, y)
+                corners.append((x.value, y.value, x.value, y.value))
+            known[key] = around(corners)
+        if key:
+            window = shared(window, matrix.on_rect(*known[key]) if matrix else known[key])
+    return window
 
 
 def drawings_of(page: Any) -> list[Drawing]:
     """Each is painted over those before it."""
-    return list(_within((raw.FPDFPage_GetObject(page, n) for n in range(raw.FPDFPage_CountObjects(page))), None, 1, 0))
+    clips: dict[int, Box] = {}
+
+    def within(handles: Iterator[Any], matrix: Any, opacity: float, window: Box, depth: int) -> Iterator[Drawing]:
+        for handle in handles:
+            kind = raw.FPDFPageObj_GetType(handle)
+            own = window if kind == raw.FPDF_PAGEOBJ_PATH else _clipped(window, handle, matrix, clips)
+            if kind != raw.FPDF_PAGEOBJ_FORM:
+                yield Drawing(handle, kind, matrix, opacity, own)
+            elif depth < _DEEPEST:
+                inner = (raw.FPDFFormObj_GetObject(handle, n) for n in range(raw.FPDFFormObj_CountObjects(handle)))
+                yield from within(
+                    inner, matrix_of(handle, matrix), opacity * colour_of(handle)[3] / 255, own, depth + 1
+                )
+
+    handles = (raw.FPDFPage_GetObject(page, n) for n in range(raw.FPDFPage_CountObjects(page)))
+    return list(within(handles, None, 1, page.get_bbox(), 0))
 
 
 def share_in_pictures(page: Any, drawings: list[Drawing]) -> float:
@@ -92,7 +113,7 @@ def share_in_pictures(page: Any, drawings: list[Drawing]) -> float:
 
 def _outlines(drawing: Drawing) -> Iterator[list[Point]]:
     """Each with its points as they stand on the page."""
-    path, matrix = drawing.handle, _matrix(drawing.handle, drawing.matrix)
+    path, matrix = drawing.handle, matrix_of(drawing.handle, drawing.matrix)
     points: list[Point] = []
     x, y = ctypes.c_float(), ctypes.c_float()
     for index in range(min(raw.FPDFPath_CountSegments(path), _MOST_POINTS)):
@@ -125,9 +146,11 @@ def _sides(points: list[Point], *, is_stroked: bool) -> list[tuple[Point, Point]
 
 
 def drawn(drawings: list[Drawing]) -> Drawn:
-    level, upright, has_more, count = list[Rule](), list[Rule](), False, 0
+    level, upright, shapes, has_more, count = list[Rule](), list[Rule](), list[Box](), False, 0
     for path in (drawing for drawing in drawings if drawing.kind == raw.FPDF_PAGEOBJ_PATH):
         _, is_stroked = painting_of(path.handle)
+        if min((box := path.box)[2] - box[0], box[3] - box[1]) > _SMALLEST_SHAPE:
+            shapes.append(box)
         for points in _outlines(path):
             if (count := count + len(points)) > _MOST_POINTS:
                 return Drawn([], [], True)
@@ -138,4 +161,4 @@ def drawn(drawings: list[Drawing]) -> Drawn:
                 elif across < _STRAIGHT and up > _SHORTEST:
                     upright.append(Rule(min(y, to_y), max(y, to_y), x))
                 has_more |= min(across, up) > _SHORTEST
-    return Drawn(level, upright, has_more)
+    return Drawn(level, upright, has_more, tuple(shapes[:_MOST_SHAPES]))

@@ -1,13 +1,16 @@
 """Brings together the cells of a row that has no rules, in whatever order the file draws them."""
 
 import bisect
+import functools
 import itertools
 
+from agent.documents.pdf.pdf_boxes import Box, area, inset, shared
 from agent.documents.pdf.pdf_text import MOST_WRAPPED, Line
 
 _MOST_BACK = 80  # lines
 _FEW_WORDS, _SHORT = 3, 9  # the second in a line's heights
 _PROSE_WORDS = 5  # in a line
+_APART = 6  # points between two shapes
 _LEVEL = 0.25  # of a line's height
 
 
@@ -34,7 +37,44 @@ def _loose(lines: list[Line]) -> set[Line]:
     return {line for block in short if sum(one.is_a_row for one in block) < 3 for line in block}
 
 
-def _with_strays(lines: list[Line]) -> list[Line]:
+def _are_cells(shape: Box, other: Box) -> bool:
+    """Whether they touch side by side, as the shaded cells of a row do."""
+    gap = min(abs(shape[2] - other[0]), abs(other[2] - shape[0]))
+    return gap < _APART and abs(shape[1] - other[1]) < 1 and abs(shape[3] - other[3]) < 1
+
+
+class _Layout:
+    """What keeps two lines apart although they stand level."""
+
+    def __init__(self, lines: list[Line], shapes: tuple[Box, ...]) -> None:
+        pieces = (line.pieces[0] for line in lines if len(line.pieces) == 1 and not line.cells)
+        self._prose = [piece for piece in pieces if len(piece.text.split()) > _PROSE_WORDS and piece.text[0].islower()]
+        self._shapes, self._shape_of = sorted(shapes, key=area), functools.cache(self._smallest_around)
+        self._with_figures = {self._shape_of(line) for line in lines if shapes and line.has_figures}
+
+    def _smallest_around(self, line: Line) -> Box | None:
+        left, right = line.pieces[0].left + 1, line.pieces[-1].right - 1
+        shape = next((s for s in self._shapes if s[0] < left and right < s[2] and s[1] < line.base < s[3]), None)
+        return None if shape and any(_are_cells(shape, other) for other in self._shapes) else shape
+
+    def are_in_two_shapes(self, one: Line, other: Line) -> bool:
+        """As in a flowchart. Figures may have a box of their own, beside that of their labels."""
+        first, second = self._shape_of(one), self._shape_of(other)
+        if not (first and second) or self._with_figures & {first, second}:
+            return False
+        return not area(shared(inset(first, -_APART), second))
+
+    def _are_in_two_columns(self, one: Line, other: Line) -> bool:
+        end, start = one.pieces[-1].right, other.pieces[0].left
+        before = [piece.right for piece in self._prose if piece.left < end and piece.right < start]
+        gutter = max([*before, end])
+        return len(before) > 2 and sum(gutter < piece.left <= start + 1 for piece in self._prose) > 2
+
+    def parts(self, one: Line, other: Line) -> bool:
+        return self.are_in_two_shapes(one, other) or self._are_in_two_columns(one, other)
+
+
+def _with_strays(lines: list[Line], layout: _Layout) -> list[Line]:
     """A file may give a figure after the wrapped cell beside it, or all values after all labels. They join them."""
     rows, loose = list[Line](), _loose(lines)
     for line in lines:
@@ -48,7 +88,11 @@ def _with_strays(lines: list[Line]) -> list[Line]:
             key=lambda r: abs(r.base - line.base),
             default=None,
         )
-        if row and (_is_short(row) or (line.has_figures and row in rows[-MOST_WRAPPED:])):
+        if (
+            row
+            and (_is_short(row) or (line.has_figures and row in rows[-MOST_WRAPPED:]))
+            and not layout.parts(row, line)
+        ):
             row.pieces = sorted([*row.pieces, *line.pieces], key=lambda piece: piece.left)
         else:
             rows.append(line)
@@ -125,11 +169,13 @@ def _across(group: list[list[Line]], joins: list[list[tuple[Line, Line]]]) -> li
     return sorted((line for line in lines if line.pieces), key=lambda line: -line.base)
 
 
-def in_rows(lines: list[Line]) -> list[Line]:
+def in_rows(lines: list[Line], shapes: tuple[Box, ...]) -> list[Line]:
     """A table may be drawn a column at a time. Strips that stand level, line for line, are then read across."""
+    layout = _Layout(lines, shapes)
     done, rows, group, joins = list[Line](), list[Line](), list[list[Line]](), list[list[tuple[Line, Line]]]()
     for strip in _strips(lines) if lines else ():
-        if pairs := _level_pairs(rows, strip) if rows else []:
+        pairs = _level_pairs(rows, strip) if rows else []
+        if pairs := [] if all(layout.are_in_two_shapes(*pair) for pair in pairs) else pairs:
             joins.append(pairs)
         else:
             done += _across(group, joins)
@@ -137,4 +183,4 @@ def in_rows(lines: list[Line]) -> list[Line]:
         group.append(strip)
         joined = {line for _, line in pairs}
         rows += [line for line in strip if line not in joined and not line.cells]
-    return _with_strays([*done, *_across(group, joins)]) if lines else []
+    return _with_strays([*done, *_across(group, joins)], layout) if lines else []

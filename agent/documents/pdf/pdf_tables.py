@@ -6,11 +6,13 @@ from collections import Counter
 
 from agent.documents import marks, tables
 from agent.documents.pdf.pdf_rows import from_the_top
-from agent.documents.pdf.pdf_text import MOST_WRAPPED, STRUCK, Line, Piece
+from agent.documents.pdf.pdf_text import MOST_WRAPPED, Line, Piece
 
 Columns = list[Piece]
 
 _HEADING_LINES = 6
+# The mark on a word's last letter, where the next word has it too.
+_MARKED_TWICE = re.compile(f"(({marks.OPEN}[^{marks.SAYS}]*{marks.SAYS})[^{marks.CLOSE}]*){marks.CLOSE} (?=\\2)")
 _TWO_FIGURES = re.compile(r"\d\S* +\S?\d")
 
 
@@ -166,4 +168,4 @@ class Writer:
                 out += line.beside
             at += len(stretch)
         kept = (text for above, text in itertools.pairwise(["", *out]) if not text == above == marks.COVERED)
-        return "\n".join(kept).replace(f"{marks.CLOSE} {STRUCK}", " "), is_doubtful
+        return _MARKED_TWICE.sub(rf"\1 {marks.CLOSE}", "\n".join(kept)), is_doubtful

@@ -5,10 +5,12 @@ import itertools
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from agent.documents import marks
+from agent.documents.pdf.pdf_boxes import turned
 from agent.documents.pdf.pdf_glyphs import EDGE, SLANTED, Glyph, is_plain
-from agent.documents.pdf.pdf_paths import Drawn, Rule, turned
+from agent.documents.pdf.pdf_paths import Drawn, Rule
 
 _CELL_GAP = 0.8  # of a line's height
 _SPREAD_GAP = 2.5  # Chinese and Japanese spread a word's characters to fill its cell
@@ -16,7 +18,14 @@ MOST_WRAPPED = 12  # lines of one cell
 _LABEL_CHARS = 50
 _FIGURE = re.compile(r"[(+−-]?\D{0,4}\d[\d\s.,'/:-]*\D{0,4}")  # or a date
 _LIST_LABEL = re.compile(r"\W|\(?\w{1,3}[.)]|[\d.]+\.\d*")
-STRUCK = marks.opening("Struck out")
+
+
+class Seam(NamedTuple):
+    """A narrow gap between two strings that are drawn one by one."""
+
+    at: int  # in its piece's text
+    left: float
+    right: float
 
 
 @dataclass
@@ -26,6 +35,7 @@ class Piece:
     text: str
     left: float
     right: float
+    seams: list[Seam] = field(default_factory=list)
 
     @property
     def is_a_figure(self) -> bool:
@@ -68,8 +78,8 @@ def _struck_out(glyphs: list[Glyph], strokes: list[Rule]) -> list[Glyph]:
         }
         if sum(glyph.right - glyph.left for glyph in crossed.values()) > 0.65 * (right - left):
             for index, glyph in crossed.items():
-                if (glyph.text.isalnum() or len(crossed) > 1) and not glyph.text.startswith(STRUCK):
-                    glyphs[index] = glyph._replace(text=STRUCK + glyph.text + marks.CLOSE)
+                if (glyph.text.isalnum() or len(crossed) > 1) and not glyph.text.startswith(marks.OPEN):
+                    glyphs[index] = glyph._replace(text=marks.marked("Struck out", glyph.text))
     return glyphs
 
 
@@ -107,7 +117,7 @@ def _lines(glyphs: list[Glyph], drawn: Drawn) -> list[Line]:
             continue
         else:
             line.base, line.height = glyph.base, glyph.height or line.height
-            if (glyph.before or (gap > 0.2 and height > 1)) and (
+            if (glyph.before or glyph.is_at_a_seam or (gap > 0.2 and height > 1)) and (
                 gap > (_CELL_GAP if glyph.before or is_plain(glyph.text) else _SPREAD_GAP)
                 or glyph.before == "\t"
                 or (glyph.before == EDGE and len(line.pieces) > 1)
@@ -115,6 +125,8 @@ def _lines(glyphs: list[Glyph], drawn: Drawn) -> list[Line]:
             ):
                 line.pieces.append(Piece(glyph.text, glyph.left, glyph.right))
                 continue
+            if glyph.is_at_a_seam:
+                last.seams.append(Seam(len(last.text), last.right, glyph.left))
             last.text += (" " if glyph.before in (" ", EDGE) or (glyph.before and gap > 0.1) else "") + glyph.text
         last.left, last.right = min(last.left, glyph.left), max(last.right, glyph.right)
     return lines

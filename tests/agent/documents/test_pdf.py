@@ -9,6 +9,7 @@ from pypdf.generic import DecodedStreamObject, NameObject
 
 from agent.documents import convert, marks
 from agent.documents.outline import glance
+from agent.documents.pdf import pages
 from agent.documents.reading import Allowance
 from agent.errors import Refused
 from tests.fakes.documents import drawn_pdf, sample, shown
@@ -34,12 +35,16 @@ def stream(instructions, **entries):
 
 
 def painted(page, *, rotation=0, inner="", notes=()):
-    """The page may use the form /Inner, and the states /Faint and /Multiply."""
+    """The page may use the form /Inner, and the states /Faint, /Clear and /Multiply."""
     writer = pypdf.PdfWriter(clone_from=io.BytesIO(drawn_pdf(page, notes=notes)))
     resources = writer.pages[0].rotate(rotation)["/Resources"]
     held = stream(inner, Subtype="/Form", BBox=[0, 0, 600, 800], Resources={})
     held["/Resources"][NameObject("/Font")] = resources["/Font"]
-    resources.update(pdf_object({"ExtGState": {"Faint": {"ca": 0.4}, "Multiply": {"BM": "/Multiply"}}, "XObject": {}}))
+    resources.update(
+        pdf_object(
+            {"ExtGState": {"Faint": {"ca": 0.4}, "Clear": {"ca": 0}, "Multiply": {"BM": "/Multiply"}}, "XObject": {}}
+        )
+    )
     resources["/XObject"][NameObject("/Inner")] = writer._add_object(held)
     writer.write(out := io.BytesIO())
     return out.getvalue()
@@ -54,6 +59,7 @@ WITNESS = shown("Witness: Marlowe")
 BOX = "68 195 60 17 re f "
 OVER_THE_NAME = {"Rect": [68, 195, 128, 212]}
 SCAN = image(0, 0, 600, 800, "ff30" * 150)
+BLOTTED_SCAN = image(0, 0, 600, 800, "ff30" * 17 + "08" * 30 + "ff30" * 118)
 UNSEEN = f"3 Tr {WITNESS} 0 Tr "
 
 
@@ -72,6 +78,12 @@ UNSEEN = f"3 Tr {WITNESS} 0 Tr "
         pytest.param(
             {"page": WITNESS, "notes": [{"Subtype": "/Square", "IC": [0, 0, 0], **OVER_THE_NAME}]}, id="a note"
         ),
+        pytest.param(
+            {"page": WITNESS + "3 w " + "".join(f"68 {y} m 128 {y} l S " for y in range(196, 212, 2))}, id="a pen"
+        ),
+        pytest.param({"page": f"{WITNESS} 16 0 0 16 0 0 cm 4.25 12.75 m 8 12.75 l S"}, id="a stroke that is scaled"),
+        pytest.param({"page": BLOTTED_SCAN + UNSEEN}, id="in a scan"),
+        pytest.param({"page": WITNESS + BLOTTED_SCAN}, id="in a scan that is over its text"),
         pytest.param({"page": SCAN + UNSEEN + BOX}, id="over a scan"),
         pytest.param({"page": WITNESS + SCAN + BOX}, id="over a scan that is over its text"),
     ],
@@ -90,6 +102,9 @@ def test_covered_text_is_marked_and_not_quoted(document):
         pytest.param({"page": f"{WITNESS} 0 0 10 10 re W n {BOX}"}, id="under a box that is clipped away"),
         pytest.param({"page": f"{WITNESS} 10 180 200 50 re 12 182 196 46 re f*"}, id="in a frame"),
         pytest.param({"page": f"{WITNESS} 0.9 g 0 190 200 30 re f 0 g {WITNESS}"}, id="drawn again"),
+        pytest.param({"page": image(0, 190, 200, 30, "2040") + f"1 g {WITNESS}"}, id="white on a picture"),
+        pytest.param({"page": f"0 0 90 800 re W n {WITNESS}"}, id="cut short in a word"),
+        pytest.param({"page": image(0, 0, 600, 800, "ff") + UNSEEN}, id="beside the words of its scan"),
         pytest.param({"page": SCAN + UNSEEN}, id="unseen over a scan"),
         pytest.param({"page": WITNESS + SCAN}, id="under a scan"),
         pytest.param({"page": f"{SCAN} {UNSEEN} /Multiply gs 1 1 0 rg {BOX}"}, id="of a highlighted scan"),
@@ -97,6 +112,49 @@ def test_covered_text_is_marked_and_not_quoted(document):
 )
 def test_text_that_shows_is_read(document):
     assert lines(painted(**document)) == ["Witness: Marlowe"]
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        pytest.param({"page": f"1 g {WITNESS}"}, id="white"),
+        pytest.param({"page": f"0 190 200 30 re f 1 g 0 180 300 50 re f {WITNESS}"}, id="white on a white box"),
+        pytest.param({"page": f"/Clear gs {WITNESS}"}, id="clear"),
+        pytest.param({"page": UNSEEN}, id="not painted"),
+        pytest.param({"page": f"1 0 0 1 700 0 cm {WITNESS}"}, id="off the page"),
+        pytest.param({"page": f"0 0 10 10 re W n {WITNESS}"}, id="clipped"),
+        pytest.param({"page": "0 0 10 10 re W n /Inner Do", "inner": WITNESS}, id="in a form that is clipped"),
+    ],
+)
+def test_text_that_does_not_show_is_marked_as_hidden(document):
+    assert lines(painted(**document)) == ["[Hidden: Witness: Marlowe]"]
+
+
+def test_a_covered_names_link_is_not_quoted():
+    link = {"Subtype": "/Link", "A": {"S": "/URI", "URI": "mailto:marlowe@example.com"}, **OVER_THE_NAME}
+    assert lines(drawn_pdf(WITNESS + BOX, notes=[link])) == ["Witness: [Covered text]"]
+
+
+FIELD = {"Subtype": "/Widget", "FT": "/Tx", "T": "Name", "V": "Marlowe", **OVER_THE_NAME}
+
+
+def test_a_field_that_is_marked_for_redaction_is_not_quoted():
+    notes = [FIELD, {"Subtype": "/Redact", **OVER_THE_NAME}]
+    assert lines(drawn_pdf(shown("Witness:"), notes=notes)) == ["Witness:", "[Covered text]"]
+
+
+def test_a_filled_field_that_does_not_show_is_said_to_be_hidden():
+    assert lines(drawn_pdf(shown("Witness:"), notes=[FIELD | {"F": 2}]))[1] == "[Field Name: Marlowe] (hidden)"
+
+
+def test_with_no_time_left_to_draw_covered_text_stays_unquoted(monkeypatch):
+    monkeypatch.setattr(pages, "DRAWING_SECONDS", 0)
+    assert lines(drawn_pdf(WITNESS + BOX))[0] == "Witness: [Covered text]"
+
+
+def test_the_pages_that_there_was_no_time_to_draw_are_named(monkeypatch):
+    monkeypatch.setattr(pages, "DRAWING_SECONDS", 0)
+    assert "what is hidden from page 1 on" in reading(drawn_pdf(WITNESS))
 
 
 def test_a_figure_that_replaces_a_like_one_keeps_all_its_digits():
@@ -159,6 +217,25 @@ def test_digits_above_one_another_in_one_string_are_not_one_number():
 def test_a_spreadsheets_figure_stays_apart_from_the_word_in_the_next_cell():
     page = "".join(row(700 - 14 * n, (20, "Perth"), (183.5, "85"), (200, "Open")) for n in range(3))
     assert lines(drawn_pdf(page)) == ["| Perth | 85 | Open |"] * 3
+
+
+def test_a_spreadsheets_tight_headings_and_cells_stay_apart():
+    head = row(700, (20, "Region"), (100, "Order ID"), (149, "Amount"), (200, "Unit"))
+    body = "".join(row(686 - 14 * n, (20, "North"), (120, "1002"), (183.5, "85"), (200, "kg")) for n in range(3))
+    assert lines(drawn_pdf(head + body))[:2] == ["| Region | Order ID | Amount | Unit |", "| North | 1002 | 85 | kg |"]
+
+
+def test_the_boxes_of_a_flowchart_are_read_one_by_one():
+    boxes = {20: ("Send an", "invoice"), 200: ("Wait some", "days")}
+    page = "".join(f"{x - 5} 670 90 50 re S {shown(a, x, 700)} {shown(b, x, 686)}" for x, (a, b) in boxes.items())
+    assert lines(drawn_pdf(page)) == ["Send an", "invoice", "Wait some", "days"]
+
+
+def test_a_heading_does_not_join_a_figure_in_the_next_column_of_prose():
+    def column(top, x):
+        return shown(top, x, 730) + "".join(shown("and so it goes on for a while", x, 700 - 14 * n) for n in range(4))
+
+    assert lines(drawn_pdf(column("Method", 20) + column("0.85", 200)))[0] == "Method"
 
 
 def test_a_gap_between_thousands_parts_no_cells():
