@@ -1,14 +1,11 @@
 """The system's fonts that can draw a text. A missing glyph is drawn as a box without an error, so it is sought here."""
 
-import contextlib
 import re
 import unicodedata
 from typing import NamedTuple
 
-import typst
-from fontTools.ttLib import TTFont
+from agent.documents import faces
 
-_SANS = ("Inter", "Liberation Sans", "Arial", "Helvetica", "Noto Sans", "DejaVu Sans")
 _BY_LANGUAGE = {
     "ko": ("Noto Sans CJK KR", "Noto Sans KR", "Apple SD Gothic Neo", "NanumGothic"),
     "ja": ("Noto Sans CJK JP", "Noto Sans JP", "Hiragino Sans"),
@@ -29,25 +26,17 @@ def language_of(text: str) -> str:
     return next((language for language, script in _SCRIPTS.items() if re.search(script, text)), "en")
 
 
-def _glyphs(path: str, index: int) -> set[int]:
-    with contextlib.suppress(Exception), TTFont(path, fontNumber=index, lazy=True) as font:  # it may be damaged
-        return set(font.getBestCmap())
-    return set()
-
-
 def chosen_for(text: str) -> Chosen:
-    installed = sorted(
-        typst.Fonts(include_embedded_fonts=False).fonts(), key=lambda f: (f.style == "normal", -abs(f.weight - 400))
-    )
-    regular = {font.family: font for font in installed if "LastResort" not in font.family.replace(" ", "")}
-    families = [name for name in _SANS if name in regular][:1]
+    installed = sorted(faces.installed(), key=lambda face: (face.style == "normal", -abs(face.weight - 400)))
+    regular = {face.family: face for face in installed}
+    families = [name for name in faces.SANS if name in regular][:1]
     drawn = (
         c for c in set(text) if unicodedata.category(c) not in ("Cc", "Cf", "Zs") and not "\ufe00" <= c <= "\ufe0f"
     )
     wanted = {ord(character) for character in drawn if not _BUILT_IN.match(character)}
-    others = sorted(regular, key=lambda name: ("Sans" not in name, "Mono" in name, name))
+    others = sorted(regular, key=faces.plain_first)
     for name in dict.fromkeys([*families, *_BY_LANGUAGE.get(language_of(text), ()), *others]):
-        if wanted and name in regular and (has := wanted & _glyphs(regular[name].path or "", regular[name].index)):
+        if wanted and name in regular and (has := wanted & faces.letters(regular[name])):
             families.append(name)
             wanted -= has
     missing = " ".join(map(chr, sorted(wanted)[:20])) + (" and more" if len(wanted) > 20 else "")

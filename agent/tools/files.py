@@ -193,6 +193,9 @@ async def share_file(runtime: Call, file_path: str) -> Result:
     if version.unread:
         raise Refused(prompts.UNREAD.format(path=version.path))
     note = "".join(f" It is {old.mark}: say so." for old in (await standing_of(run.stores, [version])).values())
+    members = await run.stores.files.members(version.thread, version.path)
+    if changed := [member.path for member in members if member.hash and member.act != Act.UNPACKED]:
+        note += f" It is as it was uploaded, and lacks the changes to {', '.join(changed[:5])}: share those too."
     if await outgoing.gets_marks(run.stores, version):
         note += " Its cells that look like formulas go as text, after an apostrophe. Real formulas need a workbook."
     return result(runtime, f"{version.path} will be attached to your reply.{note}", shared=[version.id])

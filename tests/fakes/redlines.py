@@ -18,7 +18,7 @@ RELATIONS = "http://schemas.openxmlformats.org/officeDocument/2006/relationships
 SPACES = f'xmlns:w="{MAIN}" xmlns:r="{RELATIONS}"'
 US = "Alice Asker"
 NUMBERED = '<w:numPr><w:ilvl w:val="0"/><w:numId w:val="1"/></w:numPr>'
-_NUMBERING = (
+NUMBERING = (
     '<w:abstractNum w:abstractNumId="0"><w:lvl w:ilvl="0"><w:start w:val="1"/><w:numFmt w:val="decimal"/>'
     '<w:lvlText w:val="%1."/><w:pPr><w:ind w:left="425" w:hanging="425"/></w:pPr></w:lvl></w:abstractNum>'
     '<w:num w:numId="1"><w:abstractNumId w:val="0"/></w:num>'
@@ -67,7 +67,7 @@ def note(number=1):
 
 def contract(*body, **parts):
     """`parts` has the content of others by their names, such as header2 or settings."""
-    parts = {"numbering": _NUMBERING, **parts}
+    parts = {"numbering": NUMBERING, **parts}
     kinds = {name: name.rstrip("0123456789") for name in parts}
     margins = "".join(f'<w:{k}Reference w:type="default" r:id="{n}"/>' for n, k in kinds.items() if k in _ROOTS)
     listing = '<Relationships xmlns="http://schemas.openxmlformats.org/package/2006/relationships">{}</Relationships>'

@@ -4,7 +4,7 @@ import contextlib
 import re
 from collections.abc import Sequence
 
-from agent.compute.editing import finding, planning, slides, tags
+from agent.compute.editing import finding, notes, planning, slides, tags
 from agent.compute.editing.document import Document
 from agent.compute.editing.finding import Match
 from agent.compute.editing.parts import Parts
@@ -99,15 +99,18 @@ def edit(data: bytes, reading: bytes, asked: Asked) -> Edited:
     document = _opened(data)
     if isinstance(document, slides.Deck) and asked.comment:
         raise Refused("A comment can only be added in Word. Leave it out, and say it in your reply.")
+    first_notes = dict[int, list[str]]()
+    if isinstance(document, slides.Deck) and len(matches) == 1:
+        matches[0], first_notes = notes.taken_from(shown, matches[0])
     places, matches, steps = _planned(document, shown, matches, asked)
     steps = document.with_twins(steps)
     named = [atom for atoms in places.between(*matches[0][:2]) for atom in atoms or ()]
-    if not steps and asked.old != asked.new:
+    if not steps and not first_notes and asked.old != asked.new:
         raise Refused(
             "That changes only the reading's marks, and no words. Other people's changes and comments cannot be "
             "accepted, rejected or removed here."
         )
-    if not steps and not named:
+    if not steps and not named and asked.comment:
         raise Refused("A comment must be on the document's own words, and old_string has none.")
     if asked.comment and len(matches) > 1:
         document.remarks.append("The comment is on the first place only.")
@@ -118,6 +121,9 @@ def edit(data: bytes, reading: bytes, asked: Asked) -> Edited:
         _change_word(document, steps, asked, named)
     else:
         slides.Changes(document).apply(steps)
+        pages = notes.Pages(document)
+        for number, lines in first_notes.items():
+            pages.write(number, lines)
     if any(document.text_now(paragraph) != text for paragraph, text in wanted.items()):
         raise Refused("That could not be done exactly. Try fewer words, inside one link, field or change.")
     saved, outcome = document.parts.saved(), _outcome(asked, is_a_deck=isinstance(document, slides.Deck))

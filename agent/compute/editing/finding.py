@@ -1,20 +1,20 @@
 """Where old_string is in a reading, and what the lines around it are to become."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from rapidfuzz import fuzz
-from rapidfuzz.distance import Indel
 
+from agent.compute.editing import quoting
 from agent.compute.editing.places import Places
 from agent.compute.editing.records import Asked
 from agent.errors import Refused
 from agent.text.lines import counted
 
 MOST_PLACES = 5000
-# Models write the plain character for each of these, even when they copy.
-_PLAIN = str.maketrans("\t\u00a0\u2002\u2003\u2007\u2009\u202f‘’“”\u2011", "       ''\"\"-")
+_MARKS_TO_THE_END = re.compile(f"(?m)[{quoting.MARK}*]+$")
 
 
 class Match(NamedTuple):
@@ -41,20 +41,39 @@ def _not_found(reading: str, old: str) -> Refused:
     )
 
 
+def _in_its_cell(reading: str, match: Match) -> Match:
+    """A bar between two letters is text, and not the edge of a cell."""
+    line = reading[reading.rfind("\n", 0, match.start) + 1 : match.start]
+    if not line.lstrip().startswith("|") or "|" in reading[match.start : match.end] or "\n" in match.new:
+        return match
+    return match._replace(new=re.sub(r"(?<=[^\s\\])\|(?=\S)", r"\\|", match.new))
+
+
+def _with_its_marks(reading: str, masked: str, match: Match) -> Match:
+    """A comment or a change at the end of a line stays on that line when others are added after it."""
+    tail = _MARKS_TO_THE_END.match(masked, match.end)
+    last = reading[match.start : match.end].rpartition("\n")[2]
+    if not (tail and last) or len(lines := match.new.split("\n")) < 2:
+        return match
+    own = max(range(len(lines)), key=lambda n: fuzz.ratio(last, lines[n]))
+    lines[own] += reading[match.end : tail.end()]
+    return Match(match.start, tail.end(), "\n".join(lines))
+
+
 def matches_in(reading: str, asked: Asked) -> list[Match]:
-    """Raises Refused if there is none."""
-    old, new = asked.old, asked.new
-    if found := [Match(*match.span(), new) for match in re.finditer(re.escape(old), reading)]:
-        return found
-    kept = Indel.opcodes(old, new).as_matching_blocks()
-    for match in re.finditer(re.escape(old.translate(_PLAIN)), reading.translate(_PLAIN)):
-        chars = [*new]
-        for block in kept:
-            chars[block.b : block.b + block.size] = reading[match.start() + block.a :][: block.size]
-        found.append(Match(*match.span(), "".join(chars)))
+    """An exact match is preferred, but for replace_all, which takes both kinds. Raises Refused if there is no match."""
+    found = [Match(*match.span(), asked.new) for match in re.finditer(re.escape(asked.old), reading)]
+    masked = quoting.accepted(reading)
+    live = [match for match in found if masked[match.start : match.end].strip(quoting.MARK)]
+    if asked.everywhere or not live:
+        taken = {at for match in live for at in range(match.start, match.end)}
+        others = itertools.islice(quoting.places(reading, masked, asked.old, asked.new), MOST_PLACES + 1)
+        found += [Match(start, end, new) for start, end, new in others if taken.isdisjoint(range(start, end))]
     if not found:
-        raise _not_found(reading, old)
-    return found
+        raise _not_found(reading, asked.old)
+    if len(found) > MOST_PLACES:
+        raise Refused(f"old_string occurs more than {MOST_PLACES:,} times, which is all that one edit can change.")
+    return [_in_its_cell(reading, _with_its_marks(reading, masked, match)) for match in sorted(found)]
 
 
 def chosen(places: Places, matches: list[Match], asked: Asked) -> list[Match]:
@@ -64,8 +83,6 @@ def chosen(places: Places, matches: list[Match], asked: Asked) -> list[Match]:
         own = (atom for atoms in places.between(match.start, match.end) for atom in atoms or ())
         return any(not atom.is_deleted for atom in own) or places.empty_cell(match.start, match.end) is not None
 
-    if len(matches) > MOST_PLACES:
-        raise Refused(f"old_string occurs {len(matches):,} times, and one edit can change {MOST_PLACES:,} places.")
     live = [*filter(is_live, matches)] or matches
     if len(live) > 1 and not asked.everywhere:
         raise Refused(f"old_string occurs {len(live)} times. Include more of its surroundings, or set replace_all.")

@@ -7,15 +7,26 @@ from functools import cached_property
 from rapidfuzz import fuzz
 
 from agent.compute.editing import markup
+from agent.compute.editing.document import above
 from agent.compute.editing.new_markup import kinds_after
 from agent.compute.editing.places import Places
 from agent.compute.editing.records import Atom
+from agent.documents.numbering import in_words
 from agent.errors import Refused
 from agent.text import diff
 
 _LABEL = re.compile(r"(?:\[\^\d+\]:|[^\0\[$]*?)(?:(?<![*~])\s+|^)(?=[*~^_\\]*[\0\[$]|$)")
-_COUNTER = re.compile(r"(\d+)|\b([a-z]|[ivxlc]+)\b|\b([A-Z]|[IVXLC]+)\b|([^\W\d\x00-\xff]+)")
-_COUNTERS = (r"\d+", "(?:[a-z]|[ivxlc]+)", "(?:[A-Z]|[IVXLC]+)", r"[^\W\d\x00-\xff]+")
+_IN_WORDS = "|".join(
+    sorted({in_words(n, is_ordinal=way).capitalize() for n in range(100) for way in (False, True)}, reverse=True)
+)
+_COUNTERS = (
+    r"\d+",
+    rf"\b(?:{_IN_WORDS})\b",
+    r"\b(?:[a-z]|[ivxlc]+)\b",
+    r"\b(?:[A-Z]|[IVXLC]+)\b",
+    r"[^\W\d\x00-\xff]+",
+)
+_COUNTER = re.compile("|".join(f"({counter})" for counter in _COUNTERS))
 TYPED_LABEL = re.compile(r" *(?:#+|[->•]|\(?(?:\d+|[A-Za-z]|[ivxlc]+)(?:[.)]|(?:\.\d+)+\.?))\s")
 _CELL = re.compile(r"(?<=\|)[^|]*(?=\|)")
 _MOST_PAIRS = 40_000
@@ -82,7 +93,9 @@ class Line:
         return markup.units_of(self.text[len(self.label) :], self._kinds, self._own[len(self.label) :])
 
     def units_after(self, new: str) -> list[markup.Unit]:
-        return markup.units_of(new, kinds_after(self.text[len(self.label) :], self._kinds, new))
+        is_in_a_cell = above(self.atoms[0].paragraph, "tc") is not None
+        old = self.text[len(self.label) :]
+        return markup.units_of(new, kinds_after(old, self._kinds, new, is_in_a_cell=is_in_a_cell))
 
     def cells(self) -> list["Line"]:
         return [Line(self._places, self.start + a, self.start + b) for a, b in cells_in(self.text)]

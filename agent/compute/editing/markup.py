@@ -14,6 +14,11 @@ OPENING = rf"\[(?:{marks.INSERTED}|{marks.DELETED}|Hidden|Header|Footer)(?:(?: b
 COMMENT = r" ?\[Comment(?=[ ,:])(?:[^“\[\]\0]*“[^\0]{0,80}?”(?=[:,] ))?(?:[^\[\]\0]|\[[^\[\]\0]*\])*\]"
 _SILENT = re.compile(rf"{COMMENT}|{OPENING}|\[[A-Z][^\[\]]*\]|\$.*\$")
 POWER = re.compile(r"\([^()]+\)|[+−-]?\w+")
+# Stars in brackets, as in [***], and between digits are text.
+EMPHASIS = re.compile(
+    r"(?<![\d*])(\*\*\*|\*\*|~~)(?=[^\s*)\]]).+?(?<=[^\s*(\[])\1(?!\*)"
+    r"|(?<![\w*])(\*)(?=[^\s*)\]])[^*\n]+(?<=[^\s(\[])\*(?![\w*])"
+)
 _STARS = [frozenset[str](), frozenset({ITALIC}), frozenset({BOLD}), frozenset({BOLD, ITALIC})]
 
 

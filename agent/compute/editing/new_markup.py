@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from rapidfuzz.distance import Indel
 
-from agent.compute.editing.markup import COMMENT, OPENING, POWER, Kind, without_an_address
+from agent.compute.editing.markup import COMMENT, EMPHASIS, OPENING, POWER, Kind, without_an_address
 from agent.documents import marks
 from agent.errors import Refused
 from agent.text.lines import shortened
@@ -14,9 +14,6 @@ _THING = r"\[(?:\^\d+|(?:Image|merged|Chart|Left out|Watermark): [^\[\]\0]*|merg
 _ADDRESS = r"\]\((?:[a-z]+:|www\.)[^\s\[\]]*\)"
 _TOKEN = re.compile(rf"{COMMENT}|{OPENING}|{_THING}|{_ADDRESS}|[^\W_]+|.", re.DOTALL)
 _NOT_WORDS = re.compile(rf"{COMMENT}|{OPENING}|{_THING}|{_ADDRESS}")
-_EMPHASIS = re.compile(
-    r"(\*\*\*|\*\*|~~)(?=[^\s*]).+?(?<=[^\s*])\1(?!\*)|(?<![\w*])(\*)(?=[^\s*])[^*]+(?<=\S)\*(?![\w*])"
-)
 _TYPED = (Kind.LIVE, Kind.FRESH)
 
 
@@ -101,10 +98,13 @@ def _settle_brackets(old: str, before: Sequence[Kind], new: str, kinds: list[Kin
         )
 
 
-def kinds_after(old: str, kinds: Sequence[Kind], new: str) -> list[Kind]:
+def kinds_after(old: str, kinds: Sequence[Kind], new: str, *, is_in_a_cell: bool) -> list[Kind]:
     """Raises Refused if the new line has marks of its own."""
     found = _inherited(old, kinds, new)
     for mark in _NOT_WORDS.finditer(new):
+        is_an_insertion = mark[0].startswith(f"[{marks.INSERTED}") and new.count(mark[0]) <= old.count(mark[0])
+        if is_an_insertion and found[mark.start()] == Kind.FRESH:  # words have moved past its opening
+            found[slice(*mark.span())] = [Kind.OPEN] * len(mark[0])
         if found[mark.start()] == Kind.FRESH and Kind.FRESH in found[mark.start() + 1 : mark.end()]:
             raise Refused(
                 f"{shortened(mark[0])} is one of the reading's marks, and cannot be added, moved or changed. Write "
@@ -113,13 +113,16 @@ def kinds_after(old: str, kinds: Sequence[Kind], new: str) -> list[Kind]:
     _settle_brackets(old, kinds, new, found)
     for star in re.finditer(r"(?<!\S)\*+(?!\S)", new):
         found[star.start() : star.end()] = [Kind.FRESH if k == Kind.FENCE else k for k in found[slice(*star.span())]]
-    for span in _EMPHASIS.finditer(new):
+    for span in EMPHASIS.finditer(new):
         size = len(span[1] or span[2])
         ends = [*range(span.start(), span.start() + size), *range(span.end() - size, span.end())]
         if all(found[at] in (Kind.FRESH, Kind.FENCE) for at in ends):
             for at in ends:
                 found[at] = Kind.FENCE
-    for power in re.finditer(rf"(?<=[\w)])\^(?={POWER.pattern})|\\(?=\|)", new):
+    for power in re.finditer(rf"(?<=[\w)])\^(?=(?>{POWER.pattern})(?![.,]\d))", new):
         if found[power.start()] == Kind.FRESH:
-            found[power.start()] = Kind.SHIFT if power[0] == "^" else Kind.ASIDE
+            found[power.start()] = Kind.SHIFT
+    for escape in re.finditer(r"\\\|", new) if is_in_a_cell else ():
+        if found[escape.start()] == Kind.FRESH:
+            found[escape.start()] = Kind.ASIDE
     return found

@@ -2,6 +2,7 @@
 
 import copy
 import io
+import itertools
 import posixpath
 import zipfile
 from collections.abc import Mapping
@@ -9,10 +10,11 @@ from collections.abc import Mapping
 from lxml import etree
 
 from agent.compute.editing.records import Element
-from agent.documents.package import Package
+from agent.documents.package import RELATION, Package
 
 _PARSER = etree.XMLParser(resolve_entities=False, huge_tree=True)
 _RELATIONS = "http://schemas.openxmlformats.org/package/2006/relationships"
+_STRICT = "http://purl.oclc.org/ooxml/officeDocument/relationships"
 _TYPES = "[Content_Types].xml"
 
 
@@ -34,7 +36,7 @@ class Parts:
 
     def xml(self, name: str) -> Element:
         if _key(name) not in self._roots:
-            self._roots[_key(name)] = etree.fromstring(self._archive.read(self._members[_key(name)]), _PARSER)
+            self._roots[_key(name)] = etree.fromstring(self._saved(name), _PARSER)
         return self._roots[_key(name)]
 
     def change(self, element: Element) -> None:
@@ -47,23 +49,38 @@ class Parts:
         self._members[_key(name)].compress_type = zipfile.ZIP_DEFLATED
         self.change(root)
 
-    def add(self, owner: str, stem: str, root: Element, relation: str, content_type: str) -> None:
-        """A new part beside `owner`, which points to it."""
-        folder, file = posixpath.split(owner)
-        while _key(name := f"{folder}/{stem}.xml") in self._members:
-            stem += "1"
+    def add(self, stem: str, root: Element, content_type: str) -> str:
+        """Returns the new part's name, which is `stem`, with a number if that is taken."""
+        names = (f"{stem}{number or ''}.xml" for number in itertools.count())
+        name = next(name for name in names if _key(name) not in self._members)
         self._put(name, root)
-        if _key(listing := f"{folder}/_rels/{file}.rels") not in self._members:
-            self._put(listing, etree.Element(f"{{{_RELATIONS}}}Relationships", nsmap={None: _RELATIONS}))
-        self.change(relations := self.xml(listing))
-        taken = {item.get("Id") for item in relations}
-        key = next(f"rId{n}" for n in range(1, len(taken) + 2) if f"rId{n}" not in taken)
-        etree.SubElement(relations, f"{{{_RELATIONS}}}Relationship", Id=key, Type=relation, Target=f"{stem}.xml")
         if _key(_TYPES) in self._members:
             self.change(types := self.xml(_TYPES))
             if not any(_key(item.get("PartName", "")) == _key(f"/{name}") for item in types):
                 tag = etree.QName(etree.QName(types).namespace, "Override")
                 etree.SubElement(types, tag, PartName=f"/{name}", ContentType=content_type)
+        return name
+
+    def relate(self, owner: str, name: str, kind: str) -> str:
+        """Makes `owner` point to the part. Returns the relation's id."""
+        folder, file = posixpath.split(owner)
+        if _key(listing := f"{folder}/_rels/{file}.rels") not in self._members:
+            self._put(listing, etree.Element(f"{{{_RELATIONS}}}Relationships", nsmap={None: _RELATIONS}))
+        self.change(relations := self.xml(listing))
+        taken = {item.get("Id") for item in relations}
+        key = next(f"rId{n}" for n in itertools.count(1) if f"rId{n}" not in taken)
+        target = posixpath.relpath(f"/{name}", f"/{folder}")
+        tag = f"{{{_RELATIONS}}}Relationship"
+        etree.SubElement(relations, tag, Id=key, Type=f"{self.relations}/{kind}", Target=target)
+        return key
+
+    @property
+    def relations(self) -> str:
+        """The namespace of relations, of which Strict Open XML has its own."""
+        return _STRICT if f"{_STRICT}/officeDocument".encode() in self._saved("_rels/.rels") else RELATION[1:-1]
+
+    def _saved(self, name: str) -> bytes:
+        return self._archive.read(self._members[_key(name)]) if _key(name) in self._members else b""
 
     def as_they_stand(self, stand_ins: Mapping[Element, Element]) -> bytes:
         """Only for a reader: it is not compressed, and has no pictures. `stand_ins` take the place of some roots."""

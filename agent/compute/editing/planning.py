@@ -19,12 +19,26 @@ _UNSEEN = re.compile("[\\s\u00ad\u200b-\u200f\ufeff]")
 _NOTES = "Notes: "
 
 
-def _units(text: str) -> list[markup.Unit]:
-    return markup.units_of(text, kinds_after("", [], text))
+def _units(text: str, *, is_in_a_cell: bool = False) -> list[markup.Unit]:
+    return markup.units_of(text, kinds_after("", [], text, is_in_a_cell=is_in_a_cell))
+
+
+def words_of(text: str, near: Sequence[markup.Unit] = (), *, is_in_a_cell: bool = False) -> tuple[Words, ...]:
+    """A whole new line, in the format of the first of `near` that fits."""
+    return wording.written(_units(text, is_in_a_cell=is_in_a_cell), wording.plain_first(near))
 
 
 def _typed_shape(text: str) -> str:
     return lines.shape_of(found[0]) if (found := TYPED_LABEL.match(text)) else ""
+
+
+def _indented_like(others: Sequence[Line], new: str) -> str:
+    """Models miscount spaces, so an item that is one space off a list's indent is of that list."""
+    text = new.lstrip(" ")
+    own = len(new) - len(text)
+    indents = {line: len(line.label) - len(line.label.lstrip(" ")) for line in others if line.label.strip()}
+    fitting = [n for line, n in indents.items() if abs(n - own) < 2 and line.label_in(" " * n + text) is not None]
+    return " " * min(fitting, key=lambda n: (n != own, -n), default=own) + text
 
 
 def _has_a_tab_after_its_number(line: Line) -> bool:
@@ -95,12 +109,13 @@ class _Planner:
             raise Refused("A paragraph's style cannot be changed. Delete the paragraph, and add a heading apart.")
         if label != line.label:
             self._relabelled.append(line)
-        if not new[len(label) :].strip() and not is_in_a_cell:
+        units = line.units_after(new[len(label) :])
+        if not any(unit.text.strip() for unit in units) and not is_in_a_cell:
             yield from self._drop(line)
             return
         start = line.start + len(line.label)
         named = [(match.start - start, match.end - start) for match in self._matches]
-        yield from wording.steps(line.units, line.units_after(new[len(label) :]), named, line.atoms[-1])
+        yield from wording.steps(line.units, units, named, line.atoms[-1])
 
     def _cells(self, row: Line, new: str) -> list[tuple[Line, str]]:
         old, texts = row.cells(), [new[a:b] for a, b in lines.cells_in(new)]
@@ -157,7 +172,7 @@ class _Planner:
             and above(line.atoms[0].paragraph, "tc", "txbxContent", "txBody") is holder
             and self._document.takes_paragraphs(line.atoms[0])
         ]
-        shape = _typed_shape(new)
+        shape, new = _typed_shape(new), _indented_like(akin, new)
         labelled = [line for line in akin if line.label and line.label_in(new) is not None]
         labelled = [line for line in labelled if not new[len(line.label_in(new) or "") :].startswith(" ")]
         plain = [line for line in akin if line.label in ("", _NOTES) and _typed_shape(line.text) == shape]
@@ -199,16 +214,20 @@ class _Planner:
         if len(shapes) == 2 and None not in shapes and len(shapes[0]) < len(shapes[1]):
             del sides[0], edges[0]  # a slide's title is followed by its list
         beside, at, is_after = sides[0], edges[0], sides[0] is before
+        is_in_a_cell = above(at.paragraph, "tc") is not None
         if self._is_a_line_of(at, is_after=is_after, is_close=is_close):
-            text = new.strip(" ")
-            words = wording.written(_units(text), wording.plain_first(beside.units))
+            words = words_of(new.strip(" "), beside.units, is_in_a_cell=is_in_a_cell)
             stop = Words("\n", words[0].like if words else at)
             return Replace(at, (), (stop, *words) if is_after else (*words, stop), is_after)
         model, text = self._model(new, beside)
         if model and _has_a_tab_after_its_number(model) and (number := TYPED_LABEL.match(text)):
             text = f"{number[0][:-1]}\t{text[number.end() :]}"
-        near = wording.plain_first(_commonest_first(model.units)) if model else []
-        return AddParagraph(at, is_after, model.atoms[0] if model else None, wording.written(_units(text), near))
+        if (typed := TYPED_LABEL.match(text)) and not (model and _typed_shape(model.text)):
+            self._document.remarks.append(
+                f"“{typed[0].strip()}” is typed text in a new paragraph, as no list nearby is marked in that way."
+            )
+        words = words_of(text, _commonest_first(model.units) if model else [], is_in_a_cell=is_in_a_cell)
+        return AddParagraph(at, is_after, model.atoms[0] if model else None, words)
 
     def _is_a_line_of(self, at: Atom, *, is_after: bool, is_close: bool) -> bool:
         """Whether a new line beside this one belongs in the same paragraph, as in an address."""
@@ -224,7 +243,7 @@ class _Planner:
         if not rows:
             raise Refused("A row can only be added next to a row of a table: have that row in old_string.")
         cells = [
-            wording.written(_units(text.replace("<br>", "\n")), wording.plain_first(_commonest_first(cell.units)))
+            words_of(text.replace("<br>", "\n"), _commonest_first(cell.units), is_in_a_cell=True)
             for cell, text in self._cells(rows[0], new)
         ]
         return AddRow(rows[0].atoms[0], rows[0] is before, tuple(cells))

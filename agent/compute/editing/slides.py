@@ -32,6 +32,7 @@ class Deck(Document):
         names = dict.fromkeys([*slides, *(note for slide in slides for note in package.related(slide, "notesSlide"))])
         space = (etree.QName(top).namespace or "").replace("presentationml", "drawingml")
         super().__init__(parts, [parts.xml(name) for name in names], f"{{{space}}}")
+        self.main = main
         self._links = dict[str, str]()
 
     def pieces(self, root: Element) -> Iterator[Element]:
@@ -120,7 +121,7 @@ class Changes:
             end = paragraph.find("{*}endParaRPr")
             (paragraph.append if end is None else end.addprevious)(run)
 
-    def _paragraph(self, like: Element, added: Sequence[Words]) -> Element:
+    def paragraph(self, like: Element, added: Sequence[Words]) -> Element:
         paragraph = etree.Element(f"{self._space}p")
         paragraph.extend(map(copy.deepcopy, like.iterchildren("{*}pPr", "{*}endParaRPr")))
         self._fill(paragraph, self._runs(added, like.find("{*}r") if like.find("{*}r") is not None else like))
@@ -139,7 +140,7 @@ class Changes:
         etree.strip_elements(new, "{*}extLst")  # with the row's id
         for cell, added in zip(new.iterfind("{*}tc"), step.cells, strict=False):
             first, *others = cell.findall("{*}txBody/{*}p")
-            first.getparent().replace(first, self._paragraph(first, added))
+            first.getparent().replace(first, self.paragraph(first, added))
             for other in others:
                 remove(other)
         self._put(row, new, is_after=step.is_after)
@@ -165,7 +166,7 @@ class Changes:
                 for run in self._runs(step.added, at.node, keeps_links=step.is_inside):
                     self._put(cuts.run_of(at), run, is_after=step.is_after)
             elif isinstance(step, AddParagraph):
-                new = self._paragraph((step.like or at).paragraph, step.added)
+                new = self.paragraph((step.like or at).paragraph, step.added)
                 self._put(at.paragraph, new, is_after=step.is_after)
             elif isinstance(step, AddRow):
                 self._add_row(step)

@@ -1,6 +1,5 @@
 """A slide as a JPEG, in this machine's fonts. What the picture gets wrong is written under it."""
 
-import contextlib
 import io
 import re
 import unicodedata
@@ -16,20 +15,9 @@ from agent.documents.package import Package, attribute, text_of
 from agent.errors import Refused
 
 _NEEDS = ("betteroffice_pptx", "typst", "fontTools")
-_SANS = ("Liberation Sans", "Arial", "Helvetica", "Inter", "Noto Sans", "DejaVu Sans")
+_SANS = ("Liberation Sans", "Arial", "Helvetica")  # their widths are nearest to those of most decks' fonts
 _EMU_A_PIXEL, _LINE_PIXELS = 9525, 22
 _MOST_NAMED = 6  # of the deck's own fonts
-
-
-def _letters(face: Any) -> set[int]:
-    from fontTools.ttLib import TTFont
-
-    with (
-        contextlib.suppress(Exception),
-        TTFont(face.path, fontNumber=face.index, lazy=True) as font,
-    ):  # it may be damaged
-        return set(font.getBestCmap())
-    return set()
 
 
 def _alone(face: Any) -> bytes:
@@ -43,17 +31,17 @@ def _alone(face: Any) -> bytes:
 
 def _register_fonts(deck: Any, wanted: set[int], named: set[str]) -> set[int]:
     """Returns the characters that it cannot draw. It looks in no second font, so the first must have the most."""
-    import typst
+    from agent.documents import faces
 
     families: dict[str, dict[tuple[bool, bool], Any]] = {}
-    for face in sorted(typst.Fonts(include_embedded_fonts=False).fonts(), key=lambda f: -abs(f.weight % 300 - 100)):
-        if face.weight in range(350, 750) and "LastResort" not in face.family.replace(" ", ""):
+    for face in sorted(faces.installed(), key=lambda f: -abs(f.weight % 300 - 100)):
+        if face.weight in range(350, 750):
             families.setdefault(face.family, {})[face.weight > 550, face.style != "normal"] = face
     usable = [name for name in families if (False, False) in families[name]]
-    usable.sort(key=lambda name: ((*_SANS, name).index(name), "Sans" not in name, "Mono" in name, name))
+    usable.sort(key=lambda name: ((*_SANS, *faces.SANS, name).index(name), faces.plain_first(name)))
     first, missing = "", wanted
     for name in usable:
-        if len(lacking := wanted - _letters(families[name][False, False])) < len(missing) or not first:
+        if len(lacking := wanted - faces.letters(families[name][False, False])) < len(missing) or not first:
             first, missing = name, lacking
         if not missing:
             break
@@ -61,7 +49,7 @@ def _register_fonts(deck: Any, wanted: set[int], named: set[str]) -> set[int]:
         raise Refused("cannot be drawn, as this machine has no fonts")
     own = [name for name in usable if name in named][:_MOST_NAMED]
     for name in dict.fromkeys(
-        [first, *(name for name in own if wanted - missing <= _letters(families[name][False, False]))]
+        [first, *(name for name in own if wanted - missing <= faces.letters(families[name][False, False]))]
     ):
         for (is_bold, is_italic), face in sorted(families[name].items()):
             deck.register_font(name, _alone(face), bold=is_bold, italic=is_italic)

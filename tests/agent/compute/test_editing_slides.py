@@ -52,6 +52,8 @@ def bullets(edited):
         ("| Q4 |  |", "| Q4 | 7 |\n| Q5 | 8 |"),
         ("| Q3 | 5 |\n", ""),
         ("Grouped", "Together"),
+        ("Grouped", "Grouped\nNotes: Smile\nThen sit"),
+        ("Grouped", "Together\nNotes: Smile"),
         ("Ship in March\n", ""),
         ("Roadmap\nShip", "Roadmap\nPlan first\nShip"),
     ],
@@ -76,6 +78,18 @@ def test_only_the_slides_own_part_changes():
     assert [name for name in before if before[name] != after[name]] == ["ppt/slides/slide1.xml"]
 
 
+@pytest.mark.parametrize("has_an_empty_page", [False, True])
+def test_slides_are_given_their_first_notes(has_an_empty_page):
+    made = pptx.Presentation()
+    for slide in (made.slides.add_slide(made.slide_layouts[6]) for _ in range(2)):
+        if has_an_empty_page:
+            slide.notes_slide.notes_text_frame.clear()
+    made.save(out := io.BytesIO())
+    edited = edit(out.getvalue(), "[Slide 1]\n\n[Slide 2]", "[Slide 1]\nNotes: One\n\n[Slide 2]\nNotes: Two\nMore")
+    slides = pptx.Presentation(io.BytesIO(edited.data)).slides
+    assert [slide.notes_slide.notes_text_frame.text for slide in slides] == ["One", "Two\nMore"]
+
+
 def test_a_wish_for_tracking_is_answered():
     assert "cannot track" in edit(DECK, "Roadmap", "Plan", tracked=True).remarks[0]
 
@@ -84,7 +98,7 @@ def test_a_wish_for_tracking_is_answered():
     ("old", "new", "comment", "why"),
     [
         ("Roadmap", "Plan", "Why", "only be added in Word"),
-        ("Grouped", "Grouped\nNotes: Smile", "", "notes that exist"),
+        ("Roadmap", "Roadmap\nNotes: Smile", "", "notes that exist"),
         ("Grouped", "Grouped\n\n[Slide 3]\nMore", "", "reading's marks"),
         ("[Slide 1]", "[Slide 9]", "", "reading's own mark"),
     ],

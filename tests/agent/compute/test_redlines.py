@@ -253,6 +253,11 @@ def test_a_control_that_word_fills_in_is_cut_loose_by_an_untracked_edit():
     assert "dataBinding" not in body(edit(data, "Acme", "Zenith", tracked=False).data)
 
 
+def test_a_prompt_is_filled_in_by_an_untracked_edit():
+    data = contract(p(control("<w:showingPlcHdr/>", "Name")))
+    assert content(edit(data, "Name", "Acme", tracked=False).data) == content(contract(p(control("", "Acme"))))
+
+
 def lock(kind):
     return protected(f'<w:documentProtection w:edit="{kind}" w:enforcement="1"/>')
 
@@ -274,6 +279,7 @@ REFUSALS = {
     "no comments in headers": (contract(p("Text"), header=p("Draft")), "Draft", "Final", {"comment": "Why"}),
     "locked": (contract(p(control('<w:lock w:val="contentLocked"/>', "Acme"))), "Acme", "B", {}),
     "would undo": (contract(p(control('<w:dataBinding w:xpath="/a"/>', "Acme"))), "Acme", "B", {}),
+    "could not bring the prompt back": (contract(p(control("<w:showingPlcHdr/>", "Name"))), "Name", "B", {}),
     "read-only": (lock("readOnly"), "now", "later", {}),
     "only comments": (lock("comments"), "now", "later", {}),
     "only tracked": (lock("trackedChanges"), "now", "later", {"tracked": False}),

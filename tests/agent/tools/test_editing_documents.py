@@ -30,6 +30,12 @@ async def test_a_redline_is_searched_shared_compared_and_undone(world):
     assert thread.uploads[-1][1] == TERMS
 
 
+async def test_an_archive_is_said_to_lack_the_edit_of_its_member(world):
+    steps = edit("uploads/p.zip/terms.docx", "thirty", "sixty"), call("share_file", file_path="uploads/p.zip")
+    _, told = await results(world, *steps, files=[("p.zip", documents.archive({"terms.docx": TERMS}))])
+    assert "lacks the changes to uploads/p.zip/terms.docx" in told[1]
+
+
 async def test_a_rebuild_leaves_an_edited_export_alone(world):
     steps = write("memo.md", "Pay within thirty days."), export("memo.md", "memo.docx")
     thread, _ = await results(world, *steps, edit("memo.docx", "thirty", "sixty"), edit("memo.md", "Pay", "Bill"))

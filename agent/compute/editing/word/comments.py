@@ -1,6 +1,5 @@
 """Adds a comment to a Word document."""
 
-import re
 from collections.abc import Sequence
 
 from lxml import etree
@@ -20,10 +19,8 @@ def _comments(text: WordText) -> Element:
     if found := text.parts.package.related(text.main, "comments"):
         text.parts.change(root := text.parts.xml(found[0]))
         return root
-    space = text.space[1:-1]
-    root = etree.Element(f"{text.space}comments", nsmap={"w": space})
-    relation = re.sub("wordprocessingml(.*)/main", r"officeDocument\1/relationships/comments", space)
-    text.parts.add(text.main, "comments", root, relation, _TYPE)
+    root = etree.Element(f"{text.space}comments", nsmap={"w": text.space[1:-1]})
+    text.parts.relate(text.main, text.parts.add("word/comments", root, _TYPE), "comments")
     return root
 
 

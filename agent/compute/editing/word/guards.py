@@ -57,6 +57,11 @@ def open_controls(text: WordText, steps: Sequence[Step], *, is_tracked: bool) ->
             remove(binding)
             text.remarks.append(f"“{words}” is no longer filled in from the document's properties or data.")
         for prompt in control.findall("{*}sdtPr/{*}showingPlcHdr"):  # or Word would take the new text for the prompt
+            if is_tracked:
+                raise Refused(
+                    f"“{words}” is the prompt of an empty field, and rejecting a tracked change could not bring the "
+                    "prompt back. With tracked false it is filled in."
+                )
             remove(prompt)
 
 

@@ -7,10 +7,12 @@ from collections.abc import Iterator, Sequence
 
 from lxml import etree
 
+from agent.compute.blocks import Span
 from agent.compute.editing import records
 from agent.compute.editing.records import Asked, Element, Words
 from agent.compute.editing.runs import SPACE, put_beside, remove, shell_of
 from agent.compute.editing.word.text import WordText
+from agent.compute.export import direction
 from agent.documents.package import attribute, name_of
 
 CHANGES = ("ins", "del", "moveFrom", "moveTo")
@@ -26,8 +28,9 @@ _STYLES = {  # the property, and its value when the style is on and when it is o
 _ORDER = (  # of a run's properties, as the schema fixes it, up to the last that is set here
     *("rStyle", "rFonts", "b", "bCs", "i", "iCs", "caps", "smallCaps", "strike", "dstrike", "outline", "shadow"),
     *("emboss", "imprint", "noProof", "snapToGrid", "vanish", "webHidden", "color", "spacing", "w", "kern"),
-    *("position", "sz", "szCs", "highlight", "u", "effect", "bdr", "shd", "fitText", "vertAlign"),
+    *("position", "sz", "szCs", "highlight", "u", "effect", "bdr", "shd", "fitText", "vertAlign", "rtl"),
 )
+_OFF = ("0", "false", "off")
 _SIGN_FONT = re.compile("symbol|wingdings.*|webdings", re.IGNORECASE)
 
 
@@ -98,11 +101,11 @@ class Marker:
             put_beside(change, rest, is_after=is_after)
         return change
 
-    def _set(self, style: Element, name: str, value: str) -> None:
+    def _set(self, style: Element, name: str, value: str = "") -> None:
         etree.strip_elements(style, self.space + name)
         earlier = _ORDER[: _ORDER.index(name)]
         place = max((n + 1 for n, one in enumerate(style) if name_of(one) in earlier), default=0)
-        style.insert(place, self.element(name, val=value))
+        style.insert(place, self.element(name, val=value) if value else self.element(name))
 
     def _style(self, words: Words, spare: Element, *, is_inside: bool) -> Element:
         like = spare if words.like is None else words.like.node
@@ -120,15 +123,30 @@ class Marker:
     def runs(self, added: Sequence[Words], spare: Element, *, is_inside: bool = False) -> Iterator[Element]:
         """`spare` is a paragraph, whose end gives the format of words that are like no others."""
         for words in added:
-            run = self.element("r")
-            if len(style := self._style(words, spare, is_inside=is_inside)):
-                run.append(style)
-            for text in filter(None, re.split("([\t\n])", words.text)):
-                if text in "\t\n":
-                    run.append(self.element("tab" if text == "\t" else "br"))
-                else:
-                    etree.SubElement(run, f"{self.space}t", {SPACE: "preserve"}).text = text
-            yield run
+            style = self._style(words, spare, is_inside=is_inside)
+            was_from_right = style.find("{*}rtl") is not None and attribute(style.find("{*}rtl"), "val") not in _OFF
+            for span, is_from_right in direction.runs([Span(words.text)], was_from_right):
+                own = copy.deepcopy(style)
+                if was_from_right and not is_from_right:
+                    etree.strip_elements(own, "{*}rtl")
+                if is_from_right:  # such letters have properties of their own
+                    self._set(own, "rtl")
+                    for name in ("b", "i"):
+                        if (plain := own.find(self.space + name)) is not None and (
+                            words.on or words.off or not was_from_right
+                        ):
+                            self._set(own, f"{name}Cs", attribute(plain, "val"))
+                yield self._run(span.text, own)
+
+    def _run(self, words: str, style: Element) -> Element:
+        run = self.element("r")
+        run.extend([style] if len(style) else [])
+        for text in filter(None, re.split("([\t\n])", words)):
+            if text in "\t\n":
+                run.append(self.element("tab" if text == "\t" else "br"))
+            else:
+                etree.SubElement(run, f"{self.space}t", {SPACE: "preserve"}).text = text
+        return run
 
     def inserted(self, runs: Iterator[Element]) -> list[Element]:
         if not (found := [*runs]) or not self.is_tracked:
