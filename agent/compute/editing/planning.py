@@ -129,7 +129,7 @@ class _Planner:
     def _reword_row(self, row: Line, new: str) -> Iterator[Step]:
         for cell, text in self._cells(row, new):
             if cell.text != text and not (cell.text.startswith("[merged") and text.startswith("[merged")):
-                yield from self._block(cell, text, "<br>")
+                yield from self._block(cell, text if cell.text else text.lstrip(" "), "<br>")
 
     def _drop(self, line: Line) -> Iterator[Step]:
         if not line.atoms:

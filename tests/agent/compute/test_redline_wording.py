@@ -63,6 +63,11 @@ def test_such_an_edit_can_be_rejected(old, new):
     assert content(rejected(edit(TERMS, old, new).data)) == content(TERMS)
 
 
+def test_an_empty_cell_that_is_quoted_with_one_space_gets_no_stray_one():
+    edited = edit(contract(table(["Bolts", ""])), "| Bolts | |", "| Bolts | 9 |", tracked=False)
+    assert content(edited.data) == content(contract(table(["Bolts", "9"])))
+
+
 def test_a_typed_star_is_not_passed_over():
     with pytest.raises(Refused, match="not found"):
         edit(TERMS, "56", "57")
