@@ -138,7 +138,9 @@ def paired(old: Sequence[Line], new: Sequence[str]) -> Iterator[Pair]:
 
     def score(i: int, j: int) -> float:
         label = old[i].label_in(new[j])
-        likeness = fuzz.ratio(old[i].text[len(old[i].label) :], new[j][len(label or "") :])
+        words = old[i].text[len(old[i].label) :]
+        is_relabelled = label is None and new[j].endswith(f" {words}")
+        likeness = 100 if is_relabelled else fuzz.ratio(words, new[j][len(label or "") :])
         is_akin = label is not None and old[i].is_a_row == is_a_row(new[j])
         if not old[i].label and bool(TYPED_LABEL.match(new[j])) != bool(TYPED_LABEL.match(old[i].text)):
             is_akin = False

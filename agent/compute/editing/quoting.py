@@ -22,9 +22,9 @@ _TOKEN = re.compile(rf"\w(?:{_UNSEEN}\w)*+|{_SPACES}|[^{MARK}{STAR}]")
 Starred = tuple[str, int]  # a character, and how many stars are open around it
 
 
-def _accepted(line: re.Match[str]) -> str:
-    chars, opened = [*line[0]], list[re.Match[str]]()
-    for found in _BRACKET.finditer(line[0]):
+def _accepted(line: str) -> str:
+    chars, opened = [*line], list[re.Match[str]]()
+    for found in _BRACKET.finditer(line):
         spans = []
         if found["comment"]:
             spans = [found.span()]
@@ -40,7 +40,7 @@ def _accepted(line: re.Match[str]) -> str:
 
 def accepted(reading: str) -> str:
     """Of the same length, with MARK over comments, deleted words and the marks of changes."""
-    return re.sub(r"(?m)^[^\[\n]*+\[.*", _accepted, reading)
+    return "\n".join(_accepted(line) if "[" in line else line for line in reading.split("\n"))
 
 
 def _without_stars(emphasis: re.Match[str]) -> str:

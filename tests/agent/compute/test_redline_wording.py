@@ -99,6 +99,21 @@ def test_a_list_that_is_counted_in_words_gets_its_next_clause():
     assert reading(accepted(edited.data)) == "First. One.\nSecond. New.\nThird. Two.\nFourth. Last.\n\nEnd"
 
 
+def test_a_label_that_is_rewritten_is_refused_however_short_the_clause():
+    with pytest.raises(Refused, match="Numbers follow by themselves"):
+        edit(contract(clause("Law."), p("End")), "1. Law.\n\nEnd", "Section One: Law.\n\nEnd")
+
+
+def test_a_header_with_a_logo_is_edited_apart_from_the_same_without():
+    logo = (
+        '<w:r><w:drawing xmlns:wp="http://schemas.openxmlformats.org/drawingml/2006/wordprocessingDrawing" '
+        'xmlns:a="http://schemas.openxmlformats.org/drawingml/2006/main"><wp:docPr descr="Logo"/><a:blip/>'
+        "</w:drawing></w:r>"
+    )
+    data = contract(p("Text"), header1=p("Draft"), header2=p(logo, "Draft"))
+    assert reading(accepted(edit(data, "Logo]Draft", "Logo]Final").data)) == reading(data).replace("]Draft", "]Final")
+
+
 def test_the_model_is_told_of_a_number_that_is_only_typed():
     assert "“2.1” is typed" in edit(TERMS, "Wales", "Wales\n2.1 Kent").remarks[1]
 

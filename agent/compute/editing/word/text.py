@@ -36,6 +36,13 @@ class Field:
         return next(iter(self.code.upper().split()), "")
 
 
+def _pictures(root: Element) -> str:
+    """The reading shows them, so a header with a logo is not the same as one without."""
+    pictures = (one for one in root.iter("{*}blip", "{*}imagedata") if above(one, "Fallback") is None)
+    drawings = (above(picture, "drawing") for picture in pictures)
+    return "".join(f"[{'' if one is None else attribute(one.find('.//{*}docPr'), 'descr')}]" for one in drawings)
+
+
 class WordText(Document):
     def __init__(self, parts: Parts, main: str) -> None:
         self.main, related = main, parts.package.related
@@ -47,7 +54,7 @@ class WordText(Document):
         for root in (root for root in roots if name_of(root) in ("hdr", "ftr")):
             words = (node.text or "" for node in self.pieces(root) if above(node, "Fallback") is None)
             if key := "".join("".join(words).split()):
-                alike[root.tag, key].append(root)
+                alike[root.tag, key + _pictures(root)].append(root)
         self.repeats = {first: others for first, *others in alike.values() if others}
 
     def pieces(self, root: Element) -> Iterator[Element]:
