@@ -234,6 +234,9 @@ class Clock:
     def move(self, **span):
         self._ahead += timedelta(**span).total_seconds()
 
+    def reset(self):
+        self._ahead = 0
+
 
 @pytest.fixture
 def clock(monkeypatch):
@@ -242,7 +245,8 @@ def clock(monkeypatch):
     monkeypatch.setattr(time, "time", (moved := Clock()).time)
     monkeypatch.setattr("bot.dispatch.local.LOOK_SECONDS", 0.05)
     monkeypatch.setattr("bot.dispatch.postgres.SWEEP_SECONDS", 0.1)
-    return moved
+    yield moved
+    moved.reset()  # a library that was first imported meanwhile keeps this clock
 
 
 @pytest.fixture

@@ -22,6 +22,7 @@ from openpyxl.workbook import workbook
 from openpyxl.worksheet import _read_only, _reader
 from procrastinate.manager import JobManager
 from procrastinate.schema import SchemaManager
+from pypdf import PdfWriter
 from slack_sdk.socket_mode.aiohttp import SocketModeClient
 
 from tests.fakes.world import ROOT
@@ -39,6 +40,7 @@ PARTS = {
     ),
     "what paper-xlsx leaves on a chart": (GUEST, [saver._PlanningState], "967a03faa6cd"),
     "paper-xlsx's readers": (READING, [excel, strings, _read_only, _reader], "160348f464cf"),
+    "what pypdf saves": ("agent/compute/sandbox/guest_splits.py", [PdfWriter], "cbe2c7322241"),
     "the payload": (CHAT, [BaseChatOpenAI._get_request_payload, ChatOpenAI._get_request_payload], "613366c70c50"),
     "the stream": (CHAT, [BaseChatOpenAI._astream, ChatOpenAI._astream], "90aedd842a61"),
     "a chunk": (CHAT, [BaseChatOpenAI._convert_chunk_to_generation_chunk], "175e4591ea98"),

@@ -100,7 +100,7 @@ class Drawings:
             if (text := self._paragraph(paragraph)).strip():
                 level = next((int(style.get("lvl", 0)) for style in paragraph.iterfind("{*}pPr")), 0)
                 if is_hidden:
-                    text = "\n".join(marks.marked("Hidden", line) for line in text.split("\n"))
+                    text = "\n".join(marks.marked(marks.HIDDEN, line) for line in text.split("\n"))
                 before, number = counts.get(level, (None, 0))
                 counts = {outer: count for outer, count in counts.items() if outer < level}
                 if (auto := paragraph.find("{*}pPr/{*}buAutoNum")) is not None:

@@ -66,7 +66,7 @@ def _spell_styles(page: BeautifulSoup, style_sheets: str, *, marks_hidden: bool)
         if tag.name == "strike" or any("line-through" in value for value in style.values()):
             _respell(tag, marks.struck)
         if marks_hidden and (style.get("display") == "none" or tag.has_attr("hidden")):
-            _respell(tag, partial(marks.marked, "Hidden"))
+            _respell(tag, partial(marks.marked, marks.HIDDEN))
         raised = _raised(style) if tag.name in ("span", "font") else {"sup": 1, "sub": -1}.get(tag.name)
         if raised and tag.get_text().strip():
             tag.insert_before(marks.UP if raised > 0 else marks.DOWN)

@@ -69,7 +69,7 @@ class _Reader:
             text = marks.shifted(text, {"super": 1, "sub": -1}.get(position) or float(position.rstrip("%")))
         if looks.get("text-line-through-style", looks.get("text-line-through-type", "none")) != "none":
             text = marks.struck(text)
-        return marks.marked("Hidden", text) if looks.get("display") == "none" else text
+        return marks.marked(marks.HIDDEN, text) if looks.get("display") == "none" else text
 
     def _change(self, mark: Element) -> str:
         key = attribute(mark, "change-id")

@@ -35,7 +35,7 @@ class Job(BaseModel, frozen=True):
 class Remarks(BaseModel, frozen=True):
     """What we have to say of a job's files, beside what the job printed."""
 
-    calculated: str = ""  # for the model: its workbooks' new values
+    calculated: str = ""  # for the model: its workbooks' new values, or what an export kept
     warnings: tuple[str, ...] = ()  # plain sentences that people must be told, whatever the model says
 
 

@@ -103,7 +103,7 @@ class _Page:
             yield marks.image(records.wide(options.get(_DESCRIPTION, memoryview(b""))))
         if words := self.words(shape):
             is_hidden = int.from_bytes(options.get(_SWITCHES, b""), "little") & _HIDDEN == _HIDDEN
-            yield "\n".join(marks.marked("Hidden", line) for line in words.split("\n")) if is_hidden else words
+            yield "\n".join(marks.marked(marks.HIDDEN, line) for line in words.split("\n")) if is_hidden else words
 
     def lines(self) -> Iterator[str]:
         for shape in sorted(self.shapes(), key=lambda shape: not self._text(shape).is_a_title):

@@ -90,5 +90,5 @@ def _on_layouts(package: Package) -> Iterator[str]:
     ):
         for shape in package.xml(part).iter("{*}sp"):
             words = Drawings(package, part).words(shape) if shape.find(".//{*}ph") is None else ""
-            if words and marks.opening("Hidden") not in words:
+            if words and marks.opening(marks.HIDDEN) not in words:
                 yield f"“{shortened(words)}” on a layout"

@@ -188,7 +188,7 @@ class _Document:
         unused = {self._package.target(self._main, reference) for reference in references}
         texts = {part: _plain(self._spell(part)) for part in self._package.related(self._main, kind)}
         shown = {text for part, text in texts.items() if part not in unused}
-        found = (text if text in shown else marks.marked("Hidden", text) for text in dict.fromkeys(texts.values()))
+        found = (text if text in shown else marks.marked(marks.HIDDEN, text) for text in dict.fromkeys(texts.values()))
         return [f"[{kind.title()}: {text}]" for text in found if text]
 
     def read(self) -> str:

@@ -42,7 +42,7 @@ def _spell_run(run: Element, looks: Looks) -> None:
         if piece.get(SPELLED) is None:
             text = marks.in_font(_font(looks.get(_FONTS)), text)
         text = marks.shifted(text, shift or powers.by_hand(text, int(raised[0]) if raised else 0))
-        piece.text = marks.marked("Hidden", text) if is_on(looks.get(_HIDDEN)) else text
+        piece.text = marks.marked(marks.HIDDEN, text) if is_on(looks.get(_HIDDEN)) else text
 
 
 class Styles:

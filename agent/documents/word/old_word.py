@@ -19,7 +19,7 @@ from agent.errors import Refused
 _INSERTER, _DELETER, _STRUCK_TWICE, _SIGN, _RAISED = 0x4804, 0x4863, 0x2A53, 0x6A09, 0x4845
 _FONT_OF_OTHERS = 0x4A51  # the characters beyond ASCII
 _LIST, _DROP_CAP, _TABLE_DEPTH, _ENDS_A_ROW = 0x460B, 0x442C, 0x6649, 0x2417
-_KINDS = {HIDDEN: ("Hidden", None), DELETED: (marks.DELETED, _DELETER), INSERTED: (marks.INSERTED, _INSERTER)}
+_KINDS = {HIDDEN: (marks.HIDDEN, None), DELETED: (marks.DELETED, _DELETER), INSERTED: (marks.INSERTED, _INSERTER)}
 _OLDER = {0xA5DC, 0xA697, 0xA698, 0xA699}  # how Word 6 and 95 begin their text's stream
 _IS_LOCKED = 0x100
 _NOTE = "\x02"

@@ -65,7 +65,7 @@ def _fences(state: _State, authors: list[bytes]) -> tuple[bytes, bytes]:
     kinds = {
         b"revised": (marks.INSERTED, state.inserter),
         b"deleted": (marks.DELETED, state.deleter),
-        b"v": ("Hidden", -1),
+        b"v": (marks.HIDDEN, -1),
     }
     opening = b""
     for kind, author in (kinds[change] for change in state.changes):
