@@ -10,7 +10,8 @@ from agent.documents import marks
 from agent.errors import Refused
 
 OWN = "\0"  # stands for each of the document's own characters, where only the marks are wanted
-OPENING = rf"\[(?:{marks.INSERTED}|{marks.DELETED}|{marks.HIDDEN}|Placeholder|Header|Footer)(?:(?: by | of |,| \()[^\0\]]*?)?: "
+_WRAPPING = "|".join([marks.INSERTED, marks.DELETED, marks.HIDDEN, "Placeholder", "Header", "Footer"])
+OPENING = rf"\[(?:{_WRAPPING})(?:(?: by | of |,| \()[^\0\]]*?)?: "
 COMMENT = r" ?\[Comment(?=[ ,:])(?:[^“\[\]\0]*“[^\0]{0,80}?”(?=[:,] ))?(?:[^\[\]\0]|\[[^\[\]\0]*\])*\]"
 _SILENT = re.compile(rf"{COMMENT}|{OPENING}|\[[A-Z][^\[\]]*\]|\$.*\$")
 POWER = re.compile(r"\([^()]+\)|[+−-]?\w+")
