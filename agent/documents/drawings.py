@@ -57,6 +57,10 @@ def _is_hidden(element: Element) -> bool:
     return any(about.get("hidden") in ("1", "true") and about.find(".//{*}compatExt") is None for about in abouts)
 
 
+def _as_shown(text: str, element: Element) -> str:
+    return "\n".join(marks.marked(marks.HIDDEN, line) for line in text.split("\n")) if _is_hidden(element) else text
+
+
 class Drawings:
     """Those of one part."""
 
@@ -94,13 +98,12 @@ class Drawings:
         return "".join(parts)
 
     def words(self, body: Element) -> str:
-        lines, is_hidden = [], _is_hidden(body)
+        lines = []
         counts: dict[int, tuple[tuple[str, int], int]] = {}  # by level: the scheme and its start, and the last number
         for paragraph in body.iter("{*}p"):
             if (text := self._paragraph(paragraph)).strip():
                 level = next((int(style.get("lvl", 0)) for style in paragraph.iterfind("{*}pPr")), 0)
-                if is_hidden:
-                    text = "\n".join(marks.marked(marks.HIDDEN, line) for line in text.split("\n"))
+                text = _as_shown(text, body)
                 before, number = counts.get(level, (None, 0))
                 counts = {outer: count for outer, count in counts.items() if outer < level}
                 if (auto := paragraph.find("{*}pPr/{*}buAutoNum")) is not None:
@@ -156,7 +159,8 @@ class Drawings:
                     if (words := self.words(child)).strip():
                         yield words
                 case "graphicData":
-                    yield self.graphic(child) or EMBEDDED
+                    text = self.graphic(child) or EMBEDDED
+                    yield text if marks.opening(marks.HIDDEN) in text else _as_shown(text, child)
                 case "pic":
                     about = child.find(".//{*}cNvPr")
                     is_a_clip = any(name_of(node) in ("videoFile", "audioFile") for node in child.iter())

@@ -113,6 +113,12 @@ def mathml(node: Tag) -> str:
     return " ".join(parts) if parts else node.get_text().strip()
 
 
+def _is_one_column(rows: list[list[tables.Cell]]) -> bool:
+    """Whether the place of a cell with words tells nothing. A row's only cell has no place."""
+    places = [[n for n, cell in enumerate(row) if cell.text] for row in rows if len(row) > 1]
+    return len({n for filled in places for n in filled}) <= 1
+
+
 class _Converter(MarkdownConverter):
     def _cells(self, row: Tag) -> Iterator[tables.Cell]:
         for cell in row(["td", "th"]):
@@ -137,9 +143,8 @@ class _Converter(MarkdownConverter):
     def convert_table(self, el: Tag, text: str, parent_tags: Any) -> str:
         """`text` is what it holds outside any cell, such as its caption."""
         rows = [list(self._cells(row)) for row in el("tr") if row.find_parent("table") is el]
-        filled = [[cell.text for cell in row if cell.text] for row in rows]
-        if el.find("table") and all(len(texts) <= 1 for texts in filled):  # only a frame, as in most mail from shops
-            return f"\n\n{marks.paragraphs(text.strip(), *(texts[0] for texts in filled if texts))}\n\n"
+        if el.find("table") and _is_one_column(rows):  # only a frame, as in most mail from shops
+            return f"\n\n{marks.paragraphs(text.strip(), *(cell.text for row in rows for cell in row))}\n\n"
         return f"\n\n{marks.paragraphs(text.strip(), tables.markdown(tables.laid_out(rows)))}\n\n"
 
 

@@ -4,6 +4,7 @@ import base64
 import contextlib
 import email
 import email.errors
+import email.headerregistry
 import email.policy
 import mimetypes
 import re
@@ -19,6 +20,28 @@ _HEADERS = ("From", "Sender", "To", "Cc", "Bcc", "Reply-To", "Date", "Subject")
 _WORD_CHARSET = re.compile(r"=\?([\w-]{1,40})\?(?=[BbQq]\?)")
 _QUOTES = re.compile("(>*) ?")
 _BROKEN = (email.errors.StartBoundaryNotFoundDefect, email.errors.CloseBoundaryNotFoundDefect)
+_BARE_NAME = re.compile(r'"[^"]*"|(;\s*(?:file)?name\s*=)([^";]+)(?=;|$)', re.IGNORECASE)
+_GARBLED = "[Some Japanese here is garbled, as it holds a sign that its encoding lacks. Ask for a copy in UTF-8.]"
+
+
+class _Headers(email.headerregistry.HeaderRegistry):
+    """As programs write them: a file's name may lack its quotes, and one that cannot be parsed is plain text."""
+
+    def __call__(self, name: str, value: Any) -> Any:
+        if name.lower() in ("content-type", "content-disposition"):
+            value = _BARE_NAME.sub(lambda found: f'{found[1]}"{found[2].strip()}"' if found[1] else found[0], value)
+        try:
+            return super().__call__(name, value)
+        except Exception:  # the parser fails in many ways
+            return self["Subject"](name, re.sub(r";\s*[\w*-]+\s*(?=;|$)", "", value))
+
+
+_POLICY = email.policy.default.clone(header_factory=_Headers(), refold_source="none")
+
+
+def _warning(text: str) -> str:
+    """ISO-2022-JP that could not be decoded still has its escapes, or in a header its label."""
+    return _GARBLED if "\x1b$" in text or "=?iso2022_jp" in text else ""
 
 
 def _unwrapped(text: str, *, drops_spaces: bool) -> str:
@@ -39,14 +62,16 @@ def _text(part: Any) -> str:
     is_html = part.get_content_type() == "text/html"
     text, _ = decoded(part.get_payload(decode=True) or b"", declared=part.get_content_charset(), is_html=is_html)
     if is_html:
-        return html.markdown(text)
+        return marks.paragraphs(_warning(text), html.markdown(text))
     text = text.replace("\r\n", "\n")
+    text = f"{warning}\n\n{text}" if (warning := _warning(text)) else text
     form, drops_spaces = (str(part.get_param(name)).lower() for name in ("format", "delsp"))
     return _unwrapped(text, drops_spaces=drops_spaces == "yes") if form == "flowed" else text
 
 
 def _is_a_text(part: Any) -> bool:
-    return part.get_content_type() in ("text/plain", "text/html") and not (part.get_filename() or part.is_attachment())
+    is_a_file = part.get_filename() or part.get_content_disposition() == "attachment"
+    return part.get_content_type() in ("text/plain", "text/html") and not is_a_file
 
 
 def _is_rich(form: Any) -> bool:
@@ -107,8 +132,9 @@ def _member(part: Any) -> Member:
 
 
 def read_eml(data: bytes) -> Reading:
-    message = email.message_from_bytes(data.removeprefix(b"\xef\xbb\xbf").lstrip(), policy=email.policy.default)
-    texts, members = [heading({name: as_written(message, name) for name in _HEADERS})], []
+    message = email.message_from_bytes(data.removeprefix(b"\xef\xbb\xbf").lstrip(), policy=_POLICY)
+    fields = {name: as_written(message, name) for name in _HEADERS}
+    texts, members = [heading(fields), _warning("".join(fields.values()))], []
     for part in message.walk():
         if encoding := part["Content-Transfer-Encoding"]:  # the library decodes nothing if a space follows the name
             part.replace_header("Content-Transfer-Encoding", encoding.strip())

@@ -25,6 +25,7 @@ _WIDER = {
     **dict.fromkeys(("tis-620", "windows-874"), "cp874"),
     "iso-8859-9": "windows-1254",
     "iso-8859-8-i": "iso-8859-8",
+    "iso-2022-jp": "iso2022_jp_ext",
     "big5": "cp950",
 }
 _CONTROL = re.compile("[\x00-\x06\x0e-\x19\x1c-\x1f]")

@@ -64,6 +64,33 @@ def _kept_bookmarks(outline: list[Any], pages: set[int]) -> list[Any]:
     return kept
 
 
+def _entry(holder: Any, key: str) -> Any:
+    return holder[key] if isinstance(holder, dict) and key in holder else None
+
+
+def _leads_to(place: Any, pages: set[int]) -> bool:
+    place = _entry(place.get_object(), "/D") or place.get_object()
+    return isinstance(place, list) and any(getattr(page, "idnum", None) in pages for page in place[:1])
+
+
+def _keep_destinations(root: Any, pages: set[int]) -> None:
+    """Their names often repeat headings. Old files have them in a dictionary, and newer ones in a tree."""
+    if isinstance(places := _entry(root, "/Dests"), dict):
+        for name in [name for name, place in places.items() if not _leads_to(place, pages)]:
+            del places[name]
+    if isinstance(tree := _entry(_entry(root, "/Names"), "/Dests"), dict):
+        kept, waiting, seen = ArrayObject(), [tree], set[int]()
+        while waiting:
+            if id(node := waiting.pop()) not in seen:
+                seen.add(id(node))
+                waiting += (kid.get_object() for kid in reversed(_entry(node, "/Kids") or []))
+                names = _entry(node, "/Names") or []
+                for name, place in zip(names[::2], names[1::2], strict=False):
+                    kept += [name, place] if _leads_to(place, pages) else []
+        tree.clear()
+        tree[NameObject("/Names")] = kept
+
+
 def _forget_other_pages(writer: Any, pages: set[int]) -> None:
     root = writer.root_object
     for key in ("/StructTreeRoot", "/MarkInfo"):  # tags repeat the headings, and describe the pictures
@@ -75,6 +102,7 @@ def _forget_other_pages(writer: Any, pages: set[int]) -> None:
             _keep_fields(form, key, shown)
     if outline := writer.outline:
         _chain(root["/Outlines"], _kept_bookmarks(outline, pages))
+    _keep_destinations(root, pages)
 
 
 def _drawn_by(holder: Any, things: Any) -> list[Any]:

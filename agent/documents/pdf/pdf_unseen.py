@@ -15,6 +15,7 @@ from agent.documents.pdf.pdf_views import FAINT, View
 
 _INK = 100  # of 255: no shade of a scanned black box is lighter
 _FEW = 0.05  # of the words of a text layer
+_MOST = 0.8  # of a page: more than lies within its margins
 _SHORT = 3  # letters
 
 
@@ -71,6 +72,18 @@ def _without_ink(page: Any, characters: Any, owned: Owned, *, may_draw: bool) ->
     return _indexes([word for word in words if whole.is_alike(bare, word.box)])
 
 
+def _off_the_ground(page: Any, view: View, dark: list[_Word]) -> list[_Word]:
+    """Where nearly all of a page has the same dark shade, that is its paper."""
+    counts = View(page, page.get_bbox()).image.convert("L").histogram()
+
+    def is_paper(word: _Word) -> bool:
+        darkest, lightest = view.shades(_core(word.box)) or (0, 0)
+        shade = (darkest + lightest) // 2
+        return sum(counts[max(shade - FAINT, 0) : shade + FAINT]) > _MOST * sum(counts)
+
+    return [word for word in dark if not is_paper(word)]
+
+
 def _blotted_out(page: Any, characters: Any, owned: Owned) -> tuple[set[int], set[int]]:
     """Of a text layer, those that were struck from the scan, and those that stand for nothing on the page.
 
@@ -82,12 +95,14 @@ def _blotted_out(page: Any, characters: Any, owned: Owned) -> tuple[set[int], se
     black, blank, inked = list[_Word](), list[_Word](), set[Text]()
     for word in words:
         core, whole = view.shades(_core(word.box)), view.shades(inset(word.box, -0.5))
-        if word.text.is_on_an_image and core and core[1] < _INK and len(word.indexes) > 1:
+        is_dark = word.text.is_on_an_image and core and core[1] < _INK and len(word.indexes) > 1
+        if is_dark and view.is_even(_core(word.box)):
             black.append(word)
         elif whole and whole[1] - whole[0] < FAINT:
             blank.append(word)
         else:
             inked.add(word.text)
+    black = _off_the_ground(page, view, black) if black and inked else black
     blank = [word for word in blank if word.text not in inked]
     is_true = len(blank) < _FEW * len(words)
     unseen = [word for word in blank if not word.text.is_on_an_image or (is_true and len(word.indexes) > _SHORT)]

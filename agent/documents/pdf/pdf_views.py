@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
-from PIL import Image, ImageChops
+from PIL import Image, ImageChops, ImageStat
 from pypdfium2 import PdfPosConv, raw
 
 from agent.documents.pdf.pdf_boxes import Box, area, inset, shared
@@ -43,6 +43,11 @@ class View:
         """The darkest and the lightest there."""
         part = self._part(box)
         return part.convert("L").getextrema() if part else None  # type: ignore[return-value]
+
+    def is_even(self, box: Box) -> bool:
+        """Whether it has one colour, but for a scanner's grain."""
+        part = self._part(box)
+        return bool(part and max(ImageStat.Stat(part).stddev) < FAINT)
 
     def is_alike(self, other: "View", box: Box) -> bool:
         """To another view of the same region. False if the box lies off the page."""

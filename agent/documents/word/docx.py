@@ -56,11 +56,8 @@ def _has_a_result(start: Element, end: Element) -> bool:
     return first is not last and not all(map(is_empty, between))
 
 
-def _spell_fields(root: Element) -> None:
-    """A field's code may be split over many runs, and hold other fields."""
-    for simple in list(root.iter(f"{W}fldSimple")):
-        if is_empty(simple) and (text := fields.shown_by(attribute(simple, "instr"))):
-            simple.addprevious(new_run(text))
+def _fields(root: Element) -> Iterator[tuple[Element, str, Element]]:
+    """The start, the code and the end of each. A code may be split over many runs, and hold other fields."""
     begun: list[tuple[Element, list[str]]] = []
     for piece in list(root.iter(f"{W}fldChar", f"{W}instrText")):
         if (kind := piece.get(f"{W}fldCharType")) == "begin":
@@ -69,9 +66,29 @@ def _spell_fields(root: Element) -> None:
             begun[-1][1].append(piece.text or "")
         elif begun and kind == "end":
             start, code = begun.pop()
-            if (text := fields.shown_by("".join(code))) and not _has_a_result(start, piece):
-                start.addprevious(shown := new_run(text)[0])
-                shown.set(SPELLED, "")
+            yield start, "".join(code), piece
+
+
+def _spell_fields(root: Element) -> None:
+    for simple in list(root.iter(f"{W}fldSimple")):
+        if is_empty(simple) and (text := fields.shown_by(attribute(simple, "instr"))):
+            simple.addprevious(new_run(text))
+    for start, code, end in _fields(root):
+        if (text := fields.shown_by(code)) and not _has_a_result(start, end):
+            start.addprevious(shown := new_run(text)[0])
+            shown.set(SPELLED, "")
+
+
+def _spell_links(root: Element, package: Package, part: str) -> None:
+    """For the parts that anydoc does not read."""
+    links = [(start, fields.address_in(code), end) for start, code, end in _fields(root) if _has_a_result(start, end)]
+    for link in root.iter(f"{W}hyperlink", f"{W}fldSimple"):
+        if not is_empty(link):
+            links.append((link, package.target(part, link) or fields.address_in(attribute(link, "instr")), link))
+    for start, address, end in links:
+        if address:
+            start.addprevious(new_run("["))
+            end.addnext(new_run(f"]({address})"))
 
 
 def _spell_controls(root: Element) -> None:
@@ -176,6 +193,8 @@ class _Document:
         for piece in prompts:
             piece.text = f"{marks.opening('Placeholder')}{piece.text}{marks.CLOSE}"
         _spell_objects(root, Drawings(self._package, part))
+        if part in self._package.related(self._main, "header", "footer", "comments"):
+            _spell_links(root, self._package, part)
         docx_changes.spell(root)
         docx_lists.put_labels(labels)
         for reference in list(root.iter(f"{W}commentReference")):

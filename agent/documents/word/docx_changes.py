@@ -15,7 +15,7 @@ _KINDS = {
     f"{W}moveFrom": f"{marks.DELETED} (moved away)",
 }
 _COMING, _GOING = (f"{W}ins", f"{W}moveTo"), (f"{W}del", f"{W}moveFrom")
-_WORDLESS = (f"{W}tab", f"{W}footnoteReference", f"{W}endnoteReference")
+_WORDLESS = (f"{W}tab", f"{W}footnoteReference", f"{W}endnoteReference", f"{W}cr")
 _BREAK = "¶"
 
 
@@ -115,10 +115,15 @@ def track_structure(root: Element) -> None:
         deleted.tag = f"{W}t" if deleted.tag == f"{W}delText" else f"{W}instrText"
 
 
+def _holds_something(change: Element) -> bool:
+    has_a_line_break = any(end.get(f"{W}type") not in ("page", "column") for end in change.iter(f"{W}br"))
+    return has_a_line_break or any(piece.text or name_of(piece) != "t" for piece in change.iter(*CONTENT, *_WORDLESS))
+
+
 def spell(root: Element) -> None:
     for change in list(root.iter(*_KINDS)):
         if name_of(parent := change.getparent()).endswith("Pr"):
             parent.remove(change)
-        elif any(piece.text or name_of(piece) != "t" for piece in change.iter(*CONTENT, *_WORDLESS)):
+        elif _holds_something(change):
             _fence(change)
     etree.strip_tags(root, *_KINDS)

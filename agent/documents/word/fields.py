@@ -7,6 +7,12 @@ from agent.documents import marks
 _SYMBOL = re.compile(r'\s*SYMBOL\s+(0x[0-9a-f]{1,4}|\d{1,4})\b(?:.*\\f\s*(?:"([^"]*)"|(\S+)))?', re.IGNORECASE)
 _BUTTON = re.compile(r"\s*(?:MACRO|GOTO)BUTTON\s+\S+\s(.*)", re.IGNORECASE | re.DOTALL)
 _UNKNOWN = re.compile(r"\s*(EQ|LISTNUM|AUTONUM\w*|SYMBOL)\b", re.IGNORECASE)
+_LINK = re.compile(r'\s*HYPERLINK\s+(?:"([^"]*)"|([^\s\\]\S*))', re.IGNORECASE)
+
+
+def address_in(code: str) -> str:
+    """Empty unless the field is a link that leads out of the document."""
+    return link[1] or link[2] or "" if (link := _LINK.match(code)) else ""
 
 
 def shown_by(code: str) -> str:

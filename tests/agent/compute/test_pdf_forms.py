@@ -161,6 +161,19 @@ def test_a_part_keeps_its_own_bookmark(mended, index, title):
     assert [mark.title for mark in pypdf.PdfReader(io.BytesIO(one_page("del", index))).outline] == [title]
 
 
+@pytest.mark.parametrize("is_old", [False, True])
+@pytest.mark.parametrize("clean", [False, True])
+def test_a_part_keeps_only_its_own_named_destinations(mended, is_old, clean):
+    writer = pypdf.PdfWriter(clone_from=payslips())
+    places = {f"to{n}": {"D": [page.indirect_reference, "/Fit"]} for n, page in enumerate(writer.pages)}
+    leaves = [{"Names": [name, place], "Limits": [name, name]} for name, place in places.items()]
+    writer.root_object.update(pdf_object({"Dests": places} if is_old else {"Names": {"Dests": {"Kids": leaves}}}))
+    writer.remove_page(0, clean=clean)
+    data = saved(writer)
+    assert [name.lstrip("/") for name in pypdf.PdfReader(io.BytesIO(data)).named_destinations] == ["to1", "to2"]
+    assert b"to0" not in data
+
+
 def test_pages_cannot_be_removed_by_an_incremental_save(mended):
     writer = pypdf.PdfWriter(payslips(), incremental=True)
     del writer.pages[1]

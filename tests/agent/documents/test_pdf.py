@@ -106,6 +106,7 @@ def test_covered_text_is_marked_and_not_quoted(document):
         pytest.param({"page": f"0 0 90 800 re W n {WITNESS}"}, id="cut short in a word"),
         pytest.param({"page": image(0, 0, 600, 800, "ff") + UNSEEN}, id="beside the words of its scan"),
         pytest.param({"page": SCAN + UNSEEN}, id="unseen over a scan"),
+        pytest.param({"page": image(0, 0, 600, 800, "5810" * 150) + UNSEEN}, id="unseen over a dim scan"),
         pytest.param({"page": WITNESS + SCAN}, id="under a scan"),
         pytest.param({"page": f"{SCAN} {UNSEEN} /Multiply gs 1 1 0 rg {BOX}"}, id="of a highlighted scan"),
     ],
@@ -128,6 +129,15 @@ def test_text_that_shows_is_read(document):
 )
 def test_text_that_does_not_show_is_marked_as_hidden(document):
     assert lines(painted(**document)) == ["[Hidden: Witness: Marlowe]"]
+
+
+def test_the_ground_of_a_dark_scan_is_not_taken_for_a_black_box():
+    scan = image(0, 0, 600, 800, "10e0" * 16 + "10" * 268)
+    assert lines(painted(scan + UNSEEN)) == ["Witness: Marlowe"]
+
+
+def test_a_scan_that_is_all_black_is_covered():
+    assert lines(painted(image(0, 0, 600, 800) + UNSEEN)) == ["[Covered text]"]
 
 
 def test_a_covered_names_link_is_not_quoted():

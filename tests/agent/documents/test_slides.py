@@ -5,6 +5,8 @@ import io
 import pptx
 import pytest
 from lxml import etree
+from pptx.chart.data import CategoryChartData
+from pptx.enum.chart import XL_CHART_TYPE
 
 from tests.agent.documents.readings import reading
 
@@ -53,3 +55,12 @@ def test_a_shape_that_is_a_link_keeps_its_address(deck):
 def test_a_link_keeps_a_mail_address(deck, words, text):
     box(deck.slides[0].shapes, words).text_frame.paragraphs[0].runs[0].hyperlink.address = "mailto:a@example.com"
     assert lines(deck) == [text]
+
+
+def test_a_hidden_charts_data_is_marked(deck):
+    data = CategoryChartData()
+    data.categories = ["May"]
+    data.add_series("Cost", [5])
+    chart = deck.slides[0].shapes.add_chart(XL_CHART_TYPE.PIE, 0, 0, 9, 9, data)
+    chart.element.find(".//{*}cNvPr").set("hidden", "1")
+    assert lines(deck) == ["[Hidden: [Chart: no title]]", "[Hidden: |  | May |]", "[Hidden: | Cost | 5 |]"]

@@ -47,6 +47,7 @@ DOCX = {
     "a whole paragraph deleted": (paragraph(change("del", A), "del") + paragraph(B), "[Deleted by Ann: a]\n\nb"),
     "a paragraph typed after another": (paragraph(A, "ins") + paragraph(change("ins", B)), "a\n\n[Inserted by Ann: b]"),
     "a deleted space": (paragraph(A + change("del", run(" ")) + B), "a[Deleted by Ann:  ]b"),
+    "a deleted line break": (paragraph(A + change("del", "<w:r><w:br/></w:r>") + B), "a[Deleted by Ann: \n]b"),
     "a deleted row": (row(cell(A), change("del", "")), "| [Deleted by Ann: a] |\n| --- |"),
     "a row with tracked words": (row(cell(change("ins", A)), change("ins", "")), "| [Inserted by Ann: a] |\n| --- |"),
     "an empty new row": (row(cell(""), change("ins", "")), "| [Inserted by Ann: ¶] |\n| --- |"),
@@ -192,3 +193,20 @@ ODT = {
 @pytest.mark.parametrize(("body", "text"), ODT.values(), ids=ODT)
 def test_odt(body, text):
     assert reading(odt(body)) == text
+
+
+LINKS = {
+    "a link": f'<w:hyperlink r:id="to" xmlns:r="{OFFICE}/officeDocument/2006/relationships">{A}</w:hyperlink>',
+    "a field": field(" HYPERLINK ", '"https://example.com/" \\o "Tip"', result=A),
+    "a simple field": f'<w:fldSimple w:instr="HYPERLINK https://example.com/">{A}</w:fldSimple>',
+}
+
+
+@pytest.mark.parametrize("link", LINKS.values(), ids=LINKS)
+@pytest.mark.parametrize("part", ["header", "footer", "comments"])
+def test_a_link_outside_the_body_keeps_its_address(part, link):
+    words = f"<w:comment>{paragraph(link)}</w:comment>" if part == "comments" else paragraph(link)
+    to = '<Relationship Id="to" Target="https://example.com/" TargetMode="External"/>'
+    with zipfile.ZipFile(out := io.BytesIO(word_with("", **{part: words})), "a") as parts:
+        parts.writestr(f"word/_rels/{part}.xml.rels", f"<Relationships>{to}</Relationships>")
+    assert reading(out.getvalue()) == f"[{part.title().removesuffix('s')}: [a](https://example.com/)]"
