@@ -77,9 +77,8 @@ def _off_the_ground(page: Any, view: View, dark: list[_Word]) -> list[_Word]:
     counts = View(page, page.get_bbox()).image.convert("L").histogram()
 
     def is_paper(word: _Word) -> bool:
-        darkest, lightest = view.shades(_core(word.box)) or (0, 0)
-        shade = (darkest + lightest) // 2
-        return sum(counts[max(shade - FAINT, 0) : shade + FAINT]) > _MOST * sum(counts)
+        shades = view.shades(_core(word.box)) or ()
+        return any(sum(counts[max(shade - FAINT, 0) : shade + FAINT]) > _MOST * sum(counts) for shade in shades)
 
     return [word for word in dark if not is_paper(word)]
 
