@@ -20,6 +20,7 @@ from agent.documents.pdf.pdf_views import FAINT, View
 
 _THINNEST = 2  # in points: less is a rule
 _OPAQUE = 0.9
+_SLIVER = 0.25  # of a character
 _DARK = 60
 _UNPAINTED = (raw.FPDF_TEXTRENDERMODE_INVISIBLE, raw.FPDF_TEXTRENDERMODE_CLIP)
 _BAND = 12  # points
@@ -223,7 +224,8 @@ class Covers:
                 box = box if area(box) else inset(box, -0.5)
                 shares = {cover: area(shared(box, cover.box)) / area(box) for cover in covers}
                 for cover in (cover for cover in covers if shares[cover] > 0.5):
-                    yield _Suspect(index, text, cover, shared(inset(box, -0.3), inset(cover.box, 1)))
+                    within = shared(inset(box, -0.3), inset(cover.box, 1))  # a sliver may well miss the ink
+                    yield _Suspect(index, text, cover, within if area(within) > area(box) * _SLIVER else box)
                 if sum(share for share in shares.values() if share < 1) > _OPAQUE and not text.is_a_layer:
                     yield _Suspect(index, text, max(covers, key=shares.__getitem__), box)
 

@@ -96,6 +96,7 @@ def test_covered_text_is_marked_and_not_quoted(document):
     "document",
     [
         pytest.param({"page": f"0.8 g {BOX} 0 g {WITNESS}"}, id="on a shaded cell"),
+        pytest.param({"page": f"35.5 100 2.1 200 re f 0.8 g 0 190 200 30 re f 0 g {WITNESS}"}, id="over a buried rule"),
         pytest.param({"page": f"0 190 200 30 re f 1 g {WITNESS}"}, id="white on a dark box"),
         pytest.param({"page": f"{WITNESS} /Faint gs {BOX}"}, id="under a translucent box"),
         pytest.param({"page": f"{WITNESS} /Multiply gs 1 1 0 rg {BOX}"}, id="under a highlighter"),
