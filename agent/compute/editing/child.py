@@ -47,7 +47,7 @@ def _planned(
     if is_of_a_line and (starts := tags.starts_in_a_line(document, shown, _reading, found[0].start)):
         with contextlib.suppress(Refused):
             places = Places(document, shown, starts)
-            return places, found, planning.steps_for(places, found)
+            return places, found, planning.steps_for(places, finding.chosen(places, found, asked))
     places = Places(document, shown, tags.starts(document, shown, _reading))
     matches = finding.chosen(places, found, asked)
     return places, matches, planning.steps_for(places, matches)

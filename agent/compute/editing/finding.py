@@ -8,6 +8,7 @@ from typing import NamedTuple
 from rapidfuzz import fuzz
 
 from agent.compute.editing import quoting
+from agent.compute.editing.markup import EMPHASIS
 from agent.compute.editing.places import Places
 from agent.compute.editing.records import Asked
 from agent.errors import Refused
@@ -21,6 +22,7 @@ class Match(NamedTuple):
     start: int
     end: int
     new: str
+    unseen: tuple[int, ...] = ()  # the characters that old_string leaves out, since they look like marks
 
 
 class Passage(NamedTuple):
@@ -57,18 +59,28 @@ def _with_its_marks(reading: str, masked: str, match: Match) -> Match:
         return match
     own = max(range(len(lines)), key=lambda n: fuzz.ratio(last, lines[n]))
     lines[own] += reading[match.end : tail.end()]
-    return Match(match.start, tail.end(), "\n".join(lines))
+    return match._replace(end=tail.end(), new="\n".join(lines))
+
+
+def _as_read(reading: str, masked: str, asked: Asked) -> Iterator[Match]:
+    for start, end, new in quoting.places(reading, masked, asked.old, asked.new):
+        unseen = (at for at in range(start, end) if masked[at] == quoting.MARK and not reading[at].isspace())
+        yield Match(start, end, new, tuple(unseen))
 
 
 def matches_in(reading: str, asked: Asked) -> list[Match]:
-    """An exact match is preferred, but for replace_all, which takes both kinds. Raises Refused if there is no match."""
-    found = [Match(*match.span(), asked.new) for match in re.finditer(re.escape(asked.old), reading)]
+    """Each place that is old_string or reads as it. Raises Refused if there is none."""
     masked = quoting.accepted(reading)
+    exact = (Match(*match.span(), asked.new) for match in quoting.apart(re.escape(asked.old), reading))
+    found = [*itertools.islice(exact, MOST_PLACES + 1)]
     live = [match for match in found if masked[match.start : match.end].strip(quoting.MARK)]
-    if asked.everywhere or not live:
+    if not live or re.search(r"\w", asked.old):  # a sign by itself means that very sign
+        others = [*itertools.islice(_as_read(reading, masked, asked), MOST_PLACES + 1)]
+        if "*" not in asked.old and EMPHASIS.search(asked.new):  # the new stars must fit in with those around them
+            found, others = others, found
+            live = found
         taken = {at for match in live for at in range(match.start, match.end)}
-        others = itertools.islice(quoting.places(reading, masked, asked.old, asked.new), MOST_PLACES + 1)
-        found += [Match(start, end, new) for start, end, new in others if taken.isdisjoint(range(start, end))]
+        found += [match for match in others if taken.isdisjoint(range(match.start, match.end))]
     if not found:
         raise _not_found(reading, asked.old)
     if len(found) > MOST_PLACES:
@@ -79,10 +91,15 @@ def matches_in(reading: str, asked: Asked) -> list[Match]:
 def chosen(places: Places, matches: list[Match], asked: Asked) -> list[Match]:
     """A quotation in a comment, or deleted text, does not count while the words are also in the document itself."""
 
-    def is_live(match: Match) -> bool:
-        own = (atom for atoms in places.between(match.start, match.end) for atom in atoms or ())
-        return any(not atom.is_deleted for atom in own) or places.empty_cell(match.start, match.end) is not None
+    def has_words(start: int, end: int) -> bool:
+        return any(not atom.is_deleted for atoms in places.between(start, end) for atom in atoms or ())
 
+    def is_live(match: Match) -> bool:
+        return has_words(match.start, match.end) or places.empty_cell(match.start, match.end) is not None
+
+    matches = [match for match in matches if not any(has_words(at, at + 1) for at in match.unseen)]
+    if not matches:
+        raise _not_found(places.reading, asked.old)
     live = [*filter(is_live, matches)] or matches
     if len(live) > 1 and not asked.everywhere:
         raise Refused(f"old_string occurs {len(live)} times. Include more of its surroundings, or set replace_all.")

@@ -12,8 +12,9 @@ from agent.errors import Refused
 OWN = "\0"  # stands for each of the document's own characters, where only the marks are wanted
 _WRAPPING = "|".join([marks.INSERTED, marks.DELETED, marks.HIDDEN, "Placeholder", "Header", "Footer"])
 OPENING = rf"\[(?:{_WRAPPING})(?:(?: by | of |,| \()[^\0\]]*?)?: "
-COMMENT = r" ?\[Comment(?=[ ,:])(?:[^“\[\]\0]*“[^\0]{0,80}?”(?=[:,] ))?(?:[^\[\]\0]|\[[^\[\]\0]*\])*\]"
-_SILENT = re.compile(rf"{COMMENT}|{OPENING}|\[[A-Z][^\[\]]*\]|\$.*\$")
+_COMMENT = r" ?\[Comment(?=[ ,:])(?:[^“\[\]\0]*“[^\0]{0,80}?”(?=[:,] ))?(?:[^\[\]\0]|\[[^\[\]\0]*\])*\]"
+ASIDE = rf"(?:{_COMMENT}| ?\[Word shows instead: [^\[\]\0]*\])"
+_SILENT = re.compile(rf"{ASIDE}|{OPENING}|\[[A-Z][^\[\]]*\]|\$.*\$")
 POWER = re.compile(r"\([^()]+\)|[+−-]?\w+")
 # Stars in brackets, as in [***], and between digits are text.
 EMPHASIS = re.compile(
@@ -39,7 +40,7 @@ class Kind(Enum):
 
 
 _MARKS = re.compile(
-    rf"(?P<ASIDE>{COMMENT}|[\\¶])|(?P<FIXED>(?!{OPENING})\[[^\[\]\0]+\](?!\()|\$[^\0]*\$)"
+    rf"(?P<ASIDE>{ASIDE}|[\\¶])|(?P<FIXED>(?!{OPENING})\[[^\[\]\0]+\](?!\()|\$[^\0]*\$)"
     r"|(?P<OPEN>\[[A-Z][^\[\]\0]*?: )"
     r"|(?P<ADDRESS>\]\([^\0\[\]]*\))|(?P<LINK>\[)|(?P<CLOSE>\])|(?P<FENCE>[*~])|(?P<SHIFT>[\^_]\(?|\))"
 )
@@ -83,6 +84,12 @@ def kinds_of(text: str, atoms: Sequence[Sequence[Atom] | None]) -> list[Kind]:
     for at in without_an_address(text, kinds):
         kinds[at] = Kind.FIXED
     return kinds
+
+
+def worded_marks(text: str, atoms: Sequence[Sequence[Atom] | None]) -> list[tuple[int, int]]:
+    """Where the comments and the openings of marks are, without the spaces around them."""
+    found = (mark for mark in _MARKS.finditer(only_marks(text, atoms)) if mark["ASIDE"] or mark["OPEN"])
+    return [(mark.start() + mark[0].startswith(" "), mark.end() - mark[0].endswith(" ")) for mark in found]
 
 
 def without_an_address(text: str, kinds: Sequence[Kind]) -> list[int]:

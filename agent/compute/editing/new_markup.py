@@ -5,16 +5,23 @@ from collections.abc import Iterator, Sequence
 
 from rapidfuzz.distance import Indel
 
-from agent.compute.editing.markup import COMMENT, EMPHASIS, OPENING, POWER, Kind, without_an_address
+from agent.compute.editing.markup import ASIDE, EMPHASIS, OPENING, POWER, Kind, without_an_address
 from agent.documents import marks
 from agent.errors import Refused
 from agent.text.lines import shortened
 
-_THING = r"\[(?:\^\d+|(?:Image|merged|Chart|Left out|Watermark): [^\[\]\0]*|merged|Slide \d+[^\[\]\0]*)\]"
+_THING = r"\[(?:\^\d+|(?:Image|Link|merged|Chart|Left out|Watermark): [^\[\]\0]*|merged|Slide \d+[^\[\]\0]*)\]"
 _ADDRESS = r"\]\((?:[a-z]+:|www\.)[^\s\[\]]*\)"
-_TOKEN = re.compile(rf"{COMMENT}|{OPENING}|{_THING}|{_ADDRESS}|[^\W_]+|.", re.DOTALL)
-_NOT_WORDS = re.compile(rf"{COMMENT}|{OPENING}|{_THING}|{_ADDRESS}")
+_TOKEN = re.compile(rf"{ASIDE}|{OPENING}|{_THING}|{_ADDRESS}|[^\W_]+|.", re.DOTALL)
+_NOT_WORDS = re.compile(rf"{ASIDE}|{OPENING}|{_THING}|{_ADDRESS}")
 _TYPED = (Kind.LIVE, Kind.FRESH)
+
+
+def not_words(mark: str) -> Refused:
+    return Refused(
+        f"{shortened(mark)} is one of the reading's marks, and cannot be added, moved or changed. Write only the "
+        "words that are wanted: an address as plain text, and a comment in comment."
+    )
 
 
 def _sources(old: str, new: str) -> list[int | None]:
@@ -106,10 +113,7 @@ def kinds_after(old: str, kinds: Sequence[Kind], new: str, *, is_in_a_cell: bool
         if is_an_insertion and found[mark.start()] == Kind.FRESH:  # words have moved past its opening
             found[slice(*mark.span())] = [Kind.OPEN] * len(mark[0])
         if found[mark.start()] == Kind.FRESH and Kind.FRESH in found[mark.start() + 1 : mark.end()]:
-            raise Refused(
-                f"{shortened(mark[0])} is one of the reading's marks, and cannot be added, moved or changed. Write "
-                "only the words that are wanted: an address as plain text, and a comment in comment."
-            )
+            raise not_words(mark[0])
     _settle_brackets(old, kinds, new, found)
     for star in re.finditer(r"(?<!\S)\*+(?!\S)", new):
         found[star.start() : star.end()] = [Kind.FRESH if k == Kind.FENCE else k for k in found[slice(*star.span())]]

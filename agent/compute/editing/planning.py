@@ -8,7 +8,7 @@ from agent.compute.editing import finding, lines, markup, wording
 from agent.compute.editing.document import above
 from agent.compute.editing.finding import Match
 from agent.compute.editing.lines import TYPED_LABEL, Line
-from agent.compute.editing.new_markup import kinds_after
+from agent.compute.editing.new_markup import kinds_after, not_words
 from agent.compute.editing.places import Places
 from agent.compute.editing.records import AddParagraph, AddRow, Atom, DropParagraph, DropRow, Replace, Step, Words
 from agent.errors import Refused
@@ -66,9 +66,21 @@ class _Planner:
             self._matches = [*itertools.takewhile(lambda match: match.start <= end, matches)]  # noqa: B023
             del matches[: len(self._matches)]
             steps += self._block(Line(self._places, start, end), new, "\n")
+            self._refuse_a_cut_mark(start, end)
         if self._relabelled and not any(isinstance(step, AddParagraph | DropParagraph) for step in steps):
             raise self._automatic(self._relabelled[0])
         return steps
+
+    def _refuse_a_cut_mark(self, start: int, end: int) -> None:
+        """old_string may start or end inside a mark, if new_string repeats that part. The rest would become text."""
+        reading = self._places.reading
+        for a, b in markup.worded_marks(reading[start:end], self._places.between(start, end)):
+            a, b = start + a, start + b
+            for match in (match for match in self._matches if a < match.start < b or a < match.end < b):
+                head, tail = reading[a : match.start], reading[match.end : b]
+                whole, mark = head + match.new + tail, reading[a:b]
+                if (head and not whole.startswith(mark)) or (tail and not whole.endswith(mark)):
+                    raise not_words(mark)
 
     def _automatic(self, line: Line) -> Refused:
         return Refused(

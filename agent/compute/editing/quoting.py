@@ -6,17 +6,20 @@ from collections.abc import Iterable, Iterator
 
 from rapidfuzz.distance import Indel
 
-from agent.compute.editing.markup import COMMENT, EMPHASIS
+from agent.compute.editing.markup import ASIDE, EMPHASIS
 from agent.documents import marks
+from agent.errors import Refused
 
 MARK, STAR = "\1", "\2"  # no document can hold these
 _CHANGE = rf"\[(?:{marks.INSERTED}|{marks.DELETED})(?:(?: by | \()[^\]]*?)?: "
-_BRACKET = re.compile(rf"(?P<comment>{COMMENT})|{_CHANGE}|[\[\]]")
+_DELETED_BRACKET = rf"(?=\[{marks.DELETED}){_CHANGE}(?:\[\](?!\])|\]\])"
+_BRACKET = re.compile(rf"(?P<whole>{ASIDE}|{_DELETED_BRACKET})|{_CHANGE}|[\[\]]")
 _CURLY = "‘’“”"
 _SPACE_KINDS = str.maketrans(dict.fromkeys("\t\u00a0\u2002\u2003\u2007\u2009\u202f", " "))
-_PLAIN = _SPACE_KINDS | str.maketrans(f"{_CURLY}\u2011–—", "''\"\"---")
+_PLAIN = _SPACE_KINDS | str.maketrans(f"{_CURLY}\u2011", "''\"\"-")
 _UNSEEN = f"[{MARK}{STAR}]*+"
 _SPACES = f" (?:{_UNSEEN} )*+"
+_STANDS_FOR = {" ": _SPACES, "-": "[-–—]"}
 _TOKEN = re.compile(rf"\w(?:{_UNSEEN}\w)*+|{_SPACES}|[^{MARK}{STAR}]")
 
 Starred = tuple[str, int]  # a character, and how many stars are open around it
@@ -26,7 +29,7 @@ def _accepted(line: str) -> str:
     chars, opened = [*line], list[re.Match[str]]()
     for found in _BRACKET.finditer(line):
         spans = []
-        if found["comment"]:
+        if found["whole"]:
             spans = [found.span()]
         elif found[0] != "]":
             opened.append(found)
@@ -72,20 +75,26 @@ def _tokens(shown: str, masked: str, stars: int) -> Iterator[list[Starred]]:
 
 
 def _reworded(own: list[list[Starred]], old: str, new: str) -> Iterator[Starred]:
-    """Words that stay keep their typography, and new ones take the stars of those that they replace."""
+    """Words that stay keep their typography. New ones without stars take the stars of those that they replace."""
     if any(token[0][0] in _CURLY for token in own) and not any(quote in old for quote in _CURLY):
         old, new = _curled(old), _curled(new)
+    starred = [*itertools.chain(*_tokens(new, new if "*" in old else EMPHASIS.sub(_without_stars, new), 0))]
+    new, asked = "".join(char for char, _ in starred), [stars for _, stars in starred]
     before, after = (_TOKEN.findall(text.translate(_SPACE_KINDS)) for text in (old, new))
     edges, a, b = [0, *itertools.accumulate(map(len, after))], 0, 0
     for block in Indel.opcodes(before, after).as_matching_blocks():
         replaced = [stars for token in own[a : block.a] for char, stars in token if char.strip()]
         around = min(token[0][1] for token in own[max(a - 1, 0) : block.a + 1])
-        added = new[edges[b] : edges[block.b]]
-        term, quote, rest = added.partition("”")  # a defined term's emphasis ends with it
-        yield from ((char, 0 if "*" in added else next(iter(replaced), around)) for char in term)
-        yield from ((char, around) for char in quote + rest)
+        added = starred[edges[b] : edges[block.b]]
+        if any(stars or char == "*" for char, stars in added):
+            yield from added
+        else:  # a defined term's emphasis ends with its quote
+            term, quote, rest = "".join(char for char, _ in added).partition("”")
+            yield from ((char, next(iter(replaced), around)) for char in term)
+            yield from ((char, around) for char in quote + rest)
         a, b = block.a + block.size, block.b + block.size
-        yield from itertools.chain(*own[block.a : a])
+        for token, edge in zip(own[block.a : a], edges[block.b : b], strict=True):
+            yield from ((char, stars | asked[edge]) for char, stars in token)
 
 
 def _spelled(chars: Iterable[Starred], first: int, last: int) -> str:
@@ -105,7 +114,7 @@ def _unpaired(shown: str, masked: str) -> tuple[str, str]:
     ends, opened = "", list[str]()
     for found in _BRACKET.finditer("".join(char for char, mask in zip(shown, masked, strict=True) if mask == MARK)):
         if found[0] != "]":
-            opened += [] if found["comment"] else [found[0]]
+            opened += [] if found["whole"] else [found[0]]
         elif opened:
             opened.pop()
         else:
@@ -113,11 +122,24 @@ def _unpaired(shown: str, masked: str) -> tuple[str, str]:
     return ends, "".join(opened)
 
 
+def apart(pattern: str, text: str) -> Iterator[re.Match[str]]:
+    """Raises Refused for places that share characters, such as the two of `| 0 |` in `| 0 | 0 |`."""
+    search, end = re.compile(pattern).search, 0
+    found = search(text)
+    while found:
+        if found.end() > end:  # or it is the same place, without its first space or star
+            if found.start() < end:
+                raise Refused("old_string occurs in places that overlap. Include more of its surroundings.")
+            end = found.end()
+            yield found
+        found = search(text, found.start() + 1)
+
+
 def places(reading: str, masked: str, old: str, new: str) -> Iterator[tuple[int, int, str]]:
     """The start and the end of each place that reads as `old`, and its new text. `masked` is from `accepted`."""
     masked = (masked if "*" in old else EMPHASIS.sub(_without_stars, masked)).translate(_PLAIN)
-    pattern = _UNSEEN.join(_SPACES if c == " " else re.escape(c) for c in re.sub(" +", " ", old.translate(_PLAIN)))
-    for match in re.finditer(f"{STAR}*+{pattern}{STAR}*+", masked):
+    pattern = _UNSEEN.join(_STANDS_FOR.get(c, re.escape(c)) for c in re.sub(" +", " ", old.translate(_PLAIN)))
+    for match in apart(f"{STAR}*+{pattern}{STAR}*+", masked):
         start, end = match.span()
         first = _stars_after(masked[masked.rfind("\n", 0, start) + 1 : start])
         own = [*_tokens(reading[start:end], match[0], first)]

@@ -100,7 +100,9 @@ class Changes:
         for words in added:
             like = spare if words.like is None else words.like.node
             style = self._style(like.getparent() if name_of(like) == "t" else like)
-            for name in (*words.off, *words.on):
+            if records.HIDDEN in words.off:
+                self._deck.remarks.append("The shape stays hidden, and so do its new words.")
+            for name in filter(_STYLES.__contains__, (*words.off, *words.on)):
                 style.set(_STYLES[name][0], _STYLES[name][1 if name in words.on else 2])
             if not keeps_links:
                 etree.strip_elements(style, "{*}hlinkClick", "{*}hlinkMouseOver")

@@ -123,3 +123,15 @@ def test_a_slides_words_are_drawn():
 def test_a_page_that_is_not_there_is_refused(data, why):
     with pytest.raises(Refused, match=why):
         convert.page_picture(data, 3)
+
+
+@pytest.mark.parametrize("new", ["Shown", "[Hidden: Hush]\nShown"])
+def test_new_words_in_a_hidden_shape_are_said_to_be_hidden(new):
+    made = pptx.Presentation()
+    box = made.slides.add_slide(made.slide_layouts[6]).shapes.add_textbox(0, 0, 9, 9)
+    box.text = "Hush"
+    box.element.nvSpPr.cNvPr.set("hidden", "1")
+    made.save(out := io.BytesIO())
+    edited = edit(out.getvalue(), "[Hidden: Hush]", new)
+    assert edited.reading.endswith(b"[Hidden: Shown]")
+    assert "stays hidden" in edited.remarks[0]

@@ -1,8 +1,11 @@
 """An edit of a document is a version like any other."""
 
 import asyncio
+import time
+from datetime import UTC, datetime
 
 from tests.fakes import documents
+from tests.fakes.asking import runs
 from tests.fakes.model import Say, call, read, write
 from tests.fakes.redlines import clause, contract, reading
 from tests.fakes.report import export, results
@@ -74,3 +77,11 @@ async def test_a_crash_repeats_no_edit(idle):
     await world.spawn()
     await thread.reply()
     assert world.sql("SELECT MAX(number) FROM versions") == [(2,)]
+
+
+async def test_a_routines_edit_bears_its_owners_name(clock, world):
+    soon = datetime.fromtimestamp(time.time() + 3600, UTC).isoformat()
+    schedule = call("schedule", when=soon, note="Extend the term", repeat="FREQ=DAILY")
+    await results(world, schedule, files=[("terms.docx", TERMS)])
+    await runs(world, clock, edit(PATH, "thirty", "sixty"), "Extended.")
+    assert world.model.last.results[0].endswith("The change is tracked as Alice's.")
