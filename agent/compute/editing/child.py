@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from agent.compute.editing import finding, notes, planning, slides, tags
 from agent.compute.editing.document import Document
 from agent.compute.editing.finding import Match
+from agent.compute.editing.markup import EMPHASIS
 from agent.compute.editing.parts import Parts
 from agent.compute.editing.places import Places
 from agent.compute.editing.records import Asked, Atom, DropRow, Edited, Element, Replace, Step
@@ -51,6 +52,15 @@ def _planned(
     places = Places(document, shown, tags.starts(document, shown, _reading))
     matches = finding.chosen(places, found, asked)
     return places, matches, planning.steps_for(places, matches)
+
+
+def _refuse_stray_stars(steps: Sequence[Step], new: str, places: int) -> None:
+    """Stars that are emphasis in `new` by itself may not be once they are next to the document's own."""
+    typed = new.count("*") - sum(2 * (span[1] or span[2]).count("*") for span in EMPHASIS.finditer(new))
+    changes = [step for step in steps if isinstance(step, Replace)]
+    added = sum(words.text.count("*") for step in changes for words in step.added)
+    if added - sum(atom.char == "*" for step in changes for atom in step.removed) > typed * places:
+        raise Refused("Its stars would be typed as text there. Give the emphasis around it whole, with its stars.")
 
 
 def _wanted(document: Document, steps: Sequence[Step]) -> dict[Element, str]:
@@ -103,6 +113,7 @@ def edit(data: bytes, reading: bytes, asked: Asked) -> Edited:
     if isinstance(document, slides.Deck) and len(matches) == 1:
         matches[0], first_notes = notes.taken_from(shown, matches[0])
     places, matches, steps = _planned(document, shown, matches, asked)
+    _refuse_stray_stars(steps, asked.new, len(matches))
     steps = document.with_twins(steps)
     named = [atom for atoms in places.between(*matches[0][:2]) for atom in atoms or ()]
     if not steps and not first_notes and asked.old != asked.new:

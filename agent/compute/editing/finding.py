@@ -95,6 +95,9 @@ def chosen(places: Places, matches: list[Match], asked: Asked) -> list[Match]:
         return any(not atom.is_deleted for atoms in places.between(start, end) for atom in atoms or ())
 
     def is_live(match: Match) -> bool:
+        last = match.end - 1
+        if places.reading[last] == "[" and not has_words(last, match.end):  # it opens a mark
+            return False
         return has_words(match.start, match.end) or places.empty_cell(match.start, match.end) is not None
 
     matches = [match for match in matches if not any(has_words(at, at + 1) for at in match.unseen)]

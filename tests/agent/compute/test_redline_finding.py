@@ -89,3 +89,13 @@ def test_what_word_shows_instead_may_be_left_out(old):
 def test_a_mark_is_not_typed_in(mark):
     with pytest.raises(Refused, match="reading's marks"):
         edit(contract(p("Go")), "Go", f"Go {mark}")
+
+
+def test_stars_that_cannot_be_emphasis_where_they_land_are_not_typed():
+    with pytest.raises(Refused, match="would be typed"):
+        edit(contract(p("pay ", r(") 30", "<w:i/>"), " now"), p("x")), "30", "**ten**")
+
+
+def test_the_bracket_that_opens_a_mark_is_not_taken_for_the_documents():
+    data = contract(p("pay [ten]"), p("pay ", theirs("ins", "all")))
+    assert after(data, "pay [", "owe [", everywhere=True) == "owe [ten]\n\npay all"
