@@ -12,7 +12,7 @@ from agent.compute.editing.markup import EMPHASIS
 from agent.compute.editing.places import Places
 from agent.compute.editing.records import Asked
 from agent.errors import Refused
-from agent.text.lines import counted
+from agent.text.lines import counted, shortened
 
 MOST_PLACES = 5000
 _MARKS_TO_THE_END = re.compile(f"(?m)[{quoting.MARK}*]+$")
@@ -62,10 +62,23 @@ def _with_its_marks(reading: str, masked: str, match: Match) -> Match:
     return match._replace(end=tail.end(), new="\n".join(lines))
 
 
+def _brackets_pair_off(text: str) -> bool:
+    depths = [0, *itertools.accumulate(1 if sign == "[" else -1 for sign in re.findall(r"[\[\]]", text))]
+    return min(depths) == depths[-1] == 0
+
+
 def _as_read(reading: str, masked: str, asked: Asked) -> Iterator[Match]:
     for start, end, new in quoting.places(reading, masked, asked.old, asked.new):
-        unseen = (at for at in range(start, end) if masked[at] == quoting.MARK and not reading[at].isspace())
-        yield Match(start, end, new, tuple(unseen))
+        unseen = [at for at in range(start, end) if masked[at] == quoting.MARK and not reading[at].isspace()]
+        if unseen and re.search(r"[\[\]]", asked.old):
+            stop = found if (found := reading.find("\n", end)) >= 0 else len(reading)
+            line = reading[reading.rfind("\n", 0, start) + 1 : stop]
+            if not (_brackets_pair_off(asked.old) and _brackets_pair_off(line)):
+                raise Refused(
+                    f"A bracket has no partner in “{shortened(reading[start:end])}”. Quote it with its marks."
+                )
+        inner = re.finditer(r"(?<=[^*])\*+(?=[^*])", "" if "*" in asked.old else reading[start:end])
+        yield Match(start, end, new, (*unseen, *(start + stars.start() for stars in inner)))
 
 
 def matches_in(reading: str, asked: Asked) -> list[Match]:
@@ -91,16 +104,22 @@ def matches_in(reading: str, asked: Asked) -> list[Match]:
 def chosen(places: Places, matches: list[Match], asked: Asked) -> list[Match]:
     """A quotation in a comment, or deleted text, does not count while the words are also in the document itself."""
 
-    def has_words(start: int, end: int) -> bool:
-        return any(not atom.is_deleted for atoms in places.between(start, end) for atom in atoms or ())
+    def is_misread(match: Match) -> bool:
+        """The reading alone cannot tell the document's own brackets and stars from those of marks."""
+        reading, unseen = places.reading, {*match.unseen}
+        if asked.everywhere and reading[match.end - 1] == "[" and places.between(match.end - 1, match.end) == [None]:
+            return True
+        return bool(unseen) and any(
+            atoms[0].is_deleted != (at in unseen)
+            for at, atoms in enumerate(places.between(match.start, match.end), match.start)
+            if atoms and not reading[at].isspace()
+        )
 
     def is_live(match: Match) -> bool:
-        last = match.end - 1
-        if places.reading[last] == "[" and not has_words(last, match.end):  # it opens a mark
-            return False
-        return has_words(match.start, match.end) or places.empty_cell(match.start, match.end) is not None
+        own = (atom for atoms in places.between(match.start, match.end) for atom in atoms or ())
+        return any(not atom.is_deleted for atom in own) or places.empty_cell(match.start, match.end) is not None
 
-    matches = [match for match in matches if not any(has_words(at, at + 1) for at in match.unseen)]
+    matches = [match for match in matches if not is_misread(match)]
     if not matches:
         raise _not_found(places.reading, asked.old)
     live = [*filter(is_live, matches)] or matches

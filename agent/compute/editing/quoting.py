@@ -19,6 +19,8 @@ _SPACE_KINDS = str.maketrans(dict.fromkeys("\t\u00a0\u2002\u2003\u2007\u2009\u20
 _PLAIN = _SPACE_KINDS | str.maketrans(f"{_CURLY}\u2011", "''\"\"-")
 _UNSEEN = f"[{MARK}{STAR}]*+"
 _SPACES = f" (?:{_UNSEEN} )*+"
+# The first group is stars that are surely text. The rest may be too, which `finding.chosen` checks.
+_FENCE = re.compile(r"((?<=\d)\*+(?=\d)|\[\*+\]|\(\*+\)|(?<!\S)\*+(?!\S))|\*+")
 _STANDS_FOR = {" ": _SPACES, "-": "[-–—]"}
 _TOKEN = re.compile(rf"\w(?:{_UNSEEN}\w)*+|{_SPACES}|[^{MARK}{STAR}]")
 
@@ -137,7 +139,7 @@ def apart(pattern: str, text: str) -> Iterator[re.Match[str]]:
 
 def places(reading: str, masked: str, old: str, new: str) -> Iterator[tuple[int, int, str]]:
     """The start and the end of each place that reads as `old`, and its new text. `masked` is from `accepted`."""
-    masked = (masked if "*" in old else EMPHASIS.sub(_without_stars, masked)).translate(_PLAIN)
+    masked = (masked if "*" in old else _FENCE.sub(lambda run: run[1] or STAR * len(run[0]), masked)).translate(_PLAIN)
     pattern = _UNSEEN.join(_STANDS_FOR.get(c, re.escape(c)) for c in re.sub(" +", " ", old.translate(_PLAIN)))
     for match in apart(f"{STAR}*+{pattern}{STAR}*+", masked):
         start, end = match.span()

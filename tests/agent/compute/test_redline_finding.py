@@ -99,3 +99,31 @@ def test_stars_that_cannot_be_emphasis_where_they_land_are_not_typed():
 def test_the_bracket_that_opens_a_mark_is_not_taken_for_the_documents():
     data = contract(p("pay [ten]"), p("pay ", theirs("ins", "all")))
     assert after(data, "pay [", "owe [", everywhere=True) == "owe [ten]\n\npay all"
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        p("pay ", r("ten (", BOLD), "net)"),
+        p("pay ", r("te", "<w:i/>"), "n"),
+        p("1) ", r("pay t", "<w:i/>"), r("en", BOLD)),
+    ],
+)
+def test_replace_all_finds_words_whatever_their_emphasis_starts_or_ends_with(other):
+    assert (
+        after(contract(p("pay ten"), other), "pay ten", "pay six", everywhere=True).replace("*", "").count("pay six")
+        == 2
+    )
+
+
+def test_deleted_words_after_a_deleted_bracket_are_not_read():
+    with pytest.raises(Refused, match="not found"):
+        edit(contract(p("pay ", theirs("del", "x] ten "), "now")), "pay ten", "owe ten")
+
+
+@pytest.mark.parametrize(
+    ("start", "old", "new"), [("", "days] from", "weeks] from"), ("x] ", "in [30 days] from", "by [30 days] from")]
+)
+def test_a_bracket_that_could_be_taken_for_a_marks_must_be_quoted_with_the_marks(start, old, new):
+    with pytest.raises(Refused, match="with its marks"):
+        edit(contract(p(f"{start}in ", theirs("ins", "[30 days]"), " from now")), old, new)
