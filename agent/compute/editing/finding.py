@@ -8,10 +8,11 @@ from typing import NamedTuple
 from rapidfuzz import fuzz
 
 from agent.compute.editing import quoting
+from agent.compute.editing.markup import EMPHASIS
 from agent.compute.editing.places import Places
 from agent.compute.editing.records import Asked
 from agent.errors import Refused
-from agent.text.lines import counted
+from agent.text.lines import counted, shortened
 
 MOST_PLACES = 5000
 _MARKS_TO_THE_END = re.compile(f"(?m)[{quoting.MARK}*]+$")
@@ -21,6 +22,7 @@ class Match(NamedTuple):
     start: int
     end: int
     new: str
+    unseen: tuple[int, ...] = ()  # the characters that old_string leaves out, since they look like marks
 
 
 class Passage(NamedTuple):
@@ -57,18 +59,41 @@ def _with_its_marks(reading: str, masked: str, match: Match) -> Match:
         return match
     own = max(range(len(lines)), key=lambda n: fuzz.ratio(last, lines[n]))
     lines[own] += reading[match.end : tail.end()]
-    return Match(match.start, tail.end(), "\n".join(lines))
+    return match._replace(end=tail.end(), new="\n".join(lines))
+
+
+def _brackets_pair_off(text: str) -> bool:
+    depths = [0, *itertools.accumulate(1 if sign == "[" else -1 for sign in re.findall(r"[\[\]]", text))]
+    return min(depths) == depths[-1] == 0
+
+
+def _as_read(reading: str, masked: str, asked: Asked) -> Iterator[Match]:
+    for start, end, new in quoting.places(reading, masked, asked.old, asked.new):
+        unseen = [at for at in range(start, end) if masked[at] == quoting.MARK and not reading[at].isspace()]
+        if unseen and re.search(r"[\[\]]", asked.old):
+            stop = found if (found := reading.find("\n", end)) >= 0 else len(reading)
+            line = reading[reading.rfind("\n", 0, start) + 1 : stop]
+            if not (_brackets_pair_off(asked.old) and _brackets_pair_off(line)):
+                raise Refused(
+                    f"A bracket has no partner in “{shortened(reading[start:end])}”. Quote it with its marks."
+                )
+        inner = re.finditer(r"(?<=[^*])\*+(?=[^*])", "" if "*" in asked.old else reading[start:end])
+        yield Match(start, end, new, (*unseen, *(start + stars.start() for stars in inner)))
 
 
 def matches_in(reading: str, asked: Asked) -> list[Match]:
-    """An exact match is preferred, but for replace_all, which takes both kinds. Raises Refused if there is no match."""
-    found = [Match(*match.span(), asked.new) for match in re.finditer(re.escape(asked.old), reading)]
+    """Each place that is old_string or reads as it. Raises Refused if there is none."""
     masked = quoting.accepted(reading)
+    exact = (Match(*match.span(), asked.new) for match in quoting.apart(re.escape(asked.old), reading))
+    found = [*itertools.islice(exact, MOST_PLACES + 1)]
     live = [match for match in found if masked[match.start : match.end].strip(quoting.MARK)]
-    if asked.everywhere or not live:
+    if not live or re.search(r"\w", asked.old):  # a sign by itself means that very sign
+        others = [*itertools.islice(_as_read(reading, masked, asked), MOST_PLACES + 1)]
+        if "*" not in asked.old and EMPHASIS.search(asked.new):  # the new stars must fit in with those around them
+            found, others = others, found
+            live = found
         taken = {at for match in live for at in range(match.start, match.end)}
-        others = itertools.islice(quoting.places(reading, masked, asked.old, asked.new), MOST_PLACES + 1)
-        found += [Match(start, end, new) for start, end, new in others if taken.isdisjoint(range(start, end))]
+        found += [match for match in others if taken.isdisjoint(range(match.start, match.end))]
     if not found:
         raise _not_found(reading, asked.old)
     if len(found) > MOST_PLACES:
@@ -79,10 +104,24 @@ def matches_in(reading: str, asked: Asked) -> list[Match]:
 def chosen(places: Places, matches: list[Match], asked: Asked) -> list[Match]:
     """A quotation in a comment, or deleted text, does not count while the words are also in the document itself."""
 
+    def is_misread(match: Match) -> bool:
+        """The reading alone cannot tell the document's own brackets and stars from those of marks."""
+        reading, unseen = places.reading, {*match.unseen}
+        if asked.everywhere and reading[match.end - 1] == "[" and places.between(match.end - 1, match.end) == [None]:
+            return True
+        return bool(unseen) and any(
+            atoms[0].is_deleted != (at in unseen)
+            for at, atoms in enumerate(places.between(match.start, match.end), match.start)
+            if atoms and not reading[at].isspace()
+        )
+
     def is_live(match: Match) -> bool:
         own = (atom for atoms in places.between(match.start, match.end) for atom in atoms or ())
         return any(not atom.is_deleted for atom in own) or places.empty_cell(match.start, match.end) is not None
 
+    matches = [match for match in matches if not is_misread(match)]
+    if not matches:
+        raise _not_found(places.reading, asked.old)
     live = [*filter(is_live, matches)] or matches
     if len(live) > 1 and not asked.everywhere:
         raise Refused(f"old_string occurs {len(live)} times. Include more of its surroundings, or set replace_all.")
