@@ -54,13 +54,18 @@ def _planned(
     return places, matches, planning.steps_for(places, matches)
 
 
-def _refuse_stray_stars(steps: Sequence[Step], new: str, places: int) -> None:
-    """Stars that are emphasis in `new` by itself may not be once they are next to the document's own."""
-    typed = new.count("*") - sum(2 * (span[1] or span[2]).count("*") for span in EMPHASIS.finditer(new))
+def _typed_stars(text: str) -> int:
+    return text.count("*") - sum(2 * (span[1] or span[2]).count("*") for span in EMPHASIS.finditer(text))
+
+
+def _refuse_stray_stars(steps: Sequence[Step], asked: Asked, places: int) -> None:
+    """Stars that are emphasis in the new text by itself may not be once they are next to the document's own."""
     changes = [step for step in steps if isinstance(step, Replace)]
     added = sum(words.text.count("*") for step in changes for words in step.added)
-    if added - sum(atom.char == "*" for step in changes for atom in step.removed) > typed * places:
+    if added - sum(atom.char == "*" for step in changes for atom in step.removed) > _typed_stars(asked.new) * places:
         raise Refused("Its stars would be typed as text there. Give the emphasis around it whole, with its stars.")
+    if _typed_stars(asked.old) and len(EMPHASIS.findall(asked.new)) > len(EMPHASIS.findall(asked.old)):
+        raise Refused("New emphasis cannot be told from the stars in old_string. Add it by an edit without those.")
 
 
 def _wanted(document: Document, steps: Sequence[Step]) -> dict[Element, str]:
@@ -113,7 +118,7 @@ def edit(data: bytes, reading: bytes, asked: Asked) -> Edited:
     if isinstance(document, slides.Deck) and len(matches) == 1:
         matches[0], first_notes = notes.taken_from(shown, matches[0])
     places, matches, steps = _planned(document, shown, matches, asked)
-    _refuse_stray_stars(steps, asked.new, len(matches))
+    _refuse_stray_stars(steps, asked, len(matches))
     steps = document.with_twins(steps)
     named = [atom for atoms in places.between(*matches[0][:2]) for atom in atoms or ()]
     if not steps and not first_notes and asked.old != asked.new:

@@ -127,3 +127,15 @@ def test_deleted_words_after_a_deleted_bracket_are_not_read():
 def test_a_bracket_that_could_be_taken_for_a_marks_must_be_quoted_with_the_marks(start, old, new):
     with pytest.raises(Refused, match="with its marks"):
         edit(contract(p(f"{start}in ", theirs("ins", "[30 days]"), " from now")), old, new)
+
+
+@pytest.mark.parametrize(
+    ("line", "old", "new"),
+    [
+        (p("Q a*b[***] Z"), "a*b[***]", "**NEW**"),
+        (p("Q ", theirs("del", ".", BOLD), "5*6 ", theirs("del", "x "), "the Z"), "Q 5*6 the", "Q 5*6 **NEW**"),
+    ],
+)
+def test_new_emphasis_never_takes_the_documents_own_stars_for_its_marks(line, old, new):
+    with pytest.raises(Refused, match="cannot be told from the stars"):
+        edit(contract(line), old, new)
