@@ -12,6 +12,7 @@ from pptx.util import Inches
 
 from agent.compute.export import look
 from agent.compute.export.deck import Area, Room
+from agent.compute.export.slide_contrast import Backdrop
 from agent.compute.export.template import Template, remove
 from agent.errors import Refused
 from agent.text.lines import one_line, shortened
@@ -81,6 +82,27 @@ class Holder:
     def grows(self) -> bool:
         """With its text, so its own height is only that of the prompt."""
         return any(own.xpath("p:txBody/a:bodyPr/a:spAutoFit") for own in self._shapes)
+
+    def better_colour(self, backdrop: Backdrop, level: int = 0) -> str | None:
+        """None, too, if it has a background of its own."""
+        fill = self.inherited("defRPr solidFill", "defRPr gradFill", level=level)
+        grounds = "p:spPr/a:solidFill | p:spPr/a:gradFill | p:spPr/a:blipFill | p:style/a:fillRef[@idx != '0']"
+        if fill is None or self.area is None or any(own.xpath(grounds) for own in self._shapes):
+            return None
+        return backdrop.better(fill, self.area)
+
+    def recolour(self, colour: str, level: int) -> None:
+        text = self.shape.element.get_or_add_txBody()
+        if (style := text.find(qn("a:lstStyle"))) is None:
+            text.insert(1, style := xml("<a:lstStyle/>"))
+            self._styles.insert(0, style)
+        if (own := style.find(tag := qn(f"a:lvl{level + 1}pPr"))) is None:
+            style.insert(
+                sum(one.tag < tag and one.tag != qn("a:extLst") for one in style), own := style.makeelement(tag)
+            )
+        if (letters := own.find(qn("a:defRPr"))) is None:
+            own.insert(len(own) - len(own.findall(qn("a:extLst"))), letters := xml("<a:defRPr/>"))
+        letters.get_or_change_to_solidFill()[:] = [xml(f'<a:srgbClr val="{colour}"/>')]
 
     def has_a_bullet(self, level: int) -> bool:
         bullet = self.inherited("buNone", "buChar", "buBlip", "buAutoNum", level=level)
@@ -205,6 +227,22 @@ def _flatten_gradients(page: Any) -> None:
             fill.getparent().replace(fill, solid)
 
 
+def _make_legible(design: Design) -> None:
+    size, changed = (design.presentation.slide_width / _INCH, design.presentation.slide_height / _INCH), False
+    for layout in dict.fromkeys((design.cover, design.with_text, design.without_text)):
+        backdrop, body = Backdrop(layout.page, *size), design.with_text.body
+        if layout is design.without_text is not design.with_text and body and body.better_colour(backdrop):
+            design.without_text = design.with_text  # tables and captions have the body's colour
+            continue
+        for holder in filter(None, (layout.title, layout.subtitle, layout.body)):
+            for level in range(9 if holder is body else 1):
+                if colour := holder.better_colour(backdrop, level):
+                    holder.recolour(colour, level)
+                    changed = True
+    if changed:
+        design.notices.append("Text that could not be read on the template's background is black or white instead.")
+
+
 def of_a_team(data: bytes) -> Design:
     template = Template(data, ".pptx")
     package, slides = template.package, template.package.related(template.main, "slide")
@@ -222,6 +260,7 @@ def of_a_team(data: bytes) -> Design:
         for page in (master, *master.slide_layouts):
             _flatten_gradients(page.element)
     design = _design(presentation, sorted(presentation.slide_masters, key=lambda m: -used[m.part.partname[1:].lower()]))
+    _make_legible(design)
     if any(next(package.xml(slide).iter(qn("p:pic"), qn("p:bg")), None) is not None for slide in slides):
         design.notices.append("Pictures and backgrounds on the template's slides are left out. Its layouts' stay.")
     footers = (edge for edge in design.with_text.edges if kind_of(edge.shape) == "ftr")
