@@ -213,6 +213,10 @@ class _Reader:
                     f"Line {self._numbers[at]} has more cells than its table has columns. Write a | in a cell as \\|."
                 )
         rows = [[[*map(self._in_a_cell, self._spans(cell))] for cell in row.children] for row in found]
+        for row, cells in zip(found, rows, strict=True):
+            if row.map and markdown_comments.OPENING.search(self._lines[row.map[0]]):
+                for cell in (cell for cell in cells if any("<!--" in s.text and not s.code for s in cell)):
+                    self._tell("A comment must end in its cell, so these are printed", plain(cell))
         columns = [[plain(cell) for cell in column] for column in zip(*rows, strict=True)]
         aligns = [
             str(head.attrs.get("style", "")).partition(":")[2]

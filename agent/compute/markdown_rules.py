@@ -40,8 +40,9 @@ _PLACEHOLDER = re.compile(r"[A-Za-z]{4,}")  # as in $name$
 _ESCAPED = re.compile(r"(?<!\\)\\[-_.*+=]")  # by code that escapes all punctuation, and so brackets too
 _BRACKETED = re.compile(r"\\\((?![^\W\d]\\\))[^\\^_=<>+*(]*\\\)")  # \(500\) may be a formula, or an escaped (500)
 _ENDLESS_LABEL = re.compile(r"\[\^[^\] \n]{200}")
+_PILED_UP = re.compile(r"[!^]?\[(?:[^][]{0,200}+\[){8}")  # the parser would search from each for its end
 # A pattern, as ^[A-Z]+ is, or a power. An inline footnote has a word.
-_NO_FOOTNOTE = re.compile(r"\^(?=\[(?:[^\]\n]{0,80}\][+{$\[]|(?:(?![A-Za-z]{3})[!-\\^-~]){0,80}\]))")
+_NO_FOOTNOTE = re.compile(r"\^(?=\[(?:[^\]\n]{0,80}\](?:[+{]|\$(?!\d)|\[(?!\^))|(?:(?![A-Za-z]{3})[!-\\^-~]){0,80}\]))")
 _BEGUN_IN_THIS_WORD = re.compile(r"(?<![\w*)%])(\*+)[^\W\d_][^\s*]*\Z")
 _TIMES = re.compile(r"(?<=[A-Za-z\d)%])\*(?=[A-Za-z\d($€£]|[-.]\d)|(?<=\d)\*\*(?=\d)|(?<=\w\^)\*")
 
@@ -130,8 +131,9 @@ def _times(state: StateInline, silent: bool) -> bool:
 
 
 def _no_citation(state: StateInline, silent: bool) -> bool:
-    """Keeps from the footnotes' rules what only looks like a footnote, and labels that would take them too long."""
-    if not any(pattern.match(state.src, state.pos, state.posMax) for pattern in (_ENDLESS_LABEL, _NO_FOOTNOTE)):
+    """Keeps from the rules for links and footnotes what only looks like one, and what would take them too long."""
+    patterns = (_PILED_UP, _ENDLESS_LABEL, _NO_FOOTNOTE)
+    if not any(pattern.match(state.src, state.pos, state.posMax) for pattern in patterns):
         return False
     if not silent:
         state.pending += state.src[state.pos]
@@ -160,5 +162,5 @@ def parser() -> MarkdownIt:
     made.block.ruler.before("table", "displayed", _displayed, {"alt": ["paragraph"]})
     for name, rule in {"formula": _formula, "times": _times, "tag": _tag}.items():
         made.inline.ruler.before("escape", name, rule)
-    made.inline.ruler.before("footnote_inline", "no_citation", _no_citation)
+    made.inline.ruler.before("link", "no_citation", _no_citation)
     return made

@@ -86,10 +86,13 @@ async def _told(call: CommandCall, rebuilt: list[_Rebuilt]) -> tuple[list[str], 
     return excerpts, lines
 
 
-def _left_alone(path: str, behind: NotUpdated) -> str:
+async def _left_alone(call: CommandCall, path: str, behind: NotUpdated) -> str:
     file, because, is_of_a_series = behind
+    details = await call.stores.recipes.details(call.thread, file.recipe)
     if is_of_a_series:
         how = "it is the record of an earlier input"
+    elif details and details.job.template:
+        how = f"its template {code(details.job.template)}, or another input, was in turn made from it"
     elif file.recipe:
         how = "code has added to it or changed it in place, or no longer writes it"
     else:
@@ -165,11 +168,12 @@ async def rebuild(call: CommandCall) -> Answer:
     lines += [f"- {code(name)} keeps its old version. {plain(' '.join(why.split())[:400])}" for name, why in failures]
     told = {*after.out_of_date, *work.problems, *(file.new.path for file in rebuilt)}
     concerned = {path, *(file.new.path for file in rebuilt)}
-    lines += [
-        _left_alone(name, why)
+    alone = [
+        name
         for name, why in behind.items()
         if name not in told and (path in (None, name) or concerned & {why.file.path, why.because.path})
-    ][:_MOST_LISTED]
+    ]
+    lines += [await _left_alone(call, name, behind[name]) for name in alone[:_MOST_LISTED]]
     lines += await _used_as_they_came(call, after, rebuilt)
     jobs = await stores.recipes.details_of(file.new for file in rebuilt)
     lines += [f"- **Check this:** {plain(warning)}" for job in jobs for warning in job.remarks.warnings][:_MOST_LISTED]

@@ -87,9 +87,9 @@ class Holder:
         """None, too, if it has a background of its own."""
         fill = self.inherited("defRPr solidFill", "defRPr gradFill", level=level)
         grounds = "p:spPr/a:solidFill | p:spPr/a:gradFill | p:spPr/a:blipFill | p:style/a:fillRef[@idx != '0']"
-        if fill is None or self.area is None or any(own.xpath(grounds) for own in self._shapes):
+        if self.area is None or any(own.xpath(grounds) for own in self._shapes):
             return None
-        return backdrop.better(fill, self.area)
+        return backdrop.better(xml('<a:schemeClr val="tx1"/>') if fill is None else fill, self.area)
 
     def recolour(self, colour: str, level: int) -> None:
         text = self.shape.element.get_or_add_txBody()

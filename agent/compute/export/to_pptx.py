@@ -95,6 +95,7 @@ class _Writer:
 
     def _text(self, frame: Any, paragraphs: list[Paragraph], points: float, holder: Holder | None, like: Any) -> None:
         frame.word_wrap, counting = True, dict[int, tuple[int, int]]()  # by depth: where it began, and the next number
+        digits = max((len(str(item.marker)) for item in paragraphs), default=1)
         for number, item in enumerate(paragraphs):
             paragraph = frame.add_paragraph() if number else frame.paragraphs[0]
             paragraph.level = level = min(max(item.depth - 1, 0), 8)
@@ -116,12 +117,14 @@ class _Writer:
                 shape.append(xml('<a:buFont typeface="Arial"/>'))
                 marker = f'<a:buChar char="{item.marker}"/>'
             if marker:
-                hanging = max(points * 1.4 / 72, deck.INDENT) if item.marker else 0
+                ems = 0.8 + 0.6 * (digits if isinstance(item.marker, int) else 1)
+                hanging = max(points * ems / 72, deck.INDENT) if item.marker else 0
                 shape.set("marL", str(Inches(deck.INDENT * (min(item.depth, 9) - bool(item.marker)) + hanging)))
                 shape.set("indent", str(-Inches(hanging)))
                 shape.append(xml(marker))
             _direct(paragraph, item.from_right, holder, level)
-            inherits = holder and not item.points and holder.points(level) <= points
+            is_stated = holder and holder.setting("defRPr", "sz", level=level)  # if not, each program has its own size
+            inherits = holder and is_stated and not item.points and holder.points(level) <= points
             self._fill(paragraph, item.spans, item.from_right, None if inherits else item.points or points, like)
 
     def _table(self, shapes: Any, box: Box, block: Block) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from docx.oxml.ns import qn
 
+from agent.compute.export.template import remove
 from agent.compute.export.word_xml import element, every, found, is_on, twips, value
 
 _EMUS = 635  # in a twentieth of a point
@@ -70,6 +71,17 @@ def _keep_text_off(item: Any) -> None:
             shape.append(shape.makeelement(_OLD_WRAP, type="topAndBottom"))
 
 
+def _strip_hidden_words(item: Any) -> None:
+    """Its description, file name and link, which may tell of a person or of a folder."""
+    remove(item.iter(qn("a:hlinkClick"), qn("a:hlinkHover")))
+    for part in item.iter("{*}docPr", "{*}cNvPr", f"{_VML}*"):
+        for key in list(part.attrib):
+            if key.rpartition("}")[2] in ("descr", "title", "alt", "href"):
+                del part.attrib[key]
+        if "name" in part.attrib:
+            part.set("name", "Logo")
+
+
 def _edge(anchor: Any, page: Any) -> str:
     """The margin that it reaches into, top or bottom, if it is fixed to the page and not to the text."""
     if (position := anchor.find(qn("wp:positionV"))) is None:
@@ -108,6 +120,8 @@ def letterhead(body: Any, page: Any) -> list[Any]:
                 _keep_text_off(item)
     if not (kept := kept + (leading if len(leading) <= _MOST_LOGOS else [])):
         return []
+    for item in kept:
+        _strip_hidden_words(item)
     side = value(next(kept[-1].iterancestors(qn("w:p"))), "pPr/jc")
     spacing = element("w:spacing", line=240, lineRule="auto")  # an exact height would cut a picture off
     properties = element("w:pPr", spacing, bool(side) and element("w:jc", val=side))

@@ -70,3 +70,33 @@ def test_a_displayed_formula_may_have_empty_lines():
 
 def test_tex_among_prices_is_named():
     assert r"\times" in " ".join(markdown.parse(r"Total = $1,200 \times 12 = $14,400").notices)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "| x | y <!-- SECRET <!-- more --> |\n| r | s |",
+        "x | y <!-- SECRET\nmore -->\nr | s",
+        "| x | y |\n<!-- SECRET -->\n<!-- more -->\n| r | s |",
+        "x | y\n<!-- SECRET -->\nr | s",
+    ],
+)
+def test_a_table_is_whole_without_its_comments(rows):
+    (table,) = [block for block in markdown.parse(f"a | b\n--|--\n{rows}").blocks if block.kind != "comment"]
+    assert [[text_of(cell) for cell in row] for row in table.rows[1:]] == [["x", "y"], ["r", "s"]]
+
+
+@pytest.mark.parametrize(("cell", "is_told"), [("<!-- x", True), (r"\<!-- x", False), ("`<!--`", False)])
+def test_the_model_is_told_of_a_comments_opening_that_is_printed(cell, is_told):
+    assert bool(markdown.parse(f"| a | b |\n|--|--|\n| {cell} | y --> |").notices) is is_told
+
+
+@pytest.mark.parametrize("following", ["[^1]", "$5"])
+def test_an_inline_footnote_may_touch_a_mark_or_a_price(following):
+    assert text_of(markdown.parse(f"Paid^[net of tax]{following}").notes[0][0]) == "net of tax"
+
+
+def test_brackets_that_are_never_closed_are_text():
+    typed = "^[![[" * 30
+    (block,) = markdown.parse(f"{typed} [a](https://example.com)").blocks
+    assert (text_of(block.spans), block.spans[-1].link) == (f"{typed} a", "https://example.com")

@@ -2,6 +2,8 @@
 
 import docx
 import pytest
+from docx.opc.constants import RELATIONSHIP_TYPE
+from docx.oxml.ns import qn
 from docx.shared import Inches
 
 from agent.compute.export.word_xml import element, text
@@ -103,3 +105,14 @@ def test_a_text_box_in_the_margin_may_hold_an_address_so_it_goes():
     box = element("w:txbxContent", element("w:p", element("w:r", text("w:t", "SAMPLE"))))
     floated((document := docx.Document()).add_paragraph(), 0.4).append(box)
     assert "SAMPLE" not in exported(document).printed
+
+
+def test_a_logo_comes_without_the_words_and_the_link_that_nobody_sees():
+    drawing = (document := docx.Document()).add_picture(picture("red"))._inline
+    for about in drawing.xpath(".//wp:docPr | .//pic:cNvPr"):
+        about.attrib.update({"descr": "SAMPLE", "title": "SAMPLE", "name": "SAMPLE.png"})
+    drawing.docPr.append(link := element("a:hlinkClick"))
+    link.set(qn("r:id"), document.part.relate_to("https://example.com/SAMPLE", RELATIONSHIP_TYPE.HYPERLINK, True))
+    made = exported(document)
+    assert has_it(made)
+    assert [name for name, data in made.parts.items() if b"SAMPLE" in data] == []

@@ -39,6 +39,12 @@ def test_black_text_on_a_black_background_is_made_white():
     assert "could not be read" in made.notice
 
 
+def test_text_without_a_stated_colour_is_the_themes():
+    on((deck := pptx.Presentation()).slide_master, filled("101010"))
+    template = saved(deck, (b'<a:solidFill><a:schemeClr val="tx1"/></a:solidFill>', b""))
+    assert colours(Exported(DECK, "pptx", template), 1) == ["FFFFFF"] * 2
+
+
 def test_text_on_a_dark_picture_is_made_white():
     master = (deck := pptx.Presentation()).slide_master
     blip = next(on(master, "<a:blipFill><a:blip/></a:blipFill>").iter(qn("a:blip")))
@@ -77,3 +83,15 @@ def test_the_master_of_most_sample_slides_is_taken(firsts, seconds, expected):
     for used in [deck.slide_layouts[1]] * firsts + [layout] * seconds:
         deck.slides.add_slide(used)
     assert pptx.Presentation(Exported("## A\n\na", "pptx", saved(deck)).file).slides[0].slide_layout.name == expected
+
+
+def test_text_is_given_its_size_if_the_template_states_none():
+    deck = pptx.Presentation()
+    for letters in deck.slide_master.element.xpath("//p:bodyStyle//a:defRPr"):
+        del letters.attrib["sz"]
+    assert Exported("1. a", "pptx", saved(deck)).on_slide(1, "//a:r/a:rPr/@sz") == ["1800"]
+
+
+def test_a_list_has_room_for_its_longest_number():
+    short, long = (Exported(f"{first}. a\n1. b", "pptx").on_slide(1, "//a:pPr/@indent") for first in (1, 9))
+    assert int(long[0]) == int(long[1]) < int(short[0])

@@ -9,6 +9,7 @@ import pytest
 from docx.enum.section import WD_SECTION
 from docx.shared import Inches
 from PIL import Image
+from pptx.dml.color import RGBColor
 
 from agent.compute import inputs
 from agent.compute.export.word_xml import element, text
@@ -72,6 +73,12 @@ def house_deck():
 
 def potx():
     return saved(house_deck(), (b"presentation.main", b"template.main"))
+
+
+def dark_deck():
+    (fill := (deck := house_deck()).slide_master.background.fill).solid()
+    fill.fore_color.rgb = RGBColor(0, 0, 40)
+    return deck
 
 
 def test_a_letter_has_the_templates_page_headers_and_logo():
@@ -181,7 +188,7 @@ def test_text_stays_within_a_narrower_templates_body():
 
 
 def test_tables_and_footnotes_take_the_bodys_colour_on_a_dark_template():
-    template = saved(house_deck(), (b'<a:schemeClr val="tx1"/>', b'<a:srgbClr val="FFFFEE"/>'))
+    template = saved(dark_deck(), (b'<a:schemeClr val="tx1"/>', b'<a:srgbClr val="FFFFEE"/>'))
     made = Exported("| a[^1] |\n|---|\n\n[^1]: b", "pptx", template)
     assert made.on_slide(1, "//a:r[not(.//a:srgbClr/@val = 'FFFFEE')]") == []
 
@@ -189,7 +196,7 @@ def test_tables_and_footnotes_take_the_bodys_colour_on_a_dark_template():
 def test_text_coloured_by_a_flat_gradient_has_that_colour_everywhere():
     stops = b"".join(b'<a:gs pos="%d"><a:srgbClr val="FFFFEE"/></a:gs>' % at for at in (0, 86000))
     gradient = b"<a:gradFill><a:gsLst>%b</a:gsLst></a:gradFill>" % stops
-    template = saved(house_deck(), (b'<a:solidFill><a:schemeClr val="tx1"/></a:solidFill>', gradient))
+    template = saved(dark_deck(), (b'<a:solidFill><a:schemeClr val="tx1"/></a:solidFill>', gradient))
     made = Exported("| a |\n|---|", "pptx", template)
     assert made.on_slide(1, "//a:r/a:rPr/a:solidFill/*/@val") == ["FFFFEE"]
     assert made.find("//a:defRPr/a:gradFill", "ppt/slideMasters/slideMaster1.xml") == []
@@ -246,3 +253,15 @@ async def test_the_template_is_an_input_that_a_rebuild_follows(world):
     assert await thread.answer() == "Reread."
     page = docx.Document(io.BytesIO(await download(world, thread, "a.docx"))).sections[0]
     assert page.first_page_header.paragraphs[0].text == "Apex"
+
+
+async def test_a_rebuild_says_that_two_results_are_each_others_template(world):
+    steps = [("a.docx", None), ("b.docx", "a.docx"), ("a.docx", "b.docx")]
+    thread, _ = await results(
+        world,
+        write("a.md", "old"),
+        *(call("export_document", source_path="a.md", file_path=name, template=house) for name, house in steps),
+        call("edit_file", file_path="a.md", old_string="old", new_string="new"),
+    )
+    told = await world.alice.asks("!rebuild", thread)
+    assert "`b.docx` is left alone: its template `a.docx`, or another input, was in turn made from it" in told
