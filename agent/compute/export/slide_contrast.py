@@ -50,6 +50,7 @@ class Backdrop:
             for ground in owner.element.xpath("p:cSld/p:bg/*"):
                 is_plain = ground.get("idx") == "1001"  # the theme's other backgrounds are shaded or have a picture
                 self._paint(Area(0, 0, width, height), ground if is_plain else _fill_of(ground), owner.part)
+        self._background = self._picture.copy()
         for owner in (page,) if page.element.get("showMasterSp") in ("0", "false") else (master, page):
             for shape in owner.shapes:
                 if not shape.is_placeholder and shape.width and shape.height:
@@ -106,6 +107,9 @@ class Backdrop:
 
     def _draw(self, shape: Any, area: Area, part: Any) -> None:
         if shape.tag == qn("p:cxnSp"):
+            return
+        if shape.get("useBgFill") in ("1", "true"):
+            self._picture.paste(self._background.crop(box := self._box(area)), box)
             return
         fills = shape.xpath("p:blipFill") or [_fill_of(shape.find(qn("p:spPr")))]
         fill = next(iter(shape.xpath("p:style/a:fillRef[@idx != '0']")), None) if fills[0] is None else fills[0]

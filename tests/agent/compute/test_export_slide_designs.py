@@ -95,3 +95,11 @@ def test_text_is_given_its_size_if_the_template_states_none():
 def test_a_list_has_room_for_its_longest_number():
     short, long = (Exported(f"{first}. a\n1. b", "pptx").on_slide(1, "//a:pPr/@indent") for first in (1, 9))
     assert int(long[0]) == int(long[1]) < int(short[0])
+
+
+def test_a_shape_that_shows_the_background_is_not_taken_for_its_own_colour():
+    master = (deck := pptx.Presentation()).slide_master
+    frame = master.shapes._spTree.add_autoshape(99, "Frame", "rect", 0, 0, deck.slide_width, deck.slide_height)
+    frame.xpath("p:style/a:fillRef/*")[0].set("val", "tx1")
+    frame.set("useBgFill", "1")
+    assert colours(Exported(DECK, "pptx", saved(deck)), 1) == []
