@@ -34,7 +34,8 @@ _PROSE = re.compile(
 _WORDS = re.compile(r"[^\W\d_]{2}\s+[^\W\d_]{2}")
 # What lies between two signs of money, as in "($) or ($)", "$5-$" or "$7, 5$".
 _BETWEEN_PRICES = re.compile(
-    r"\A[)\],.;:/*]|[(\[,/–—→←×÷≈<_]\Z|(?<![_^])[-+*=~]\Z|\A\d[\d.,]*[\s,;–-]*\s[\d.,]+\Z|\A\d.*US\Z"
+    r"\A[)\],.;:/*]|[(\[,/–—→←×÷≈<_]\Z|(?<![_^])[-+*=~]\Z"
+    r"|\A\d[\d.,]*(?:[kKmMB]|bn)?[\s,;–-]*\s[\d.,]+\Z|\A\d.*US\Z"
 )
 _PLACEHOLDER = re.compile(r"[A-Za-z]{4,}")  # as in $name$
 _ESCAPED = re.compile(r"(?<!\\)\\[-_.*+=]")  # by code that escapes all punctuation, and so brackets too

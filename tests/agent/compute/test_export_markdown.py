@@ -109,6 +109,7 @@ def test_a_footnote_longer_than_a_slide_goes_on_to_the_next():
         "$5 here, or 6$ there",
         "Price ($) and cost ($)",
         "$5/$6",
+        "$10k, 5$",
         "$HOME/$USER",
         "=$A$1+$B$2",
         "rated $$ or $$$",
