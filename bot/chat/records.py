@@ -146,6 +146,7 @@ class Draft:
     choices: tuple[Button, ...] = ()
     failed: bool = False
     waits: bool = False  # for a decision on a call
+    in_channel: bool = False  # it shows in the channel too
 
 
 @dataclass(frozen=True)
