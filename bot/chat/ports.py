@@ -125,6 +125,9 @@ class Adapter(Protocol):
 
     def reply(self, message: Message, memo: ReplyMemo) -> Reply: ...
 
+    async def why_not_in_channel(self, asked: Message) -> str:
+        """Why a reply to this speaker could not show in its thread's channel too. Nothing if it could."""
+
     async def describe(self, message: Message) -> Message:
         """The message with its speaker's name and zone, its link, and text that reads plainly."""
 

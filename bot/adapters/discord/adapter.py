@@ -8,7 +8,7 @@ from typing import Any
 
 import discord
 
-from bot.adapters.discord import rereading, views
+from bot.adapters.discord import copies, rereading, views
 from bot.adapters.discord.api import UNKNOWN_CHANNEL, DiscordSaysNo, as_file, id_of, snowflake, sorted_errors
 from bot.adapters.discord.directory import DiscordDirectory
 from bot.adapters.discord.reply import DiscordReply
@@ -47,6 +47,9 @@ class DiscordAdapter:
     def reply(self, message: Message, memo: ReplyMemo) -> Reply:
         return DiscordReply(self._servers, message, memo)
 
+    async def why_not_in_channel(self, asked: Message) -> str:
+        return await copies.why_not(self._servers, asked)
+
     async def describe(self, message: Message) -> Message:
         if message.speaker:
             return message
@@ -79,7 +82,9 @@ class DiscordAdapter:
         return [*([] if after else await self._servers.first_of(channel)), *await self._read(channel, after)]
 
     async def reread(self, thread: str, home: str, held: Mapping[str, str]) -> History:
-        return await rereading.reread(self._servers, thread, home, held)
+        history = await rereading.reread(self._servers, thread, home, held)
+        await copies.delete_those_of(self._servers, id_of(thread), [*map(int, history.deleted)])
+        return history
 
     async def channels(self) -> dict[str, float]:
         found = {}

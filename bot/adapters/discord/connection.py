@@ -11,7 +11,7 @@ import aiohttp
 import discord
 from aiohttp import web
 
-from bot.adapters.discord import views
+from bot.adapters.discord import copies, views
 from bot.adapters.discord.adapter import DiscordAdapter
 from bot.adapters.discord.admission import Admission
 from bot.adapters.discord.api import client_options, intents, key, point_at, sorted_errors
@@ -138,12 +138,18 @@ class _Client(discord.Client):
 
     async def on_raw_message_delete(self, event: discord.RawMessageDeleteEvent) -> None:
         await self._deleted(event.channel_id, event.message_id)
+        await self._delete_the_copies(event.channel_id, {event.message_id})
         await self._look_at_the_replies(event.channel_id, {event.message_id})
 
     async def on_raw_bulk_message_delete(self, event: discord.RawBulkMessageDeleteEvent) -> None:
         for message_id in event.message_ids:
             await self._deleted(event.channel_id, message_id)
+        await self._delete_the_copies(event.channel_id, event.message_ids)
         await self._look_at_the_replies(event.channel_id, event.message_ids)
+
+    async def _delete_the_copies(self, channel_id: int, deleted: Collection[int]) -> None:
+        if await self._host.has_joined(key(channel_id)):
+            await copies.delete_those_of(self.servers, channel_id, deleted)
 
     async def on_raw_thread_delete(self, event: discord.RawThreadDeleteEvent) -> None:
         await self._listening.wait()

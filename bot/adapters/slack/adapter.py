@@ -65,6 +65,10 @@ class SlackAdapter:
     def reply(self, message: Message, memo: ReplyMemo) -> Reply:
         return SlackReply(self._sessions, self._workspace, message, memo, self._no_streams)
 
+    async def why_not_in_channel(self, asked: Message) -> str:
+        """A thread has its channel's readers, and Slack tells of a limit on posting only by refusing a post."""
+        return ""
+
     async def describe(self, message: Message) -> Message:
         if content.awaits_a_preview(message):
             # Slack adds a linked message in an edit of its own. The recorder sees that, and reads this one again.
