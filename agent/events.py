@@ -141,6 +141,7 @@ class Planned:
     starts: str = ""  # the rule's first time, with its zone
     source: str = ""
     source_id: str = ""
+    in_channel: bool = False  # its reports show in the channel too
 
 
 class Agenda(Protocol):
@@ -148,6 +149,9 @@ class Agenda(Protocol):
 
     async def add(self, planned: Planned, cause: str, by: Entry | None = None) -> int:
         """`by` is a request of the person whom it is for, if that is not the asker. Returns its number."""
+
+    async def remarks_on(self, number: int) -> list[str]:
+        """What the model should know of one that it has set: where it reports, and what it may duplicate."""
 
     async def app_named(self, name: str) -> tuple[str, list[str]]:
         """The id of the app that has lately posted here under that name, if any, and the names of all that have."""
@@ -182,6 +186,7 @@ class Turn:
     resting: Callable[[], AbstractAsyncContextManager[None]]  # entered for each pause in one
     agenda: Agenda
     scheduled: Sequence[tuple[int, str]]  # a line on each thing that is, with the turn that set it
+    scheduled_nearby: Sequence[tuple[int, str]]  # the same for the channel's other threads, oldest first
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from agent.store.notes import Note
 from agent.text.lines import head
 from agent.text.tokens import tokens
 
-_NOTES_TOKENS, _EARLIER_TOKENS = 6000, 1500
+_NOTES_TOKENS, _EARLIER_TOKENS, _NEARBY_TOKENS = 6000, 1500, 800
 
 
 def _quoted(text: str) -> str:
@@ -29,6 +29,12 @@ def _quoted(text: str) -> str:
 
 def _of_a_note(note: Note) -> str:
     return prompts.NOTE.format(id=note.id, author=_quoted(note.author[:40]), text=_quoted(note.text))
+
+
+def _nearby(scheduled: Sequence[tuple[int, str]], room: float) -> list[tuple[int, str]]:
+    """The oldest are kept, and the rest are not counted, so that a new one changes no earlier line."""
+    shown = fitting([prompts.NEARBY.format(what=prompts.material(head(what, room))) for _, what in scheduled], room)
+    return [(turn, text) for (turn, _), text in zip(scheduled, [*shown, prompts.MORE_NEARBY], strict=False)]
 
 
 def _lines(run: Run) -> list[tuple[int, str]]:
@@ -40,6 +46,7 @@ def _lines(run: Run) -> list[tuple[int, str]]:
         lines.insert(0, (0, prompts.MORE_NOTES.format(count=len(notes) - len(shown))))
     if not run.is_subagent:
         lines += [(turn, prompts.SCHEDULED.format(what=head(what, window / 40))) for turn, what in run.turn.scheduled]
+        lines += _nearby(run.turn.scheduled_nearby, min(window / 30, _NEARBY_TOKENS))
     if run.turn.earlier and not run.is_subagent:
         room = min(window / 6, _EARLIER_TOKENS)
         said = [f"{e.speaker}, {e.when} {e.link}: {preview(e.text, room / 3)}" for e in run.turn.earlier[::-1]]

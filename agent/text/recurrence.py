@@ -1,5 +1,6 @@
 """When a routine runs: an iCalendar RRULE, by the clock on its owner's wall. A rule may take long, so use a child."""
 
+import calendar
 import itertools
 import re
 from collections.abc import Iterator
@@ -31,6 +32,36 @@ def spelled(moment: datetime) -> str:
     return moment.isoformat(timespec="seconds")
 
 
+def _parts(rule: str) -> dict[str, str]:
+    return {name: value for name, _, value in (part.partition("=") for part in rule.split(";"))}
+
+
+def late_days(rule: str, starts: str) -> list[int]:
+    """Its days of the month, if some month lacks one. A rule that picks among its days, as by weekday, has none."""
+    parts = _parts(rule)
+    picks = parts.keys() & {"BYDAY", "BYWEEKDAY", "BYSETPOS", "BYYEARDAY", "BYWEEKNO", "BYEASTER"}
+    if picks or parts.get("FREQ") not in ("MONTHLY", "YEARLY"):
+        return []
+    days = [int(day) for day in parts.get("BYMONTHDAY", str(moment_of(starts, "UTC").day)).split(",")]
+    return days if 28 < max(days) <= 31 else []
+
+
+def _with_short_months(rule: str, first: datetime, days: list[int]) -> Iterator[datetime]:
+    """iCalendar skips a month that lacks the day. Here its last day stands in, and counts towards COUNT."""
+    from dateutil.rrule import rrulestr
+
+    def is_meant(moment: datetime) -> bool:
+        last = calendar.monthrange(moment.year, moment.month)[1]
+        return any(moment.day == (min(day, last) if day > 0 else last + 1 + day) for day in days)
+
+    parts = _parts(rule)
+    count = int(parts.pop("COUNT")) if "COUNT" in parts else None
+    if parts["FREQ"] == "YEARLY" and "BYMONTHDAY" not in parts:
+        parts.setdefault("BYMONTH", str(first.month))
+    parts["BYMONTHDAY"] = ",".join(map(str, [*days, -1]))
+    return itertools.islice(filter(is_meant, rrulestr(";".join(map("=".join, parts.items())), dtstart=first)), count)
+
+
 def _occurrences(rule: str, starts: str) -> Iterator[datetime]:
     from dateutil.rrule import rrulestr
 
@@ -43,7 +74,8 @@ def _occurrences(rule: str, starts: str) -> Iterator[datetime]:
         local = datetime.fromisoformat(until[1] + (until[2] or "T235959")).replace(tzinfo=zone)
         return f"UNTIL={local.astimezone(UTC):%Y%m%dT%H%M%SZ}"
 
-    yield from rrulestr(_UNTIL.sub(in_utc, rule), dtstart=first)
+    rule, days = _UNTIL.sub(in_utc, rule), late_days(rule, starts)
+    yield from _with_short_months(rule, first, days) if days else rrulestr(rule, dtstart=first)
 
 
 def tidied(repeat: str) -> str:

@@ -46,20 +46,27 @@ def _told(moment: float, zone: tzinfo) -> str:
     "Setting a follow-up for {when}",
     "Wake yourself in this thread later, with a note on what to do. when is ISO 8601, by default in the asker's time "
     "zone. Name the asker if several people are talking to you.",
-    more="repeat is an RRULE, like FREQ=WEEKLY;BYDAY=MO.",
-    extras=("repeat",),
+    more="repeat is an RRULE, like FREQ=WEEKLY;BYDAY=MO. Set in_channel if asked to post.",
+    extras=("repeat", "in_channel"),
     gate=owners.gate,
     **_TRAITS,
 )
 async def schedule(
-    runtime: Call, when: str, note: str, asker: str | Unsaid = None, repeat: str | Unsaid = None
+    runtime: Call,
+    when: str,
+    note: str,
+    asker: str | Unsaid = None,
+    repeat: str | Unsaid = None,
+    in_channel: bool | Unsaid = None,
 ) -> Result:
     turn, request = runtime.context.turn, await owners.request_of(runtime, asker, note)
     zone = zone_named(request.zone if request else turn.zone)
     due, note = _moment(when, zone, may_be_past=bool(repeat)), _note(note)
     if not repeat:
-        number = await turn.agenda.add(Planned(note, due.timestamp()), cause(runtime), request)
-        return result(runtime, f"Follow-up {number} is set for {_told(due.timestamp(), zone)} {zone}.")
+        planned = Planned(note, due.timestamp(), in_channel=bool(in_channel))
+        number = await turn.agenda.add(planned, cause(runtime), request)
+        said = f"Follow-up {number} is set for {_told(due.timestamp(), zone)} {zone}."
+        return result(runtime, " ".join([said, *await turn.agenda.remarks_on(number)]))
     rule, starts = recurrence.tidied(repeat), recurrence.spelled(due)
     if not (has_a_zone := starts.endswith("]")) and due.utcoffset() == datetime.now(zone).utcoffset():
         raise Refused(f"{zone} has another offset on that day. Give when with no offset, or with a [zone].")
@@ -68,14 +75,16 @@ async def schedule(
         times = await processes.run(check, size=0, seconds=recurrence.SECONDS)
     except TimeoutError:
         raise Refused("No time fits that rule, as far as I can see. Check its parts.") from None
-    number = await turn.agenda.add(Planned(note, times[0], rule, starts), cause(runtime), request)
+    planned = Planned(note, times[0], rule, starts, in_channel=bool(in_channel))
+    number = await turn.agenda.add(planned, cause(runtime), request)
     following = "; ".join(_told(moment, due.tzinfo or zone) for moment in times)
     fixed = (
         ""
         if has_a_zone
         else " To follow daylight saving, unschedule it and set one at, say, 2027-03-05T09:00[Europe/Paris]."
     )
-    return result(runtime, f"Routine {number} is set. It runs next on {following} ({due.tzinfo}).{fixed}")
+    said = f"Routine {number} is set. It runs next on {following} ({due.tzinfo}).{fixed}"
+    return result(runtime, " ".join([said, *await turn.agenda.remarks_on(number)]))
 
 
 @tool(

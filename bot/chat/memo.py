@@ -19,6 +19,7 @@ class Progress:
 
     slots: list[Slot] = field(default_factory=list)
     receipt: str = ""  # encoded, once there is an answer
+    why_not_in_channel: str = ""  # of a report that was to show there too
     # Slack
     may_stream: bool = False  # it is the agent's, and not a command's
     has_status: bool = False  # the session may be showing "processing"
@@ -27,6 +28,7 @@ class Progress:
     channel: int | None = None
     why_no_thread: str = ""
     deletions: int = 0  # of its messages, each of which has used up a nonce
+    copy: "Progress | None" = None  # of the same report in the thread's channel
 
 
 @dataclass

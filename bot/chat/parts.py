@@ -15,7 +15,7 @@ from bot.chat.budget import Rank, rank, ranked
 from bot.chat.errors import Rejected, Unavailable
 from bot.chat.memo import ReplyMemo, Slot
 from bot.chat.records import Draft
-from bot.chat.split import split
+from bot.chat.split import split, with_fence_closed
 
 _INLINE_CHARS = 12_000
 _SHARE_OF_TIME = 0.1  # that the parsing of progress may take, its wait for other replies included
@@ -82,10 +82,21 @@ class PartedReply(ABC):
         with contextlib.nullcontext() if final else ranked(Rank.PROGRESS):
             return await self._put_texts(await self._texts(draft), draft, final=final)
 
+    def _kept_to_the_thread(self, draft: Draft) -> Draft:
+        """Once the channel has refused a report, its thread says why."""
+        if not (why := self._progress.why_not_in_channel):
+            return draft
+        text = f"{with_fence_closed(draft.text)}\n\nThis could not be shown in the channel: {why}.".lstrip("\n")
+        return replace(draft, text=text, in_channel=False)
+
     async def _put_texts(self, texts: list[str], draft: Draft, *, final: bool) -> list[str]:
         for number, text in enumerate(texts):
             last = number == len(texts) - 1
-            part = Part(number, replace(draft, text=text) if last else Draft(text), final or not last)
+            part = Part(
+                number,
+                replace(draft, text=text) if last else Draft(text, in_channel=draft.in_channel),
+                final or not last,
+            )
             if self._shown.get(number) != part:
                 self._shown.pop(number, None)
                 await self._put_part(part)

@@ -19,6 +19,7 @@ from bot.store.turns import OpenTurn
 log = logging.getLogger(__name__)
 
 _INTERRUPTED = "I restarted during an upload. If the file is missing, ask for it again."
+_FILES_ARE = "Files are in the thread"
 _GONE = "A file that I meant to send has been removed for good, so it was not sent."
 
 
@@ -66,15 +67,17 @@ async def send_reply(
 ) -> Posted | None:
     """Returns None if it is quiet, or the thread can no longer be posted to."""
     notices = [notice for notice in turn.memo.uploads.values() if notice]
+    has_sent = len(notices) < len(turn.memo.uploads)
     draft = Draft(
         "\n\n".join(filter(None, [answer.text, *notices])),
         _settled(activities, "error"),
         plan=_settled(answer.plan, "pending"),
-        footer=answer.footer,
+        footer=" · ".join(filter(None, [_FILES_ARE if answer.in_channel and has_sent else "", answer.footer])),
         buttons=answer.buttons,
         choices=answer.choices,
         failed=answer.failed or bool(notices),
         waits=bool(answer.calls),
+        in_channel=answer.in_channel,
     )
     turn.memo.reply.has_status |= answer.ends_all_work
     try:

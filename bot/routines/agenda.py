@@ -1,7 +1,6 @@
 """What one turn can have done later: follow-ups, routines, watches and mentions."""
 
 import difflib
-import json
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,34 +8,21 @@ from dataclasses import replace
 from agent.errors import Refused
 from agent.events import Planned
 from agent.store.stores import Stores
-from agent.store.transcript import Entry, zone_named
-from bot.chat import markdown
+from agent.store.transcript import Entry
 from bot.chat.errors import Rejected, Unavailable
 from bot.chat.places import Member, Where
 from bot.chat.ports import Adapter
 from bot.chat.records import Message, Sender
+from bot.routines import nearby
 from bot.routines.timers import Timers
 from bot.store import followups
-from bot.store.followups import FollowUp, FollowUpKind
+from bot.store.followups import FollowUpKind
 from bot.store.turns import OpenTurn
 
 MOST_WAITING = 10  # in a thread
 LONGEST_CHAIN = 5  # of follow-ups that schedule follow-ups, with nobody asking
 MOST_NOTIFIED = 5
 _MOST_NAMED = 10
-
-
-def described(item: FollowUp) -> str:
-    """For the model. It stays the same from run to run, or it would spoil the provider's cache."""
-    zone = zone_named(item.asked.zone)
-    if item.kind == FollowUpKind.WATCH:
-        when = f"at each post by {json.dumps(item.source, ensure_ascii=False)}"
-    elif item.kind == FollowUpKind.ROUTINE:
-        when = f"{item.rule} from {item.starts}"
-    else:
-        when = markdown.when(item.due_at, zone)
-    note = json.dumps(item.note, ensure_ascii=False)
-    return f"{item.name}{', paused' if item.is_paused else ''}, {when}: {note}"
 
 
 def _label(member: Member) -> str:
@@ -64,6 +50,7 @@ def _one_of(members: Sequence[Member], name: str) -> Member:
 
 class TurnAgenda:
     def __init__(self, adapter: Adapter, stores: Stores, timers: Timers, turn: OpenTurn, asked: Message) -> None:
+        self._adapter = adapter
         self._directory = adapter.directory
         self._stores = stores
         self._database = stores.database
@@ -88,6 +75,17 @@ class TurnAgenda:
         apps = dict.fromkeys(post.speaker[:80] for post in tops if post.sender == Sender.BOT)
         return next(iter(ids), ""), list(apps)[:_MOST_NAMED]
 
+    async def _require_the_channel(self, asked: Message) -> None:
+        try:
+            why = await self._adapter.why_not_in_channel(asked)
+        except (Rejected, Unavailable) as error:
+            raise Refused(f"This channel cannot be looked up just now, so nothing was set: {error}.") from None
+        if why:
+            raise Refused(
+                f"Nothing was set, since it could not show in the channel: {why}. "
+                "Say so. Without in_channel, it reports in this thread."
+            )
+
     async def add(self, planned: Planned, cause: str, by: Entry | None = None) -> int:
         asked = self._asked
         if by:
@@ -96,6 +94,10 @@ class TurnAgenda:
             raise Refused("Only a person's own request can set a routine or a watch. Suggest it to them.")
         if asked.chain >= LONGEST_CHAIN:
             raise Refused(f"{LONGEST_CHAIN} follow-ups in a row is the limit. Ask whether more are wanted.")
+        if asked.direct:  # which has no channel around it
+            planned = replace(planned, in_channel=False)
+        if planned.in_channel and await followups.caused_by(self._database, asked.thread, cause) is None:
+            await self._require_the_channel(asked)
         async with self._database.transaction(asked.thread) as tx:
             if (number := await followups.caused_by(tx, asked.thread, cause)) is None:
                 if len(await followups.waiting(tx, asked.thread)) >= MOST_WAITING:
@@ -107,6 +109,18 @@ class TurnAgenda:
         if not planned.source:
             self._timers.wake_for(asked.thread, planned.due_at)
         return number
+
+    async def remarks_on(self, number: int) -> list[str]:
+        if (item := await followups.get(self._database, (self._turn.thread, number))) is None:
+            return []
+        remarks = ["It reports in this thread and in the channel."] if item.in_channel else []
+        if item.kind != FollowUpKind.ROUTINE:
+            return remarks
+        if not (item.in_channel or self._asked.direct):
+            remarks.append("It reports only in this thread.")
+        standing = await followups.waiting(self._database, item.thread)
+        standing += await nearby.in_other_threads(self._database, self._directory, self._asked)
+        return remarks + nearby.duplicates(item, standing)
 
     async def end(self, number: int) -> str:
         item = await followups.get(self._database, (self._turn.thread, number)) if 0 < number < 1 << 31 else None

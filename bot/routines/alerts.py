@@ -54,7 +54,9 @@ async def set_off(tx: Transaction, post: Message) -> tuple[Message | None, Messa
 
 def _request(watch: FollowUp, post: Message) -> Message:
     owner = watch.asked
-    text = prompts.ALERT.format(source=watch.source, number=watch.number, owner=owner.speaker, note=watch.note)
+    text = prompts.ALERT.format(
+        source=watch.source, number=watch.number, owner=owner.speaker, note=watch.note, quiet=prompts.QUIET
+    )
     request = owner.standing_in(Origin.ALERT, f"{FOLLOW_UP}alert:{post.id}", text)
     return replace(
         request,

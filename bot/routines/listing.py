@@ -32,7 +32,10 @@ async def listed(stores: Stores, items: list[FollowUp], zone: str) -> list[Liste
     for item in items:
         if thread := await threads.get(stores.database, item.thread):
             last = f"last run {when(item.ran_at, zone_named(zone))}: {item.outcome}" if item.ran_at else "not run yet"
-            about = " · ".join(filter(None, [f"for {item.asked.speaker}", item.rule, next_run(item, zone), last]))
+            where = "posts in the channel" if item.in_channel else ""
+            about = " · ".join(
+                filter(None, [f"for {item.asked.speaker}", item.rule, where, next_run(item, zone), last])
+            )
             verbs = {"End": Verb.END} | ({"Resume": Verb.RESUME} if item.is_paused else {})
             buttons = tuple(Button(label, Action(verb, thread.id, item.number)) for label, verb in verbs.items())
             text = f"{item.name}: {shortened(item.note, 120)}\n{about}"

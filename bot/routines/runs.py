@@ -1,17 +1,16 @@
 """A turn that a routine or a watch has started: whether it may run, and what becomes of its answer."""
 
 import contextlib
-import re
 import time
 from dataclasses import replace
 
-from agent import prompts
-from agent.db.database import Transaction
+from agent.db.database import Reader, Transaction
 from agent.errors import Refused
 from agent.events import Outcome
 from agent.store import reports
 from agent.store.content import Content
 from agent.store.stores import Stores
+from agent.store.transcript import FOLLOW_UP
 from agent.store.versions import Author
 from bot.chat.access import Access
 from bot.chat.actions import Action, Verb
@@ -20,14 +19,12 @@ from bot.chat.errors import Rejected, Unavailable
 from bot.chat.markdown import plain
 from bot.chat.ports import Adapter
 from bot.chat.records import Button
+from bot.routines.silence import report_in
 from bot.scope.rule import Scopes
-from bot.store import followups, threads, turns
+from bot.store import approvals, followups, threads, turns
 from bot.store.turns import OpenTurn, Verdict
 
 QUIET = Answer("", is_quiet=True)
-_STYLED = rf"[`*_\s]{{0,9}}{re.escape(prompts.QUIET)}[`*_.\s]*"
-_MARK = re.compile(f"^{_STYLED}|{_STYLED}$", re.IGNORECASE)
-_A_REMARK = 200  # characters
 
 
 def may_stay_quiet(turn: OpenTurn) -> bool:
@@ -38,6 +35,21 @@ def may_stay_quiet(turn: OpenTurn) -> bool:
 def set_in(turn: OpenTurn) -> str:
     """The thread in which the turn's work was asked for. A watch works in other threads than its own."""
     return turn.message.run_of[0] if turn.message.run_of else turn.thread
+
+
+async def is_for_the_channel(reader: Reader, turn: OpenTurn) -> bool:
+    """Whether it does the work of a routine or a follow-up whose reports show there. After a denial it has none."""
+    asked = turn.message
+    if not asked.is_unattended:
+        if not ((waiting := await approvals.pending(reader, turn.thread)) and waiting.decision.approved):
+            return False
+        asked = waiting.asked
+    if (key := asked.run_of) is None:
+        if not (asked.is_unattended and (number := asked.id.removeprefix(FOLLOW_UP)).isdecimal()):
+            return False
+        key = turn.thread, int(number)
+    item = await followups.get(reader, key)
+    return bool(item and item.in_channel)
 
 
 class Runs:
@@ -71,16 +83,14 @@ class Runs:
         return Answer(f"{item.name} has ended, since {plain(turn.message.speaker)} can no longer use me here.")
 
     async def answer(self, turn: OpenTurn, outcome: Outcome) -> Answer | None:
-        """None unless it is a run's report, which leaves out remarks between calls or beside the quiet mark."""
+        """None unless it is a run's report."""
         if turn.message.run_of is None or outcome.proposals:
             return None
         if outcome.is_cut_short:
             return Answer(outcome.text, uploads=outcome.uploads, failed=True)
-        text, marks = _MARK.subn("", outcome.last_words)
-        if marks and len(text) <= _A_REMARK:
+        item = await followups.get(self._database, turn.message.run_of)
+        if (text := report_in(outcome.text, outcome.last_words, item.note if item else "")) is None:
             return Answer("", uploads=outcome.uploads, is_quiet=not outcome.uploads)
-        if not text or len(outcome.text) - len(outcome.last_words) > _A_REMARK:
-            text = _MARK.sub("", outcome.text)
         if set_in(turn) == turn.thread:
             path, author = reports.path_of(turn.message.run_of[1]), Author("Threadpad", turn.message.id)
             with contextlib.suppress(Refused):  # the chat has it, even if the disk has no room
@@ -117,5 +127,6 @@ async def closed(tx: Transaction, turn: OpenTurn, answer: Answer, *, is_posted: 
     if turn.message.run_of and not answer.failed:
         outcome = "nothing to report" if answer.is_quiet else "waits for approval" if answer.calls else "reported"
         is_lost = not (is_posted or answer.is_quiet)
+        outcome = "reported, but not in the channel" if turn.memo.reply.why_not_in_channel else outcome
         outcome = "could not be posted" if is_lost else outcome
         await followups.note_run(tx, turn.message.run_of, time.time(), outcome, failed=is_lost)

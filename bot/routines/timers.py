@@ -36,6 +36,10 @@ async def _next_to_come(routine: FollowUp, after: float = 0) -> float | None:
         return None
 
 
+def _where(item: FollowUp) -> str:
+    return prompts.IN_CHANNEL if item.in_channel else ""
+
+
 class Timers:
     def __init__(
         self, stores: Stores, receive: Callable[[Message], Awaitable[None]], wake_at: Callable[[str, str, float], None]
@@ -60,7 +64,7 @@ class Timers:
             if item.kind == FollowUpKind.ROUTINE:
                 await self._start_a_run(item)
                 continue
-            text = f"(This is follow-up {item.number}, which you scheduled. It is now due.) {item.note}"
+            text = f"(This is follow-up {item.number}, which you scheduled. It is now due.{_where(item)}) {item.note}"
             await self._receive(item.asked.standing_in(Origin.TIMER, f"{FOLLOW_UP}{item.number}", text))
             await followups.close(self._database, thread, item.number)
 
@@ -89,7 +93,14 @@ class Timers:
         if routine.ran_at:
             when = f"{datetime.fromtimestamp(routine.ran_at, zone_named(asked.zone)):%A %Y-%m-%d %H:%M}"
             last = prompts.LAST_RUN.format(when=when, outcome=routine.outcome)
-        words = prompts.ROUTINE.format(number=routine.number, owner=asked.speaker, last=last, note=routine.note)
+        words = prompts.ROUTINE.format(
+            number=routine.number,
+            owner=asked.speaker,
+            last=last,
+            where=_where(routine),
+            note=routine.note,
+            quiet=prompts.QUIET,
+        )
         if (report := await self._stores.files.latest(routine.thread, path)) and report.exists:
             start = head(await self._stores.reader.start(report), _REPORT_TOKENS)
             words += prompts.LAST_REPORT.format(path=path, report=prompts.material(start))

@@ -55,6 +55,7 @@ class FollowUp:
     outcome: str = ""
     posts: str = "[]"  # of a watch, in JSON: when those that it took up in the last hour were made
     passed_over_at: float | None = None  # of a watch: its newest post that was one too many
+    in_channel: int = 0  # 1 if its reports show in the channel too
 
     @property
     def key(self) -> Key:
@@ -143,6 +144,7 @@ async def add(tx: Transaction, asked: Message, planned: Planned, turn: int, caus
         starts=planned.starts,
         source=planned.source,
         source_id=planned.source_id,
+        in_channel=int(planned.in_channel),
     )
     row = vars(follow_up) | {"kind": follow_up.kind.value, "state": follow_up.state.value, "cause": cause}
     await insert(tx, "follow_ups", row)

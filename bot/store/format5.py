@@ -5,11 +5,13 @@ It names no type of today's, so that it does the same in every later release.
 
 import json
 import re
+import time
 from collections.abc import Callable
 from typing import Any
 
 from agent.db.database import Transaction
 from agent.db.migrate import unless_damaged
+from agent.text import recurrence
 
 Json = dict[str, Any]
 
@@ -118,6 +120,17 @@ def _watch_of(place: Json, text: str, watches: list[Json]) -> Json | None:
     return None
 
 
+async def _take_in_short_months(tx: Transaction) -> None:
+    """The next time of a routine on the 29th to 31st may have been set beyond a month that lacks its day."""
+    query = "SELECT thread, number, rule, starts FROM follow_ups WHERE kind = 'routine' AND state = 'active'"
+    update = "UPDATE follow_ups SET due_at = ? WHERE thread = ? AND number = ? AND due_at > ?"
+    for row in await tx.rows(query):
+        with unless_damaged("A row in follow_ups", row["thread"]):
+            if recurrence.late_days(row["rule"], row["starts"]):
+                for due_at in recurrence.following(row["rule"], row["starts"], time.time()):
+                    await tx.rows(update, due_at, row["thread"], row["number"], due_at)
+
+
 async def convert(tx: Transaction) -> None:
     await _rewrite(tx, "inbox", "thread, id", "payload", _message)
     await _rewrite(tx, "approvals", "thread", "message", _message)
@@ -127,3 +140,4 @@ async def convert(tx: Transaction) -> None:
     await _drop_pings_that_may_be_out(tx)
     await _part_the_posts(tx)
     await _trace_the_runs(tx)
+    await _take_in_short_months(tx)

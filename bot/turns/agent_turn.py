@@ -28,8 +28,9 @@ from bot.replies.changes import changes_line
 from bot.replies.linked_files import with_linked_files
 from bot.replies.presenter import Presenter
 from bot.replies.taught import what_was_taught
-from bot.routines.agenda import TurnAgenda, described
-from bot.routines.runs import Runs, may_stay_quiet, set_in
+from bot.routines.agenda import TurnAgenda
+from bot.routines.nearby import described, described_from_afar, in_other_threads
+from bot.routines.runs import Runs, is_for_the_channel, may_stay_quiet, set_in
 from bot.routines.timers import Timers
 from bot.scope.grants import Granting
 from bot.scope.reach import ThreadReach
@@ -91,6 +92,7 @@ class AgentTurns:
         channel = "" if asked.direct else await self._adapter.channel_name(asked)
         reach, home = ThreadReach(self._adapter, self._stores, self._scopes, asked), Thread.begun_by(asked).home
         may_join = partial(granting.may_join, asked)
+        nearby = await in_other_threads(self._database, self._adapter.directory, asked)
         return Turn(
             id=turn.id,
             thread=turn.thread,
@@ -113,6 +115,7 @@ class AgentTurns:
             resting=running.resting,
             agenda=TurnAgenda(self._adapter, self._stores, self._timers, turn, owner),
             scheduled=[(item.turn, described(item)) for item in await followups.waiting(self._database, turn.thread)],
+            scheduled_nearby=[(item.turn, described_from_afar(item)) for item in nearby],
         )
 
     async def answer(self, turn: OpenTurn, presenter: Presenter, running: Running) -> Answer:
@@ -132,6 +135,8 @@ class AgentTurns:
                     outcome = await self._agent.run(for_agent, resume=turn.begun, decision=decision)
                 turn.memo.untidy = outcome.untidy
                 answer = await self._runs.answer(turn, outcome) or _answer(turn, outcome)
+                if not (outcome.proposals or outcome.is_cut_short or answer.is_quiet):
+                    answer = replace(answer, in_channel=await is_for_the_channel(self._database, turn))
                 return _asking(turn, outcome, await with_linked_files(self._stores, turn.message, answer))
         except ModelFailed as failure:
             metrics.ERRORS.labels("model").inc()

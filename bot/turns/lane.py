@@ -165,6 +165,8 @@ class Lanes:
         """Answer, deliver, close. Whatever fault of ours comes up in one of these, the turn ends."""
         presenter = Presenter(reply)
         shows_progress = turn.lane == AGENT and turn.answer is None and not runs.may_stay_quiet(turn)
+        # Slack shows a message in the channel only if it is posted so, and until the end it may prove a failure.
+        shows_progress = shows_progress and not await runs.is_for_the_channel(self._database, turn)
         async with presenter if shows_progress else contextlib.nullcontext():
             answer = turn.answer or await self._answer(turn, presenter)
             with surviving("Uploading"):

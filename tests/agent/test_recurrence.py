@@ -46,3 +46,25 @@ def test_a_rule_keeps_to_the_wall_clock(rule, starts, in_utc):
 def test_a_wrong_rule_is_refused_with_the_reason(rule, reason):
     with pytest.raises(Refused, match=reason):
         times(rule, "2027-01-01T09:00")
+
+
+@pytest.mark.parametrize(
+    ("rule", "starts", "days"),
+    [
+        ("FREQ=MONTHLY;BYMONTHDAY=31", "2027-01-05", "2027-01-31 2027-02-28 2027-03-31 2027-04-30"),
+        ("FREQ=MONTHLY", "2027-01-31", "2027-01-31 2027-02-28 2027-03-31 2027-04-30"),
+        ("FREQ=MONTHLY;BYMONTHDAY=30", "2028-01-01", "2028-01-30 2028-02-29 2028-03-30 2028-04-30"),
+        ("FREQ=MONTHLY;BYMONTHDAY=28,30,31", "2027-02-01", "2027-02-28 2027-03-28 2027-03-30 2027-03-31"),
+        ("FREQ=MONTHLY;BYMONTHDAY=-2,29", "2027-02-01", "2027-02-27 2027-02-28 2027-03-29 2027-03-30"),
+        ("FREQ=MONTHLY;INTERVAL=3", "2027-08-31", "2027-08-31 2027-11-30 2028-02-29 2028-05-31"),
+        ("FREQ=MONTHLY;COUNT=3", "2027-01-29", "2027-01-29 2027-02-28 2027-03-29"),
+        ("FREQ=MONTHLY;UNTIL=20270228", "2027-01-30", "2027-01-30 2027-02-28"),
+        ("FREQ=YEARLY", "2028-02-29", "2028-02-29 2029-02-28 2030-02-28 2031-02-28"),
+        ("FREQ=YEARLY;BYMONTH=2;BYMONTHDAY=29;COUNT=2", "2027-01-01", "2027-02-28 2028-02-29"),
+        ("FREQ=MONTHLY;BYMONTHDAY=29,30,31;BYDAY=FR;COUNT=2", "2025-02-01", "2025-05-30 2025-08-29"),
+        ("FREQ=MONTHLY;BYMONTHDAY=28,29,30;BYSETPOS=-1;COUNT=2", "2027-02-01", "2027-02-28 2027-03-30"),
+    ],
+)
+def test_a_short_months_last_day_stands_in_for_a_day_that_it_lacks(rule, starts, days):
+    found = recurrence.following(rule, f"{starts}T09:00[Europe/London]", 0, 4)
+    assert [f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%d}" for moment in found] == days.split()

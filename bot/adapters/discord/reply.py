@@ -13,7 +13,7 @@ from typing import Any
 
 import discord
 
-from bot.adapters.discord import views
+from bot.adapters.discord import copies, views
 from bot.adapters.discord.api import (
     GLOBAL_LIMIT,
     HAS_A_THREAD,
@@ -29,8 +29,8 @@ from bot.adapters.discord.api import (
 from bot.adapters.discord.servers import Servers
 from bot.adapters.discord.tables import legible
 from bot.chat.budget import Rank, at_most, ranked
-from bot.chat.errors import Unavailable
-from bot.chat.memo import ReplyMemo
+from bot.chat.errors import Rejected, Unavailable
+from bot.chat.memo import Progress, ReplyMemo
 from bot.chat.parts import Gone, Part, PartedReply
 from bot.chat.records import Draft, Message, Origin, Posted
 
@@ -121,10 +121,28 @@ class DiscordReply(PartedReply):
 
     async def finish(self, draft: Draft) -> Posted:
         await self._find_a_place()
-        text = "\n\n".join(filter(None, [draft.text, self._progress.why_no_thread]))
-        first, *_ = await self._put(replace(draft, text=text), final=True)
+        draft = replace(draft, text="\n\n".join(filter(None, [draft.text, self._progress.why_no_thread])))
+        ids = await self._put(self._kept_to_the_thread(draft), final=True)
+        is_in_a_thread = self._channel.id == id_of(self._message.thread) and not self._message.direct
+        if draft.in_channel and is_in_a_thread and not self._progress.why_not_in_channel:
+            self._progress.why_not_in_channel = await self._copy(draft, ids)
+            await self._put(self._kept_to_the_thread(draft), final=True)
         home = self._message.link.rsplit("/", 2)[0]
-        return Posted(first, f"{home}/{self._channel.id}/{first}")
+        return Posted(ids[0], f"{home}/{self._channel.id}/{ids[0]}")
+
+    async def _copy(self, draft: Draft, ids: list[str]) -> str:
+        """To the thread's channel. Returns why that cannot be done, and else nothing."""
+        try:
+            if why := await copies.why_not(self._servers, self._message):
+                return why
+            thread = await self._servers.channel(self._channel.id)
+            self._progress.copy = self._progress.copy or Progress(channel=int(self._message.channel))
+            memo = replace(self._memo, tag=f"{self._memo.tag}-copy", progress=self._progress.copy)
+            copy = _Copy(self._servers, self._message, memo, [f"{thread.jump_url}/{original}" for original in ids])
+            await copy._put(Draft(draft.text, plan=draft.plan, footer=draft.footer), final=True)
+        except Rejected as rejection:
+            return str(rejection)
+        return ""
 
     def _mentioned(self, draft: Draft) -> tuple[str, ...]:
         return (draft.people or (self._message.speaker_id,)) if draft.mention else ()
@@ -195,4 +213,19 @@ class DiscordReply(PartedReply):
                 ours = said.author == self._servers.client.user and answers in (self._answers(number), None)
                 if ours and str(said.id) not in taken and _digest(said.content) in self._slots[number].digests:
                     return str(said.id)
+        return None
+
+
+class _Copy(DiscordReply):
+    """The same parts, without the buttons, which act on the thread that they are in."""
+
+    def __init__(self, servers: Servers, message: Message, memo: ReplyMemo, originals: list[str]) -> None:
+        super().__init__(servers, replace(message, placeholder=""), memo)
+        self._originals = originals
+
+    def _content(self, part: Part) -> str:
+        source = copies.source_line(self._originals[part.number])
+        return f"{super()._content(part)[: _MOST - len(source) - 1]}\n{source}"
+
+    def _answers(self, number: int) -> int | None:
         return None

@@ -93,7 +93,13 @@ class SlackReply(PartedReply):
 
     async def finish(self, draft: Draft) -> Posted:
         self._state = at_rest(waits=draft.waits)
-        first, *_ = await self._put(draft, final=True)
+        try:
+            first, *_ = await self._put(self._kept_to_the_thread(draft), final=True)
+        except SlackSaysNo as rejection:
+            if not (draft.in_channel and rejection.code.startswith("restricted_action")):
+                raise
+            self._progress.why_not_in_channel = "its settings do not let me post there"
+            first, *_ = await self._put(self._kept_to_the_thread(draft), final=True)
         await self._status.end(self._state)
         return Posted(first, self._workspace.link(self._message.thread, first))
 
@@ -175,6 +181,7 @@ class SlackReply(PartedReply):
             self._slack.chat_postMessage,
             part,
             thread_ts=self._thread_ts,
+            reply_broadcast=part.draft.in_channel or None,
             unfurl_links=False,
             unfurl_media=False,
         )

@@ -148,6 +148,9 @@ class TerminalAdapter:
     async def describe(self, message: Message) -> Message:
         return message
 
+    async def why_not_in_channel(self, asked: Message) -> str:
+        return "a terminal has none"
+
     async def channel_name(self, message: Message) -> str:
         return ""
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+from types import SimpleNamespace
 
 import pytest
 
@@ -104,6 +105,15 @@ async def test_each_follow_up_gets_its_kind_and_state(location):
     assert [(item.number, item.due_at) for item in due] == [(0, 5.0), (2, 5.0)]
     assert (items[-1].posts, items[-1].passed_over_at) == ("[1.5, 2.5]", 9.5)
     assert items[0].asked.speaker_id == "u"
+
+
+async def test_a_routine_that_was_to_skip_february_runs_on_its_last_day(location, monkeypatch):
+    february_1, february_28, march_31 = 1801472400.0, 1803805200.0, 1806483600.0  # of 2027, at 09:00 UTC
+    monkeypatch.setattr("bot.store.format5.time", SimpleNamespace(time=lambda: february_1))
+    row = {"number": 1, "rule": "FREQ=MONTHLY", "starts": "2027-01-31T09:00:00[UTC]", "due_at": march_31}
+    async with upgraded(location, follow_ups=[row]) as stores:
+        routine = await followups.get(stores.database, ("t", 1))
+    assert (routine.due_at, routine.in_channel) == (february_28, 0)
 
 
 async def test_a_damaged_row_is_named_and_keeps_no_other_from_being_converted(location, caplog):
