@@ -49,7 +49,8 @@ def described_from_afar(item: FollowUp) -> str:
 
 async def in_other_threads(reader: Reader, directory: Directory, asked: Message) -> list[FollowUp]:
     """Oldest first. They are a part of the channel's past, which not all of its readers may be allowed."""
-    items = [item for item in await followups.standing_in(reader, [asked.channel]) if item.thread != asked.thread]
+    standing = await followups.standing_in(reader, [asked.channel])
+    items = [item for item in standing if item.thread != asked.thread and item.key != asked.run_of]
     with contextlib.suppress(Rejected, Unavailable):
         if items and await directory.shows_its_past(asked.channel):
             return sorted(items, key=lambda item: (item.turn, item.key))

@@ -10,7 +10,7 @@ from tests.agent.tools.test_mcp import configure
 from tests.bot.scope.test_discord_scope import asks
 from tests.fakes.asking import runs, told
 from tests.fakes.discord import started
-from tests.fakes.model import Fail, call
+from tests.fakes.model import Fail, call, write
 from tests.fakes.serving import until
 
 
@@ -117,7 +117,7 @@ async def test_on_discord_a_long_report_is_copied_once_though_a_response_is_lost
 async def test_a_copy_says_where_its_files_are(clock, discord):
     discord.world.model.will(posting(), "Set.")
     thread = await started(discord)
-    steps = call("write_file", path="open.md", content="Two"), call("share_file", path="open.md")
+    steps = write("open.md", "Two"), call("share_file", file_path="open.md")
     await runs(discord.world, clock, *steps, "Two are open.")
     assert copied(discord)[0].startswith("Two are open.\n-# Files are in the thread")
     assert (discord.uploads(thread), discord.uploads(discord.general)) == ([("open.md", b"Two")], [])
