@@ -25,6 +25,7 @@ class Answer:
     approver: str = ""  # the id of who decides on them, if that is not the asker
     ping: str = ""  # said in a message of its own, which mentions the asker
     is_quiet: bool = False  # nothing is posted
+    unposted: str = ""  # what a run said that was taken for silence
     in_channel: bool = False  # it shows in the channel too
     ping_buttons: tuple[Button, ...] = ()
     deed: Deed = Deed.NONE

@@ -32,6 +32,7 @@ async def listed(stores: Stores, items: list[FollowUp], zone: str) -> list[Liste
     for item in items:
         if thread := await threads.get(stores.database, item.thread):
             last = f"last run {when(item.ran_at, zone_named(zone))}: {item.outcome}" if item.ran_at else "not run yet"
+            last += f' (not posted: "{item.unposted}")' if item.unposted else ""
             where = "posts in the channel" if item.in_channel else ""
             about = " · ".join(
                 filter(None, [f"for {item.asked.speaker}", item.rule, where, next_run(item, zone), last])

@@ -12,6 +12,7 @@ from agent.store.content import Content
 from agent.store.stores import Stores
 from agent.store.transcript import FOLLOW_UP
 from agent.store.versions import Author
+from agent.text.lines import storable
 from bot.chat.access import Access
 from bot.chat.actions import Action, Verb
 from bot.chat.answer import Answer
@@ -19,7 +20,7 @@ from bot.chat.errors import Rejected, Unavailable
 from bot.chat.markdown import plain
 from bot.chat.ports import Adapter
 from bot.chat.records import Button
-from bot.routines.silence import report_in
+from bot.routines.silence import report_in, unposted
 from bot.scope.rule import Scopes
 from bot.store import approvals, followups, threads, turns
 from bot.store.turns import OpenTurn, Verdict
@@ -90,7 +91,8 @@ class Runs:
             return Answer(outcome.text, uploads=outcome.uploads, failed=True)
         item = await followups.get(self._database, turn.message.run_of)
         if (text := report_in(outcome.text, outcome.last_words, item.note if item else "")) is None:
-            return Answer("", uploads=outcome.uploads, is_quiet=not outcome.uploads)
+            said = storable(unposted(outcome.text, outcome.last_words))
+            return Answer("", uploads=outcome.uploads, is_quiet=not outcome.uploads, unposted=said)
         if set_in(turn) == turn.thread:
             path, author = reports.path_of(turn.message.run_of[1]), Author("Threadpad", turn.message.id)
             with contextlib.suppress(Refused):  # the chat has it, even if the disk has no room
@@ -130,3 +132,5 @@ async def closed(tx: Transaction, turn: OpenTurn, answer: Answer, *, is_posted: 
         outcome = "reported, but not in the channel" if turn.memo.reply.why_not_in_channel else outcome
         outcome = "could not be posted" if is_lost else outcome
         await followups.note_run(tx, turn.message.run_of, time.time(), outcome, failed=is_lost)
+        if answer.unposted:
+            await followups.note_unposted(tx, turn.message.run_of, answer.unposted, turn.thread)

@@ -32,6 +32,7 @@ class State(StrEnum):
 
 _STANDING = f"state <> '{State.ENDED}'"
 _TIMED = f"state = '{State.ACTIVE}' AND kind <> '{FollowUpKind.WATCH}'"
+_NOTHING_UNPOSTED = "unposted = '', unposted_in = ''"
 DUE_LANES = f"SELECT thread, '{LANE}' AS lane FROM follow_ups WHERE {_TIMED} AND due_at <= ?"
 
 
@@ -56,6 +57,8 @@ class FollowUp:
     posts: str = "[]"  # of a watch, in JSON: when those that it took up in the last hour were made
     passed_over_at: float | None = None  # of a watch: its newest post that was one too many
     in_channel: int = 0  # 1 if its reports show in the channel too
+    unposted: str = ""  # what its last run said that was taken for silence
+    unposted_in: str = ""  # the thread of that run, which for a watch is not its own
 
     @property
     def key(self) -> Key:
@@ -161,7 +164,8 @@ async def move_on(database: Database, routine: FollowUp, due_at: float | None) -
 async def note_run(tx: Transaction, key: Key, at: float, outcome: str, *, failed: bool) -> FollowUp | None:
     """Returns it as it is now. A watch's runs may end at the same moment, so the count is made in SQL."""
     failures = "failures + 1" if failed else "CASE WHEN failures >= ? THEN failures ELSE 0 END"
-    update = f"UPDATE follow_ups SET ran_at = ?, outcome = ?, failures = {failures} WHERE thread = ? AND number = ?"
+    changes = f"ran_at = ?, outcome = ?, failures = {failures}, {_NOTHING_UNPOSTED}"
+    update = f"UPDATE follow_ups SET {changes} WHERE thread = ? AND number = ?"
     await tx.rows(update, at, outcome, *(() if failed else (MOST_FAILURES,)), *key)
     if (now := await get(tx, key)) and not now.has_ended:
         if now.failures >= MOST_FAILURES:
@@ -169,6 +173,10 @@ async def note_run(tx: Transaction, key: Key, at: float, outcome: str, *, failed
         elif now.state == State.LAST_RUN:
             await _set(tx, key, state=State.ENDED.value)
     return await get(tx, key)
+
+
+async def note_unposted(tx: Transaction, key: Key, words: str, thread: str) -> None:
+    await _set(tx, key, unposted=words, unposted_in=thread)
 
 
 async def resume(database: Database, key: Key, due_at: float) -> None:
@@ -201,8 +209,9 @@ async def close_within(tx: Transaction, key: Key) -> None:
 
 
 async def blank(database: Database, key: Key) -> None:
-    await database.write("UPDATE follow_ups SET note = '' WHERE thread = ? AND number = ?", *key)
+    await database.write(f"UPDATE follow_ups SET note = '', {_NOTHING_UNPOSTED} WHERE thread = ? AND number = ?", *key)
 
 
 async def drop_all(tx: Transaction, thread: str) -> None:
     await tx.rows("DELETE FROM follow_ups WHERE thread = ?", thread)
+    await tx.rows(f"UPDATE follow_ups SET {_NOTHING_UNPOSTED} WHERE unposted_in = ?", thread)

@@ -122,6 +122,8 @@ ALTER TABLE follow_ups ADD COLUMN kind TEXT NOT NULL DEFAULT 'follow-up';
 ALTER TABLE follow_ups ADD COLUMN state TEXT NOT NULL DEFAULT 'active';
 ALTER TABLE follow_ups ADD COLUMN passed_over_at REAL;
 ALTER TABLE follow_ups ADD COLUMN in_channel INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE follow_ups ADD COLUMN unposted TEXT NOT NULL DEFAULT '';
+ALTER TABLE follow_ups ADD COLUMN unposted_in TEXT NOT NULL DEFAULT '';
 UPDATE follow_ups SET
     kind = CASE WHEN source <> '' THEN 'watch' WHEN rule <> '' THEN 'routine' ELSE 'follow-up' END,
     state = CASE

@@ -68,3 +68,16 @@ def test_a_wrong_rule_is_refused_with_the_reason(rule, reason):
 def test_a_short_months_last_day_stands_in_for_a_day_that_it_lacks(rule, starts, days):
     found = recurrence.following(rule, f"{starts}T09:00[Europe/London]", 0, 4)
     assert [f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%d}" for moment in found] == days.split()
+
+
+@pytest.mark.parametrize(
+    ("starts", "in_utc"),
+    [
+        ("2030-01-31T02:30[Europe/Berlin]", ["01-31 01:30", "02-28 01:30", "03-31 01:30", "04-30 00:30"]),
+        ("2027-08-31T02:30[Europe/Berlin]", ["08-31 00:30", "09-30 00:30", "10-31 00:30", "11-30 01:30"]),
+        ("2029-08-31T02:30[Pacific/Auckland]", ["08-30 14:30", "09-29 14:30", "10-30 13:30", "11-29 13:30"]),
+    ],
+)
+def test_a_months_last_day_runs_once_when_the_clocks_change_on_it(starts, in_utc):
+    found = recurrence.following("FREQ=MONTHLY", starts, 0, 4)
+    assert [f"{datetime.fromtimestamp(moment, UTC):%m-%d %H:%M}" for moment in found] == in_utc

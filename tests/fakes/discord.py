@@ -60,6 +60,7 @@ class FakeDiscord(Server):
         self.approves_content = self.is_public = True
         self.down = False
         self.lose = deque()  # (method, end of the path): apply it, then hang up
+        self.stall = deque()  # (method, end of the path, an event): apply it, and answer only after the event
         self.fail = deque()  # ends of paths, each answered once as by a proxy that limits its rate
         self.remembers_nonces = True
         self.leaves_out = None  # a function of an object, a field and its value
@@ -194,6 +195,8 @@ class FakeDiscord(Server):
             used = isinstance(message, dict) and message.get("interaction_metadata")
             if used and "name" in used:  # the reference has a command's name only in this older field
                 message["interaction"] = {field: used[field] for field in ("id", "type", "name", "user")}
+        if self.stall and self.stall[0][0] == http.method and path.endswith(self.stall[0][1]):
+            await self.stall.popleft()[2].wait()
         if self.lose and self.lose[0][0] == http.method and path.endswith(self.lose[0][1]):
             self.lose.popleft()
             return hang_up(http)

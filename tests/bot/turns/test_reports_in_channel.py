@@ -1,5 +1,6 @@
 """Reports that show in the channel, and what the model knows of the channel's routines."""
 
+import asyncio
 import time
 from datetime import UTC, datetime
 
@@ -8,6 +9,7 @@ import pytest
 
 from tests.agent.tools.test_mcp import configure
 from tests.bot.scope.test_discord_scope import asks
+from tests.bot.turns.test_watches import app_posts
 from tests.fakes.asking import runs, told
 from tests.fakes.discord import started
 from tests.fakes.model import Fail, call, write
@@ -179,3 +181,96 @@ async def test_a_report_says_why_it_is_not_in_the_channel(clock, discord):
     await runs(world, clock, "Two are open.")
     assert discord.replies(thread)[-1].endswith("I need the Send Messages permission there.")
     assert world.sql("SELECT outcome, failures FROM follow_ups") == [("reported, but not in the channel", 0)]
+
+
+async def test_a_forum_is_refused(discord):
+    forum = discord.guild.create_forum_channel("help")
+    await until(lambda: discord.env.bot.get_channel(forum.id))
+    await discord.env.bot.get_channel(forum.id).create_thread(name="A post", content="the post")
+    discord.world.model.will(posting(), "Not set.")
+    await discord.alice.send(forum.threads[0], f"{discord.bot} go")
+    await until(lambda: "Not set." in discord.replies(forum.threads[0]))
+    assert "a forum has no messages outside its posts" in discord.world.model.last.texts("tool")[0]
+    assert discord.world.sql("SELECT 1 FROM follow_ups") == []
+
+
+async def test_an_approved_run_does_not_post_its_marker(clock, idle):
+    world = await configure(idle).start()
+    world.model.will(posting(), "Set.")
+    thread, world.expects_pings = await world.alice.starts(), True
+    await runs(world, clock, call("deploy", version="1"))
+    world.model.will("[∅]")
+    await world.alice.says("!approve", thread)
+    await until(lambda: not world.sql("SELECT 1 FROM approvals"))
+    await world.settled()
+    assert (broadcast(world), [text for text in thread.replies if "∅" in text]) == ([], [])
+
+
+async def test_words_that_were_not_posted_are_listed_until_the_next_run(clock, world):
+    world.model.will(posting(), "Set.")
+    thread = await world.alice.starts()
+    await runs(world, clock, "The <!channel> db is down.\n[∅]")
+    assert "db is down" in await world.alice.asks("!routines", thread)
+    await runs(world, clock, "[∅]")
+    assert "db is down" not in world.model.last.texts("user")[-1]
+    assert "not posted" not in await world.alice.asks("!routines", thread)
+
+
+async def test_a_watchs_unposted_words_go_with_the_thread_that_they_were_about(world):
+    world.model.will(call("watch", source="Pager", note="Triage it"), "Watching.", "Only zebras. [∅]")
+    await world.alice.starts()
+    alert = await app_posts(world, "disk full")
+    assert "follow_ups" in world.tables_holding("zebras")
+    await world.restart(THREADPAD_ADMINS="UALICE")
+    await (await world.alice.mentions("!forget confirm", alert)).answer()
+    await world.settled()
+    assert not world.tables_holding("zebras")
+
+
+async def test_a_forgotten_routine_leaves_nothing_in_other_threads(world):
+    world.model.will(posting("Count the zebras"), "Set.")
+    thread = await world.alice.starts()
+    await told(world, world.bob, "C1", posting("Count them all"))
+    assert "zebras" in world.model.last.text
+    await world.alice.asks("!forget confirm", thread)
+    await world.settled()
+    assert not world.tables_holding("zebras")
+
+
+async def killed_in_a_run(world, has_posted, response):
+    """The routine comes due in a real process, which dies before it hears that a post was made."""
+    await world.settled()
+    await world.stop()
+    world.sql("UPDATE follow_ups SET due_at = ?", time.time())
+    await world.spawn()
+    await until(has_posted)
+    await world.kill()
+    response.set()
+
+
+async def test_after_kill_9_slack_shows_each_part_once(world):
+    world.model.will(posting(), "Set.", "First. " * 1200 + "\n\n" + "Second. " * 1000)
+    thread, response = await world.alice.starts(), asyncio.Event()
+    before = len(world.slack.called("chat.postMessage"))
+    world.slack.faults["chat.postMessage"].append(response)
+    await killed_in_a_run(world, lambda: len(world.slack.called("chat.postMessage")) > before, response)
+    await until(lambda: broadcast(world))
+    await world.start()
+    await world.settled()
+    await world.caught_up()
+    assert [text[:6] for text in broadcast(world)] == ["First.", "Second"]
+    assert (len(thread.replies), len(world.model.requests)) == (3, 3)
+
+
+async def test_after_kill_9_discord_has_each_part_of_a_copy_once(discord):
+    world, response = discord.world, asyncio.Event()
+    world.model.will(posting(), "Set.", "First. " * 200 + "\n\n" + "Second. " * 200)
+    thread, discord.remembers_nonces = await started(discord), False
+    discord.stall.append(("POST", f"/channels/{discord.general.id}/messages", response))
+    await killed_in_a_run(world, lambda: not discord.stall, response)
+    await world.start()
+    await world.settled()
+    await world.caught_up()
+    assert copied(discord) == discord.replies(thread)[1:]
+    assert " ".join(copied(discord)).split() == ["First."] * 200 + ["Second."] * 200
+    assert len(world.model.requests) == 3
