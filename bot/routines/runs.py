@@ -92,6 +92,8 @@ class Runs:
         item = await followups.get(self._database, turn.message.run_of)
         if (text := report_in(outcome.text, outcome.last_words, item.note if item else "")) is None:
             said = storable(unposted(outcome.text, outcome.last_words))
+            if said and not await self._adapter.directory.shows_its_past(turn.message.channel):
+                said = "…"  # whoever lists the routines may not be allowed to read it
             return Answer("", uploads=outcome.uploads, is_quiet=not outcome.uploads, unposted=said)
         if set_in(turn) == turn.thread:
             path, author = reports.path_of(turn.message.run_of[1]), Author("Threadpad", turn.message.id)

@@ -274,3 +274,14 @@ async def test_after_kill_9_discord_has_each_part_of_a_copy_once(discord):
     assert copied(discord) == discord.replies(thread)[1:]
     assert " ".join(copied(discord)).split() == ["First."] * 200 + ["Second."] * 200
     assert len(world.model.requests) == 3
+
+
+async def test_a_channel_that_hides_its_past_lists_no_words_of_a_run(clock, discord):
+    discord.world.model.will(posting(), "Set.")
+    await started(discord)
+    general = discord.env.bot.get_channel(discord.general.id)
+    await general.set_permissions(general.guild.get_member(discord.bob.id), read_message_history=False)
+    await runs(discord.world, clock, "Only zebras. [∅]")
+    (listed,) = discord.replies(await started(discord, "!routines"))
+    assert "not posted" in listed
+    assert "zebras" not in listed
