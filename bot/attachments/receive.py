@@ -20,13 +20,18 @@ from agent.text import paths
 from agent.text.lines import size_label, storable
 from bot.chat.errors import Rejected, Unavailable
 from bot.chat.ports import Adapter
-from bot.chat.records import Attachment, Message
+from bot.chat.records import Attachment, Message, Speech
 from bot.chat.retry import persist
 
 log = logging.getLogger(__name__)
 
 Item = int | str  # an attachment as the record has it: the id of its version, or a sentence on why there is none
 Save = Callable[..., Awaitable[Version]]  # `FileStore.save`, for one message
+
+_UNHEARD = {
+    Speech.AWAITED: "Slack's transcript of {} has not come, and I cannot listen to audio. Please type what it says.",
+    Speech.MISSING: "Slack has no transcript of {}, and I cannot listen to audio. Please type what it says.",
+}
 
 
 @dataclass(frozen=True)
@@ -57,16 +62,24 @@ class Receiver:
         for is_it in (uploads.is_of, uploads.is_named_like, uploads.looks_like):
             for place, file in enumerate(message.attachments):
                 marks_of_it = uploads.cause_of(message.id, file.source), paths.upload_path(file.name), file.size
-                alike = (v.id for v in versions if v.id not in found.values() and is_it(v, *marks_of_it))
+                others = [v for v in versions if file.speech != Speech.TRANSCRIPT or v.path.endswith(".vtt")]
+                alike = (v.id for v in others if v.id not in found.values() and is_it(v, *marks_of_it))
                 if place not in found and (same := next(alike, None)):
                     found[place] = same
-        # What was purged or refused is not fetched again.
-        return [found.get(place) or (spent.pop(0) if spent else None) for place in range(len(message.attachments))]
+        # What was purged or refused is not fetched again. But a late transcript is not its clip, which was refused.
+        for place, file in enumerate(message.attachments):
+            if place not in found and spent:
+                item = spent.pop(0)
+                if not (file.speech == Speech.TRANSCRIPT and isinstance(item, str)):
+                    found[place] = item
+        return [found.get(place) for place in range(len(message.attachments))]
 
     async def receive(self, message: Message, attachment: Attachment, check: Also) -> Received:
         """`check` runs in the transaction of each save, and raises Overtaken."""
         cause, path = uploads.cause_of(message.id, attachment.source), paths.upload_path(attachment.name)
         name = path.removeprefix(paths.UPLOADS)
+        if attachment.speech in _UNHEARD:
+            return Received(None, _UNHEARD[attachment.speech].format(name))
         try:
             author = Author(storable(message.speaker), message.id, message.link)
             version = await self._files.caused_by(message.thread, cause)

@@ -30,10 +30,23 @@ class Where:
     at: float = 0  # the time of a message that has no thread
 
 
+@dataclass(frozen=True)
+class Mark:
+    """What is shown with a message, besides its speaker's words."""
+
+    wording: str  # ours alone, with {} for each value
+    values: tuple[str, ...] = ()
+    text: str = ""  # that it quotes
+
+
 @dataclass
 class Chat:
     threads: list[list[Message]] = field(default_factory=list)  # oldest first, each a post and its replies
     cuts: list[str] = field(default_factory=list)  # a sentence on each thing that is left out
+    marks: dict[str, list[Mark]] = field(default_factory=dict)  # by the message's id
+
+    def mark(self, message_id: str, mark: Mark) -> None:
+        self.marks.setdefault(message_id, []).append(mark)
 
 
 class Directory(Protocol):
@@ -71,6 +84,14 @@ THE_CHANNELS = "*"  # which there are, and of what kind
 MOST_POSTS, MOST_THREADS, MOST_REPLIES = 300, 15, 1000  # in one reading of a channel; and of a thread
 NEWEST_POSTS = f"Only the newest {MOST_POSTS} posts were read."
 NEWEST_REPLIES = f"Only the newest {MOST_REPLIES:,} messages of a thread were read."
+OLDER = Mark("This thread began earlier. Only its replies since the time asked for are shown")
+UNREAD = Mark("Its replies were not read")
+
+
+def reactions(counts: Mapping[str, int]) -> list[Mark]:
+    given = {emoji: count for emoji, count in counts.items() if count > 0}
+    wording = ", ".join(f"{count:d} of {{}}" for count in given.values())
+    return [Mark(f"Reactions: {wording}", tuple(given))] if given else []
 
 
 def unread_threads(count: int) -> list[str]:

@@ -20,11 +20,21 @@ class Quote:
     text: str
 
 
+class Speech(StrEnum):
+    """What an attachment has to do with a clip."""
+
+    NONE = ""
+    AWAITED = "awaited"  # a clip that the platform is still transcribing
+    MISSING = "missing"  # a clip that has no transcript, and will get none by itself
+    TRANSCRIPT = "transcript"  # the whole of one, whose start is in the message
+
+
 @dataclass(frozen=True)
 class Attachment:
     name: str
     source: str  # only the adapter knows what this means
     size: int = 0
+    speech: Speech = Speech.NONE
 
 
 class Origin(StrEnum):

@@ -18,7 +18,7 @@ from bot.chat.access import Access
 from bot.chat.errors import Rejected, Unavailable
 from bot.chat.ports import Adapter
 from bot.chat.records import Message, Origin, Sender
-from bot.intake import deletions
+from bot.intake import clips, deletions
 from bot.intake.backfill import Backfill
 from bot.routines.runs import may_stay_quiet
 from bot.store import inbox, threads, turns
@@ -120,7 +120,10 @@ class Recorder:
         """Returns False if a row changed meanwhile, and was left to be read again."""
         entries: dict[int, tuple[Entry | None, Entry]] = {}  # as each is on the record, and as it is to be
         for row in rows:
-            message = await self.described(row.message)
+            if not is_bare and clips.is_waited_for(row, rows, turn):
+                message = await clips.heard(row.message, self.described, self._database)
+            else:
+                message = await self.described(row.message)
             may_be_known = message.attachments or message.edited_at
             known = await self._stores.transcript.get(thread, message.id) if may_be_known else None
             attached: Sequence[Item] = known.attached if known else ()
@@ -147,7 +150,7 @@ class Recorder:
 
 async def _taken_by(turn: OpenTurn, rows: list[Waiting], may_join: MayJoin | None) -> list[Waiting]:
     # A follow-up gets a turn of its own, whose reply mentions its asker.
-    rows = [row for row in rows if not row.message.is_unattended or row.turn is not None]
+    rows = [row for row in clips.without_later_clips(rows) if not row.message.is_unattended or row.turn is not None]
     if may_stay_quiet(turn):
         return [row for row in rows if not row.addressed or row.turn is not None]
     others = {row.message.speaker_id for row in rows if row.addressed} - {turn.message.speaker_id}

@@ -1,18 +1,17 @@
 """A turn's way beyond its thread. Each read asks for the scope anew, and all that lies outside it gets one answer."""
 
-from datetime import datetime
-
 from agent.errors import Refused
 from agent.events import Elsewhere, Excerpt, Searched
 from agent.store.stores import Stores
-from agent.store.transcript import SPOKEN, Entry, zone_named
+from agent.store.transcript import SPOKEN, Entry
 from agent.text.lines import storable
 from bot.chat.budget import Rank, at_most
 from bot.chat.errors import Rejected, Unavailable
-from bot.chat.places import Chat, Where
+from bot.chat.places import Where
 from bot.chat.ports import Adapter
 from bot.chat.records import Message
 from bot.scope.rule import Scope, Scopes
+from bot.scope.telling import told
 from bot.store import threads
 
 NOT_FOUND = (
@@ -22,20 +21,6 @@ NOT_FOUND = (
 UNSURE = "The platform will not say just now who may see what, so only this channel can be used."
 NO_HISTORY = "Not everyone who sees this channel may read its history, so I do not read it for them."
 EARLIER_SECONDS, _EARLIER_MESSAGES = 4 * 3600, 8
-
-
-def _told(said: Message, zone: str) -> str:
-    """Each further line is set in, so that nobody's text can pass for another's message."""
-    quotes = [f"[Quoting {quote.author}: {quote.text}]" for quote in said.quotes]
-    files = [f"[Attached: {attachment.name}]" for attachment in said.attachments]
-    when = f"{datetime.fromtimestamp(said.sent_at, zone_named(zone)):%Y-%m-%d %H:%M}"
-    words = " ".join([said.text, *quotes, *files]).strip().splitlines()
-    return f"{when} {' '.join(said.speaker.split())} <{said.link}>: " + "\n    | ".join(words)
-
-
-def _text(chat: Chat, zone: str) -> str:
-    lines = (("  ↳ " if n else "") + _told(said, zone) for thread in chat.threads for n, said in enumerate(thread))
-    return storable("\n".join(lines))
 
 
 class ThreadReach:
@@ -118,9 +103,8 @@ class ThreadReach:
         except (Rejected, Unavailable) as error:
             raise Refused(f"That cannot be read just now: {error}.") from None
         what = f"a thread in {label}" if where.thread else label
-        return Excerpt(
-            where.thread or where.channel, since, until, what, _text(chat, self._asked.zone), tuple(chat.cuts)
-        )
+        cuts = tuple(dict.fromkeys(chat.cuts))
+        return Excerpt(where.thread or where.channel, since, until, what, told(chat, self._asked.zone), cuts)
 
     async def earlier(self) -> list[Entry]:
         """The last that was said in this DM before its thread began. It stays the same until it is erased."""

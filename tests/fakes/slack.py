@@ -469,6 +469,8 @@ class FakeSlack(Server):
             raise No("no_reaction")
 
     def files_info(self, given):
+        if given["file"] not in self.files:
+            raise No("file_not_found")
         return {"file": {name: value for name, value in self.files[given["file"]].items() if name != "data"}}
 
     def files_getUploadURLExternal(self, given):

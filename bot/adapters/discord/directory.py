@@ -7,18 +7,16 @@ import asyncio
 import contextlib
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import discord
 
-from bot.adapters.discord.api import DiscordSaysNo, id_of, key, snowflake, sorted_errors
+from bot.adapters.discord.api import DiscordSaysNo, id_of, key, sorted_errors
 from bot.adapters.discord.readers import can_read, hides_its_past, is_for_adults, is_public
+from bot.adapters.discord.reading import Reading
 from bot.adapters.discord.servers import Servers, is_a_thread, scope
-from bot.chat import places
 from bot.chat.errors import Unavailable
 from bot.chat.places import Chat, Member, Place, Where
-from bot.chat.records import Message
 
 PRIVATE_THREADS = 20  # the most recently active; each costs a call
 _LINK = re.compile(r"(?:.*/channels/(?:\d+|@me)/|discord:|<#)?(\d{15,20})(?:/(\d{15,20}))?(?:$|[>/?])")
@@ -128,58 +126,9 @@ class DiscordDirectory:
             return Where(str(channel.id), key(int(link[2])))
         return Where(str(channel.id), at=discord.utils.snowflake_time(int(link[2])).timestamp())
 
-    async def _newest(self, channel: Any, since: float, until: float, most: int) -> list[discord.Message]:
-        """Newest first."""
-        found = []
-        with sorted_errors():
-            async for said in channel.history(limit=most, before=snowflake(until)):
-                if said.created_at.timestamp() < since:
-                    break
-                found.append(said)
-        return found
-
-    async def _said(self, found: list[discord.Message]) -> list[Message]:
-        return [message for said in found if (message := await self._servers.message(said))]
-
-    async def _replies(self, chat: Chat, thread: Any, since: float, until: float) -> list[Message]:
-        found = await self._newest(thread, since, until, places.MOST_REPLIES + 1)
-        chat.cuts += [places.NEWEST_REPLIES] if found[places.MOST_REPLIES :] else []
-        return await self._said(found[: places.MOST_REPLIES][::-1])
-
-    async def _titled(self, chat: Chat, thread: discord.Thread, since: float, until: float) -> list[Message]:
-        said = await self._replies(chat, thread, since, until)
-        return [replace(first, text=f"[Thread: {thread.name}] {first.text}") for first in said[:1]] + said[1:]
-
-    async def _of_a_forum(self, forum: discord.ForumChannel, since: float, until: float) -> Chat:
-        chat, posts = Chat(cuts=["Archived posts were not read."]), sorted(forum.threads, key=lambda post: post.id)
-        for post in posts[-places.MOST_THREADS :]:
-            chat.threads.append(await self._titled(chat, post, since, until))
-        chat.cuts += [f"Only the newest {places.MOST_THREADS} posts were read."] if posts[places.MOST_THREADS :] else []
-        return chat
-
     async def read(self, where: Where, since: float, until: float, *, with_replies: bool = True) -> Chat:
-        chat, channel = Chat(), await self._servers.channel(id_of(where.thread or where.channel))
-        if isinstance(channel, discord.ForumChannel):
-            return await self._of_a_forum(channel, since, until)
+        channel = await self._servers.channel(id_of(where.thread or where.channel))
+        reading = Reading(self._servers, since, until)
         if is_a_thread(channel):
-            chat.threads.append(
-                [*await self._servers.first_of(channel), *await self._replies(chat, channel, since, until)]
-            )
-            return chat
-        posts = await self._newest(channel, since, until, places.MOST_POSTS + 1)
-        chat.cuts += [places.NEWEST_POSTS] if posts[places.MOST_POSTS :] else []
-        answered = [post for post in posts[: places.MOST_POSTS] if post.flags.has_thread or post.thread]
-        opened = answered[: places.MOST_THREADS] if with_replies else []
-        for post in posts[: places.MOST_POSTS]:
-            thread = await self._thread_from(channel, post.id) if post in opened else None
-            replies = await self._replies(chat, thread, 0, until) if thread else []
-            chat.threads.insert(0, [*await self._said([post]), *replies])
-        hanging = {post.id for post in answered}
-        loose = [
-            t for t in getattr(channel, "threads", ()) if with_replies and not t.is_private() and t.id not in hanging
-        ]
-        loose.sort(key=lambda thread: -(thread.last_message_id or 0))  # begun by themselves, or from an older post
-        for other in loose[: places.MOST_THREADS - len(opened)]:
-            chat.threads.append(await self._titled(chat, other, since, until))
-        chat.cuts += places.unread_threads(max(len(answered) + len(loose) - places.MOST_THREADS, 0))
-        return chat
+            return await reading.thread(channel)
+        return await reading.channel(channel, with_replies=with_replies and not where.at)

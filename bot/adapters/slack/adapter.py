@@ -8,7 +8,7 @@ import weakref
 from collections.abc import AsyncIterator, Mapping
 from typing import Any
 
-from bot.adapters.slack import blocks, content, files, history, rereading
+from bot.adapters.slack import blocks, clips, content, files, history, rereading
 from bot.adapters.slack.api import SlackApi, SlackSaysNo
 from bot.adapters.slack.directory import SlackDirectory
 from bot.adapters.slack.limits import limit_of
@@ -69,6 +69,7 @@ class SlackAdapter:
         if content.awaits_a_preview(message):
             # Slack adds a linked message in an edit of its own. The recorder sees that, and reads this one again.
             await asyncio.sleep(min(message.sent_at + PREVIEW_SECONDS - time.time(), PREVIEW_SECONDS))
+        message = await clips.with_transcripts(self._api, self._workspace, message)
         return await self._workspace.describe(message, self.directory.may_name)
 
     async def channel_name(self, message: Message) -> str:

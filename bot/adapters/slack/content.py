@@ -6,10 +6,11 @@ here is still in Slack's markup, since names are looked up only after the acknow
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from bot.adapters.slack.text import escape
-from bot.chat.records import Attachment, Message, Quote
+from bot.chat.records import Attachment, Message, Quote, Speech
 
 Node = dict[str, Any]
 
@@ -124,13 +125,16 @@ def _quoted(event: Node) -> list[Node]:
     return [quoted for item in items for quoted in (item, *_quoted(item))]
 
 
-def _transcript(file: Node) -> str:
+def transcript(file: Node) -> str:
     transcription = file.get("transcription") or {}
     preview = transcription.get("preview") or {}
     if transcription.get("status") != "complete" or not preview.get("content"):
         return ""
-    extent = "The start of Slack's transcript" if preview.get("has_more") else "Slack's transcript"
-    return escape(f"[{extent} of {_name(file)}] {preview['content']}")
+    what = f"Slack's transcript of {_name(file)}"
+    if preview.get("has_more"):
+        rest = f"The speaker's words go on in {_name(file)}.vtt" if file.get("vtt") else "Slack does not give the rest"
+        what = f"Only the start of {what}. {rest}"
+    return escape(f"[{what}] {preview['content']}")
 
 
 def words(event: Node) -> str:
@@ -146,7 +150,7 @@ def words(event: Node) -> str:
     own = [item for item in event.get("attachments") or () if not _is_a_quote(item)]
     cards = [_card(item) for item in own if not _is_a_preview(item, text)]
     return _lines(
-        [*said, *(card for card in cards if card != text), *map(_transcript, event.get("files") or ())], "\n\n"
+        [*said, *(card for card in cards if card != text), *map(transcript, event.get("files") or ())], "\n\n"
     )
 
 
@@ -166,13 +170,18 @@ def _name(file: Node) -> str:
     return str(file.get("name") or file.get("title") or "file")
 
 
-def _saved_as(file: Node) -> Iterator[Attachment]:
+def saved_as(file: Node) -> Iterator[Attachment]:
     source = str(
         file.get("url_private_download") or file.get("url_private") or file.get("id", "")
     )  # a stub has no more
-    if _transcript(file):  # the recording itself is nothing that a model can read
+    status = (file.get("transcription") or {}).get("status")
+    if transcript(file):  # the recording itself is nothing that a model can read
         if file["transcription"]["preview"].get("has_more") and file.get("vtt"):
-            yield Attachment(f"{_name(file)}.vtt", file["vtt"])
+            yield Attachment(f"{_name(file)}.vtt", file["vtt"], speech=Speech.TRANSCRIPT)
+    elif status == "processing" and file.get("id"):
+        yield Attachment(_name(file), file["id"], file.get("size") or 0, Speech.AWAITED)
+    elif status in ("failed", "complete") or file.get("subtype") in ("slack_audio", "slack_video"):
+        yield Attachment(_name(file), source, file.get("size") or 0, Speech.MISSING)
     elif file.get("filetype") in ("quip", "canvas"):
         yield Attachment(f"{(file.get('title') or _name(file)).replace('/', '-')}.html", source)
     elif file.get("mode") != "tombstone":
@@ -180,15 +189,20 @@ def _saved_as(file: Node) -> Iterator[Attachment]:
 
 
 def attachments(event: Node) -> tuple[Attachment, ...]:
-    files = [file for holder in (event, *_quoted(event)) for file in holder.get("files") or ()]
-    return tuple(dict.fromkeys(attachment for file in files for attachment in _saved_as(file)))
+    own = [attachment for file in event.get("files") or () for attachment in saved_as(file)]
+    quoted = [
+        attachment for item in _quoted(event) for file in item.get("files") or () for attachment in saved_as(file)
+    ]
+    # A transcript that is waited for joins the sender's own words, and that of somebody else's clip must not.
+    quoted = [replace(file, speech=Speech.MISSING) if file.speech == Speech.AWAITED else file for file in quoted]
+    return tuple(dict.fromkeys([*own, *quoted]))
 
 
 def has_gained(before: Node, after: Node) -> bool:
     """Whether Slack itself has added to a message: one that it links to, or a clip's transcript."""
 
     def additions(event: Node) -> int:
-        return len(_quoted(event)) + sum(1 for file in event.get("files") or () if _transcript(file))
+        return len(_quoted(event)) + sum(1 for file in event.get("files") or () if transcript(file))
 
     return additions(after) > additions(before)
 

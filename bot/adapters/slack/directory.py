@@ -10,10 +10,10 @@ from typing import Any
 
 from bot.adapters.slack import history
 from bot.adapters.slack.api import SlackApi, SlackSaysNo
+from bot.adapters.slack.reading import Reading
 from bot.adapters.slack.remembered import Remembered
 from bot.adapters.slack.roster import FEW, Roster
 from bot.adapters.slack.workspace import Workspace, place
-from bot.chat import places
 from bot.chat.errors import Rejected, Unavailable
 from bot.chat.places import THE_CHANNELS, Chat, Member, Place, Where
 from bot.chat.records import Message, Sender
@@ -113,10 +113,6 @@ class SlackDirectory:
             return Where(place(key)[0], key)
         return Where(channel[1]) if (channel := _CHANNEL.match(text)) else None
 
-    async def _said(self, channel: str, events: list[dict[str, Any]]) -> list[Message]:
-        messages = [await self._workspace.message(channel, event, may_be_shared=False) for event in events]
-        return [message for message in messages if message]
-
     async def _named(self, chat: Chat) -> Chat:
         """Many names come from the list, since turns need the calls that look up one person."""
         people = {}
@@ -130,38 +126,11 @@ class SlackDirectory:
                 thread[number] = await self._workspace.describe(named, self.may_name)
         return chat
 
-    async def _thread(self, chat: Chat, channel: str, ts: str, since: float, until: float, tries: int) -> list[Message]:
-        events = await history.replies(self._api, channel, ts, since, tries=tries)
-        events = list({event["ts"]: event for event in events if float(event["ts"]) < until}.values())
-        if len(events) > places.MOST_REPLIES:
-            events = [events[0], *events[1 - places.MOST_REPLIES :]]
-            chat.cuts.append(places.NEWEST_REPLIES)
-        return await self._said(channel, events)
-
     async def read(self, where: Where, since: float, until: float, *, with_replies: bool = True) -> Chat:
-        chat, channel = Chat(), where.channel
+        reading = Reading(self._api, self._workspace, where.channel, until)
         if where.thread:
-            try:
-                chat.threads.append(await self._thread(chat, channel, place(where.thread)[1], since, until, _TRIES))
-            except SlackSaysNo as rejection:
-                if rejection.code != "thread_not_found":
-                    raise
-            return await self._named(chat)
-        posts = await history.newest_posts(self._api, channel, since, until, places.MOST_POSTS + 1)
-        chat.cuts += [places.NEWEST_POSTS] if posts[places.MOST_POSTS :] else []
-        opened = unread = 0
-        for post in posts[: places.MOST_POSTS]:
-            said = None
-            if with_replies and post.get("reply_count") and (opened := opened + 1) <= places.MOST_THREADS:
-                try:  # as far as the budget has room now
-                    said = await self._thread(chat, channel, post["ts"], 0, until, tries=1)
-                except (Rejected, Unavailable):
-                    opened = places.MOST_THREADS
-            if post.get("reply_count") and said is None:
-                unread += 1
-            chat.threads.insert(0, said or await self._said(channel, [post]))
-        chat.cuts += places.unread_threads(unread)
-        return await self._named(chat)
+            return await self._named(await reading.thread(place(where.thread)[1], since))
+        return await self._named(await reading.channel(since, with_replies=with_replies))
 
     def close(self) -> None:
         self._roster.close()

@@ -138,6 +138,10 @@ class Workspace:
     def is_own(self, event: dict[str, Any]) -> bool:
         return event.get("user") == self.user or (self.bot is not None and event.get("bot_id") == self.bot)
 
+    def unaddressed(self, text: str) -> str:
+        """Without a leading mention of the bot, unless that is all of it."""
+        return re.sub(rf"^\s*<@{self.user}(\|[^>]*)?>[\s,:]*", "", text) or text
+
     async def message(self, channel: str, event: dict[str, Any], *, may_be_shared: bool) -> Message | None:
         """None for what nobody said, such as a join."""
         if event.get("subtype") not in _SPOKEN or "ts" not in event:
@@ -156,7 +160,7 @@ class Workspace:
             id=event["ts"],
             speaker_id=speaker,
             speaker=name,
-            text=re.sub(rf"^\s*<@{self.user}(\|[^>]*)?>[\s,:]*", "", text) or text,
+            text=self.unaddressed(text),
             sent_at=float(event["ts"]),
             mentions_bot=self.user in mentioned,
             mentions_other=bool(mentioned - {self.user} or GROUP.search(text)),

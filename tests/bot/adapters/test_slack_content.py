@@ -95,7 +95,7 @@ async def test_a_canvas_reads_as_markdown(world):
 
 async def test_a_clips_transcript_is_read_whole_and_also_when_it_comes_late(world):
     vtt = world.slack.add_file("vtt", b"WEBVTT\n\nbook a room for nine people")["url_private_download"]
-    clip = world.slack.add_file("clip.m4a", b"\0\0\0 ftypM4A ", transcription={"status": "processing"})
+    clip = world.slack.add_file("clip.m4a", b"\0\0\0 ftypM4A ", subtype="slack_audio", transcription={"status": "none"})
     done = {"status": "complete", "preview": {"content": "book a room", "has_more": True}}
     thread = await world.alice.starts("listen", files=[{**clip, "transcription": done, "vtt": vtt}])
     assert "book a room for nine people" in world.model.last.asked and "format" not in thread.replies[0]

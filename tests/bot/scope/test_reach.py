@@ -130,7 +130,7 @@ async def test_a_channel_is_read_with_replies_names_times_and_links(world):
         re.search(rf"\d\d:\d\d Bob <{post.link}>: we won Acme\n    \| 2026-01-01", channel)
         and "last year" not in channel
     )
-    assert re.search(r"↳ \S+ \S+ Alice <\S+thread_ts\S+>: well done @Bob \[Attached: deal.pdf\]", linked)
+    assert re.search(r"↳ \S+ \S+ Alice <\S+thread_ts\S+>: well done @Bob\n    \[Attached: \"deal.pdf\"\]", linked)
     assert "well done" in channel and "Alice" in here and "Acme" not in here and "ISO 8601" in wrong
     assert not world.tables_holding("we won Acme") - {"checkpoints", "writes", "checkpoint_blobs", "checkpoint_writes"}
 
