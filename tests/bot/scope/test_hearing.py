@@ -112,6 +112,8 @@ async def test_discord_threads_with_new_messages_are_read_but_no_private_one(dis
     await alice.send(archived, "zqarchived")
     await alice.send(next(thread for thread in general.threads if thread.id == made.id), "zqprivate")
     await bot.get_channel(archived.id).edit(archived=True)
+    # Discord notes when a thread was archived, and simcord does not.
+    discord.backend.channels[archived.id].thread_metadata.archive_timestamp = datetime.now(UTC).isoformat()
     result = await read_since(discord, since)
     assert re.findall(r"zq(\w+)", result) == ["live", "archived"]
     assert result.count("a topic") == 2
