@@ -15,7 +15,7 @@ _WORD, _PICTURE, _ZIP = "attach it as .docx or a PDF", "attach it as a PNG or a 
 _MAIL = "attach the message's text and files by themselves"
 _HEAD_BYTES = 8192
 
-# Office formats, which filetype does not know.
+# Formats that filetype does not know.
 _STARTS = {
     rb"[\x9b\x9c\xdb]\xa5.\0": ("a Word 1 or Word 2 document", _WORD),
     rb"\xfe[\x32\x34\x37]\0": ("a document of Word 5 or older for the Mac", _WORD),
@@ -44,6 +44,7 @@ _STARTS = {
     rb"\x30.{1,5}\x06\x09\x2a\x86\x48\x86\xf7\x0d\x01\x07\x03": ("encrypted with S/MIME", _MAIL),
     rb"\x30.{1,5}\x06\x09\x2a\x86\x48\x86\xf7\x0d\x01\x07\x02": ("a digital signature, or what it seals", _MAIL),
     rb"\xd7\xcd\xc6\x9a|\x01\0\0\0.{36} EMF": ("a Windows metafile picture", _PICTURE),
+    rb"\xff[\xe2\xe3\xfa]|#!AMR-WB\n|caff\0\x01|\.snd\0": ("an audio file", "attach a transcript"),
     rb"7z\xbc\xaf|Rar!\x1a": ("a 7z or RAR archive", _ZIP),
 }
 _STREAMS = {
