@@ -80,6 +80,11 @@ _APPLE = {
     "numbers": ("an Apple Numbers spreadsheet", _SHEET),
     "key": ("an Apple Keynote deck", _DECK),
 }
+_TRACKS = {  # by how a container begins: the mark of a track of sound, and of one of pictures
+    rb"....ftyp": (rb"hdlr\0{4}....soun", rb"hdlr\0{4}....vide"),
+    rb"\x1a\x45\xdf\xa3": (rb"A_(OPUS|VORBIS|AAC|FLAC|MPEG|PCM|E?AC3)", rb"\x86[\x85-\x9f]V_[A-Z][A-Z0-9]{2}"),
+    rb"\x30\x26\xb2\x75": (rb"\x40\x9e\x69\xf8\x4d\x5b\xcf\x11", rb"\xc0\xef\x19\xbc\x4d\x5b\xcf\x11"),
+}
 _FAMILIES = (
     (filetype.audio_match, "an audio file", "attach a transcript"),
     (filetype.video_match, "a video", "attach a transcript or still pictures"),
@@ -97,6 +102,14 @@ def _said(what: str, advice: str) -> str:
     return f"is {what}, which I cannot read{f'; {advice}' if advice else ''}"
 
 
+def _holds_only_sound(data: bytes) -> bool:
+    """Audio and video share their containers, and filetype takes most of those for video."""
+    return any(
+        re.match(start, data, re.DOTALL) and re.search(sound, data) and not re.search(pictures, data)
+        for start, (sound, pictures) in _TRACKS.items()
+    )
+
+
 def by_signature(data: bytes) -> str:
     """A text may begin with any letters, so only what is not text has a signature."""
     head = data[:_HEAD_BYTES]
@@ -107,6 +120,8 @@ def by_signature(data: bytes) -> str:
         return _said(*named)
     if reads_as_text:  # filetype goes by as few as two letters
         return ""
+    if not filetype.audio_match(head) and _holds_only_sound(data):
+        return _said("an audio file", "attach a transcript")
     for match, what, advice in _FAMILIES:
         if found := match(head):
             return _said(f"{what} ({found.extension.upper()})", advice)

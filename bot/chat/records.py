@@ -24,6 +24,7 @@ class Speech(StrEnum):
     """What an attachment has to do with a clip."""
 
     NONE = ""
+    UNKNOWN = "unknown"  # a file of which the platform has sent only the id
     AWAITED = "awaited"  # a clip that the platform is still transcribing
     MISSING = "missing"  # a clip that has no transcript, and will get none by itself
     TRANSCRIPT = "transcript"  # the whole of one, whose start is in the message

@@ -24,12 +24,22 @@ def _is_unheard(message: Message) -> bool:
 
 
 def without_later_clips(rows: Sequence[Waiting]) -> list[Waiting]:
-    """A clip that is sent during a turn joins it once it has a transcript, or else gets the next turn."""
-    return [row for row in rows if not (row.addressed and row.turn is None and _is_unheard(row.message))]
+    """A clip that is sent during a turn joins it once it has a transcript, or else gets the next turn.
+
+    Its sender's later requests stay behind it, since they may take back what it says.
+    """
+    taken, unheard = [], set()
+    for row in rows:
+        is_later = row.addressed and row.turn is None
+        if is_later and _is_unheard(row.message):
+            unheard.add(row.message.speaker_id)
+        if not (is_later and row.message.speaker_id in unheard):
+            taken.append(row)
+    return taken
 
 
 def is_waited_for(row: Waiting, rows: Sequence[Waiting], turn: OpenTurn | None) -> bool:
-    if turn is None or not _is_unheard(row.message) or row.message.speaker_id != turn.message.speaker_id:
+    if turn is None or row.message.speaker_id != turn.message.speaker_id:
         return False
     return any(each.id == turn.id for each in rows)
 

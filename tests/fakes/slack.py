@@ -420,8 +420,8 @@ class FakeSlack(Server):
     def conversations_history(self, given):
         channel, oldest = given["channel"], float(given.get("oldest", 0))
         latest = float(given.get("latest", "inf"))
-        tops = [m for m in self._channel(channel) if "thread_ts" not in m and oldest < float(m["ts"]) < latest]
-        return self._history(tops[::-1], given)
+        shown = [m for m in self._channel(channel) if "thread_ts" not in m or m.get("subtype") == "thread_broadcast"]
+        return self._history([m for m in shown[::-1] if oldest < float(m["ts"]) < latest], given)
 
     def conversations_members(self, given):
         self._channel(given["channel"])

@@ -55,12 +55,17 @@ class Reading:
         return await self._said(await self._newest(thread, places.MOST_REPLIES, places.NEWEST_REPLIES))
 
     async def _opening(self, thread: Any) -> list[Message]:
-        """The message that a thread hangs from, if any."""
+        """The message that a thread hangs from, if any. A forum's post is the first message inside its thread."""
         with contextlib.suppress(DiscordSaysNo), sorted_errors():
             parent = await self._servers.channel(thread.parent_id) if isinstance(thread, discord.Thread) else None
             if isinstance(parent, discord.TextChannel):
                 return await self._said([await parent.fetch_message(thread.id)])
+            if isinstance(parent, discord.ForumChannel) and self._began_earlier(thread):
+                return await self._said([await thread.fetch_message(thread.id)])
         return []
+
+    def _began_earlier(self, thread: Any) -> bool:
+        return discord.utils.snowflake_time(thread.id).timestamp() < self._since
 
     async def thread(self, thread: Any) -> Chat:
         self._chat.threads.append([*await self._opening(thread), *await self._replies(thread)])
@@ -93,7 +98,7 @@ class Reading:
         if replies := await self._replies(thread):
             self._chat.threads.append(said := [*await self._opening(thread), *replies])
             self._chat.mark(said[0].id, Mark("In the thread {}", (thread.name,)))
-            if discord.utils.snowflake_time(thread.id).timestamp() < self._since:
+            if self._began_earlier(thread):
                 self._chat.mark(said[0].id, places.OLDER)
 
     async def channel(self, channel: Any, *, with_replies: bool) -> Chat:
@@ -102,9 +107,8 @@ class Reading:
         active = await self._active(channel) if with_replies or is_a_forum else {}
         last = {post.id: post.id for post in posts if post.flags.has_thread or post.thread}
         last |= {thread.id: thread.last_message_id or thread.id for thread in active.values()}
-        opened = sorted(last, key=last.__getitem__, reverse=True)[
-            : places.MOST_THREADS if active or with_replies else 0
-        ]
+        most = places.MOST_THREADS if with_replies or is_a_forum else 0
+        opened = sorted(last, key=last.__getitem__, reverse=True)[:most]
         for post in posts:
             said = await self._said([post])
             if post.id in opened:

@@ -1,6 +1,5 @@
-"""Asking Slack for the transcripts that a message's clips did not have yet."""
+"""Asking Slack for the transcripts that a message's clips did not have yet, and what a bare file id stands for."""
 
-import contextlib
 from dataclasses import replace
 
 from bot.adapters.slack import content
@@ -13,14 +12,18 @@ from bot.chat.records import Attachment, Message, Speech
 
 async def _as_it_is_now(api: SlackApi, clip: Attachment) -> tuple[str, list[Attachment]]:
     """Its words, and what is attached in its place."""
-    if clip.speech == Speech.AWAITED:
-        try:
-            with contextlib.suppress(Unavailable), at_most(Rank.ASKED):
-                file = (await api.call(api.client.files_info, file=clip.source))["file"]
-                return content.transcript(file), list(content.saved_as(file))
-        except Rejected:
-            return "", [replace(clip, speech=Speech.MISSING)]
-    return "", [clip]
+    if clip.speech not in (Speech.AWAITED, Speech.UNKNOWN):
+        return "", [clip]
+    try:
+        with at_most(Rank.ASKED):
+            file = (await api.call(api.client.files_info, file=clip.source))["file"]
+    except Unavailable:
+        return "", [clip]
+    except Rejected:
+        return "", [replace(clip, speech=Speech.MISSING) if clip.speech == Speech.AWAITED else clip]
+    words, files = content.transcript(file), list(content.saved_as(file))
+    is_no_clip = clip.speech == Speech.UNKNOWN and not words and all(each.speech == Speech.NONE for each in files)
+    return words, [clip] if is_no_clip else files  # an edit names such a file by its id again
 
 
 async def with_transcripts(api: SlackApi, workspace: Workspace, message: Message) -> Message:

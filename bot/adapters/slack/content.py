@@ -170,11 +170,13 @@ def _name(file: Node) -> str:
     return str(file.get("name") or file.get("title") or "file")
 
 
+def _status(file: Node) -> str | None:
+    return (file.get("transcription") or {}).get("status")
+
+
 def saved_as(file: Node) -> Iterator[Attachment]:
-    source = str(
-        file.get("url_private_download") or file.get("url_private") or file.get("id", "")
-    )  # a stub has no more
-    status = (file.get("transcription") or {}).get("status")
+    address = file.get("url_private_download") or file.get("url_private")
+    source, status = str(address or file.get("id", "")), _status(file)
     if transcript(file):  # the recording itself is nothing that a model can read
         if file["transcription"]["preview"].get("has_more") and file.get("vtt"):
             yield Attachment(f"{_name(file)}.vtt", file["vtt"], speech=Speech.TRANSCRIPT)
@@ -185,7 +187,7 @@ def saved_as(file: Node) -> Iterator[Attachment]:
     elif file.get("filetype") in ("quip", "canvas"):
         yield Attachment(f"{(file.get('title') or _name(file)).replace('/', '-')}.html", source)
     elif file.get("mode") != "tombstone":
-        yield Attachment(_name(file), source, file.get("size") or 0)
+        yield Attachment(_name(file), source, file.get("size") or 0, Speech.NONE if address else Speech.UNKNOWN)
 
 
 def attachments(event: Node) -> tuple[Attachment, ...]:
@@ -194,7 +196,8 @@ def attachments(event: Node) -> tuple[Attachment, ...]:
         attachment for item in _quoted(event) for file in item.get("files") or () for attachment in saved_as(file)
     ]
     # A transcript that is waited for joins the sender's own words, and that of somebody else's clip must not.
-    quoted = [replace(file, speech=Speech.MISSING) if file.speech == Speech.AWAITED else file for file in quoted]
+    never_asked_for = {Speech.AWAITED: Speech.MISSING, Speech.UNKNOWN: Speech.NONE}
+    quoted = [replace(file, speech=never_asked_for.get(file.speech, file.speech)) for file in quoted]
     return tuple(dict.fromkeys([*own, *quoted]))
 
 
@@ -202,7 +205,9 @@ def has_gained(before: Node, after: Node) -> bool:
     """Whether Slack itself has added to a message: one that it links to, or a clip's transcript."""
 
     def additions(event: Node) -> int:
-        return len(_quoted(event)) + sum(1 for file in event.get("files") or () if transcript(file))
+        files = event.get("files") or ()
+        are_all_done = "processing" not in map(_status, files)  # taken together, transcripts keep their order
+        return len(_quoted(event)) + sum(1 for file in files if are_all_done and transcript(file))
 
     return additions(after) > additions(before)
 

@@ -15,6 +15,8 @@ from bot.chat.records import Message
 CHECKED_POSTS = 900  # for new replies; Slack lists so many in one call
 _MAIL_CHARS = 10_000
 _TRIES = 2
+_BROADCAST = Mark("A reply in a thread, also sent to the channel")
+_NO_FIRST_POST = Mark("A reply. The first post of its thread is deleted, or is a notice of Slack's")
 
 
 def _mail(file: Node) -> Mark:
@@ -59,7 +61,10 @@ class Reading:
         if len(events) > places.MOST_REPLIES:
             events = [events[0], *events[1 - places.MOST_REPLIES :]]
             self._chat.cuts.append(places.NEWEST_REPLIES)
-        return await self._said(events)
+        said = await self._said(events)
+        if said and said[0].id != events[0]["ts"]:
+            self._chat.mark(said[0].id, _NO_FIRST_POST)
+        return said
 
     async def thread(self, ts: str, since: float) -> Chat:
         try:
@@ -70,7 +75,7 @@ class Reading:
         return self._chat
 
     async def _posts(self, since: float, *, with_older: bool) -> list[Node]:
-        """Newest first. A channel's history has no replies, but says of each post when it last had one."""
+        """Newest first. The history says when each post last had a reply, but holds only those sent to the channel."""
         after, most = (0, CHECKED_POSTS) if with_older else (since, places.MOST_POSTS)
         listed = await history.newest_posts(self._api, self._channel, after, self._until, most + 1)
         new = [post for post in listed if float(post["ts"]) >= since]
@@ -97,11 +102,19 @@ class Reading:
                 continue
             except Unavailable:
                 break
+        in_threads = {said.id for thread in opened.values() for said in thread}
         for post in reversed(posts):
-            chat.threads.append(opened.get(post["ts"]) or await self._said([post]))
-            if post.get("reply_count") and post["ts"] not in opened:
-                chat.mark(post["ts"], places.UNREAD)
+            is_a_reply = post.get("thread_ts", post["ts"]) != post["ts"]
+            if is_a_reply and post["ts"] in in_threads:
+                continue
+            if not (said := opened.get(post["ts"]) or await self._said([post])):
+                continue
+            chat.threads.append(said)
+            if is_a_reply:
+                chat.mark(said[0].id, _BROADCAST)
+            elif post.get("reply_count") and post["ts"] not in opened:
+                chat.mark(said[0].id, places.UNREAD)
             elif float(post["ts"]) < since:
-                chat.mark(post["ts"], places.OLDER)
+                chat.mark(said[0].id, places.OLDER)
         chat.cuts += places.unread_threads(len(answered) - len(opened))
         return chat

@@ -39,6 +39,28 @@ def test_a_format_that_is_not_read_is_named(what):
     assert what in refusal(UNREAD[what])
 
 
+MP4, WEBM = b"\0\0\0\x18ftypmp42" + REST, b"\x1a\x45\xdf\xa3\x42\x82\x84webm" + REST
+ASF = bytes.fromhex("3026b2758e66cf11a6d900aa0062ce6c") + REST
+TRACKS = {  # a container, its track of sound, and its track of pictures
+    "MP4": (MP4 + bytes(9000), b"hdlr" + bytes(8) + b"soun", b"hdlr" + bytes(8) + b"vide"),
+    "QuickTime": (b"\0\0\0\x14ftypqt  " + REST, b"hdlr\0\0\0\0mhlrsoun", b"hdlr\0\0\0\0mhlrvide"),
+    "WebM": (WEBM, b"\x86\x86A_OPUS", b"\x86\x85V_VP9"),
+    "ASF": (ASF, bytes.fromhex("409e69f84d5bcf11a8fd00805f5c442b"), bytes.fromhex("c0ef19bc4d5bcf11a8fd00805f5c442b")),
+}
+
+
+@pytest.mark.parametrize("container", TRACKS)
+def test_a_container_is_named_by_its_tracks(container):
+    start, sound, pictures = TRACKS[container]
+    assert "is an audio file" in refusal(start + sound)
+    assert "is a video" in refusal(start + sound + pictures)
+
+
+@pytest.mark.parametrize("start", [b"\xff\xfa\x90", b"\xff\xe3\x18", b"#!AMR-WB\n", b"caff\0\x01", b".snd\0"])
+def test_rarer_audio_is_called_audio(start):
+    assert "is an audio file" in refusal(start + REST)
+
+
 async def test_a_name_that_misleads_does_not_make_a_sound_file_corrupt():
     assert "is a WordPerfect file" in (await extract("letter.docx", UNREAD["WordPerfect"])).text
 

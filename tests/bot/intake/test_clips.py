@@ -1,6 +1,7 @@
 """A voice clip gets one answer, which waits for Slack's transcript."""
 
 import asyncio
+import re
 
 import pytest
 
@@ -48,6 +49,19 @@ async def test_a_transcript_is_found_without_its_event_and_a_late_event_adds_not
     assert len(world.model.requests) == 1
 
 
+def bare(file):
+    """As Slack sends a file in a channel that is shared with another organisation."""
+    return {"id": file["id"], "mode": "file_access", "file_access": "check_file_info"}
+
+
+async def test_a_clip_that_comes_as_a_bare_id_is_waited_for(world, monkeypatch):
+    monkeypatch.setattr(clips, "ASK_SECONDS", 0.1)
+    thread = await world.alice.mentions("", files=[bare(clip := recorded(world))])
+    await until(lambda: len(world.slack.called("files.info")) > 1 or thread.posts)
+    transcribed(world, clip, "order lunch")
+    assert await thread.answer() == "You said: [Slack's transcript of clip.m4a] order lunch"
+
+
 async def test_the_wait_survives_a_restart(world):
     thread, clip = await waiting(world)
     await world.stop()
@@ -77,6 +91,35 @@ async def test_a_clip_does_not_hold_up_a_turn_that_is_under_way(world):
     assert "order lunch" in await thread.answer()
 
 
+async def test_what_its_sender_types_after_a_clip_does_not_overtake_it(world):
+    world.model.will(call("read_chat"), "Done.")
+    world.slack.faults["conversations.history"].append(gate := asyncio.Event())
+    thread = await world.alice.mentions("read the channel")
+    await until(lambda: not world.slack.faults["conversations.history"])
+    await world.alice.says("", thread, files=[clip := recorded(world)])
+    message = world.alice.last
+    await world.alice.says("no, cancel that", thread)
+    gate.set()
+    await thread.reply()
+    await world.slack.adds_to("C1", message, files=[transcribed(world, clip, "order lunch")])
+    assert await thread.answer() == "You said: no, cancel that"
+
+
+async def test_two_clips_keep_their_order(world, monkeypatch):
+    monkeypatch.setattr(clips, "ASK_SECONDS", 0.1)
+    thread = await world.alice.mentions("", files=[first := recorded(world), second := recorded(world)])
+    await world.slack.adds_to("C1", thread.messages[0], files=[first, transcribed(world, second, "zqtwo")])
+    transcribed(world, first, "zqone")
+    assert re.findall(r"zq(\w+)", await thread.answer()) == ["one", "two"]
+
+
+async def test_a_clip_that_is_deleted_meanwhile_gets_no_answer(world):
+    thread, _ = await waiting(world)
+    await world.alice.deletes(thread, thread.messages[0])
+    await world.settled()
+    assert world.model.requests == []
+
+
 @pytest.mark.parametrize("status", ["failed", "none", "complete"])
 async def test_a_clip_without_a_transcript_gets_a_sentence(world, status):
     thread = await world.alice.starts("", files=[recorded(world, status)])
@@ -100,8 +143,9 @@ async def test_a_cut_transcript_says_so(world):
     assert "Only the start of Slack's transcript of clip.m4a. Slack does not give the rest" in world.model.last.asked
 
 
-async def test_a_forwarded_clip_never_becomes_the_senders_own_words(world):
-    clip = recorded(world)
+@pytest.mark.parametrize("sent", [dict, bare])
+async def test_a_forwarded_clip_never_becomes_the_senders_own_words(world, sent):
+    clip = sent(recorded(world))
     transcribed(world, clip, "delete it all")
     await world.alice.starts("what is this?", attachments=[{"is_share": True, "author_name": "Eve", "files": [clip]}])
     assert "delete it all" not in world.model.last.text

@@ -12,7 +12,7 @@ from bot.scope import telling
 from tests.bot.scope.test_discord_scope import asks
 from tests.fakes.asking import told
 from tests.fakes.discord import older_thread
-from tests.fakes.model import call
+from tests.fakes.model import Say, call
 from tests.fakes.serving import until
 from tests.fakes.slack import BOT
 
@@ -55,6 +55,25 @@ async def test_the_threads_with_the_newest_replies_are_opened_and_the_others_mar
     assert re.findall(r"zq(\w+)", result) == ["first", "newest", "second"]
     assert "zqsecond\n    [Its replies were not read]" in result
     assert "[Cut: The replies of 1 of the posts" in result
+
+
+async def test_a_reply_that_was_also_sent_to_the_channel_shows_once(world, monkeypatch):
+    monkeypatch.setattr(places, "MOST_THREADS", 1)
+    closed, opened = world.bob.writes("zqclosed", ts=ago(30)), world.bob.writes("zqopened", ts=ago(20))
+    world.bob.writes("zqapart", closed, ts=ago(2), subtype="thread_broadcast")
+    world.bob.writes("zqwithin", opened, ts=ago(1), subtype="thread_broadcast")
+    result = await this_week(world)
+    assert re.findall(r"zq(\w+)", result) == ["closed", "opened", "within", "apart"]
+    assert "zqapart\n    [A reply in a thread, also sent to the channel]" in result
+
+
+async def test_a_reply_to_a_deleted_post_does_not_pass_for_the_post(world):
+    post = world.bob.writes("zqgone", ts=ago(30))
+    world.alice.writes("zqreply", post, ts=ago(1))
+    world.bob.removes(post, post.messages[0])
+    result = await this_week(world)
+    assert "zqreply\n    [A reply. The first post of its thread is deleted" in result
+    assert places.OLDER.wording in result
 
 
 async def test_reactions_are_shown_without_the_bots_own(world):
@@ -125,3 +144,15 @@ async def test_discords_reactions_are_shown(discord):
     for person in (discord.alice, discord.bob):
         await person.react(post, "👍")
     assert 'ship it?\n    [Reactions: 2 of "👍"]\n' in await read_since(discord, "2020-01-01")
+
+
+async def test_an_old_forum_post_is_shown_above_its_new_reply(discord):
+    forum = discord.guild.create_forum_channel("help")
+    await until(lambda: discord.env.bot.get_channel(forum.id))
+    await discord.env.bot.get_channel(forum.id).create_thread(name="A post", content="zqquestion")
+    since = await from_now(discord)
+    await discord.alice.send(forum.threads[0], "zqanswer")
+    reads = [call("read_chat", where=f"<#{forum.id}>", since=moment) for moment in (since, "2020-01-01")]
+    await asks(discord, discord.alice, discord.general, "go", Say(calls=[read.calls[0] for read in reads]))
+    results = discord.world.model.last.results
+    assert [re.findall(r"zq(\w+)", result) for result in results] == [["question", "answer"]] * 2
