@@ -149,7 +149,10 @@ async def test_discords_reactions_are_shown(discord):
 async def test_an_old_forum_post_is_shown_above_its_new_reply(discord):
     forum = discord.guild.create_forum_channel("help")
     await until(lambda: discord.env.bot.get_channel(forum.id))
-    await discord.env.bot.get_channel(forum.id).create_thread(name="A post", content="zqquestion")
+    thread, post = await discord.env.bot.get_channel(forum.id).create_thread(name="A post", content="zqquestion")
+    held = discord.backend.messages[thread.id]  # Discord gives a post its thread's id, and simcord does not
+    held[thread.id] = held.pop(post.id)
+    held[thread.id].id = thread.id
     since = await from_now(discord)
     await discord.alice.send(forum.threads[0], "zqanswer")
     reads = [call("read_chat", where=f"<#{forum.id}>", since=moment) for moment in (since, "2020-01-01")]
