@@ -15,7 +15,7 @@ _WORD, _PICTURE, _ZIP = "attach it as .docx or a PDF", "attach it as a PNG or a 
 _MAIL = "attach the message's text and files by themselves"
 _HEAD_BYTES = 8192
 
-# Office formats, which filetype does not know.
+# Formats that filetype does not know.
 _STARTS = {
     rb"[\x9b\x9c\xdb]\xa5.\0": ("a Word 1 or Word 2 document", _WORD),
     rb"\xfe[\x32\x34\x37]\0": ("a document of Word 5 or older for the Mac", _WORD),
@@ -44,6 +44,7 @@ _STARTS = {
     rb"\x30.{1,5}\x06\x09\x2a\x86\x48\x86\xf7\x0d\x01\x07\x03": ("encrypted with S/MIME", _MAIL),
     rb"\x30.{1,5}\x06\x09\x2a\x86\x48\x86\xf7\x0d\x01\x07\x02": ("a digital signature, or what it seals", _MAIL),
     rb"\xd7\xcd\xc6\x9a|\x01\0\0\0.{36} EMF": ("a Windows metafile picture", _PICTURE),
+    rb"\xff[\xe2\xe3\xfa]|#!AMR-WB\n|caff\0\x01|\.snd\0": ("an audio file", "attach a transcript"),
     rb"7z\xbc\xaf|Rar!\x1a": ("a 7z or RAR archive", _ZIP),
 }
 _STREAMS = {
@@ -79,6 +80,11 @@ _APPLE = {
     "numbers": ("an Apple Numbers spreadsheet", _SHEET),
     "key": ("an Apple Keynote deck", _DECK),
 }
+_TRACKS = {  # by how a container begins: the mark of a track of sound, and of one of pictures
+    rb"....ftyp": (rb"hdlr\0{4}....soun", rb"hdlr\0{4}....vide"),
+    rb"\x1a\x45\xdf\xa3": (rb"A_(OPUS|VORBIS|AAC|FLAC|MPEG|PCM|E?AC3)", rb"\x86[\x85-\x9f]V_[A-Z][A-Z0-9]{2}"),
+    rb"\x30\x26\xb2\x75": (rb"\x40\x9e\x69\xf8\x4d\x5b\xcf\x11", rb"\xc0\xef\x19\xbc\x4d\x5b\xcf\x11"),
+}
 _FAMILIES = (
     (filetype.audio_match, "an audio file", "attach a transcript"),
     (filetype.video_match, "a video", "attach a transcript or still pictures"),
@@ -96,6 +102,14 @@ def _said(what: str, advice: str) -> str:
     return f"is {what}, which I cannot read{f'; {advice}' if advice else ''}"
 
 
+def _holds_only_sound(data: bytes) -> bool:
+    """Audio and video share their containers, and filetype takes most of those for video."""
+    return any(
+        re.match(start, data, re.DOTALL) and re.search(sound, data) and not re.search(pictures, data)
+        for start, (sound, pictures) in _TRACKS.items()
+    )
+
+
 def by_signature(data: bytes) -> str:
     """A text may begin with any letters, so only what is not text has a signature."""
     head = data[:_HEAD_BYTES]
@@ -106,6 +120,8 @@ def by_signature(data: bytes) -> str:
         return _said(*named)
     if reads_as_text:  # filetype goes by as few as two letters
         return ""
+    if not filetype.audio_match(head) and _holds_only_sound(data):
+        return _said("an audio file", "attach a transcript")
     for match, what, advice in _FAMILIES:
         if found := match(head):
             return _said(f"{what} ({found.extension.upper()})", advice)
