@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from agent.db.database import Reader, Transaction, parameters
+from agent.db.database import Reader, Row, Transaction, parameters
+from agent.db.words import THREAD_SHIFT
 
 FEW_THREADS = 8  # which are searched one by one
 
@@ -21,15 +22,26 @@ class PostgresWords:
         await tx.rows(f"DELETE FROM passage_terms WHERE rowid IN ({parameters(passages)})", *passages)
 
     async def holding(self, term: str, threads: Sequence[int]) -> str:
-        if len(threads) > FEW_THREADS:
-            holds = "stems_of(0, terms) @> stems_of(0, ?)"
-            query = f"SELECT string_agg(rowid::text, ',') AS ids FROM passage_terms WHERE {holds}"
-            return (await self._reader.rows(query, term))[0]["ids"] or ""
-        (row,) = await self._reader.rows(
-            "SELECT string_agg(rowid::text, ',') AS ids FROM "
-            "(SELECT substr((stems_of(0, ?))[1], 2) AS stem) AS one, unnest(?::bigint[]) AS number, "
-            "LATERAL (SELECT rowid FROM passage_terms WHERE stems @> ARRAY[number || stem] OFFSET 0) AS found",
+        rows = await self._matching("string_agg(rowid::text, ',') AS ids", "%2$s", term, threads)
+        return rows[0]["ids"] or ""
+
+    async def beginning(self, starts: Sequence[str], without: str, threads: Sequence[int]) -> dict[int, str]:
+        any_start = " | ".join(f"'%1$s:{start}':*" for start in starts)
+        rows = await self._matching("rowid, terms", f"({any_start}) & !%2$s", without, threads)
+        return {row["rowid"]: row["terms"] for row in rows}
+
+    async def _matching(self, columns: str, pattern: str, term: str, threads: Sequence[int]) -> Sequence[Row]:
+        """`pattern` is a tsquery, with `%1$s` for a thread's number and `%2$s` for the stem of `term`.
+
+        A term holds only letters, digits and marks, so none is read as a part of the pattern.
+        """
+        stems, numbers = ("stems_of(0, terms)", [0]) if len(threads) > FEW_THREADS else ("stems", list(threads))
+        stem = f"quote_literal((stems_of(number << {THREAD_SHIFT}, ?))[1])"
+        return await self._reader.rows(
+            f"SELECT {columns} FROM (SELECT format(?, number, {stem})::tsquery AS wanted "
+            "FROM unnest(?::bigint[]) AS number OFFSET 0) AS queries, LATERAL "
+            f"(SELECT rowid, terms FROM passage_terms WHERE array_to_tsvector({stems}) @@ wanted OFFSET 0) AS found",
+            pattern,
             term,
-            list(threads),
+            numbers,
         )
-        return row["ids"] or ""

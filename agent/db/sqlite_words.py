@@ -5,7 +5,7 @@ how far it has come. FTS5's own merging will not do: some versions corrupt an in
 """
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
 import zstandard
@@ -25,6 +25,13 @@ def _index_of(passage: int) -> str:
 def _first_of(passage: int) -> int:
     """Where its index begins. No passage has that id."""
     return passage >> _INDEX_SHIFT << _INDEX_SHIFT
+
+
+def _spans(threads: Sequence[int]) -> Iterator[tuple[int, int]]:
+    """The first and the last id of these threads in each index."""
+    for _, group in itertools.groupby((number << THREAD_SHIFT for number in threads), _first_of):
+        firsts = list(group)
+        yield firsts[0], firsts[-1] + (1 << THREAD_SHIFT) - 1
 
 
 def _stored(terms: str) -> str | bytes:
@@ -62,6 +69,18 @@ async def split_the_index(tx: Transaction) -> None:
         )
 
 
+async def respell(tx: Transaction, change: Callable[[str], str]) -> None:
+    """For a step to a new format. Each passage's terms become what `change` makes of them."""
+    after = 0
+    query = f"SELECT rowid AS id, terms FROM passage_terms WHERE rowid > ? ORDER BY rowid LIMIT {_STEP_ROWS}"
+    while rows := await tx.rows(query, after):
+        after = rows[-1]["id"]
+        for row in rows:
+            if (new := change(old := terms_in(row["terms"]))) != old:
+                await _remove(tx, [row["id"]])
+                await _add(tx, {row["id"]: new})
+
+
 async def _filled_to(tx: Transaction, index: str) -> int | None:
     """None unless it is being filled."""
     rows = await tx.rows("SELECT filled_to FROM passage_terms_refills WHERE name = ?", index)
@@ -94,6 +113,19 @@ async def _fill_some(tx: Transaction, index: str) -> bool:
     return True
 
 
+async def _add(tx: Transaction, terms: Mapping[int, str]) -> None:
+    index, stored = _index_of(min(terms)), [(passage, _stored(its)) for passage, its in terms.items()]
+    await tx.many("INSERT INTO passage_terms (rowid, terms) VALUES (?, ?)", stored)
+    await tx.many(f"INSERT INTO {index} (rowid, terms) VALUES (?, ?)", await _reached(tx, index, terms))
+
+
+async def _remove(tx: Transaction, passages: Sequence[int]) -> None:
+    index, deletion = _index_of(passages[0]), f"DELETE FROM passage_terms WHERE rowid IN ({parameters(passages)})"
+    gone = await tx.rows(f"{deletion} RETURNING rowid AS id, terms", *passages)
+    rows = await _reached(tx, index, {row["id"]: terms_in(row["terms"]) for row in gone})
+    await tx.many(f"INSERT INTO {index} ({index}, rowid, terms) VALUES ('delete', ?, ?)", rows)
+
+
 class SqliteWords:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -102,22 +134,25 @@ class SqliteWords:
         await _create(tx, _index_of(first))
 
     async def add(self, tx: Transaction, terms: Mapping[int, str]) -> None:
-        index, stored = _index_of(min(terms)), [(passage, _stored(its)) for passage, its in terms.items()]
-        await tx.many("INSERT INTO passage_terms (rowid, terms) VALUES (?, ?)", stored)
-        await tx.many(f"INSERT INTO {index} (rowid, terms) VALUES (?, ?)", await _reached(tx, index, terms))
+        await _add(tx, terms)
 
     async def remove(self, tx: Transaction, passages: Sequence[int]) -> None:
-        index, deletion = _index_of(passages[0]), f"DELETE FROM passage_terms WHERE rowid IN ({parameters(passages)})"
-        gone = await tx.rows(f"{deletion} RETURNING rowid AS id, terms", *passages)
-        rows = await _reached(tx, index, {row["id"]: terms_in(row["terms"]) for row in gone})
-        await tx.many(f"INSERT INTO {index} ({index}, rowid, terms) VALUES ('delete', ?, ?)", rows)
+        await _remove(tx, passages)
 
     async def holding(self, term: str, threads: Sequence[int]) -> str:
-        groups = itertools.groupby((number << THREAD_SHIFT for number in threads), _first_of)
-        spans = ((firsts[0], firsts[-1] + (1 << THREAD_SHIFT) - 1) for _, group in groups if (firsts := list(group)))
-        return ",".join(filter(None, [await self._holding(term, first, last) for first, last in spans]))
+        return await self._matching(f'"{term}"', threads)
 
-    async def _holding(self, term: str, first: int, last: int) -> str:
+    async def beginning(self, starts: Sequence[str], without: str, threads: Sequence[int]) -> dict[int, str]:
+        any_start = " OR ".join(f'"{start}"*' for start in starts)
+        if not (ids := await self._matching(f'({any_start}) NOT "{without}"', threads)):
+            return {}
+        query = "SELECT rowid AS id, terms FROM passage_terms WHERE rowid IN (SELECT value FROM json_each(?))"
+        return {row["id"]: terms_in(row["terms"]) for row in await self._database.rows(query, f"[{ids}]")}
+
+    async def _matching(self, match: str, threads: Sequence[int]) -> str:
+        return ",".join(filter(None, [await self._matching_in(match, first, last) for first, last in _spans(threads)]))
+
+    async def _matching_in(self, match: str, first: int, last: int) -> str:
         index = _index_of(first)
         query = (
             "SELECT group_concat(rowid) AS ids, "
@@ -125,7 +160,7 @@ class SqliteWords:
             f"FROM {index} WHERE {index} MATCH ? AND rowid BETWEEN ? AND ?"
         )
         while True:
-            (row,) = await self._database.rows(query, index, last, f'"{term}"', first, last)
+            (row,) = await self._database.rows(query, index, last, match, first, last)
             if row["is_whole"]:
                 return row["ids"] or ""
             await in_steps(self._database, "", partial(_fill_some, index=index))

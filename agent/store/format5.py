@@ -6,13 +6,36 @@ It names no type of today's, so that it does the same in every later release.
 import hashlib
 import json
 import re
+import unicodedata
 
 from agent.db.database import Transaction
 from agent.db.migrate import unless_damaged
+from agent.db.sqlite_words import respell
 
 _BINARY = re.compile(
     r"\.(pdf|doc[xm]?|xls[xmb]?|ppt[xm]?|od[tsp]|epub|png|jpe?g|gif|webp|heic|avif|bmp|tiff?)$", re.IGNORECASE
 )
+
+# The word index once kept the vowel points of Hebrew and Arabic, the hamza on a letter, and the stretching stroke.
+_POINTS = (
+    r"\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7\u0610-\u061a\u0640\u064b-\u065f\u0670"
+    r"\u06d6-\u06dc\u06df-\u06e4\u06e7\u06e8\u06ea-\u06ed"
+)
+_POINTED = rf"[{_POINTS}\u0622-\u0626\u06c0\u06c2\u06d3]"
+UNPOINT_ON_POSTGRES = (
+    "UPDATE passage_terms SET terms = "
+    f"normalize(regexp_replace(normalize(terms, NFD), '[{_POINTS}]', '', 'g'), NFC) WHERE terms ~ '{_POINTED}'"
+)
+
+
+def _unpointed(terms: str) -> str:
+    if not re.search(_POINTED, terms):
+        return terms
+    return unicodedata.normalize("NFC", re.sub(f"[{_POINTS}]", "", unicodedata.normalize("NFD", terms)))
+
+
+async def unpoint_on_sqlite(tx: Transaction) -> None:
+    await respell(tx, _unpointed)
 
 
 async def _fill_titles_and_purges(tx: Transaction) -> None:

@@ -188,10 +188,24 @@ END WHERE action IN ('saved', 'unpacked', 'removed for good') OR action LIKE 'mo
     OR (action LIKE 'copied from %' AND origin IS NOT NULL)
 """
 
+# As text search vectors, the stems can be looked up by how they begin.
+_POSTGRES_BEGINNINGS = """
+DROP INDEX passage_terms_by_stem, passage_terms_anywhere;
+CREATE INDEX passage_terms_by_stem ON passage_terms USING gin (array_to_tsvector(stems))
+    WITH (gin_pending_list_limit = 256);
+CREATE INDEX passage_terms_anywhere ON passage_terms USING gin (array_to_tsvector(stems_of(0, terms)))
+    WITH (gin_pending_list_limit = 256)
+"""
+
 SCHEMA: Schema = {
     1: Migration(_FORMAT_1, on_sqlite=lambda: [_SQLITE_TERMS], on_postgres=lambda: [_POSTGRES_TERMS]),
     2: Migration(_FORMAT_2),
     3: Migration(_FORMAT_3, then_on_sqlite=split_the_index),
     4: Migration(_FORMAT_4, on_postgres=lambda: [_POSTGRES_ANYWHERE]),
-    5: Migration(_FORMAT_5, then=format5.convert),
+    5: Migration(
+        _FORMAT_5,
+        on_postgres=lambda: [format5.UNPOINT_ON_POSTGRES, _POSTGRES_BEGINNINGS],
+        then_on_sqlite=format5.unpoint_on_sqlite,
+        then=format5.convert,
+    ),
 }

@@ -46,31 +46,45 @@ class Finding:
         """The viewer's zone, and the thread's link."""
         return await self._adapter.describe(Message(thread.key, thread.channel, "", viewer.id, "", 0))
 
-    async def _of_a_hit(self, viewer: Viewer, scope: Scope, hit: Hit) -> ScreenRow | None:
-        thread = await threads.get(self._database, hit.thread)
-        version = await self._stores.files.latest(hit.thread, hit.path) if hit.kind == FILE else None
+    async def _of_a_thread(self, viewer: Viewer, scope: Scope, hits: list[Hit]) -> ScreenRow | None:
+        """Its best hit, with a button for the best of its files if one matches."""
+        best, file = hits[0], next((hit for hit in hits if hit.kind == FILE), None)
+        thread = await threads.get(self._database, best.thread)
+        version = await self._stores.files.latest(file.thread, file.path) if file else None
         if thread is None or thread.channel not in scope.places:
             return None
-        title = shortened(await threads.title(self._database, thread.key), 60)
-        about = _line(scope.label(thread.channel), day(hit.sent_at, (seen := await self._seen_by(viewer, thread)).zone))
-        if version:
-            text, button = _line(version.path, about, title), Button("Open", Action(Verb.OPEN, version.id))
-        else:
-            text, button = _line(title, about), Button("Files", Action(Verb.FILES, thread.id))
-        return ScreenRow(f"{text}\n{shortened(hit.excerpt, 200)}", (button,), hit.link or seen.link)
+        title, seen = (
+            shortened(await threads.title(self._database, thread.key), 60),
+            await self._seen_by(viewer, thread),
+        )
+        text = _line(title, scope.label(thread.channel), day(best.sent_at, seen.zone), version.path if version else "")
+        buttons = [Button("Open", Action(Verb.OPEN, version.id))] if version else []
+        buttons.append(Button("Files", Action(Verb.FILES, thread.id)))
+        return ScreenRow(f"{text}\n{shortened(best.excerpt, 200)}", tuple(buttons), best.link or seen.link)
+
+    async def _best_threads(self, numbers: list[int], words: str) -> list[list[Hit]]:
+        """The hits of each. If a few threads take all the hits, the others are searched again without them."""
+        found: dict[int, list[Hit]] = {}
+        for _ in range(FOUND):
+            hits = await self._stores.finder.search_among(numbers, words, _HITS)
+            for hit in hits:
+                if hit.kind != FILE or not paths.is_housekeeping(hit.path):
+                    found.setdefault(hit.number, []).append(hit)
+            if len(hits) < _HITS or len(found) >= FOUND:
+                break
+            done = {hit.number for hit in hits}
+            numbers = [number for number in numbers if number not in done]
+        return [*found.values()][:FOUND]
 
     async def find(self, viewer: Viewer, words: str) -> Screen:
-        """Each thread's best message, and each file, once."""
+        """Each thread once."""
         working_for.set(viewer.id)
         if refusal := self._access.refusal_of(viewer):
             return Screen("Find", refusal)
         scope = await self._scopes.of(viewer.channel, viewer.parent, alone=viewer.id)
         searched = await threads.in_channels(self._database, self._adapter.platform, scope.places)
-        best: dict[tuple[str, str], Hit] = {}
-        for hit in await self._stores.finder.search_among([*searched], storable(words), _HITS):
-            if hit.kind != FILE or not paths.is_housekeeping(hit.path):
-                best.setdefault((hit.thread, hit.path if hit.kind == FILE else ""), hit)
-        rows = tuple(filter(None, [await self._of_a_hit(viewer, scope, hit) for hit in [*best.values()][:FOUND]]))
+        best = await self._best_threads([*searched], storable(words))
+        rows = tuple(filter(None, [await self._of_a_thread(viewer, scope, hits) for hits in best]))
         text = "The best matches, which only you are shown." if rows else "Nothing that you can see matches."
         return Screen("Find", f"{text} {_UNSURE}" if scope.is_unsure else text, rows=rows)
 

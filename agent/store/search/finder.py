@@ -1,7 +1,7 @@
 """Search results as people and the model see them: who, when, where, and the words that matched."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -11,9 +11,10 @@ from agent.db.words import THREAD_SHIFT
 from agent.errors import Refused
 from agent.store.content import IMAGE, OPAQUE, Passages, passage_at, passages_of
 from agent.store.reader import FileReader
+from agent.store.search.excerpts import excerpt
 from agent.store.search.index import Index, Passage
 from agent.store.search.meaning import Embedder, Embedding
-from agent.store.search.terms import fold, query_terms
+from agent.store.search.terms import query_terms
 from agent.text.paths import history_path
 
 if TYPE_CHECKING:
@@ -38,22 +39,6 @@ class Hit:
     title: str = ""  # of an entry that has one
     thread: str = ""
     number: int = 0  # the thread's
-
-
-def excerpt(text: str, terms: list[str], width: int = 300) -> str:
-    """The stretch of `text` that holds the most terms, on one line."""
-    start = 0
-    if len(text) > width:
-        folded = fold(text)
-        stems = [term[: max(4, len(term) - 3)] for term in terms]
-        places = [max(0, at - width // 4) for word in (*terms, *stems) if (at := folded.find(word)) >= 0]
-        start = max(
-            places,
-            key=lambda at: sum(word in folded[at : at + width] for word in (*terms, *stems)),
-            default=0,
-        )
-    words = " ".join(text[start : start + width].split())
-    return ("…" if start else "") + words + ("…" if start + width < len(text) else "")
 
 
 def _passages_at(text: str, starts: list[int]) -> dict[int, tuple[str, int]]:
@@ -92,7 +77,7 @@ class Finder:
         return Embedding(self._database, self._index, self._texts, embedder)
 
     async def _texts(self, passages: Sequence[Passage]) -> dict[int, str]:
-        found = await self._hits(passages, [])
+        found = await self._hits(passages, [], {})
         return {key: f"{hit.path}\n{hit.text}" if hit.kind == FILE else hit.text for key, hit in found.items()}
 
     async def search(self, thread: str, query: str, limit: int = 10) -> list[Hit]:
@@ -104,11 +89,13 @@ class Finder:
         """`threads` are numbers, with the most recently active first."""
         from agent.store.search.query import best_passages
 
-        passages = await best_passages(self._database, self._index, self._embedder, threads, query, limit)
-        hits = await self._hits(passages, query_terms(query))
+        passages, forms = await best_passages(self._database, self._index, self._embedder, threads, query, limit)
+        hits = await self._hits(passages, query_terms(query), forms)
         return [replace(hits[p.id], thread=p.thread, number=p.id >> THREAD_SHIFT) for p in passages if p.id in hits]
 
-    async def _hits(self, passages: Sequence[Passage], terms: list[str]) -> dict[int, Hit]:
+    async def _hits(
+        self, passages: Sequence[Passage], terms: list[str], forms: Mapping[int, list[str]]
+    ) -> dict[int, Hit]:
         """By id, of those that are still there."""
         by_source: dict[tuple[str, str | None], dict[int, int]] = {}
         for passage in passages:
@@ -119,7 +106,7 @@ class Finder:
                 for number, entry in (await self._transcript.numbered(thread, [*ids])).items():
                     speaker = f"Threadpad, for {entry.speaker}" if entry.is_ours else entry.speaker
                     source = (entry.message_id, entry.kind.value, speaker, entry.sent_at, entry.link)
-                    words = excerpt(entry.text, terms)
+                    words = excerpt(entry.text, terms, forms.get(ids[number], ()))
                     hits[ids[number]] = Hit(*source, entry.text, words, history_path(number), title=entry.title)
             elif await self._index.is_outdated(thread, path):
                 continue
@@ -128,5 +115,6 @@ class Finder:
                 with contextlib.suppress(Refused):  # it has just been purged
                     texts = await self._reader.on_text(version, partial(_passages_at, starts=[*ids]))
                     for at, (text, line) in texts.items():
-                        hits[ids[at]] = Hit(*source, text, excerpt(text, terms), path, line, version.is_from_outside)
+                        words = excerpt(text, terms, forms.get(ids[at], ()))
+                        hits[ids[at]] = Hit(*source, text, words, path, line, version.is_from_outside)
         return hits

@@ -18,6 +18,7 @@ Floats = NDArray[np.float32]
 
 # The share of a term's weight that goes to the message so many places later. Weakest first.
 _NEIGHBOURS = ((-2, 0.3), (2, 0.4), (-1, 0.4), (1, 0.6))
+_OTHER_FORM = 0.5  # the share that a word gets if it is in another form than the query's
 _SPEAKER_BOOST = 1.6
 _REACH = 8  # messages on each side that count as the same conversation
 _LONG, _USUAL = 60, 20  # terms
@@ -44,6 +45,7 @@ class Matches(NamedTuple):
     text: Ints
     speaker: Ints
     day: Ints
+    other_form: Ints  # where the text holds it only in another form
 
 
 class Layout:
@@ -98,12 +100,16 @@ def _by_words(layout: Layout, matches: Sequence[Matches]) -> tuple[Floats, Float
     scores, days = np.zeros((2, layout.size), dtype=np.float32)
     is_named = np.zeros(layout.size, dtype=bool)
     for match in matches:
-        shares, said = np.zeros_like(scores), match.text[layout.is_spoken[match.text]]
-        for distance, share in () if len(match.speaker) else _NEIGHBOURS:
-            shares[said + distance] = share
-        shares *= layout.is_spoken
-        shares[match.text] = 1
-        scores += shares * _rarity(len(match.text) + len(match.speaker), layout.total)
+        shares = np.zeros_like(scores)
+        for places, weight in ((match.other_form, _OTHER_FORM), (match.text, 1)):
+            said = places[layout.is_spoken[places]]
+            for distance, share in () if len(match.speaker) else _NEIGHBOURS:
+                shares[said + distance] = np.maximum(shares[said + distance], share * weight)
+            shares[places] = np.maximum(shares[places], weight)
+        is_held = np.zeros_like(is_named)
+        is_held[match.text] = is_held[match.other_form] = True
+        shares *= layout.is_spoken | is_held
+        scores += shares * _rarity(int(is_held.sum()) + len(match.speaker), layout.total)
         days[match.day] += _rarity(len(match.day), layout.total)
         is_named[match.speaker] = True
     scores += days
@@ -123,6 +129,7 @@ def candidates(layout: Layout, matches: Sequence[Matches], likeness: Floats | No
     held = np.zeros(layout.size, dtype=np.int8)
     for match in matches:
         held[match.text] += 1
+        held[match.other_form] += 1
     # If some passage holds the whole query, those that hold none of it would only be noise.
     is_whole = held.max() == len(matches)
     is_wanted = (held > 0) | is_named if is_whole else scores > 0

@@ -10,7 +10,8 @@ import regex
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _RUNS = regex.compile(rf"([{_UNSPACED}]+)|([[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]+)", regex.V1)
 _ASCII_WORDS = regex.compile(r"[a-z0-9]+")
-_ACCENTS = regex.compile("[\u0300-\u036f]")
+# With them go the vowel points of Hebrew and Arabic, and the stroke that stretches an Arabic word.
+_ACCENTS = regex.compile(r"[\u0300-\u036f\u0640[\p{Mn}&&[\u0591-\u06ed]]]", regex.V1)
 _LONGEST = 48
 _MOST_IN_QUERY = 32
 

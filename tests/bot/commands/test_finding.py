@@ -19,6 +19,21 @@ async def test_words_find_threads_and_files_for_the_asker_alone(world):
     assert reply == "I have shown the results to you alone." and "budget.md" in str(world.slack.ephemerals[-1])
 
 
+async def test_a_thread_is_shown_once_however_much_of_it_matches(world):
+    world.model.will(write("a.md", "die Rechnung"), write("b.md", "zwei Rechnungen"), "Saved.")
+    await world.alice.starts("Rechnungen ablegen")
+    found = await world.alice.slash("Rechnung")
+    assert found.text.count("#general") == 1
+
+
+async def test_a_thread_with_many_hits_hides_no_other(world):
+    await world.alice.starts("zwei Rechnungen")
+    world.model.will(write("a.md", "Die Rechnung ist noch offen und wird bald bezahlt.\n" * 4000), "Saved.")
+    thread = await world.alice.starts("ablegen")
+    await (await world.alice.mentions("!search offen", thread)).answer()
+    assert "zwei Rechnungen" in (await world.alice.slash("Rechnung")).text
+
+
 async def test_home_welcomes_someone_new_and_then_lists_their_work(world):
     assert "Mention me in a channel" in (await world.alice.opens_home()).text
     world.model.will(write("plan.md", "the plan"), "Saved.")

@@ -1,0 +1,139 @@
+"""The other forms of a query's word, in languages other than English. The index itself knows only English stems.
+
+One word tells no language, so each language of its script is tried. The index gives the words that begin as one of its
+stems does, and those that share a stem with it are its forms. Nothing more is stored.
+"""
+
+import functools
+import string
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import regex
+import Stemmer
+
+from agent.store.search.terms import STOP_WORDS, fold
+
+_SHORTEST = 3  # letters in a stem
+_LOOKED_UP = 4  # of a stem's letters. Its end may change, and the index may have cut an English ending off
+_SAFE_IN_ENGLISH = 5  # a shorter stem joins unrelated English words, such as "corn" and "corner"
+# Common words that show a passage to be English, since the other languages lack them.
+_ENGLISH_WORDS = """
+    about after and any been could does from have his how into it its of other our she should some than that the their
+    them then there these they this those very were what when where which who why with would you your
+"""
+_ENGLISH = frozenset(_ENGLISH_WORDS.split())
+
+_HEBREW_FINALS = str.maketrans("ךםןףץ", "כמנפצ")
+_HEBREW_ENDING = regex.compile("(?:ימ|ות|יות|ית|ה|ת|י|ו|נו|יו|יה|ינו|יהמ|תי|תו|תנו)$")
+
+
+def _joined(*slots: str) -> tuple[str, ...]:
+    """Every way to take at most one particle from each slot, in order."""
+    found = [""]
+    for slot in slots:
+        found = [before + particle for before in found for particle in ("", *slot.split())]
+    return tuple(dict.fromkeys(found))
+
+
+@dataclass(frozen=True)
+class _Language:
+    stemmer: str  # Snowball's name for it
+    # The index holds words without their accents, which some stemmers need. Each is one guess at how it was spelled.
+    respellings: tuple[Mapping[str, str], ...] = ()
+    particles: tuple[str, ...] = ("",)  # written as one with the word that follows
+
+    def stems(self, word: str) -> set[str]:
+        """The word itself is one, since a stemmer may cut a form that has no ending."""
+        bare = {word.removeprefix(particle) for particle in self.particles}
+        spelled = {_respelled(one, changes) for one in bare for changes in ({}, *self.respellings)}
+        stems = {self._plain(stem) for stem in (*bare, *self._cut(spelled))}
+        return {stem for stem in stems if len(stem) >= _SHORTEST}
+
+    def _cut(self, words: Iterable[str]) -> list[str]:
+        return list(Stemmer.Stemmer(self.stemmer, 0).stemWords(words))  # one may not be shared between threads
+
+    def _plain(self, stem: str) -> str:
+        return fold(stem)
+
+
+class _Hebrew(_Language):
+    """Snowball has no Hebrew."""
+
+    def _cut(self, words: Iterable[str]) -> list[str]:
+        plain = [self._plain(word) for word in words]
+        return [word[: end.start()] for word in plain for end in _HEBREW_ENDING.finditer(word, overlapped=True)]
+
+    def _plain(self, stem: str) -> str:
+        return stem.translate(_HEBREW_FINALS)
+
+
+def _respelled(word: str, changes: Mapping[str, str]) -> str:
+    for old, new in changes.items():
+        word = regex.sub(old, new, word)
+    return word
+
+
+_LATIN = (
+    *map(_Language, ("german", "dutch", "swedish", "spanish", "portuguese", "italian")),
+    _Language("french", ({"e(?=s?$)": "é"}, {"e(?=es?$)": "é"})),
+    _Language("polish", ({"ow$": "ów", "e$": "ę", "a$": "ą"},)),
+    _Language(
+        "turkish",
+        (
+            {"u": "ü", "o": "ö", "g(?=[ıiaeü])": "ğ"},
+            {"i": "ı", "g(?=[ıau])": "ğ"},
+            {"(?<=[aeıiu])s[ıiu](?:n(?:[ıiu]n?|[ae]|d[ae]n?))?$": ""},  # its stemmer leaves the s of "faturası"
+        ),
+    ),
+)
+_BY_SCRIPT = {
+    "Latin": _LATIN,
+    "Cyrillic": (_Language("russian", ({"(?<=[аеиоуыэюя])и": "й"}, {"(?<=[аеиоуыэюя])и$": "й"})),),
+    "Greek": (_Language("greek"),),
+    "Arabic": (_Language("arabic", particles=_joined("و ف", "ال ب بال ك كال ل لل")),),
+    "Hebrew": (_Hebrew("", particles=_joined("ו", "ש כש", "ה ב ל כ מ מה")),),
+}
+_SCRIPT = regex.compile("|".join(rf"(?P<{script}>\p{{{script}}}+)" for script in _BY_SCRIPT))
+
+
+@functools.cache
+def _spellings_of_an_end(letter: str) -> str:
+    """Five Hebrew letters are written otherwise at the end of a word."""
+    return letter + "".join(chr(final) for final, usual in _HEBREW_FINALS.items() if chr(usual) == letter)
+
+
+class Forms:
+    """Of one term of a query."""
+
+    def __init__(self, term: str) -> None:
+        script = None if term in STOP_WORDS else _SCRIPT.fullmatch(term)
+        self._term = term
+        self._stems = [(one, one.stems(term) - STOP_WORDS) for one in _BY_SCRIPT[script.lastgroup]] if script else []
+        roots = {(one.particles, stem[:_LOOKED_UP]) for one, stems in self._stems for stem in stems}
+        starts = {
+            particle + root[:-1] + end
+            for particles, root in roots
+            for particle in particles
+            for end in _spellings_of_an_end(root[-1])
+        }
+        # SQLite's index would look up "olay" as "olai", and so miss "olaylar".
+        starts |= {start + letter for start in starts if start[-1] == "y" for letter in string.ascii_lowercase + "ı"}
+        self.beginnings = sorted(starts)
+
+    def among(self, passages: Mapping[int, str]) -> dict[int, list[str]]:
+        """Given the terms of passages, the forms in each one that has any."""
+        begun = regex.compile(r"(?<!\S)\L<starts>\S*", starts=self.beginnings)
+        shared, found = functools.cache(self._longest_shared), {}
+        for passage, terms in passages.items():
+            if not (words := [word for word in begun.findall(terms) if shared(word)]):
+                continue
+            if self._term.isascii() and not _ENGLISH.isdisjoint(terms.split()):
+                words = [word for word in words if shared(word) >= _SAFE_IN_ENGLISH or not word.isascii()]
+            if words:
+                found[passage] = words
+        return found
+
+    def _longest_shared(self, word: str) -> int:
+        """The length of the longest stem that it shares with the term, or 0."""
+        return max((len(stem) for one, stems in self._stems for stem in stems & one.stems(word)), default=0)
