@@ -47,7 +47,7 @@ class _Language:
         """The word itself is one, since a stemmer may cut a form that has no ending."""
         bare = {word.removeprefix(particle) for particle in self.particles}
         spelled = {_respelled(one, changes) for one in bare for changes in ({}, *self.respellings)}
-        stems = {self._plain(stem) for stem in (*bare, *self._cut(spelled))}
+        stems = {self._plain(stem) for stem in (*spelled, *self._cut(spelled))}
         return {stem for stem in stems if len(stem) >= _SHORTEST}
 
     def _cut(self, words: Iterable[str]) -> list[str]:
@@ -84,6 +84,7 @@ _LATIN = (
             {"u": "ü", "o": "ö", "g(?=[ıiaeü])": "ğ"},
             {"i": "ı", "g(?=[ıau])": "ğ"},
             {"(?<=[aeıiu])s[ıiu](?:n(?:[ıiu]n?|[ae]|d[ae]n?))?$": ""},  # its stemmer leaves the s of "faturası"
+            {"l[ae]r[aeıidnmz]*$": ""},  # and cuts "toplantı" further than "toplantılar"
         ),
     ),
 )
@@ -117,6 +118,9 @@ class Forms:
             for particle in particles
             for end in _spellings_of_an_end(root[-1])
         }
+        # The index holds "payes" as "pay".
+        cut = Stemmer.Stemmer("english", 0).stemWords([start + "s" for start in starts if start[-1] == "e"])
+        starts |= {stem for stem in cut if len(stem) >= _SHORTEST} - STOP_WORDS
         # SQLite's index would look up "olay" as "olai", and so miss "olaylar".
         starts |= {start + letter for start in starts if start[-1] == "y" for letter in string.ascii_lowercase + "ı"}
         self.beginnings = sorted(starts)
