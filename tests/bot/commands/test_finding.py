@@ -20,7 +20,7 @@ async def test_words_find_threads_and_files_for_the_asker_alone(world):
 
 
 async def test_a_thread_is_shown_once_however_much_of_it_matches(world):
-    world.model.will(write("a.md", "die Rechnung"), write("b.md", "zwei Rechnungen"), "Saved.")
+    world.model.will(write("a.md", "die Rechnung"), write("b.md", "noch eine Rechnung"), "Saved.")
     await world.alice.starts("Rechnungen ablegen")
     found = await world.alice.slash("Rechnung")
     assert found.text.count("#general") == 1
