@@ -77,7 +77,7 @@ def _respelled(word: str, changes: Mapping[str, str]) -> str:
 _LATIN = (
     *map(_Language, ("german", "dutch", "swedish", "spanish", "portuguese", "italian")),
     _Language("french", ({"e(?=s?$)": "é"}, {"e(?=es?$)": "é"})),
-    _Language("polish", ({"ow$": "ów", "e$": "ę", "a$": "ą"},)),
+    _Language("polish", ({"ow$": "ów", "e$": "ę", "a$": "ą", "ek$": "k"},)),
     _Language(
         "turkish",
         (
@@ -90,7 +90,7 @@ _LATIN = (
 )
 _BY_SCRIPT = {
     "Latin": _LATIN,
-    "Cyrillic": (_Language("russian", ({"(?<=[аеиоуыэюя])и": "й"}, {"(?<=[аеиоуыэюя])и$": "й"})),),
+    "Cyrillic": (_Language("russian", ({"(?<=[аеиоуыэюя])и": "й"}, {"(?<=[аеиоуыэюя])и$": "й", "[ое]к$": "к"})),),
     "Greek": (_Language("greek"),),
     "Arabic": (_Language("arabic", particles=_joined("و ف", "ال ب بال ك كال ل لل")),),
     "Hebrew": (_Hebrew("", particles=_joined("ו", "ש כש", "ה ב ל כ מ מה")),),

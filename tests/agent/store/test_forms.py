@@ -17,6 +17,8 @@ FAMILIES = [
     "Haus Häuser",
     "договор договора договоров договорами",
     "счёт счета счетов",
+    "заявка заявки заявок",
+    "książka książki książek",
     "новый новая новых",
     "встреча встречи встречей",
     "faktura faktury fakturę fakturami faktur",
