@@ -60,7 +60,7 @@ def _providers(module):
     """The distributions that hold a module. Several share the `langgraph` folder."""
     found = set()
     for name in _DISTRIBUTIONS[module.partition(".")[0]]:
-        paths = {str(file).removesuffix(".py").removesuffix("/__init__") for file in importlib.metadata.files(name)}
+        paths = {str(file).partition(".")[0].removesuffix("/__init__") for file in importlib.metadata.files(name)}
         if module.replace(".", "/") in paths:
             found.add(canonicalize_name(name))
     return found

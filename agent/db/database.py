@@ -41,6 +41,12 @@ class Words(Protocol):
         `threads` are numbers, in order, of threads that have passages. Some ids may be of other threads.
         """
 
+    async def beginning(self, starts: Sequence[str], without: str, threads: Sequence[int]) -> dict[int, str]:
+        """By id, the terms of the passages that hold a word which begins with one of `starts`.
+
+        Those that `holding` gives for `without` are left out. `threads` are as for `holding`.
+        """
+
 
 class Database(Reader, Protocol):
     """`rows` only reads, and sees what is committed. Every write is fenced, and every failure is a StorageError."""

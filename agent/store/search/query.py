@@ -2,10 +2,8 @@
 
 import asyncio
 from collections.abc import Sequence
-from typing import cast
 
 from agent.db.database import Database
-from agent.db.words import Beginnings
 from agent.store.search import likeness, ranking
 from agent.store.search.forms import Forms
 from agent.store.search.index import Index, Passage
@@ -29,8 +27,8 @@ async def best_passages(
         return layout.places(await database.words.holding(term, numbers) if is_possible else "")
 
     async def in_other_forms(term: str) -> ranking.Ints:
-        forms, words = Forms(term), cast(Beginnings, database.words)
-        begun = await words.beginning(forms.beginnings, term, numbers) if forms.beginnings else {}
+        forms = Forms(term)
+        begun = await database.words.beginning(forms.beginnings, term, numbers) if forms.beginnings else {}
         found = await asyncio.to_thread(forms.among, begun) if begun else {}
         for passage, its in found.items():
             found_as.setdefault(passage, []).extend(its)
