@@ -44,7 +44,8 @@ class Words(Protocol):
     async def beginning(self, starts: Sequence[str], without: str, threads: Sequence[int]) -> dict[int, str]:
         """By id, the terms of the passages that hold a word which begins with one of `starts`.
 
-        Those that `holding` gives for `without` are left out. `threads` are as for `holding`.
+        A start shorter than `SHORTEST_START` must be the whole word. Passages of other threads are left out,
+        and so are those that `holding` gives for `without`.
         """
 
 

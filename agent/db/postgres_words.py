@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from agent.db.database import Reader, Row, Transaction, parameters
-from agent.db.words import THREAD_SHIFT
+from agent.db.words import SHORTEST_START, THREAD_SHIFT
 
 FEW_THREADS = 8  # which are searched one by one
 
@@ -26,7 +26,7 @@ class PostgresWords:
         return rows[0]["ids"] or ""
 
     async def beginning(self, starts: Sequence[str], without: str, threads: Sequence[int]) -> dict[int, str]:
-        any_start = " | ".join(f"'%1$s:{start}':*" for start in starts)
+        any_start = " | ".join(f"'%1$s:{start}'{':*' if len(start) >= SHORTEST_START else ''}" for start in starts)
         rows = await self._matching("rowid, terms", f"({any_start}) & !%2$s", without, threads)
         return {row["rowid"]: row["terms"] for row in rows}
 
@@ -40,8 +40,10 @@ class PostgresWords:
         return await self._reader.rows(
             f"SELECT {columns} FROM (SELECT format(?, number, {stem})::tsquery AS wanted "
             "FROM unnest(?::bigint[]) AS number OFFSET 0) AS queries, LATERAL "
-            f"(SELECT rowid, terms FROM passage_terms WHERE array_to_tsvector({stems}) @@ wanted OFFSET 0) AS found",
+            f"(SELECT rowid, terms FROM passage_terms WHERE array_to_tsvector({stems}) @@ wanted OFFSET 0) AS found "
+            f"WHERE rowid >> {THREAD_SHIFT} IN (SELECT unnest(?::bigint[]))",
             pattern,
             term,
             numbers,
+            list(threads),
         )

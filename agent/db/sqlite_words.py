@@ -11,7 +11,7 @@ from functools import partial
 import zstandard
 
 from agent.db.database import Database, Transaction, in_steps, parameters
-from agent.db.words import THREAD_SHIFT
+from agent.db.words import SHORTEST_START, THREAD_SHIFT
 
 _INDEX_SHIFT = THREAD_SHIFT + 8
 _PACKED_FROM = 200  # characters; fewer gain nothing
@@ -143,8 +143,9 @@ class SqliteWords:
         return await self._matching(f'"{term}"', threads)
 
     async def beginning(self, starts: Sequence[str], without: str, threads: Sequence[int]) -> dict[int, str]:
-        any_start = " OR ".join(f'"{start}"*' for start in starts)
-        if not (ids := await self._matching(f'({any_start}) NOT "{without}"', threads)):
+        any_start = " OR ".join(f'"{start}"{"*" if len(start) >= SHORTEST_START else ""}' for start in starts)
+        ids, wanted = await self._matching(f'({any_start}) NOT "{without}"', threads), set(threads)
+        if not (ids := ",".join(one for one in ids.split(",") if one and int(one) >> THREAD_SHIFT in wanted)):
             return {}
         query = "SELECT rowid AS id, terms FROM passage_terms WHERE rowid IN (SELECT value FROM json_each(?))"
         return {row["id"]: terms_in(row["terms"]) for row in await self._database.rows(query, f"[{ids}]")}

@@ -17,25 +17,28 @@ _BINARY = re.compile(
 )
 
 # The word index once kept the vowel points of Hebrew and Arabic, the hamza on a letter, and the stretching stroke.
+# It also kept ı apart from i, and ł from l.
 _POINTS = (
     r"\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7\u0610-\u061a\u0640\u064b-\u065f\u0670"
     r"\u06d6-\u06dc\u06df-\u06e4\u06e7\u06e8\u06ea-\u06ed"
 )
-_POINTED = rf"[{_POINTS}\u0622-\u0626\u06c0\u06c2\u06d3]"
-UNPOINT_ON_POSTGRES = (
-    "UPDATE passage_terms SET terms = "
-    f"normalize(regexp_replace(normalize(terms, NFD), '[{_POINTS}]', '', 'g'), NFC) WHERE terms ~ '{_POINTED}'"
+_MISSPELLED = rf"[{_POINTS}\u0622-\u0626\u06c0\u06c2\u06d3ıł]"
+RESPELL_ON_POSTGRES = (
+    "UPDATE passage_terms SET terms = translate("
+    f"normalize(regexp_replace(normalize(terms, NFD), '[{_POINTS}]', '', 'g'), NFC), 'ıł', 'il'"
+    f") WHERE terms ~ '{_MISSPELLED}'"
 )
 
 
-def _unpointed(terms: str) -> str:
-    if not re.search(_POINTED, terms):
+def _respelled(terms: str) -> str:
+    if not re.search(_MISSPELLED, terms):
         return terms
-    return unicodedata.normalize("NFC", re.sub(f"[{_POINTS}]", "", unicodedata.normalize("NFD", terms)))
+    bare = unicodedata.normalize("NFC", re.sub(f"[{_POINTS}]", "", unicodedata.normalize("NFD", terms)))
+    return bare.replace("ı", "i").replace("ł", "l")
 
 
-async def unpoint_on_sqlite(tx: Transaction) -> None:
-    await respell(tx, _unpointed)
+async def respell_on_sqlite(tx: Transaction) -> None:
+    await respell(tx, _respelled)
 
 
 async def _fill_titles_and_purges(tx: Transaction) -> None:

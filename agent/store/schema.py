@@ -204,8 +204,8 @@ SCHEMA: Schema = {
     4: Migration(_FORMAT_4, on_postgres=lambda: [_POSTGRES_ANYWHERE]),
     5: Migration(
         _FORMAT_5,
-        on_postgres=lambda: [format5.UNPOINT_ON_POSTGRES, _POSTGRES_BEGINNINGS],
-        then_on_sqlite=format5.unpoint_on_sqlite,
+        on_postgres=lambda: [format5.RESPELL_ON_POSTGRES, _POSTGRES_BEGINNINGS],
+        then_on_sqlite=format5.respell_on_sqlite,
         then=format5.convert,
     ),
 }

@@ -12,17 +12,29 @@ from dataclasses import dataclass
 import regex
 import Stemmer
 
+from agent.db.words import SHORTEST_START
 from agent.store.search.terms import STOP_WORDS, fold
 
-_SHORTEST = 3  # letters in a stem
 _LOOKED_UP = 4  # of a stem's letters. Its end may change, and the index may have cut an English ending off
 _SAFE_IN_ENGLISH = 5  # a shorter stem joins unrelated English words, such as "corn" and "corner"
 # Common words that show a passage to be English, since the other languages lack them.
 _ENGLISH_WORDS = """
     about after and any been could does from have his how into it its of other our she should some than that the their
     them then there these they this those very were what when where which who why with would you your
+    again already anyone are back because before being both did doing done down each for get getting going good got
+    great had here hers him know like looks make maybe more much need needs new next not now off only out please really
+    right said see sorry still sure thank thanks think today tomorrow too try until up using want week well while
+    works yes yesterday yet
 """
 _ENGLISH = frozenset(_ENGLISH_WORDS.split())
+_FORMLESS = STOP_WORDS - {"is"}  # which is also the Turkish "iş"
+
+# A stem of two letters is too short to be guessed, so Turkish's common nouns of that length are listed.
+_SHORT_TURKISH = regex.compile("(ad|ag|ay|el|ev|is|oy|su)(?:l[ae]r(?:in?[ae]?|[ae]|d[ae]n?)?|i|in|ini|d[ae]n?|te|ten)?")
+_SHORT_ENDINGS = ("", "la", "le", "i", "d", "t")  # how each of those endings begins
+
+# A stem's last letter in its other forms: "рынка" and "рынок", "domku" and "domek", "ışık" and "ışığı".
+_OTHER_ENDS = {"к": ("ок", "ек"), "k": ("ek", "g")}
 
 _HEBREW_FINALS = str.maketrans("ךםןףץ", "כמנפצ")
 _HEBREW_ENDING = regex.compile("(?:ימ|ות|יות|ית|ה|ת|י|ו|נו|יו|יה|ינו|יהמ|תי|תו|תנו)$")
@@ -48,7 +60,7 @@ class _Language:
         bare = {word.removeprefix(particle) for particle in self.particles}
         spelled = {_respelled(one, changes) for one in bare for changes in ({}, *self.respellings)}
         stems = {self._plain(stem) for stem in (*spelled, *self._cut(spelled))}
-        return {stem for stem in stems if len(stem) >= _SHORTEST}
+        return {stem for stem in stems if len(stem) >= SHORTEST_START}
 
     def _cut(self, words: Iterable[str]) -> list[str]:
         return list(Stemmer.Stemmer(self.stemmer, 0).stemWords(words))  # one may not be shared between threads
@@ -68,6 +80,11 @@ class _Hebrew(_Language):
         return stem.translate(_HEBREW_FINALS)
 
 
+class _Turkish(_Language):
+    def stems(self, word: str) -> set[str]:
+        return {short[1]} if (short := _SHORT_TURKISH.fullmatch(word)) else super().stems(word)
+
+
 def _respelled(word: str, changes: Mapping[str, str]) -> str:
     for old, new in changes.items():
         word = regex.sub(old, new, word)
@@ -77,22 +94,37 @@ def _respelled(word: str, changes: Mapping[str, str]) -> str:
 _LATIN = (
     *map(_Language, ("german", "dutch", "swedish", "spanish", "portuguese", "italian")),
     _Language("french", ({"e(?=s?$)": "é"}, {"e(?=es?$)": "é"})),
-    _Language("polish", ({"ow$": "ów", "e$": "ę", "a$": "ą", "ek$": "k"},)),
     _Language(
+        "polish",
+        (
+            {"ow$": "ów", "e$": "ę", "a$": "ą", "ek$": "k"},
+            {"(?<=[aeiy])l(?=(?:[aoy]|[ae][ms])?$)": "ł"},
+            {"(?<=..)cie?$": "t", "dzie?$": "d", "(?<=..)c[ey]$": "k"},  # "klienci" is the plural of "klient"
+        ),
+    ),
+    _Turkish(
         "turkish",
         (
-            {"u": "ü", "o": "ö", "g(?=[ıiaeü])": "ğ"},
+            {"u": "ü", "o": "ö", "g(?=[iaeü])": "ğ"},
             {"i": "ı", "g(?=[ıau])": "ğ"},
-            {"(?<=[aeıiu])s[ıiu](?:n(?:[ıiu]n?|[ae]|d[ae]n?))?$": ""},  # its stemmer leaves the s of "faturası"
-            {"l[ae]r[aeıidnmz]*$": ""},  # and cuts "toplantı" further than "toplantılar"
+            {"(?<=[aeiu])s[iu](?:n(?:[iu]n?|[ae]|d[ae]n?))?$": ""},  # its stemmer leaves the s of "faturası"
+            {"l[ae]r[aeidnmz]*$": ""},  # and cuts "toplantı" further than "toplantılar"
+            {"(?<=u[^aeiou]+)u$": ""},  # and "günü" too far
         ),
     ),
 )
 _BY_SCRIPT = {
     "Latin": _LATIN,
-    "Cyrillic": (_Language("russian", ({"(?<=[аеиоуыэюя])и": "й"}, {"(?<=[аеиоуыэюя])и$": "й", "[ое]к$": "к"})),),
+    "Cyrillic": (
+        _Language(
+            "russian",
+            ({"(?<=[аеиоуыэюя])и": "й"}, {"(?<=[аеиоуыэюя])и$": "й", "[ое]к$": "к"}, {"(?<=[ае])и$": "я"}),
+        ),
+    ),
     "Greek": (_Language("greek"),),
-    "Arabic": (_Language("arabic", particles=_joined("و ف", "ال ب بال ك كال ل لل")),),
+    "Arabic": (
+        _Language("arabic", ({"(?:ات|ة)$": ""}, {"يات$": "ى"}), particles=_joined("و ف", "ال ب بال ك كال ل لل")),
+    ),
     "Hebrew": (_Hebrew("", particles=_joined("ו", "ש כש", "ה ב ל כ מ מה")),),
 }
 _SCRIPT = regex.compile("|".join(rf"(?P<{script}>\p{{{script}}}+)" for script in _BY_SCRIPT))
@@ -108,9 +140,9 @@ class Forms:
     """Of one term of a query."""
 
     def __init__(self, term: str) -> None:
-        script = None if term in STOP_WORDS else _SCRIPT.fullmatch(term)
+        script = None if term in _FORMLESS else _SCRIPT.fullmatch(term)
         self._term = term
-        self._stems = [(one, one.stems(term) - STOP_WORDS) for one in _BY_SCRIPT[script.lastgroup]] if script else []
+        self._stems = [(one, one.stems(term) - _FORMLESS) for one in _BY_SCRIPT[script.lastgroup]] if script else []
         roots = {(one.particles, stem[:_LOOKED_UP]) for one, stems in self._stems for stem in stems}
         starts = {
             particle + root[:-1] + end
@@ -118,12 +150,14 @@ class Forms:
             for particle in particles
             for end in _spellings_of_an_end(root[-1])
         }
+        starts |= {start + ending for start in starts if len(start) < SHORTEST_START for ending in _SHORT_ENDINGS}
+        starts |= {start[:-1] + end for start in starts for end in _OTHER_ENDS.get(start[-1], ())}
         # The index holds "payes" as "pay".
         cut = Stemmer.Stemmer("english", 0).stemWords([start + "s" for start in starts if start[-1] == "e"])
-        starts |= {stem for stem in cut if len(stem) >= _SHORTEST} - STOP_WORDS
+        starts |= {stem for stem in cut if len(stem) >= SHORTEST_START} - STOP_WORDS
         # SQLite's index would look up "olay" as "olai", and so miss "olaylar".
-        starts |= {start + letter for start in starts if start[-1] == "y" for letter in string.ascii_lowercase + "ı"}
-        self.beginnings = sorted(starts)
+        starts |= {start + letter for start in starts if start[-1] == "y" for letter in string.ascii_lowercase}
+        self.beginnings = sorted(starts - {"is"})
 
     def among(self, passages: Mapping[int, str]) -> dict[int, list[str]]:
         """Given the terms of passages, the forms in each one that has any."""
@@ -133,7 +167,7 @@ class Forms:
             if not (words := [word for word in begun.findall(terms) if shared(word)]):
                 continue
             if self._term.isascii() and not _ENGLISH.isdisjoint(terms.split()):
-                words = [word for word in words if shared(word) >= _SAFE_IN_ENGLISH or not word.isascii()]
+                words = [word for word in words if shared(word) >= _SAFE_IN_ENGLISH]
             if words:
                 found[passage] = words
         return found

@@ -32,7 +32,8 @@ _MONTHS = "january february march april may june july august september october n
 def fold(text: str) -> str:
     if text.isascii():
         return text.lower()
-    return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text))).casefold()
+    folded = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text))).casefold()
+    return folded.replace("ı", "i").replace("ł", "l")  # Unicode takes neither apart, and the capital of ı is I
 
 
 def _terms(text: str, *, query: bool) -> Iterator[str]:

@@ -24,6 +24,19 @@ FAMILIES = [
     "faktura faktury fakturę fakturami faktur",
     "umowa umowy umów umowie",
     "dokument dokumentów dokumentach",
+    "szkoła szkoły szkole szkół szkola",
+    "klient klienci klientów",
+    "pracownik pracownicy pracowników",
+    "samochód samochody samochodzie",
+    "музей музеи музея музеев",
+    "рынок рынка рынки",
+    "ışık ışıklar IŞIK ışığı",
+    "ev evler evi evde evden",
+    "işler işi işleri",
+    "gün günler günü",
+    "شركة الشركة شركات الشركات",
+    "طلب طلبات",
+    "مستشفى مستشفيات",
     "fatura faturalar faturası faturaları",
     "ürün ürünler ürünleri",
     "sözleşme sözleşmeler sözleşmesi",
@@ -82,6 +95,31 @@ async def test_short_english_words_are_not_taken_for_foreign_forms(stores):
     assert await found(stores, "corn") == ["the corn is ripe"]
 
 
+@pytest.mark.parametrize(
+    ("query", "text"),
+    [("car", "career fair is tomorrow"), ("sale", "I want salad"), ("işler", "Redis is slow"), ("ai", "aide")],
+)
+async def test_a_short_english_message_holds_no_foreign_form(stores, query, text):
+    await say(stores, text)
+    assert await found(stores, query) == []
+
+
+async def test_only_the_threads_that_are_searched_are_read(stores):
+    for key in "abcdefghijk":
+        async with stores.database.transaction(key) as tx:
+            if not await tx.rows("SELECT 1 FROM threads WHERE key = ?", key):
+                await threads.add(tx, threads.Thread(key, "slack", "c", "", "u", 0, 0))
+        await say(stores, "Rechnungen", thread=key)
+    numbers = sorted([(await threads.get(stores.database, key)).id for key in "abdefghijk"])
+    begun = await stores.database.words.beginning(["rech"], "rechnung", numbers)
+    assert sorted(passage >> THREAD_SHIFT for passage in begun) == numbers
+
+
+async def test_a_word_that_is_spelled_like_an_english_stop_word_finds_its_forms(stores):
+    await say(stores, "yeni işler")
+    assert await found(stores, "iş") == ["yeni işler"]
+
+
 async def test_a_foreign_word_is_found_in_an_english_sentence(stores):
     await say(stores, "please pay the Rechnungen")
     assert await found(stores, "Rechnung") == ["please pay the Rechnungen"]
@@ -106,7 +144,8 @@ def test_the_excerpt_prefers_the_exact_word():
 
 
 @pytest.mark.parametrize(
-    ("stored", "query"), [("חֶשְׁבּוֹנִית", "החשבוניות"), ("الأَسْعَار", "أسعار"), ("rechnungen", "Rechnung")]
+    ("stored", "query"),
+    [("חֶשְׁבּוֹנִית", "החשבוניות"), ("الأَسْعَار", "أسعار"), ("rechnungen", "Rechnung"), ("kız", "KIZ"), ("łodz", "Łódź")],
 )
 async def test_what_format_4_indexed_is_found(location, stored, query):
     old = await open_database(location, [{n: step for n, step in schema.items() if n < 5} for schema in SCHEMAS])
