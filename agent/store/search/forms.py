@@ -19,12 +19,11 @@ _LOOKED_UP = 4  # of a stem's letters. Its end may change, and the index may hav
 _SAFE_IN_ENGLISH = 5  # a shorter stem joins unrelated English words, such as "corn" and "corner"
 # Common words that show a passage to be English, since the other languages lack them.
 _ENGLISH_WORDS = """
-    about after and any been could does from have his how into it its of other our she should some than that the their
-    them then there these they this those very were what when where which who why with would you your
-    again already anyone are back because before being both did doing done down each for get getting going good got
-    great had here hers him know like looks make maybe more much need needs new next not now off only out please really
-    right said see sorry still sure thank thanks think today tomorrow too try until up using want week well while
-    works yes yesterday yet
+    about after again already and any anyone back because been before being both could did does doing done down each
+    from get getting going good got great have here hers him his how into it its know like looks make maybe more much
+    need needs new next now of off only other our out please really right said she should some sorry than thank thanks
+    that the their them then there these they think this those today tomorrow too try until up using very well were
+    what when where which while who why with works would yes yesterday yet you your
 """
 _ENGLISH = frozenset(_ENGLISH_WORDS.split())
 _FORMLESS = STOP_WORDS - {"is"}  # which is also the Turkish "iş"

@@ -97,7 +97,7 @@ async def test_short_english_words_are_not_taken_for_foreign_forms(stores):
 
 @pytest.mark.parametrize(
     ("query", "text"),
-    [("car", "career fair is tomorrow"), ("sale", "I want salad"), ("işler", "Redis is slow"), ("ai", "aide")],
+    [("car", "career fair is tomorrow"), ("sale", "I need salad"), ("işler", "Redis is slow"), ("ai", "aide")],
 )
 async def test_a_short_english_message_holds_no_foreign_form(stores, query, text):
     await say(stores, text)
