@@ -53,11 +53,10 @@ class Finding:
         version = await self._stores.files.latest(file.thread, file.path) if file else None
         if thread is None or thread.channel not in scope.places:
             return None
-        title, seen = (
-            shortened(await threads.title(self._database, thread.key), 60),
-            await self._seen_by(viewer, thread),
-        )
-        text = _line(title, scope.label(thread.channel), day(best.sent_at, seen.zone), version.path if version else "")
+        title = shortened(await threads.title(self._database, thread.key), 60)
+        seen = await self._seen_by(viewer, thread)
+        # The path comes first, since Discord cuts a row's end off and opens the file when the row is chosen.
+        text = _line(version.path if version else "", title, scope.label(thread.channel), day(best.sent_at, seen.zone))
         buttons = [Button("Open", Action(Verb.OPEN, version.id))] if version else []
         buttons.append(Button("Files", Action(Verb.FILES, thread.id)))
         return ScreenRow(f"{text}\n{shortened(best.excerpt, 200)}", tuple(buttons), best.link or seen.link)

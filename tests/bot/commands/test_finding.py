@@ -2,7 +2,9 @@
 
 import time
 
+from tests.fakes.discord import shown
 from tests.fakes.model import write
+from tests.fakes.serving import until
 
 
 async def test_words_find_threads_and_files_for_the_asker_alone(world):
@@ -53,3 +55,11 @@ async def test_a_public_channels_files_can_be_seen_from_outside_and_not_changed(
     history = await (await (await world.bob.slash(thread.link)).click("Open")).click("History")
     assert "Join that channel" in (await history.click("Restore")).text
     assert world.sql("SELECT MAX(number) FROM versions") == [(2,)]
+
+
+async def test_discord_names_the_file_that_a_result_opens(discord):
+    discord.world.model.will(write("mai.md", "die Rechnung"), "Saved.")
+    await discord.alice.send(discord.general, f"{discord.bot} {'Bitte lege das ab. ' * 4}")
+    await until(lambda: discord.general.threads and discord.replies(discord.general.threads[0]))
+    found = await shown(await discord.alice.slash(discord.general, "find", words="Rechnungen"), "best matches")
+    assert found.content.splitlines()[1].startswith("- mai.md")  # among eight results, the end of a row is cut off
