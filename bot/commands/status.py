@@ -13,6 +13,7 @@ from bot.store import approvals, followups, turns
 from bot.store.inbox import AGENT
 
 _MOST_LISTED = 12  # each may have two buttons, and a message 25
+_ONLY_HERE = "Other threads' routines are not listed, since not everybody here may read this channel's history."
 
 
 async def _doing(call: CommandCall) -> str:
@@ -64,13 +65,17 @@ async def cancel(call: CommandCall) -> Answer:
 
 async def routines(call: CommandCall) -> Answer:
     items = await followups.standing_in(call.database, [call.message.channel])
+    if hides := not await call.adapter.directory.shows_its_past(call.message.channel):
+        items = [item for item in items if item.thread == call.thread]
     if not (rows := await listed(call.stores, items[:_MOST_LISTED], call.message.zone)):
-        return Answer("This channel has no routines or watches. Ask me for one.")
+        none = f"This {'thread' if hides else 'channel'} has no routines or watches. Ask me for one."
+        return Answer(f"{none} {_ONLY_HERE}" if hides else none)
     lines = [
         f"{place}. {plain(row.text.replace(chr(10), ' · '))}"
         + (f" · {linked('its thread', row.link)}" if row.link else "")
         for place, row in enumerate(rows, 1)
     ]
     lines += [f"\nAnd {len(items) - _MOST_LISTED} more, which are due later."] if items[_MOST_LISTED:] else []
+    lines += [f"\n{_ONLY_HERE}"] if hides else []
     buttons = [replace(b, label=f"{b.label} {place}.") for place, row in enumerate(rows, 1) for b in row.buttons]
     return Answer("\n".join(lines), buttons=tuple(buttons))

@@ -11,7 +11,7 @@ from tests.agent.tools.test_mcp import configure
 from tests.bot.scope.test_discord_scope import asks
 from tests.bot.turns.test_watches import app_posts
 from tests.fakes.asking import runs, told
-from tests.fakes.discord import started
+from tests.fakes.discord import answers, started
 from tests.fakes.model import Fail, call, write
 from tests.fakes.serving import until
 
@@ -276,12 +276,23 @@ async def test_after_kill_9_discord_has_each_part_of_a_copy_once(discord):
     assert len(world.model.requests) == 3
 
 
-async def test_a_channel_that_hides_its_past_lists_no_words_of_a_run(clock, discord):
+async def hidden_after_a_run(clock, discord):
     discord.world.model.will(posting(), "Set.")
-    await started(discord)
+    thread = await started(discord)
     general = discord.env.bot.get_channel(discord.general.id)
     await general.set_permissions(general.guild.get_member(discord.bob.id), read_message_history=False)
     await runs(discord.world, clock, "Only zebras. [∅]")
+    return thread
+
+
+async def test_a_channel_that_hides_its_past_lists_no_other_threads_routine(clock, discord):
+    await hidden_after_a_run(clock, discord)
     (listed,) = discord.replies(await started(discord, "!routines"))
+    assert listed.startswith("This thread has no routines or watches.")
+
+
+async def test_a_channel_that_hides_its_past_lists_no_words_of_a_run(clock, discord):
+    await discord.alice.send(thread := await hidden_after_a_run(clock, discord), "!routines")
+    listed = (await answers(discord, thread, 2))[-1]
     assert "not posted" in listed
     assert "zebras" not in listed
