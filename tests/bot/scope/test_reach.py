@@ -180,7 +180,7 @@ async def test_terminal_threads_know_each_other_and_no_other(world):
     await world.cli("chat", "--thread", "two", "go")
     hits, page = world.model.last.results
     assert "kite" in hits and "zanzibar" not in hits and "kite" in page and "Call me Al" in world.model.last.text
-    assert "list.md · #one" in (await world.cli("chat", "--thread", "two", "/find kite")).out
+    assert "list.md · save it · #one" in (await world.cli("chat", "--thread", "two", "/find kite")).out
     assert "kite" not in (await told(world, world.alice, "D1", search("launch")))[0]
 
 
