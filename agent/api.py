@@ -121,9 +121,8 @@ class Agent:
 
     def _run(self, turn: Turn) -> Run:
         meter = Meter(self._stores.usage, self.config, turn.thread, turn.id, turn.asker)
-        return Run(
-            turn, self._stores, self.config, self._model, self._budget, meter, self.toolbox.specs, self._subagent
-        )
+        stores = self._stores.seen_from(turn.spaces)
+        return Run(turn, stores, self.config, self._model, self._budget, meter, self.toolbox.specs, self._subagent)
 
     async def _state(self, thread: str) -> ThreadState:
         return cast(ThreadState, {"messages": [], **(await self._graph.aget_state(at(thread))).values})
@@ -152,13 +151,14 @@ class Agent:
         files, current = self._stores.files, []
         for version_id in shared:
             version = await files.by_id(version_id)
-            latest = await files.latest(version.thread, version.path) if version else None
+            latest = await files.latest(version.space, version.path) if version else None
             current.append(latest.id if latest and latest.exists and not latest.unread else version_id)
         return tuple(dict.fromkeys(current))
 
     async def _warn_again(self, turn: Turn) -> None:
         """What its finished calls had for people to be told was lost with the process."""
-        for details in await self._stores.recipes.details_of(await self._stores.files.of_turn(turn.thread, turn.id)):
+        stores = self._stores.seen_from(turn.spaces)
+        for details in await stores.recipes.details_of(await stores.files.of_turn(turn.thread, turn.id)):
             for warning in details.remarks.warnings:
                 turn.emit(Noticed(warning))
 

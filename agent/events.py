@@ -7,6 +7,7 @@ from enum import Enum, auto
 from typing import Protocol
 
 from agent.store.notes import Note
+from agent.store.spaces import Spaces
 from agent.store.transcript import Entry
 from agent.store.versions import Author
 
@@ -176,6 +177,7 @@ class Turn:
     reach: Reach
     grants: Callable[[], Awaitable[Grants]]  # as they are now
     may_join: Callable[[str], Awaitable[bool]]  # whether that person's request may be a part of it
+    spaces: Spaces  # whose files it sees
     channel: str  # that its notes belong to
     notes: Sequence[Note]  # as they stood when it began
     earlier: Sequence[Entry]  # what was said in this DM just before the thread

@@ -24,7 +24,7 @@ _DISTRIBUTIONS = importlib.metadata.packages_distributions()
 def owners():
     """From the architecture page's table, so that the page cannot go stale."""
     rows = re.findall(
-        r"^\| (`.*`) \| `((?:bot|agent)/(?:store|db)/\S+\.py)` \|", (ROOT / "docs/architecture.md").read_text(), re.M
+        r"^\| (`.*`) \| `((?:bot|agent)/(?:store|db)/\S+)` \|", (ROOT / "docs/architecture.md").read_text(), re.M
     )
     return {table: owner for tables, owner in rows for table in re.findall(r"`(\w+)`", tables)}
 
@@ -40,7 +40,7 @@ def test_each_table_has_one_owner():
     for table, owner in owners().items():
         uses = re.compile(rf'(FROM|INTO|UPDATE|JOIN) {table}\b|insert\(tx, "{table}"')
         users = {path for path, text in SOURCES.items() if uses.search(text) and not path.endswith(STEPS)}
-        assert users == {owner}, table
+        assert {owner if path.startswith(owner) else path for path in users} == {owner}, table
 
 
 def test_queries_name_their_columns():

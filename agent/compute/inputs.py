@@ -84,12 +84,12 @@ async def of_a_document(stores: Stores, name: str, source: Version) -> dict[str,
     for address in wanted:
         spellings = markdown.image_paths(address, posixpath.dirname(name))
         for path in spellings:
-            if (image := await stores.files.followed(source.thread, path)) and image.exists:
+            if (image := await stores.files.followed(source.space, path)) and image.exists:
                 break
         else:
             if not spellings:
                 raise Refused(f"The image {address} is not one of this thread's files.")
-            path, image = spellings[-1], await stores.files.require(source.thread, spellings[-1])
+            path, image = spellings[-1], await stores.files.require(source.space, spellings[-1])
         if image.form != IMAGE and paths.ending(image.path) != ".svg":
             raise Refused(f"{source.path} shows {image.path} as an image, and it is not one.")
         given[path] = image

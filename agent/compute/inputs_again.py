@@ -31,10 +31,10 @@ async def _sorted_out(
     stores: Stores, recipe: Recipe, gained: list[Version], now: Mapping[str, Version]
 ) -> tuple[list[Version], set[str]]:
     """Those that did not come of the job, and the doubtful ones among them."""
-    made = await stores.files.last_made(gained[0].thread)
+    made = await stores.files.last_made(gained[0].space)
     if not any(file.path in made or file.origin for file in gained):
         return gained, set()
-    past = await stores.recipes.of_thread(gained[0].thread)
+    past = await stores.recipes.of_thread(gained[0].space)
     descent = await descent_of(stores, gained, [recipe], past)
     others = [f for f in gained if not (descent.came_of(f, recipe) or descent.follows(made.get(f.path, ""), recipe))]
     feeding = {past[file.recipe].family for file in now.values() if file.recipe and file.recipe in past}

@@ -13,7 +13,7 @@ from agent.bounds.processes import ChildFailed
 from agent.compute.inputs_again import Again, given_again
 from agent.compute.making import Made, making, save
 from agent.errors import Refused
-from agent.store.files import Conflict
+from agent.store.files.adding import Conflict
 from agent.store.not_updated import NotUpdated, not_updated
 from agent.store.recipes import JobKind, Recipe
 from agent.store.results import Results, reached

@@ -33,7 +33,7 @@ async def _of_a_text(run: Run, version: Version, size: float) -> tuple[list[str]
         lines = [prompts.material(start)]
     if not is_a_document and is_a_guess(version.form):
         lines.append(marks.guessed(version.form))
-    if is_a_document and await run.stores.files.latest(version.thread, paths.source_of(version.path)):
+    if is_a_document and await run.stores.files.latest(version.space, paths.source_of(version.path)):
         lines.append(f"[Its markup, which you can edit, is in {paths.source_of(version.path)}.]")
     if len(start) < seen.length:
         lines.append("[Only the start is shown; read_file has the rest.]")

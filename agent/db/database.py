@@ -68,6 +68,9 @@ class Database(Reader, Protocol):
         An `urgent` one, for which an acknowledgement waits, is small too, and goes before the others.
         """
 
+    async def lock(self, tx: Transaction, space: str) -> None:
+        """Makes it a transaction on that shared space too. A thread comes first, so none wait for each other."""
+
     async def write(self, sql: str, *values: object) -> list[Row]:
         """Run one statement as a transaction of its own."""
 

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from agent.db.database import Reader, Transaction, columns, parameters
 from agent.errors import Superseded
 
+SHARED = "shared:"  # begins the key of a space that is no thread's, to which any claim may write
 EPOCH = "SELECT epoch FROM epochs WHERE thread = ? AND lane = ?"
 
 

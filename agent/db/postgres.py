@@ -14,7 +14,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg_pool import AsyncConnectionPool
 
 from agent.db.database import Row, Transaction, task_range
-from agent.db.fence import held
+from agent.db.fence import SHARED, held
 from agent.db.migrate import Migration, Schema, migrate
 from agent.db.postgres_connection import CHECKPOINT_TABLES, Connection, Raw, translated_errors
 from agent.db.postgres_words import PostgresWords
@@ -181,13 +181,16 @@ class Postgres:
         async with self.connection(urgent=urgent) as tx:
             await tx.rows("BEGIN")
             if claim := held.get():
-                assert thread in ("", claim.thread)
+                assert thread in ("", claim.thread) or thread.startswith(SHARED)
                 (row,) = await tx.rows("SELECT locked_epoch(?, ?) AS epoch", claim.thread, claim.lane)
                 claim.check(row["epoch"])
-            else:
-                await tx.rows("SELECT pg_advisory_xact_lock(hashtextextended(?, 0))", thread)
+            if not claim or thread.startswith(SHARED):
+                await self.lock(tx, thread)
             yield tx
             await tx.rows("COMMIT")
+
+    async def lock(self, tx: Transaction, space: str) -> None:
+        await tx.rows("SELECT pg_advisory_xact_lock(hashtextextended(?, 0))", space)
 
     async def saver(self) -> "PostgresSaver":
         from agent.db.postgres_saver import PostgresSaver

@@ -133,6 +133,9 @@ class Sqlite:
                 await self._writer.raw.rollback()
                 raise
 
+    async def lock(self, tx: Transaction, space: str) -> None:
+        """No two transactions overlap anyway."""
+
     async def saver(self) -> "BaseCheckpointSaver[str]":
         from agent.db.sqlite_saver import SqliteSaver
 

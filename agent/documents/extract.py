@@ -15,7 +15,7 @@ from agent.documents.reading import ARCHIVE_DEPTH, Allowance, Member
 from agent.documents.text import decoded, is_text
 from agent.errors import Refused
 from agent.store.content import DOCUMENT, IMAGE, OPAQUE, Content
-from agent.store.files import FILE_BYTES
+from agent.store.files.adding import FILE_BYTES
 from agent.text import paths
 from agent.text.lines import shortened, size_label
 

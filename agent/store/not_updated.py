@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from agent.store.descent import Descent, descent_of
-from agent.store.files import of_paths
+from agent.store.files.rows import of_paths
 from agent.store.recipes import Input, Recipe
 from agent.store.results import DEPTH, Results
 from agent.store.stores import Stores

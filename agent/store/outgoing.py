@@ -48,7 +48,7 @@ def _with_members_marked(data: bytes) -> bytes | None:
 
 async def _as_attached(stores: Stores, version: Version) -> Version | None:
     """The attachment that it is, under whatever name it has been given since, unless that name changes its kind."""
-    for earlier in [] if version.recipe else await stores.files.trail(version.thread, version.path):
+    for earlier in [] if version.recipe else await stores.files.trail(version.space, version.path):
         is_alike = earlier.hash == version.hash and is_a_table(earlier.name) == is_a_table(version.name)
         if is_alike and uploads.is_an_upload(earlier):
             return await returns.as_it_came(stores.files, earlier)

@@ -28,8 +28,8 @@ def has_sentences(path: str, content: Content) -> bool:
 
 async def _where_its_words_are(stores: Stores, version: Version) -> str | None:
     """The hash of the Markdown that it was exported from, or else its own."""
-    details = await stores.recipes.details(version.thread, version.recipe)
-    recipe = await stores.recipes.get(version.thread, version.recipe or "")
+    details = await stores.recipes.details(version.space, version.recipe)
+    recipe = await stores.recipes.get(version.space, version.recipe or "")
     if details is None or recipe is None or details.job.kind != JobKind.DOCUMENT:
         return version.hash
     return next((read.hash for read in recipe.inputs if read.name == details.job.body), version.hash)
@@ -38,7 +38,7 @@ async def _where_its_words_are(stores: Stores, version: Version) -> str | None:
 async def note_read(stores: Stores, version: Version) -> None:
     """To read a document is to read its Markdown, and the other way round."""
     if version.unread:
-        words, waiting = await _where_its_words_are(stores, version), await stores.files.unread(version.thread)
+        words, waiting = await _where_its_words_are(stores, version), await stores.files.unread(version.space)
         alike = [
             other
             for other in waiting

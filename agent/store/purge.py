@@ -9,9 +9,10 @@ from functools import partial
 
 from agent.bounds import large_files, processes
 from agent.db.database import Transaction, in_steps
-from agent.store import blobs, files
+from agent.store import blobs
 from agent.store.content import repacked
-from agent.store.files import HASHES_IN_USE
+from agent.store.files import removing, rows
+from agent.store.files.rows import HASHES_IN_USE
 from agent.store.stores import Stores
 from agent.store.transcript import Entry
 from agent.store.versions import Version
@@ -32,7 +33,7 @@ async def remove(
 
 async def withhold_the_brief(tx: Transaction, stores: Stores, thread: str, since: float) -> None:
     """Its file goes if it was written since then. The window knows what is in it, and puts it back or makes it anew."""
-    if any(version.saved_at >= since for version in await files.of_paths(tx, thread, [paths.BRIEF], latest=True)):
+    if any(version.saved_at >= since for version in await rows.of_paths(tx, thread, [paths.BRIEF], latest=True)):
         await stores.files.drop_versions(tx, thread, paths.BRIEF)
 
 
@@ -54,7 +55,7 @@ async def free_bytes(stores: Stores, thread: str) -> bool:
         if await blobs.drop_unused(tx, thread, HASHES_IN_USE):
             were_any = True
             return True
-        await stores.files.recount(tx, thread)
+        await removing.recount(tx, thread)
         return False
 
     await stores.finder.finish_indexing(thread)

@@ -26,7 +26,7 @@ class FileReader:
         self._database = database
 
     async def _chain(self, version: Version, digest: str | None) -> Chain:
-        if chain := await blobs.chain(self._database, version.thread, digest):
+        if chain := await blobs.chain(self._database, version.space, digest):
             return chain
         raise Refused(f"{version.path} has been removed for good.")
 
@@ -50,7 +50,7 @@ class FileReader:
         if (version := _with_text(version)) is None:
             return 0
         if version.reading:
-            return await blobs.size(self._database, version.thread, version.reading) or 0
+            return await blobs.size(self._database, version.space, version.reading) or 0
         return version.size
 
     async def _packed(self, version: Version | None) -> PackedText:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pydantic import BaseModel, TypeAdapter
 
 from agent.db.database import Database, Row, Transaction, insert
-from agent.store.files import RECIPES_IN_USE, RECIPES_OF_LATE, RECIPES_OF_RESULTS
+from agent.store.files.rows import RECIPES_IN_USE, RECIPES_OF_LATE, RECIPES_OF_RESULTS
 from agent.store.versions import Version
 
 
@@ -120,7 +120,7 @@ class Recipes:
 
     async def details_of(self, versions: Iterable[Version]) -> list[Details]:
         """Once for each recipe that they name."""
-        named = dict.fromkeys((version.thread, version.recipe) for version in versions if version.recipe)
+        named = dict.fromkeys((version.space, version.recipe) for version in versions if version.recipe)
         return [details for thread, cause in named if (details := await self.details(thread, cause))]
 
     async def after_a_purge(self, tx: Transaction, thread: str) -> None:

@@ -4,7 +4,7 @@ from functools import partial
 from typing import NamedTuple
 
 from agent.store.content import OPAQUE, Content
-from agent.store.files import FileStore
+from agent.store.files.store import FileStore
 from agent.store.reader import FileReader
 from agent.store.versions import Version
 from agent.text import formulas
@@ -32,7 +32,7 @@ async def as_it_came(files: FileStore, brought: Version) -> Version | None:
     """What was attached, given a version that an attachment brought. None for the next version of a file of ours."""
     if brought.cause.endswith(_RETURNED):
         return None
-    return await files.caused_by(brought.thread, brought.cause.removesuffix(_UNMARKED))
+    return await files.caused_by(brought.space, brought.cause.removesuffix(_UNMARKED))
 
 
 def _as_downloaded(name: str) -> str:
@@ -45,7 +45,7 @@ async def _sent_as(files: FileStore, upload: Version) -> dict[str, list[Version]
     found: dict[str, list[Version]] = {}
     for sent in await files.sent_before(upload):
         if _as_downloaded(sent.name) == _as_downloaded(upload.name):
-            now = await files.followed(sent.thread, sent.path)
+            now = await files.followed(sent.space, sent.path)
             found.setdefault(now.path if now else sent.path, []).append(sent)
     return found
 
@@ -66,7 +66,7 @@ async def unmarked(files: FileStore, reader: FileReader, upload: Version) -> Con
 
 async def judged(files: FileStore, upload: Version) -> Return:
     """As things stood when it came, so the answer is the same before and after it is taken back."""
-    bare = await files.caused_by(upload.thread, cause_of_unmarking(upload))
+    bare = await files.caused_by(upload.space, cause_of_unmarking(upload))
     target, note = await _judged(files, upload, (bare or upload).hash)
     return Return(target, f"{note} Version {bare.number} of {bare.path} is the same, {UNMARKED}." if bare else note)
 
@@ -80,12 +80,12 @@ async def _judged(files: FileStore, upload: Version, digest: str | None) -> Retu
     was = f"{path} was sent earlier"
     if any(version.hash == digest for version in sent):
         return Return(None, f"{was}, and has come back unchanged.")
-    before = next((version for version in await files.trail(upload.thread, path) if version.id < upload.id), None)
+    before = next((version for version in await files.trail(upload.space, path) if version.id < upload.id), None)
     is_changed = before is None or before.hash != sent[-1].hash
     if path == upload.path:
         lacking = f" It was changed meanwhile, so this may lack what version {upload.number - 1} has."
         return Return(None, f"{was}, and has come back.{lacking if is_changed else ''}")
-    returned = await files.caused_by(upload.thread, cause_of(upload))
+    returned = await files.caused_by(upload.space, cause_of(upload))
     if upload.form == OPAQUE or before is None or is_changed:
         why = "this cannot be read" if upload.form == OPAQUE else "it has changed since, so the two may need merging"
         return Return(None, f"{was}. It was not replaced by this attachment: {why}.")

@@ -175,6 +175,9 @@ ALTER TABLE recipes ADD COLUMN is_unrepeatable INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE recipes ADD COLUMN remarks TEXT NOT NULL DEFAULT '{}';
 ALTER TABLE versions ADD COLUMN unread INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX versions_made ON versions (thread, path, id) WHERE recipe IS NOT NULL;
+ALTER TABLE versions ADD COLUMN made_in TEXT;
+ALTER TABLE versions ADD COLUMN person TEXT NOT NULL DEFAULT '';
+CREATE INDEX versions_shared ON versions (made_in, id) WHERE made_in IS NOT NULL;
 ALTER TABLE versions ADD COLUMN act TEXT NOT NULL DEFAULT '';
 CREATE INDEX versions_copied ON versions (thread, id) WHERE act = 'copied';
 UPDATE versions SET act = CASE

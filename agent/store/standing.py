@@ -24,8 +24,8 @@ async def standing_of(stores: Stores, files: Sequence[Version]) -> dict[str, Sta
     """By path, of those that have a mark. It costs nothing where none of them can have been a result."""
     found = {file.path: Standing(UNREAD) for file in files if file.unread}
     if paths := {file.path for file in files if file.latest and (file.recipe or file.origin or file.number > 1)}:
-        results = await results_of(stores, files[0].thread)
-        behind = await not_updated(stores, files[0].thread, results)
+        results = await results_of(stores, files[0].space)
+        behind = await not_updated(stores, files[0].space, results)
         found |= {path: Standing(NOT_UPDATED, [behind[path].because]) for path in paths & behind.keys()}
         found |= {path: Standing(OUT_OF_DATE, results.out_of_date[path]) for path in paths & results.out_of_date.keys()}
     return found

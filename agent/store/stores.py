@@ -1,13 +1,16 @@
 """One database and the agent's stores on it. Opening them loads no model library."""
 
+import copy
+
 from agent.db.database import Database, Transaction, drop_checkpoints
 from agent.store import blobs, notes
 from agent.store.facts import Facts
-from agent.store.files import FileStore
+from agent.store.files.store import FileStore, Guard
 from agent.store.reader import FileReader
 from agent.store.recipes import Recipes
 from agent.store.search.finder import Finder
 from agent.store.search.index import Index, ThreadNumber
+from agent.store.spaces import Spaces
 from agent.store.transcript import Transcript
 from agent.store.usage import Usage
 
@@ -18,12 +21,18 @@ class Stores:
         self.database = database
         self.facts = Facts(database)
         self.usage = Usage(database)
-        self.files = FileStore(database, self._index)
+        self.files = FileStore(database, self._index, Spaces())
         self.recipes = Recipes(database)
         self.notes = notes.Notes(database)
         self.transcript = Transcript(database, self._index)
         self.reader = FileReader(database)
         self.finder = Finder(database, self._index, self.transcript, self.files, self.reader)
+
+    def seen_from(self, spaces: Spaces, guard: Guard | None = None) -> "Stores":
+        """The same stores, in which that thread's paths lead into its shared spaces too."""
+        seen = copy.copy(self)
+        seen.files = FileStore(self.database, self._index, spaces, guard)
+        return seen
 
     async def begin_erasing(self, tx: Transaction, thread: str) -> None:
         """The part of an erasure that is not done in steps."""

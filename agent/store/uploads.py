@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from agent.db.database import Reader
-from agent.store import files
+from agent.store.files import rows
 from agent.store.versions import LEAVING, Act, Version
 
 _UPLOAD = "upload:"  # begins the cause of each version that an attachment brings
@@ -78,9 +78,9 @@ def _going(brought: Sequence[Version], versions: Sequence[Version]) -> list[Vers
 
 async def going_with(reader: Reader, thread: str, message_id: str, kept: Sequence[int | str] = ()) -> list[Version]:
     """`kept` are the attachments that the message still has, as the record lists them."""
-    brought = await files.with_a_cause_under(reader, thread, f"{_UPLOAD}{message_id}:")
+    brought = await rows.with_a_cause_under(reader, thread, f"{_UPLOAD}{message_id}:")
     staying = tuple(f"{version.cause}:" for version in brought if version.id in kept)
     if not (brought := [version for version in brought if not f"{version.cause}:".startswith(staying)]):
         return []
-    names = [*(version.path for version in brought), *await files.moved_to(reader, thread)]
-    return _going(brought, await files.of_paths(reader, thread, names))
+    names = [*(version.path for version in brought), *await rows.moved_to(reader, thread)]
+    return _going(brought, await rows.of_paths(reader, thread, names))

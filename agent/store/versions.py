@@ -31,18 +31,21 @@ class Author:
     message_id: str = ""
     link: str = ""
     turn: int | None = None  # set when the agent made the change
+    person: str = ""  # their id
 
 
 @dataclass(frozen=True)
 class Version:
     id: int
-    thread: str
+    space: str
+    made_in: str  # the thread from which it was made. In a shared space, empty once that thread is erased
+    person: str  # the author's id, in a shared space
     path: str
     number: int
     latest: int
     hash: str | None  # None marks a delete
     size: int
-    stored: int  # bytes that the thread holds, up to and with this version
+    stored: int  # bytes that the space holds, up to and with this version
     form: str
     reading: str | None
     act: str  # an Act
@@ -89,17 +92,19 @@ class Version:
 
 @dataclass(frozen=True)
 class Change:
-    thread: str
+    space: str  # or the thread in which `path` leads to one
     path: str
     content: Content | None
     author: Author
     cause: str
     action: str
     based_on: int | None
-    source: Version | None = None  # whose bytes it takes, in place of `content`
+    source: Version | None = None  # whose bytes it takes. From another space, they are its `content` too
     recipe: str | None = None
     made_as: str | None = None
     is_from_outside: bool = False
     act: Act = Act.OTHER
     is_searchable: bool = True
     is_unread: bool = False  # unless it is the same as a version that was read
+    is_in_place: bool = False  # it is to a file that `space` has or had, wherever its path leads now
+    made_in: str = ""

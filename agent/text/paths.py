@@ -9,6 +9,8 @@ from pathlib import PurePosixPath
 from agent.errors import Refused
 
 UPLOADS = "uploads/"
+CHANNEL = "channel/"
+TEAM_SKILLS = "team/skills/"
 CONTEXT = "context/"
 BRIEF = CONTEXT + "brief.md"
 PASTED = CONTEXT + "message-"
@@ -53,6 +55,11 @@ def given(argument: object) -> str:
         return folder(argument) if isinstance(argument, str) else ""
     except Refused:
         return ""
+
+
+def is_shared(path: str) -> bool:
+    """Whether a file or a folder of this name is the channel's or the team's."""
+    return f"{path}/".startswith((CHANNEL, TEAM_SKILLS))
 
 
 def is_the_bots_own(path: str) -> bool:

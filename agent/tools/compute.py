@@ -19,7 +19,7 @@ from agent.errors import Refused
 from agent.events import Noticed
 from agent.model.stamp import Changes
 from agent.store.content import digest
-from agent.store.files import Conflict
+from agent.store.files.adding import Conflict
 from agent.store.recipes import Job, JobKind
 from agent.text import paths
 from agent.text.lines import size_label, storable

@@ -13,7 +13,7 @@ from agent.errors import Refused
 from agent.events import Elsewhere
 from agent.store import outgoing
 from agent.store.content import Content, edited
-from agent.store.files import Conflict
+from agent.store.files.adding import Conflict
 from agent.store.standing import standing_of
 from agent.store.versions import Act, Change, Version
 from agent.text import lines as texts
@@ -141,7 +141,9 @@ async def _copied(call: Call, source: str, destination: str, number: int | None,
         original = await store.at(turn.thread, old, number)
         based_on = seen.get(path, 0) if await store.latest(turn.thread, path) else 0
         with _unless_unseen(path):
-            version = await store.copy(original, path, turn.author, cause=cause(call), based_on=based_on, act=act)
+            version = await store.copy(
+                turn.thread, original, path, turn.author, cause=cause(call), based_on=based_on, act=act
+            )
     original_now = await store.by_id(version.origin or 0)
     was_seen = original_now is not None and seen.get(old) == original_now.number
     files = {path: version.number if was_seen else None} | ({old: None} if act == Act.MOVED_HERE else {})
@@ -193,7 +195,7 @@ async def share_file(runtime: Call, file_path: str) -> Result:
     if version.unread:
         raise Refused(prompts.UNREAD.format(path=version.path))
     note = "".join(f" It is {old.mark}: say so." for old in (await standing_of(run.stores, [version])).values())
-    members = await run.stores.files.members(version.thread, version.path)
+    members = await run.stores.files.members(version.space, version.path)
     if changed := [member.path for member in members if member.hash and member.act != Act.UNPACKED]:
         note += f" It is as it was uploaded, and lacks the changes to {', '.join(changed[:5])}: share those too."
     if await outgoing.gets_marks(run.stores, version):

@@ -13,7 +13,8 @@ from agent.documents.extract import page_source, unpacked
 from agent.errors import Refused, StorageError
 from agent.store import returns, uploads
 from agent.store.content import DOCUMENT, OPAQUE, Content, digest
-from agent.store.files import FILE_BYTES, Also, Conflict
+from agent.store.files.adding import FILE_BYTES, Conflict
+from agent.store.files.store import Also
 from agent.store.stores import Stores
 from agent.store.versions import Act, Author, Change, Version
 from agent.text import paths
@@ -144,10 +145,11 @@ class Receiver:
         """A file that we sent has its next version, unless that would lose a change."""
         bare = await self._unmarked(upload, author, check)
         if target := (await returns.judged(self._files, upload)).target:
-            markup = await self._files.caused_by(upload.thread, f"{upload.cause}:source")  # which can still be edited
+            markup = await self._files.caused_by(upload.space, f"{upload.cause}:source")  # which can still be edited
             source, cause = markup if markup and target.form != DOCUMENT else bare, returns.cause_of(upload)
             with contextlib.suppress(Conflict):
                 await self._files.copy(
+                    upload.space,
                     source,
                     target.path,
                     author,
@@ -159,7 +161,7 @@ class Receiver:
 
     async def _unmarked(self, upload: Version, author: Author, check: Also) -> Version:
         """Code must read a table that has come back as it was written, so that is the attachment's next version."""
-        thread, cause = upload.thread, returns.cause_of_unmarking(upload)
+        thread, cause = upload.space, returns.cause_of_unmarking(upload)
         async with large_files.holding(upload.size):
             if (content := await returns.unmarked(self._files, self._reader, upload)) is None:
                 return upload

@@ -95,7 +95,7 @@ class Browser:
             thread = await threads.get(self._database, note.thread) if note else None
         elif not action.lists_files:
             version = await self._files.by_id(action.target)
-            thread = await threads.get(self._database, version.thread) if version else None
+            thread = await threads.get(self._database, version.space) if version else None
         elif action.target:
             thread = await threads.by_id(self._database, action.target)
         elif viewer.thread:
@@ -217,7 +217,7 @@ class Browser:
             return await self._history(visit, version, page)
         note, download = "", None
         if verb == Verb.RESTORE and version.exists:
-            latest = await self._files.followed(version.thread, version.path) or version
+            latest = await self._files.followed(version.space, version.path) or version
             note = "The file already has this content."
             if latest.hash != version.hash:
                 author = Author(storable(visit.person.speaker), link=visit.person.link)
@@ -225,7 +225,7 @@ class Browser:
                 version = await workspace.change(self._stores, latest, version, author, cause)
         elif verb == Verb.GET and version.exists:
             download = Download(version.name, partial(self._loaded, version))
-            if not any(v.sent_at for v in await self._files.history(version.thread, version.path)):
+            if not any(v.sent_at for v in await self._files.history(version.space, version.path)):
                 await self._files.note_sent(version)  # else others may be at work on what the thread was sent
         screen = await self._text(visit, verb if verb in _TITLES else Verb.OPEN, version, page)
         return replace(screen, text=f"{note}\n{screen.text}".strip(), download=download)
@@ -233,7 +233,7 @@ class Browser:
     async def _text(self, visit: _Visit, verb: Verb, version: Version, page: int) -> Screen:
         size, told = visit.viewer.page_chars, await recipes.recipe_of(self._stores, version)
         if verb == Verb.DIFF:
-            before = await self._files.numbered(version.thread, version.path, version.number - 1)
+            before = await self._files.numbered(version.space, version.path, version.number - 1)
             before = before or await self._files.by_id(version.origin or 0)
             whole = await workspace.difference(self._stores.reader, before, version) or "(no difference)"
             text, length = stretch(whole, page * size, size)
@@ -261,7 +261,7 @@ class Browser:
         return Screen(_TITLES[verb], about, code, buttons=buttons)
 
     async def _history(self, visit: _Visit, version: Version, page: int) -> Screen:
-        versions = await self._files.trail(version.thread, version.path)
+        versions = await self._files.trail(version.space, version.path)
         pages = math.ceil(len(versions) / VERSIONS_A_PAGE)
         rows = tuple(
             ScreenRow(

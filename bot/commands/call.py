@@ -45,7 +45,9 @@ class CommandCall:
 
     @property
     def author(self) -> Author:
-        return Author(storable(self.message.speaker), self.message.id, self.message.link)
+        return Author(
+            storable(self.message.speaker), self.message.id, self.message.link, person=self.message.speaker_id
+        )
 
     def spelled(self, words: str) -> str:
         """A command as this person would type it."""

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from agent.errors import Refused
-from agent.store.files import Conflict
+from agent.store.files.adding import Conflict
 from agent.store.transcript import Entry, Kind
 from agent.store.versions import BY_COMMAND, REBUILD, Act, Version
 from agent.text import paths
@@ -60,7 +60,9 @@ async def mv(call: CommandCall) -> Answer:
         source, typed = await _source_and_destination(call)
         path = paths.destination(typed, source.path)
         try:
-            moved = await store.copy(source, path, call.author, cause=cause, based_on=0, act=Act.MOVED_HERE)
+            moved = await store.copy(
+                call.thread, source, path, call.author, cause=cause, based_on=0, act=Act.MOVED_HERE
+            )
         except Conflict:
             raise Refused(
                 f"{path} exists, so nothing was moved. Choose another name, or delete that file first."

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 
 from agent.errors import Refused
 from agent.store import traces
-from agent.store.files import of_paths
+from agent.store.files.rows import of_paths
 from agent.store.purge import free_bytes
 from agent.store.transcript import Entry, Kind, purge_id
 from agent.store.versions import Act

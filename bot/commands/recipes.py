@@ -31,8 +31,8 @@ def staleness(old: Standing) -> str:
 
 
 async def recipe_of(stores: Stores, version: Version) -> Told | None:
-    details = await stores.recipes.details(version.thread, version.recipe)
-    recipe = details and await stores.recipes.get(version.thread, version.recipe or "")
+    details = await stores.recipes.details(version.space, version.recipe)
+    recipe = details and await stores.recipes.get(version.space, version.recipe or "")
     if details is None or recipe is None:
         return None
     job, printed, _ = details

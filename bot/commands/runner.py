@@ -18,8 +18,10 @@ from bot.commands.call import CommandCall
 from bot.commands.finding import Finding
 from bot.intake.recorder import Recorder
 from bot.intake.workers import GetWorkers
+from bot.scope.spaces import seen_from
 from bot.store.inbox import AGENT
 from bot.store.scrubber import Scrubber
+from bot.store.threads import Thread
 
 if TYPE_CHECKING:
     from agent.api import Agent
@@ -88,7 +90,7 @@ class Commands:
             storable(invocation.argument),
             message,
             self._adapter,
-            self._stores,
+            await seen_from(self._stores, self._adapter.directory, Thread.begun_by(message)),
             self._recorder,
             self._scrubber,
             self._workers(),

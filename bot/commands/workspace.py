@@ -42,7 +42,7 @@ async def difference(reader: FileReader, old: Version | None, new: Version) -> s
 
 async def change(stores: Stores, latest: Version, to: Version | None, author: Author, cause: str) -> Version:
     """Give a file the bytes of an older version, or delete it, and let the agent know."""
-    wanted = Change(latest.thread, latest.path, None, author, cause, "deleted", latest.number)
+    wanted = Change(latest.space, latest.path, None, author, cause, "deleted", latest.number, is_in_place=True)
     if to and to.exists:
         async with stores.reader.loaded(to) as data:
             content, action = Content(data, to.form, await stores.reader.reading(to)), label(to, latest.path)
@@ -53,7 +53,7 @@ async def change(stores: Stores, latest: Version, to: Version | None, author: Au
     else:
         (version,) = await stores.files.save_all([wanted])
     text = f"{version.path} was {version.action}, and is now at version {version.number}."
-    if version.exists and await stores.files.members(version.thread, version.path):
+    if version.exists and await stores.files.members(version.space, version.path):
         text += f" {MEMBERS_STAY}"
-    await stores.transcript.add(latest.thread, Entry(cause, Kind.NOTE, author.name, text, link=author.link))
+    await stores.transcript.add(version.made_in, Entry(cause, Kind.NOTE, author.name, text, link=author.link))
     return version

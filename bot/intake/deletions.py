@@ -9,7 +9,8 @@ from dataclasses import replace
 
 from agent.db.database import Reader, Transaction
 from agent.db.fence import unclaimed
-from agent.store import addresses, files, notes, purge, reports, traces, transcript, uploads
+from agent.store import addresses, notes, purge, reports, traces, transcript, uploads
+from agent.store.files import rows
 from agent.store.stores import Stores
 from agent.store.transcript import Entry, Kind, purge_id
 from agent.store.versions import Act, Version
@@ -38,7 +39,7 @@ async def delete(tx: Transaction, stores: Stores, deletion: Message) -> int | No
     going, is_the_last_request = await uploads.going_with(tx, thread, message_id), False
     if gone := await stores.transcript.remove(tx, thread, message_id):
         await purge.withhold_the_brief(tx, stores, thread, gone.sent_at)
-        going += await files.of_paths(tx, thread, [paths.pasted_path(gone.number)])
+        going += await rows.of_paths(tx, thread, [paths.pasted_path(gone.number)])
         if gone.kind == Kind.REPLY:
             going += await reports.take_back(tx, stores, thread, gone)
         elif gone.kind == Kind.REQUEST:
@@ -104,7 +105,7 @@ async def _drop_the_work(
             await stores.transcript.drop(tx, thread, entry.number)
     for approval in its_approvals:
         await addresses.drop(tx, thread, approval.message_id)
-        kept += await files.kept_for(tx, thread, approval.message_id)
+        kept += await rows.kept_for(tx, thread, approval.message_id)
     return kept
 
 
@@ -118,7 +119,7 @@ async def _give_up_its_turn(tx: Transaction, deletion: Message, *, is_the_last_r
         await approvals.drop(tx, thread)
     await addresses.drop(tx, thread, deletion.id)
     is_shared = await inbox.has_requests(tx, thread, seen.turn)
-    kept = await files.kept_for(tx, thread, deletion.id)
+    kept = await rows.kept_for(tx, thread, deletion.id)
     return [version for version in kept if version.path == paths.SAVED_REQUEST or not is_shared]
 
 
@@ -126,7 +127,7 @@ async def edited(tx: Transaction, stores: Stores, edit: Message, old: Entry | No
     """The files go that the message no longer has, and the worker looks whether the brief holds its old words."""
     going = await uploads.going_with(tx, edit.thread, edit.id, new.attached)
     if old and old.text != new.text:
-        pasted = await files.of_paths(tx, edit.thread, [paths.pasted_path(old.number)])
+        pasted = await rows.of_paths(tx, edit.thread, [paths.pasted_path(old.number)])
         going += pasted if len(pasted) == 1 else []  # unless somebody has changed it
     await _remove_quietly(tx, stores, edit.thread, going, old.number if old else 0)
     if old and (old.text, old.attached) != (new.text, new.attached):

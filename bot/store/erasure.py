@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from agent.db import fence
 from agent.db.database import Database, Reader, Transaction, columns, in_steps, insert
 from agent.store import traces
-from agent.store.files import saved_since
+from agent.store.files.rows import saved_since
 from agent.store.stores import Stores
 from bot.chat.answer import Answer
 from bot.chat.records import Message, Sender

@@ -7,7 +7,7 @@ from pathlib import Path
 from agent.db.engines import open_database
 from agent.store import schema as agents
 from agent.store.stores import Stores
-from bot.store import schema, threads
+from bot.store import schema, spaces
 
 SCHEMAS = (agents.SCHEMA, schema.SCHEMA)
 
@@ -17,6 +17,6 @@ async def open_stores(location: Path | str) -> AsyncIterator[Stores]:
     """`location` is a SQLite file, or a Postgres URL."""
     database = await open_database(location, SCHEMAS)
     try:
-        yield Stores(database, threads.number_of)
+        yield Stores(database, spaces.number_of)
     finally:
         await database.close()

@@ -140,6 +140,13 @@ CREATE INDEX follow_ups_standing ON follow_ups (channel) WHERE state <> 'ended';
 ALTER TABLE inbox ADD COLUMN run_thread TEXT;
 ALTER TABLE inbox ADD COLUMN run_number INTEGER;
 CREATE INDEX inbox_runs ON inbox (run_thread, run_number) WHERE run_thread IS NOT NULL;
+CREATE TABLE spaces (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    key TEXT NOT NULL UNIQUE,
+    platform TEXT NOT NULL,
+    channel TEXT NOT NULL,
+    parent TEXT NOT NULL
+);
 CREATE TABLE loose_ends (id INTEGER PRIMARY KEY AUTOINCREMENT, thread TEXT NOT NULL, message_id TEXT NOT NULL)
 """
 

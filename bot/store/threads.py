@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from agent import prompts
 from agent.db.database import Database, Reader, Transaction, columns, insert, parameters
-from agent.store.files import has_files
+from agent.store.files.rows import has_files
 from agent.store.transcript import first_request, holds
 from agent.text.lines import storable
 from bot.chat.records import Message

@@ -35,6 +35,7 @@ from bot.routines.timers import Timers
 from bot.scope.grants import Granting
 from bot.scope.reach import ThreadReach
 from bot.scope.rule import Scopes
+from bot.scope.spaces import seen_from
 from bot.settings import NO_MODEL
 from bot.store import followups, inbox, threads
 from bot.store.threads import Thread
@@ -83,12 +84,15 @@ class AgentTurns:
         self._aftermath = aftermath
         self._timers = timers
 
+    async def _seen(self, turn: OpenTurn) -> Stores:
+        return await seen_from(self._stores, self._adapter.directory, Thread.begun_by(turn.message))
+
     async def _for_agent(self, turn: OpenTurn, presenter: Presenter, running: Running) -> Turn:
         asked = await self._recorder.described(turn.message)
         assert self._agent is not None
         granting = Granting(self._adapter.directory, self._scopes, self._agent.config)
         owner = replace(turn.message, speaker=asked.speaker, zone=asked.zone)
-        author = Author(storable(asked.speaker), asked.id, asked.link, turn.id)
+        author = Author(storable(asked.speaker), asked.id, asked.link, turn.id, asked.speaker_id)
         channel = "" if asked.direct else await self._adapter.channel_name(asked)
         reach, home = ThreadReach(self._adapter, self._stores, self._scopes, asked), Thread.begun_by(asked).home
         may_join = partial(granting.may_join, asked)
@@ -105,6 +109,7 @@ class AgentTurns:
             reach=reach,
             grants=partial(granting.to, asked),
             may_join=may_join,
+            spaces=(await self._seen(turn)).files.spaces,
             channel=home,
             notes=in_force(await self._stores.notes.of_channel(home)),
             earlier=await reach.earlier(),
@@ -137,7 +142,8 @@ class AgentTurns:
                 answer = await self._runs.answer(turn, outcome) or _answer(turn, outcome)
                 if not (outcome.proposals or outcome.is_cut_short or answer.is_quiet):
                     answer = replace(answer, in_channel=await is_for_the_channel(self._database, turn))
-                return _asking(turn, outcome, await with_linked_files(self._stores, turn.message, answer))
+                answer = await with_linked_files(self._stores.seen_from(for_agent.spaces), turn.message, answer)
+                return _asking(turn, outcome, answer)
         except ModelFailed as failure:
             metrics.ERRORS.labels("model").inc()
             if failure.blames_content:
@@ -162,9 +168,10 @@ class AgentTurns:
     async def completed(self, turn: OpenTurn, presenter: Presenter, answer: Answer) -> Answer:
         """With all that stands under the agent's own words."""
         notices = "\n\n".join(map(plain, dict.fromkeys([*turn.memo.notices, *presenter.notices])))
-        taught, undo = await what_was_taught(self._stores, turn.message, turn.id)
+        stores = await self._seen(turn)
+        taught, undo = await what_was_taught(stores, turn.message, turn.id)
         notices = "\n\n".join(filter(None, [notices, taught]))
-        footer, can_rebuild = await changes_line(self._stores, turn.id, turn.message)
+        footer, can_rebuild = await changes_line(stores, turn.id, turn.message)
         return replace(
             answer,
             text=_then(answer.text, notices) if notices else answer.text,
@@ -196,7 +203,8 @@ class AgentTurns:
                     await self._agent.tidy(await self._for_agent(turn, presenter, running))
             await self._database.prune(turn.thread)
         with surviving("Indexing"):
-            await self._stores.finder.finish_indexing(turn.thread)
+            for space in (turn.thread, *(await self._seen(turn)).files.spaces.shared_with(turn.thread)):
+                await self._stores.finder.finish_indexing(space)
 
 
 def _ping(turn: OpenTurn, *, failed: bool) -> str:

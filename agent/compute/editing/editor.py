@@ -69,7 +69,7 @@ async def edited(reader: FileReader, version: Version, asked: Asked, zone: str) 
             raise Refused(f"{version.path} is in another format than its name says. Ask for it to be saved again.")
         try:
             work = partial(_work, data, await reader.reading(version) or b"", asked)
-            done = await processes.run_on(f"{version.thread}/{version.path}", work, size=len(data), seconds=SECONDS)
+            done = await processes.run_on(f"{version.space}/{version.path}", work, size=len(data), seconds=SECONDS)
         except Refused as refusal:
             raise Refused(f"{version.path} was not changed. {refusal}") from None
         except TimeoutError:

@@ -18,7 +18,7 @@ from agent.store.search.terms import query_terms
 from agent.text.paths import history_path
 
 if TYPE_CHECKING:
-    from agent.store.files import FileStore
+    from agent.store.files.store import FileStore
     from agent.store.transcript import Transcript
 
 FILE = "file"  # a hit's kind, beside those of the record's entries

@@ -25,7 +25,7 @@ STEP = 32  # passages that one transaction adds or drops
 _MESSAGE, _FILE = "message:", "file:"
 EMBEDDED_CHARS = 200_000  # of each file
 
-ThreadNumber = Callable[[Reader, str], Awaitable[int]]  # a number that no other thread has or will have
+ThreadNumber = Callable[[Transaction, str], Awaitable[int]]  # a number that no other space has or will have
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from langgraph.checkpoint.base import empty_checkpoint
 
 from agent.errors import Refused, StorageError
 from agent.store.content import Content
-from agent.store.files import Conflict
+from agent.store.files.adding import Conflict
 from agent.store.versions import Author
 from bot.commands import workspace
 from bot.store import erasure
@@ -101,7 +101,7 @@ def test_the_store_agrees_with_a_dictionary(postgres_url):
 
 async def test_limits_refuse_clearly_and_change_nothing(stores, monkeypatch):
     for name, value in {"FILE_BYTES": 10, "THREAD_BYTES": 15, "THREAD_FILES": 2}.items():
-        monkeypatch.setattr(f"agent.store.files.{name}", value)
+        monkeypatch.setattr(f"agent.store.files.adding.{name}", value)
 
     async def save(path, data):
         return await stores.files.save("a", path, Content(data), ALICE, cause=f"{path}{data}", action="written")

@@ -207,7 +207,9 @@ async def test_which_versions_go(stores):
             cause = uploads.cause_of(message + step, "") if step in ("wrong", "other") else f"{number}:{step}"
             if step in ("mv", "cp"):
                 how = {"act": Act.MOVED_HERE} if step == "mv" else {}
-                await files.copy(await files.latest("a", path), path := second, author, cause=cause, based_on=0, **how)
+                await files.copy(
+                    "a", await files.latest("a", path), path := second, author, cause=cause, based_on=0, **how
+                )
             else:
                 content = None if step == "rm" else Content(step.removeprefix("restore-").encode())
                 await files.save("a", path, content, author, cause=cause, action=step)

@@ -3,7 +3,7 @@
 import asyncio
 import random
 
-from agent.store.files import FileStore
+from agent.store.files.store import FileStore
 from tests.fakes.model import call, read, write
 from tests.fakes.serving import until
 
@@ -38,7 +38,7 @@ async def test_purge_asks_first_and_then_leaves_no_version_no_word_and_no_byte(w
 
 
 async def test_purge_makes_room_in_a_full_thread(world, monkeypatch):
-    monkeypatch.setattr("agent.store.files.THREAD_BYTES", 250_000)
+    monkeypatch.setattr("agent.store.files.adding.THREAD_BYTES", 250_000)
     thread = await world.alice.starts(files=[("a.bin", noise(100_000)), ("a.bin", noise(100_000, 2))])
     await world.alice.asks("!rm uploads/a.bin", thread)
     assert "!purge" in await world.alice.asks("!files", thread, files=[("b.bin", noise(200_000, 3))])
