@@ -19,6 +19,7 @@ class Verb(StrEnum):
     RESTORE = auto()
     GET = auto()
     RECIPE = auto()
+    UNTEACH = auto()  # all that its turn did to skills
     # The target is a note's id, and stands for all that its turn taught.
     UNDO = auto()
     # The target is the turn that asked, or 0 for whichever waits.
