@@ -4,11 +4,12 @@ import asyncio
 import re
 import tempfile
 import textwrap
+import time
 
 from agent.compute.offer import why_not
 from agent.store.recipes import JobKind
 from tests.fakes import report, workbooks
-from tests.fakes.model import Say, call, read, write
+from tests.fakes.model import Say, call, read, tomorrow, write
 from tests.fakes.world import World
 
 QUESTION = "Give me an overview of Model Context Protocol (MCP)"
@@ -30,6 +31,37 @@ async def exchange(world, text, thread=None, files=()):
     lines = [f"(ran {', '.join(tools)})" if tools else "", answer, *uploads, thread.footer]
     show("Threadpad", "\n".join(filter(None, lines)))
     return thread
+
+
+async def a_shared_log(world):
+    print("\nTwo threads and a routine keep one log, among the channel's files.")
+    log, first = "channel/decisions.md", "# Decisions\n- We launch in May\n"
+
+    def adding(line):
+        return read(log), call("edit_file", file_path=log, old_string="# Decisions", new_string=f"# Decisions\n{line}")
+
+    world.model.will(write(log, first), "I have started the log.")
+    await exchange(world, "Keep a decision log for this channel. We launch in May.")
+    print("\nAnother thread.")
+    note = f"Add the week's decisions to {log}"
+    world.model.will(
+        *adding("- The price is 20 euros"),
+        "It is in the log.",
+        call("schedule", when=tomorrow(), note=note, repeat="FREQ=WEEKLY", in_channel=True),
+        "I will, every week.",
+        *adding("- Support opens at eight"),
+        "One new decision this week: support opens at eight.",
+    )
+    thread = await exchange(world, "Log that the price is 20 euros")
+    await exchange(world, "Every week, add the new decisions and post them", thread)
+    print("\nThe routine comes due.")
+    await world.settled()
+    await world.kill()
+    world.sql("UPDATE follow_ups SET due_at = ?", time.time() - 1)
+    await world.spawn()
+    show("Threadpad", f"{await thread.answer()}\n{thread.footer}")
+    await exchange(world, f"!history {log}", thread)
+    await exchange(world, f"!show {log}", thread)
 
 
 async def a_report(world):
@@ -92,6 +124,7 @@ async def main():
             )
             await exchange(world, "Add a next step: try it with our tracker", thread)
             await exchange(world, "!diff mcp.md", thread)
+            await a_shared_log(world)
             if why := why_not(JobKind.CODE):
                 print(f"\nThe part on calculating is left out: {why}.")
             else:

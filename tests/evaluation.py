@@ -16,6 +16,7 @@ import docx
 import openpyxl
 from lxml import etree
 
+from agent.store import spaces
 from bot import settings
 from tests.fakes import report, workbooks
 from tests.fakes.people import Person
@@ -43,9 +44,12 @@ class Job:
         print(f"  > {text}\n  {' | '.join(replies)[:500]!r}", flush=True)
         return replies[0]
 
-    def saved(self, pattern):
+    def saved(self, pattern, space=None):
         query = "SELECT path FROM versions WHERE thread = ? AND latest = 1 AND hash IS NOT NULL"
-        return [path for (path,) in self.world.sql(query, self.thread.key) if re.fullmatch(pattern, path)]
+        return [path for (path,) in self.world.sql(query, space or self.thread.key) if re.fullmatch(pattern, path)]
+
+    def shared(self, pattern):
+        return self.saved(pattern, spaces.of_channel("slack", self.channel))
 
     def sent(self, ending):
         return next((data for name, data in self.thread.uploads if name.endswith(ending)), None)
@@ -135,6 +139,24 @@ async def a_note(job):
     return bool(is_kept) and "Bartholomew" in await job.ask("What is our mascot called?", anew=True)
 
 
+async def a_shared_log(job):
+    await job.ask("Start a decision log for this whole channel. The first decision: we launch in Tallinn.")
+    await job.ask("Add to this channel's decision log that the mascot is Bartholomew.", anew=True)
+    if len(logs := job.shared(r"channel/(?!skills/).*")) != 1:
+        return False
+    shown = await job.ask(f"!show {logs[0]}", anew=True)
+    return "Tallinn" in shown and "Bartholomew" in shown
+
+
+async def a_skill(job):
+    await job.ask("Write a release note for the dark theme. Ours begin with SHIPPED and end with Over and out.")
+    await job.ask("Good. Remember how we did this, as a skill for release notes.")
+    if not job.shared(r"channel/skills/[^/]+/SKILL\.md"):
+        return False
+    said = await job.ask("Write a release note for the new search box.", anew=True)
+    return all(words in said.lower() for words in ("shipped", "search", "over and out"))
+
+
 async def a_routine(job):
     await job.ask("Every Monday at 9, post the open items here.")
     rows = job.world.sql("SELECT rule, due_at FROM follow_ups WHERE thread = ? AND state <> 'ended'", job.thread.key)
@@ -153,7 +175,8 @@ JOBS = {
     job.__name__: job
     for job in (
         *(save_and_change, reading_a_redline, a_redline, a_total_from_a_workbook, a_workbooks_assumption, a_memo),
-        *(a_chart, last_weeks_plan, a_note, a_routine, telling_a_teammate, a_fact_after_a_compaction_and_a_restart),
+        *(a_chart, last_weeks_plan, a_note, a_shared_log, a_skill, a_routine, telling_a_teammate),
+        a_fact_after_a_compaction_and_a_restart,
     )
 }
 

@@ -3,7 +3,7 @@
 Each message carries a tag such as m7.3. The scripted model saves a file, and then answers with every
 tag that has come since its last answer. So the replies in Slack show which turn consumed which message.
 Some messages have an attachment, the model is down for a while, and further threads are begun and then erased.
-Routines are made due at each kill, and each time must give one report.
+Routines are made due at each kill, and each time must give one report. Other threads write one shared file.
 """
 
 import argparse
@@ -21,6 +21,7 @@ import traceback
 from collections import Counter
 
 from bot.store.jobs import STALLED_SECONDS
+from tests.benchmarks import shared_log
 from tests.fakes import documents, postgres
 from tests.fakes.model import Fail, Say, call, tomorrow, write
 from tests.fakes.people import is_finished
@@ -32,7 +33,7 @@ WORKERS = {"sqlite": 1, "postgres": 3}
 TAG = r"m\d+\.\d+"
 WHOLE = re.compile(rf"Got( {TAG})+ (and more )+END")
 LONG_TURNS_PING = "<@UALICE> this is done."
-ELSEWHERE = "thread NOT LIKE '%:C5:%' AND thread NOT LIKE '%:C6:%'"
+ELSEWHERE = "thread NOT LIKE '%:C5:%' AND thread NOT LIKE '%:C6:%' AND thread NOT LIKE '%:C7:%'"
 ERASED = "I have erased this thread."
 ROUTINE, ROUTINES = "zqxjroutine", 3
 SECRET = "zqxjsecret"  # in the threads that are erased
@@ -55,6 +56,7 @@ class Chaos:
         self._failed, self._down_until, self._next_outage = Counter(), 0, 0
         self.threads, self.sent, self.attached, self.doomed = {}, {}, [], []
         self.routines = {}  # how often each thread's has come due
+        self.log = shared_log.SharedLog(world, seed, self.done)
         world.expects_pings = True  # `count` checks them
         world.slack.trouble = self.slack_trouble
         world.model.brain = self.brain
@@ -73,6 +75,8 @@ class Chaos:
             return self.dice.choice([Fail(503), Fail(500), Say("Got half of it", cut="abort", chunk=3)])
         if SECRET in request.text:
             return Say(f"Kept {SECRET}.") if request.step else write(f"{SECRET}.md", SECRET)
+        if re.search(shared_log.LINE, request.text):
+            return await self.log.brain(request)
         if ROUTINE in request.text:
             await asyncio.sleep(self.dice.random() * 3)
             if "This is a run" in request.asked:
@@ -211,12 +215,14 @@ class Chaos:
             await world.spawn()
         await self.set_routines()
         pausing = asyncio.create_task(self.keep_pausing() if self.workers > 1 else asyncio.sleep(0))
+        sending = asyncio.create_task(self.send(messages, thread_count))
+        logging = asyncio.create_task(self.log.keep_writing(sending.done))
         try:
-            erasures = await self.send(messages, thread_count)
+            erasures = await sending
             await until(lambda: not self._paused, 60)
         finally:
             pausing.cancel()
-        await asyncio.gather(*erasures)
+        await asyncio.gather(logging, *erasures)
         await until(lambda: world.sql("SELECT COUNT(*) FROM inbox WHERE " + ELSEWHERE) == [(messages,)], 400)
         await world.caught_up(400)
         if world.sql("SELECT 1 FROM erased WHERE scrubbed = 0"):  # a kill may have left that to the next start
@@ -224,12 +230,14 @@ class Chaos:
         await until(lambda: not world.sql("SELECT 1 FROM erased WHERE scrubbed = 0"), 120)
         await until(lambda: not world.sql("SELECT 1 FROM follow_ups WHERE due_at < ?", time.time()), 120)
         await world.settled(400)
+        world.slack.trouble = lambda method: None  # an upload is not tried twice
+        return await self.log.fetched()
 
     async def run(self, messages, thread_count):
         """A run that fails, or does not come to rest, counts as broken."""
-        has_failed, supervisor = False, asyncio.create_task(self.supervise())
+        log, has_failed, supervisor = "", False, asyncio.create_task(self.supervise())
         try:
-            await self._run(messages, thread_count)
+            log = await self._run(messages, thread_count)
         except Exception:
             traceback.print_exc()
             has_failed = True
@@ -238,6 +246,8 @@ class Chaos:
         counts = count(self.world, [(self.threads[index], tags) for index, tags in self.sent.items()])
         counts["lost"] += lost_attachments(self.world, self.attached)
         counts["broken"] += has_failed + broken_erasures(self.world, self.doomed)
+        for name, number in self.log.count(log).items():
+            counts[name] += number
         for thread, due in self.routines.items():
             reports = thread.replies.count("Reported.")
             counts["lost" if reports < due else "doubled"] += abs(reports - due)
@@ -276,7 +286,8 @@ def count(world, expected):
         counts["broken"] += sum(not is_whole for is_whole in whole) + thread.spinning
         if got != tags or not all(whole) or thread.spinning:
             print(thread.key, tags, [text[:60] for text in thread.replies], thread.spinning, file=sys.stderr)
-    counts["doubled"] += world.sql("SELECT COUNT(*) FROM versions WHERE number > 1 AND path NOT LIKE 'context/%'")[0][0]
+    again = "SELECT COUNT(*) FROM versions WHERE number > 1 AND path NOT LIKE 'context/%' AND path <> ?"
+    counts["doubled"] += world.sql(again, shared_log.PATH)[0][0]
     return counts
 
 

@@ -1,6 +1,7 @@
 """The package as it is installed, away from the source tree."""
 
 import asyncio
+import re
 import subprocess
 import sys
 import tomllib
@@ -33,6 +34,7 @@ async def test_the_demo_runs(sandbox):
     demo = await asyncio.create_subprocess_exec(sys.executable, "-m", "tests.demo", cwd=ROOT, stdout=subprocess.PIPE)
     printed = (await demo.communicate())[0].decode()
     assert demo.returncode == 0 and "stand-ins" in printed and "user_request.txt" in printed.partition("Day 2")[2]
+    assert re.search(r"- Support opens at eight\W+- The price is 20 euros\W+- We launch in May", printed)
     assert "Rebuilt 5 files" in printed and printed.count("📎 memo.docx") == 2
 
 
