@@ -12,7 +12,8 @@ _OUR_TAGS = re.compile(rf"<(?=\s*/?\s*{SPEAKER_TAG})", re.IGNORECASE)
 
 SYSTEM = """\
 You are Threadpad, an assistant in a team's chat thread. The thread has its own files, which last as long \
-as it does. Your view of older messages fades, but files do not.
+as it does. Your view of older messages fades, but files do not. Files in channel/ are shared by all of the channel's \
+threads. Keep there what should outlast this thread, such as a log, and ls it before you start one.
 
 Match the work to the request. Answer a question directly. When asked to do something, begin your reply with the \
 tool call that does it. Only after its result, say in a sentence what you did. Do not plan, check or repeat a small job.
@@ -134,6 +135,7 @@ Read each file, and check every claim against the new results. Mend what no long
 code that wrote it or else its Markdown, and export it again. Then call share_file on those that people had been \
 sent: {sent}. Say briefly what you mended. Files that could not be rebuilt, and still hold old figures: {behind}.)"""
 UNREAD = "A rebuild has changed the figures in {path}. Read it, mend any sentence that no longer holds, then share it."
+NOT_SHARED = "{path} is this thread's own, from before files were shared: other threads do not see it."
 PURGED = "[No longer shown. The file has been removed for good.]"
 PURGED_ATTACHMENT = "[An attachment was here, and has been removed for good.]"
 SET_ASIDE = "[The messages of one turn could not be processed and were set aside. Do not take them up again.]"

@@ -16,6 +16,8 @@ from agent.text import paths
 from agent.text.lines import size_label
 
 _QUOTED = re.compile(r"""(?=["']([^"'\n]{1,240})["'])""")
+# A bare 'channel' is more often the name of a column.
+_SHARED_FOLDER = re.compile(r"""(?:listdir|scandir|walk|Path|join|chdir)\(\s*["'](?:\./)?channel["']""")
 _MOST_PATTERNS = 20
 _TEMPLATES = {".docx": (".docx", ".dotx"), ".pptx": (".pptx", ".potx")}
 
@@ -41,8 +43,15 @@ async def listed(stores: Stores, thread: str, names: list[str]) -> dict[str, Ver
     return as_on_a_disk({file.path: file for file in found})
 
 
-def _named(code: str, files: list[Version]) -> list[Version]:
-    quoted = {text.removeprefix("./").rstrip("/") for text in _QUOTED.findall(code)}
+def _quoted(code: str) -> tuple[set[str], set[str]]:
+    """All that stands in quotes, and what of that leads to shared files."""
+    texts = {text.removeprefix("./") for text in _QUOTED.findall(code)}
+    shared = {text for text in texts if "/" in text and paths.is_shared(text)}
+    shared |= {paths.CHANNEL} if _SHARED_FOLDER.search(code) else set()
+    return {text.rstrip("/") for text in texts}, {text.rstrip("/") for text in shared}
+
+
+def _named(code: str, quoted: set[str], files: list[Version]) -> list[Version]:
     patterns = [text for text in sorted(quoted) if re.search(r"[\w/]\*|\*[.\w]", text)][:_MOST_PATTERNS]
     exact = {file.path for file in files if file.path in quoted or ("'" in file.path and file.path in code)}
     folders = quoted - exact
@@ -56,9 +65,14 @@ def _named(code: str, files: list[Version]) -> list[Version]:
 
 
 async def named_in(stores: Stores, thread: str, code: str) -> dict[str, Version]:
-    """The files whose path, folder or pattern stands in quotes in the code."""
-    files, _ = await stores.files.listing(thread, None)
-    return as_on_a_disk({file.path: file for file in await asyncio.to_thread(_named, code, files)})
+    """The files whose path, folder or pattern stands in quotes in the code. A shared one's must begin at the top."""
+    quoted, shared = await asyncio.to_thread(_quoted, code)
+    found = await asyncio.to_thread(_named, code, quoted, await stores.files.files_of(thread))
+    for top in (paths.CHANNEL, paths.TEAM_SKILLS):
+        if any(f"{text}/".startswith(top) for text in shared):
+            files, _ = await stores.files.listing(thread, top.rstrip("/"))
+            found += await asyncio.to_thread(_named, code, shared, files)
+    return as_on_a_disk({file.path: file for file in found})
 
 
 def require_text(version: Version, kind: str, most: int) -> None:
@@ -75,7 +89,7 @@ def require_a_fitting_template(template: str, target: str) -> None:
         raise Refused(f"The template of a {endings[0]} must be a {' or a '.join(endings)}, and {template} is not.")
 
 
-async def of_a_document(stores: Stores, name: str, source: Version) -> dict[str, Version]:
+async def of_a_document(stores: Stores, thread: str, name: str, source: Version) -> dict[str, Version]:
     """Its Markdown, and the images that it shows. One is looked for beside the Markdown, and then from the top."""
     require_text(source, "Markdown", limits.MARKDOWN_BYTES)
     given, wanted = {name: source}, await stores.reader.on_text(source, markdown.images_in, limits.SECONDS)
@@ -84,12 +98,12 @@ async def of_a_document(stores: Stores, name: str, source: Version) -> dict[str,
     for address in wanted:
         spellings = markdown.image_paths(address, posixpath.dirname(name))
         for path in spellings:
-            if (image := await stores.files.followed(source.space, path)) and image.exists:
+            if (image := await stores.files.followed(thread, path)) and image.exists:
                 break
         else:
             if not spellings:
                 raise Refused(f"The image {address} is not one of this thread's files.")
-            path, image = spellings[-1], await stores.files.require(source.space, spellings[-1])
+            path, image = spellings[-1], await stores.files.require(thread, spellings[-1])
         if image.form != IMAGE and paths.ending(image.path) != ".svg":
             raise Refused(f"{source.path} shows {image.path} as an image, and it is not one.")
         given[path] = image

@@ -7,6 +7,8 @@ from agent.compute import inputs
 from agent.errors import Refused
 from agent.store.descent import descent_of
 from agent.store.recipes import Job, JobKind, Recipe
+from agent.store.sight import Sight
+from agent.store.spaces import is_shared
 from agent.store.stores import Stores
 from agent.store.versions import Act, Version
 from agent.text import paths
@@ -28,39 +30,50 @@ async def _in_its_folders(stores: Stores, thread: str, job: Job) -> list[Version
 
 
 async def _sorted_out(
-    stores: Stores, recipe: Recipe, gained: list[Version], now: Mapping[str, Version]
+    sight: Sight, recipe: Recipe, gained: list[Version], now: Mapping[str, Version]
 ) -> tuple[list[Version], set[str]]:
     """Those that did not come of the job, and the doubtful ones among them."""
-    made = await stores.files.last_made(gained[0].space)
+    made = await sight.last_made()
     if not any(file.path in made or file.origin for file in gained):
         return gained, set()
-    past = await stores.recipes.of_thread(gained[0].space)
-    descent = await descent_of(stores, gained, [recipe], past)
+    past = await sight.past()
+    descent = await descent_of(sight.stores, gained, [recipe], past)
     others = [f for f in gained if not (descent.came_of(f, recipe) or descent.follows(made.get(f.path, ""), recipe))]
     feeding = {past[file.recipe].family for file in now.values() if file.recipe and file.recipe in past}
     siblings = {path for path, cause in made.items() if cause in past and past[cause].family in feeding}
     return others, {file.path for file in others if file.path in made or file.act == Act.COPIED} - siblings
 
 
-async def given_again(stores: Stores, thread: str, recipe: Recipe, job: Job, now: Mapping[str, Version]) -> Again:
-    """`now` has its inputs. A file that the job names keeps that name, wherever it has been moved to."""
-    followed = await stores.files.all_followed(thread, job.given)
+async def given_again(
+    sight: Sight, recipe: Recipe, job: Job, now: Mapping[str, Version], *, only_shared: bool
+) -> Again:
+    """`now` has its inputs. A file that the job names keeps that name, wherever it has been moved to.
+
+    With `only_shared`, its names, folders and patterns find none of the thread's own files.
+    """
+    stores, thread = sight.stores, sight.thread
+
+    def is_allowed(file: Version) -> bool:
+        return is_shared(file.space) or not only_shared
+
+    followed = {name: f for name, f in (await stores.files.all_followed(thread, job.given)).items() if is_allowed(f)}
     followed |= {read.name: now[read.path] for read in recipe.inputs if read.name and read.path in now}
     given = {name: file for name, file in followed.items() if file.path == name or job.names(name)}
     for read in recipe.inputs:
         is_needed = job.names(read.name) and (job.kind != JobKind.DOCUMENT or read.name in (job.body, job.template))
         if is_needed and read.path not in now:
-            raise Refused(f"Its input {read.path} has been deleted.")
+            how = "deleted, or moved into a thread" if read.is_shared else "deleted"
+            raise Refused(f"Its input {read.path} has been {how}.")
     if job.kind == JobKind.DOCUMENT:
         template = {job.template: given[job.template]} if job.template else {}
-        return Again(await inputs.of_a_document(stores, job.body, given[job.body]) | template, set(), set(), [])
+        return Again(await inputs.of_a_document(stores, thread, job.body, given[job.body]) | template, set(), set(), [])
     taken = {*given, *(file.path for file in given.values())}
     gained, doubtful = (
-        [file for file in await _in_its_folders(stores, thread, job) if file.path not in taken],
+        [file for file in await _in_its_folders(stores, thread, job) if file.path not in taken and is_allowed(file)],
         set[str](),
     )
     if gained:
-        gained, doubtful = await _sorted_out(stores, recipe, gained, now)
+        gained, doubtful = await _sorted_out(sight, recipe, gained, now)
     given |= {file.path: file for file in gained}
     lost = [read.name for read in recipe.inputs if read.name and read.name not in given]
     return Again(inputs.as_on_a_disk(given), {file.path for file in gained}, doubtful, lost)

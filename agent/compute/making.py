@@ -14,15 +14,18 @@ from agent.compute.folders import scratch_folder
 from agent.compute.scratch import Scratch
 from agent.compute.workbooks.calculating import ENDINGS, Calculator, Unreadable
 from agent.compute.workbooks.records import Calculated, Origin
+from agent.db.database import Transaction
 from agent.documents import convert
 from agent.documents.extract import extract
 from agent.errors import Refused
 from agent.store.content import IMAGE, OPAQUE, Content, digest
+from agent.store.files import rows
 from agent.store.prose import has_sentences
 from agent.store.recipes import Details, Input, Job, JobKind, Recipe, Remarks
+from agent.store.spaces import is_a_channels, is_shared
 from agent.store.stores import Stores
 from agent.store.transcript import zone_named
-from agent.store.versions import Act, Author, Change, Version
+from agent.store.versions import Act, Author, Base, Change, Version
 from agent.text import paths
 from agent.text.lines import one_line, size_label, storable
 
@@ -50,6 +53,7 @@ class Made:
     printed: str
     missed: frozenset[str]  # what it tried to read or add to, and was not given
     remarks: Remarks = field(default_factory=Remarks)
+    channel: str = ""  # its space, if the job was given one of its files
 
     @property
     def builds_on_itself(self) -> bool:
@@ -135,6 +139,8 @@ async def making(stores: Stores, job: Job, given: Given) -> AsyncIterator[Made]:
             async with stores.reader.loaded(version) as data:
                 await asyncio.to_thread(scratch.give, name, data)
             del data
+        if paths.CHANNEL in job.body and paths.CHANNEL[:-1] not in given:  # the model is told that this folder exists
+            await asyncio.to_thread((scratch.work / paths.CHANNEL).mkdir, exist_ok=True)
         async with (calculator := Calculator(scratch, job.zone)).answering():
             done = await _in_a_child(scratch, job, [*given])
         read = {name: version for name, version in given.items() if name in done.read}
@@ -150,13 +156,17 @@ async def making(stores: Stores, job: Job, given: Given) -> AsyncIterator[Made]:
                     files[name] = Content(data, IMAGE, done.picture) if done.picture else await _content(name, data)
             except Refused as refusal:
                 raise Failed(str(refusal), printed) from None
+            spaces, wrote = {version.space for version in given.values()}, tuple(dict.fromkeys([*job.wrote, *files]))
             yield Made(
-                job.model_copy(update={"given": tuple(given)}),
+                job.model_copy(
+                    update={"given": tuple(given), "is_shared": all(map(is_shared, spaces)), "wrote": wrote}
+                ),
                 read,
                 files,
                 printed,
                 frozenset(done.read) - given.keys(),
                 _remarks(accounts, warnings),
+                next(filter(is_a_channels, spaces), ""),
             )
 
 
@@ -164,7 +174,7 @@ async def save(
     stores: Stores,
     thread: str,
     made: Made,
-    targets: Mapping[str, tuple[str, int]],
+    targets: Mapping[str, tuple[str, Base]],
     author: Author,
     cause: str,
     family: str | None = None,
@@ -185,7 +195,14 @@ async def save(
     ]
     if family or any(version.unread for version in made.read.values()):
         changes = [replace(c, is_unread=has_sentences(c.path, c.content)) if c.content else c for c in changes]
-    record = partial(
-        stores.recipes.add, thread=thread, recipe=recipe, details=Details(made.job, made.printed, made.remarks)
-    )
+    details = Details(made.job, made.printed, made.remarks)
+    in_its_folder = [each for each in changes if each.path.startswith(paths.CHANNEL)]
+
+    async def record(tx: Transaction) -> None:
+        channel = stores.files.spaces.holding(thread, paths.CHANNEL)
+        has_shared = bool(channel) and any([await rows.caused_by(tx, channel, each.cause) for each in in_its_folder])
+        await stores.recipes.add(tx, thread, recipe, details, channel if has_shared else made.channel)
+        if has_shared:
+            await stores.recipes.share(tx, thread, recipe, details, channel)
+
     return await stores.files.save_all(changes, record) if changes else []

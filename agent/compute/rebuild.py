@@ -17,8 +17,11 @@ from agent.store.files.adding import Conflict
 from agent.store.not_updated import NotUpdated, not_updated
 from agent.store.recipes import JobKind, Recipe
 from agent.store.results import Results, reached
+from agent.store.sight import Sight
+from agent.store.spaces import is_shared
 from agent.store.stores import Stores
-from agent.store.versions import REBUILD, Author, Version
+from agent.store.versions import REBUILD, Author, Base, Version
+from agent.text import paths
 from agent.text.lines import shortened
 
 _NO_LONGER = "Its code no longer writes it from the new input."
@@ -78,12 +81,12 @@ class Rebuild:
         if not wanted:
             return
         self._stale = set(results.out_of_date)
-        behind = await not_updated(self.stores, self.thread, results, depth=None)
+        behind = await not_updated(results, depth=None)
         for ours in _in_order(results, wanted):
-            newest = max(ours, key=lambda version: version.id)
+            newest = max(ours, key=lambda version: (version.path in results.out_of_date, version.id))
             old = _would_be_mixed_in(behind.get(newest.path), newest, results)
             try:
-                done = await self._again(results.recipe_of(newest.path), ours, old)
+                done = await self._again(results.sight, results.recipe_of(newest.path), ours, old)
                 why = _NO_LONGER
             except Conflict as conflict:
                 done, why = [], f"Somebody changed a file meanwhile: {conflict}"
@@ -95,49 +98,70 @@ class Rebuild:
             self.problems |= {version.path: why for version in ours if version.path in self._stale}
         self.problems |= dict.fromkeys((wanted & self._stale) - self.problems.keys(), _IN_A_CIRCLE)
 
-    async def _again(self, recipe: Recipe, ours: list[Version], behind: NotUpdated | None) -> list[Version]:
+    async def _require_it_can_run_here(self, sight: Sight, recipe: Recipe, ours: list[Version]) -> None:
+        if recipe.kept_in not in (None, self.thread):
+            if not any(is_shared(version.space) for version in ours):
+                raise Refused("It is made from another thread's own files. Move it back, and rebuild it there.")
+            where = await self.stores.transcript.first_link(recipe.kept_in or "") or recipe.kept_in
+            raise Refused(f"It is made from another thread's own files, so it can only be rebuilt there: {where}")
+        if hidden := next((read for read in recipe.inputs if sight.is_afar(read.path)), None):
+            raise Refused(f"It needs {hidden.path}, which this thread's own file of that name hides. Move that first.")
+        if not sight.channel and any(read.is_shared and read.path.startswith(paths.CHANNEL) for read in recipe.inputs):
+            raise Refused("It needs files of the channel, which cannot be used here just now.")
+
+    async def _again(
+        self, sight: Sight, recipe: Recipe, ours: list[Version], behind: NotUpdated | None
+    ) -> list[Version]:
         """Returns those that are now up to date."""
+        await self._require_it_can_run_here(sight, recipe, ours)
         now = await self.stores.files.all_followed(self.thread, {read.path for read in recipe.inputs})
         if blocked := next((file.path for file in now.values() if file.path in self._stale), None):
             raise Refused(f"It needs {blocked}, which is still out of date.")
         if all(now[read.path].hash == read.hash for read in recipe.inputs if read.path in now):
             return [version for version in ours if version.recipe == recipe.cause]
-        if (details := await self.stores.recipes.details(self.thread, recipe.cause)) is None:
+        its = next(version for version in ours if version.recipe == recipe.cause)
+        if (details := await self.stores.recipes.details_for(self.thread, its)) is None:
             raise Refused("Its recipe has been removed for good.")
         job = details.job
         if behind and job.kind != JobKind.DOCUMENT:  # it would mix old figures with new. A document is reread
             raise Refused(f"It needs {behind.file.path}, which cannot be made again from {behind.because.path}.")
-        again = await given_again(self.stores, self.thread, recipe, job, now)
+        only_shared = job.is_shared and any(is_shared(version.space) for version in ours)
+        again = await given_again(sight, recipe, job, now, only_shared=only_shared)
+        if only_shared and (own := [file.path for file in again.given.values() if not is_shared(file.space)]):
+            raise Refused(f"It would now put this thread's own {own[0]} into a shared file. Ask me to make it anew.")
         async with making(self.stores, job, again.given) as made:
             if made.builds_on_itself:
-                await self.stores.recipes.note_as_unrepeatable(self.thread, recipe.cause)
+                await self.stores.recipes.note_as_unrepeatable(sight.spaces, recipe.cause)
                 raise Refused(_BUILDS_ON_ITSELF)
             if doubtful := sorted(again.doubtful & made.read.keys()):
                 raise Refused(f"It would now also read {doubtful[0]}, which may count twice. Ask me to make it anew.")
             if blocked := next((file.path for file in made.read.values() if file.path in self._stale), None):
                 raise Refused(f"It now needs {blocked}, which is still out of date. Rebuild once more.")
-            if job.kind == JobKind.DOCUMENT:
+            if job.kind == JobKind.DOCUMENT and made.read[job.body].space in sight.spaces:
                 await self.stores.files.set_unread([made.read[job.body]], is_unread=True)
-            targets = await self._targets(made, ours)
+            targets = await self._targets(made, ours, job.wrote)
             cause = f"{REBUILD}{self.author.message_id}:{min(version.id for version in ours)}"
             await save(
                 self.stores, self.thread, _with_its_news(made, again), targets, self.author, cause, recipe.family
             )
         if any(version.recipe == recipe.cause and version.made_as not in made.files for version in ours):
-            await self.stores.recipes.note_as_unrepeatable(self.thread, recipe.cause)  # the record of an earlier input
+            await self.stores.recipes.note_as_unrepeatable(sight.spaces, recipe.cause)  # the record of an earlier input
         return [version for version in ours if version.made_as in made.files]
 
-    async def _targets(self, made: Made, ours: list[Version]) -> dict[str, tuple[str, int]]:
-        """A file that someone has edited, deleted, purged or made in another way is no longer this job's to write."""
+    async def _targets(self, made: Made, ours: list[Version], wrote: tuple[str, ...]) -> dict[str, tuple[str, Base]]:
+        """A file that someone has edited, deleted, purged or made in another way is no longer this job's to write.
+
+        Nor is one that it `wrote` in another thread.
+        """
         files, by_name = self.stores.files, {version.made_as: version for version in ours}
-        targets = {}
+        targets = dict[str, tuple[str, Base]]()
         for name in made.files:
             if old := by_name.get(name):
                 latest = await files.latest(self.thread, old.path)
                 if latest is None or latest.id != old.id:
                     raise Conflict(f"{old.path} is no longer at version {old.number}.")
-                targets[name] = (old.path, old.number)
-            elif not (
+                targets[name] = (old.path, old)
+            elif name not in wrote and not (
                 await files.latest(self.thread, name) or await self.stores.transcript.was_purged(self.thread, name)
             ):
                 targets[name] = (name, 0)

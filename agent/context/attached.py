@@ -41,8 +41,8 @@ async def _of_a_text(run: Run, version: Version, size: float) -> tuple[list[str]
 
 
 async def _on_results(run: Run, room: Room) -> list[str]:
-    results = await results_of(run.stores, run.turn.thread)
-    old = await not_updated(run.stores, run.turn.thread, results)
+    results = await results_of(run.stores, run.turn.thread, only_if_used=True)
+    old = await not_updated(results)
     behind = [path for path, why in old.items() if path not in results.out_of_date and why.is_news]
     told = {prompts.STALE: [*results.out_of_date], prompts.NOT_UPDATED: behind}
     return [words.format(names=head(", ".join(names), room.preview / 2)) for words, names in told.items() if names]

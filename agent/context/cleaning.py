@@ -10,7 +10,7 @@ from typing import Any, cast
 from langchain_core.messages import AIMessage, HumanMessage
 
 from agent import prompts
-from agent.context import compaction
+from agent.context import compaction, seen
 from agent.context.budget import Room
 from agent.context.compaction import BRIEF_ID
 from agent.context.deletions import unasked_turns, without_deleted, without_lookups
@@ -44,7 +44,8 @@ async def cleaned(
     """`entries` are those after the cursor. If the update is not saved, the next call comes to the same."""
     if not (markers := not_yet_followed(state, entries)):
         return steps, {}
-    update: Update = {"cleaned": markers[-1].number, "files": {m.purges: None for m in markers if m.purges}}
+    purged = {key: None for marker in markers if marker.purges for key in seen.forgotten(marker.purges)}
+    update: Update = {"cleaned": markers[-1].number, "files": purged}
     if state.get("planned") in unasked_turns(steps, markers):
         update["todos"] = []
     brief, is_stale = state.get("brief", ""), await _is_stale(stores, thread, state, steps, markers)
@@ -81,8 +82,8 @@ async def with_the_brief_made_again(
         past.append([HumanMessage(f"[The thread's newest files: {', '.join(names)}]", id="files")])
     if (brief := await compaction.summarize(run, "", past, past, room)) is None:
         return steps, {"brief_tried": run.turn.id}
-    seen = max(state.get("cursor", 0), state.get("cleaned", 0))
-    await compaction.publish(stores, thread, brief, run.turn.author, seen)
+    upto = max(state.get("cursor", 0), state.get("cleaned", 0))
+    await compaction.publish(stores, thread, brief, run.turn.author, upto)
     return _with_brief(state, steps, brief), {"brief": brief, "briefed": [], "brief_is_due": False}
 
 
@@ -103,6 +104,8 @@ async def _is_stale(stores: Stores, thread: str, state: ThreadState, steps: list
         elif marker.amends:
             message = entry_id(marker.amends)
             is_in_it = marker.amends <= state.get("cursor", 0) and (message not in in_view or message in briefed)
+        elif paths.is_shared(marker.purges or ""):  # another thread purged it, perhaps while the brief was written
+            is_in_it = True
         else:  # a purge, which has withheld the file of a brief that is newer than what it removed
             is_in_it = await compaction.published(stores, thread) != state.get("brief", "")
         if is_in_it:

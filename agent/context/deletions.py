@@ -91,9 +91,10 @@ def _without_the_file(step: Step, path: str, message: int | None) -> Step:
         text, found = re.subn(preview, prompts.PURGED_ATTACHMENT, first.text, flags=re.DOTALL)
         return [revised(first, text)] if found else step
     calls, results, notice = [], [], prompts.PURGED if message is None else _TAKEN_BACK
+    is_distinct = path.startswith(paths.UPLOADS) or paths.is_shared(path)  # so that to name it is to mean it
     for call, result in zip(first.tool_calls, step[1:], strict=True):
         is_on_it = _is_on(paths.given(call["args"].get("file_path")), path)
-        is_named = path.startswith(paths.UPLOADS) and path in json.dumps(call["args"], ensure_ascii=False)
+        is_named = is_distinct and path in json.dumps(call["args"], ensure_ascii=False)
         has_read_it = is_on_it or is_named or stamp_of(result).path == path
         calls.append(_bare(call) if is_on_it else call)
         results.append(revised(result, notice, images=[], path=None, gone=True) if has_read_it else result)

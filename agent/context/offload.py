@@ -14,6 +14,7 @@ from agent.model.response import with_calls
 from agent.model.stamp import revised, stamp_of
 from agent.store.content import Content
 from agent.store.versions import Act
+from agent.text import paths
 from agent.text.lines import head, numbers_in, read_call, size_label
 from agent.text.tokens import tokens
 
@@ -112,7 +113,10 @@ def way_back(call: ToolCall, result: AnyMessage) -> str:
     if path := stamp_of(result).path:
         goes_on = call["name"] == "read_file" and (_GOES_ON.search(result.text) or _UNFINISHED_LINE.search(result.text))
         rest = f" {reading_on(call, path, result.text)}" if goes_on and numbers_in(result.text) else ""
-        return f"It is in {path}: {_reading_again(call, path)}{rest}"
+        where = (
+            f"It was in {path}, which others may have changed since" if paths.is_shared(path) else f"It is in {path}"
+        )
+        return f"{where}: {_reading_again(call, path)}{rest}"
     if stamp_of(result).recorded:
         return "search_history finds it."
     return f"Call {call['name']} again to see it."
@@ -132,7 +136,8 @@ def shrunk(step: Step, tools: KnownTools) -> Step:
         is_saved = call["name"] in tools and getattr(result, "status", "") != "error"
         bodies = _bodies(call, tools[call["name"]].bodies) if is_saved else []
         calls.append(ToolCall(**{**call, "args": {k: v for k, v in call["args"].items() if k not in bodies}}))
-        note = f"\n[No longer shown. You gave {' and '.join(bodies)} in full, and the file has the text.]"
+        holder = "that version" if paths.is_shared(stamp_of(result).path or "") else "the file"
+        note = f"\n[No longer shown. You gave {' and '.join(bodies)} in full, and {holder} has the text.]"
         results.append(revised(result, result.text + note) if bodies else result)
     first = with_calls(first, calls)
     return [revised(first, shrunk=True), *results]

@@ -32,6 +32,6 @@ class Descent:
 async def descent_of(
     stores: Stores, files: Iterable[Version], asked: Iterable[Recipe], past: Mapping[str, Recipe]
 ) -> Descent:
-    """It answers for these files and the recipes in `asked`. `past` has all of the thread's."""
+    """It answers for these files and the recipes in `asked`. `past` has all that the thread sees."""
     copied = await stores.files.recipes_by_id([file.origin for file in files if file.origin and not file.recipe])
     return await asyncio.to_thread(Descent, past, asked, copied)

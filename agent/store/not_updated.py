@@ -12,10 +12,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from agent.store.descent import Descent, descent_of
-from agent.store.files.rows import of_paths
 from agent.store.recipes import Input, Recipe
 from agent.store.results import DEPTH, Results
-from agent.store.stores import Stores
+from agent.store.sight import Sight
 from agent.store.uploads import is_an_upload
 from agent.store.versions import Act, Version
 
@@ -92,41 +91,41 @@ class _Past:
         return found
 
 
-async def _edits(
-    stores: Stores, thread: str, past: Mapping[str, Recipe], made: Container[str]
-) -> dict[tuple[str, int], str]:
+async def _edits(sight: Sight, past: Mapping[str, Recipe], made: Container[str]) -> dict[tuple[str, int], str]:
     """Only of the files that code has changed in place after an edit or a copy."""
     changing = (read for recipe in past.values() if recipe.is_unrepeatable for read in recipe.inputs)
     paths = {read.path for read in changing if not read.recipe and read.path in made}
     found, last = dict[tuple[str, int], str](), ""
-    for version in await of_paths(stores.database, thread, paths):
+    for version in await sight.histories(paths):
         if version.recipe or version.act == Act.COPIED or version.number == 1 or is_an_upload(version):
             last = version.recipe or version.cause
         found[version.path, version.number] = last
     return found
 
 
-async def not_updated(
-    stores: Stores, thread: str, results: Results, depth: int | None = DEPTH
-) -> dict[str, NotUpdated]:
+async def not_updated(results: Results, depth: int | None = DEPTH) -> dict[str, NotUpdated]:
     """By path, with the results that are made from them. Some of those may be out of date as well."""
-    if not (made := await stores.files.last_made(thread)):
+    sight = results.sight
+    if not ((made := await sight.last_made()) or sight.channel):
         return {}
-    past = await stores.recipes.of_thread(thread, depth)
-    for copy, source in await stores.files.copies(thread):
-        if source.path in made and source.path != copy.path:  # it is traced like the result of a job that copies
+    past = await sight.past(depth) if made else {}
+    for copy, source in await sight.copies():
+        is_of_a_result = source.path in made or (source.recipe and sight.is_afar(source.path))
+        if is_of_a_result and source.path != copy.path:  # it is traced like the result of a job that copies
             past[copy.cause] = Recipe(copy.cause, copy.cause, (Input.of("", source),), is_unrepeatable=False)
             made[copy.path] = copy.cause
     made |= {path: version.recipe or "" for path, version in results.made.items()}
-    edits = await _edits(stores, thread, past, made)
+    edits = await _edits(sight, past, made)
     read = await asyncio.to_thread(lambda: {read.path for recipe in past.values() for read in recipe.inputs})
-    now = await stores.files.all_followed(thread, read | made.keys())
+    now = await sight.followed(read | made.keys())
     files_of = defaultdict[str, dict[str, Version]](dict)
     for path, cause in made.items():
         file = now.get(path)
-        if file and cause in past and (not file.recipe or (file.recipe == cause and cause in results.unrepeatable)):
+        if not file or sight.is_afar(file.path):
+            continue
+        if cause in past and (not file.recipe or (file.recipe == cause and cause in results.unrepeatable)):
             files_of[cause][file.path] = file
     if not files_of:
         return {}
-    descent = await descent_of(stores, now.values(), [past[cause] for cause in files_of], past)
+    descent = await descent_of(sight.stores, now.values(), [past[cause] for cause in files_of], past)
     return await asyncio.to_thread(_Past(results, past, now, descent, edits).not_updated, files_of)

@@ -14,7 +14,7 @@ from agent.bounds import processes
 from agent.errors import Refused
 from agent.store import returns, uploads
 from agent.store.stores import Stores
-from agent.store.versions import Version
+from agent.store.versions import Act, Version
 from agent.text import formulas
 from agent.text.lines import size_label
 from agent.text.tables import is_a_table
@@ -50,7 +50,7 @@ async def _as_attached(stores: Stores, version: Version) -> Version | None:
     """The attachment that it is, under whatever name it has been given since, unless that name changes its kind."""
     for earlier in [] if version.recipe else await stores.files.trail(version.space, version.path):
         is_alike = earlier.hash == version.hash and is_a_table(earlier.name) == is_a_table(version.name)
-        if is_alike and uploads.is_an_upload(earlier):
+        if is_alike and earlier.space == version.space and uploads.is_an_upload(earlier):
             return await returns.as_it_came(stores.files, earlier)
     return None
 
@@ -72,6 +72,12 @@ async def loaded(stores: Stores, version: Version) -> AsyncIterator[bytes]:
     attached = await _as_attached(stores, version) if may_hold_cells else version
     async with stores.reader.loaded(attached or version) as data:
         yield data if attached else await _changed(version, data) or data
+
+
+async def changes_it_lacks(stores: Stores, version: Version) -> list[str]:
+    """An archive goes out as it came. These are the first few of its members that have been changed since."""
+    members = await stores.files.members(version.space, version.path)
+    return [member.path for member in members if member.exists and member.act != Act.UNPACKED][:5]
 
 
 async def gets_marks(stores: Stores, version: Version) -> bool:

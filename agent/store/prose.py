@@ -38,7 +38,8 @@ async def _where_its_words_are(stores: Stores, version: Version) -> str | None:
 async def note_read(stores: Stores, version: Version) -> None:
     """To read a document is to read its Markdown, and the other way round."""
     if version.unread:
-        words, waiting = await _where_its_words_are(stores, version), await stores.files.unread(version.space)
+        words = await _where_its_words_are(stores, version)
+        waiting = await stores.files.unread(stores.files.spaces.thread or version.space)
         alike = [
             other
             for other in waiting

@@ -1,4 +1,4 @@
-"""Which of a thread's results are out of date. It is worked out when asked, so no change has to remember to mark it.
+"""Which results in sight are out of date. It is worked out when asked, so no change has to remember to mark it.
 
 A file is a result while its latest version names a recipe. An edit ends that, and restoring a made version renews it.
 A job that builds on its own output, as one that adds to a log does, cannot be run twice. Its results are never out of
@@ -15,6 +15,7 @@ from dataclasses import dataclass, field
 from agent.store.descent import descent_of
 from agent.store.recipes import Recipe
 from agent.store.series import in_a_series
+from agent.store.sight import Sight
 from agent.store.stores import Stores
 from agent.store.versions import Version
 
@@ -36,6 +37,7 @@ def reached(start: Iterable[str], links: Mapping[str, Iterable[str]]) -> set[str
 
 @dataclass(frozen=True)
 class Results:
+    sight: Sight
     made: dict[str, Version] = field(default_factory=dict)  # by path
     recipes: dict[str, Recipe] = field(default_factory=dict)  # theirs, by cause
     unrepeatable: set[str] = field(default_factory=set)  # the causes of those that must not run again
@@ -84,21 +86,33 @@ def _out_of_date(
     return {version.path: why[version.recipe] for version in made if version.recipe in why}
 
 
-async def results_of(stores: Stores, thread: str, depth: int | None = DEPTH) -> Results:
-    if not (versions := await stores.files.results(thread)):
-        return Results()
-    recipes = await stores.recipes.of_results(thread)
-    made = {version.path: version for version in versions if version.recipe in recipes}
-    series = await asyncio.to_thread(in_a_series, made.values(), recipes)
+def _with_results_to_trace(recipes: Iterable[Recipe], thread: str) -> set[str]:
+    """The other threads whose own results these have read. Those may be out of date in turn."""
+    threads = {r.kept_in for r in recipes if any(read.recipe and not read.is_shared for read in r.inputs)}
+    return {key for key in threads if key and key != thread}
+
+
+async def results_of(stores: Stores, thread: str, depth: int | None = DEPTH, *, only_if_used: bool = False) -> Results:
+    """See `Sight.of` for `only_if_used`."""
+    sight = await Sight.of(stores, thread, only_if_used=only_if_used)
+    found = [await sight.results_in(space) for space in sight.spaces]
+    others = _with_results_to_trace((recipe for _, its in found for recipe in its.values()), thread)
+    others = others if sight.channel else set()
+    found = [*[await sight.results_in(key) for key in others], *found]
+    made = {v.path: v for versions, _ in found for v in map(sight.named, versions) if not sight.is_afar(v.path)}
+    if not made:
+        return Results(sight)
+    recipes = {cause: recipe for _, its in found for cause, recipe in its.items()}
+    series = await asyncio.to_thread(lambda: {cause for each in found for cause in in_a_series(*each)})
     unrepeatable = series | {cause for cause, recipe in recipes.items() if recipe.is_unrepeatable}
     read = {read.path for cause, recipe in recipes.items() if cause not in unrepeatable for read in recipe.inputs}
-    now = await stores.files.all_followed(thread, read)
+    now = await sight.followed(read)
     if not (changed := await asyncio.to_thread(_changed, [recipes[c] for c in recipes.keys() - unrepeatable], now)):
-        return Results(made, recipes, unrepeatable, series)
+        return Results(sight, made, recipes, unrepeatable, series)
     if any(file.recipe or file.origin for files in changed.values() for file in files):  # perhaps by their own results
-        past = await stores.recipes.of_thread(thread, depth)
+        past = await sight.past(depth, others)
         descent = await descent_of(stores, now.values(), [recipes[cause] for cause in changed], past)
         unrepeatable |= {c for c, files in changed.items() if any(descent.came_of(file, recipes[c]) for file in files)}
     repeatable = [recipe for cause, recipe in recipes.items() if cause not in unrepeatable]
     stale = await asyncio.to_thread(_out_of_date, made.values(), repeatable, now, changed.keys() - unrepeatable)
-    return Results(made, recipes, unrepeatable, series, stale)
+    return Results(sight, made, recipes, unrepeatable, series, stale)

@@ -1,4 +1,7 @@
-"""An attachment that has the name of a file that was sent. Whether it is that file's next version is judged here."""
+"""An attachment that has the name of a file that was sent. Whether it is that file's next version is judged here.
+
+It never replaces a file of the channel, which may have been sent in any thread, and which others rely on.
+"""
 
 from functools import partial
 from typing import NamedTuple
@@ -6,8 +9,9 @@ from typing import NamedTuple
 from agent.store.content import OPAQUE, Content
 from agent.store.files.store import FileStore
 from agent.store.reader import FileReader
+from agent.store.spaces import is_shared
 from agent.store.versions import Version
-from agent.text import formulas
+from agent.text import formulas, paths
 from agent.text.tables import is_a_table
 
 CAME_BACK = "came back as"  # the action of the version that it then becomes
@@ -43,9 +47,14 @@ def _as_downloaded(name: str) -> str:
 async def _sent_as(files: FileStore, upload: Version) -> dict[str, list[Version]]:
     """What was sent under its name before it came, oldest first, by the path that each file has now."""
     found: dict[str, list[Version]] = {}
-    for sent in await files.sent_before(upload):
-        if _as_downloaded(sent.name) == _as_downloaded(upload.name):
-            now = await files.followed(sent.space, sent.path)
+    name, versions = _as_downloaded(upload.name), await files.sent_before(upload)
+    if channel := files.spaces.holding(upload.space, paths.CHANNEL):
+        for path in await files.paths_sent(channel, upload.saved_at):
+            if _as_downloaded(path.rpartition("/")[2]) == name:
+                versions += [v for v in await files.history(channel, path) if v.sent_at and v.sent_at < upload.saved_at]
+    for sent in sorted(versions, key=lambda version: version.id):
+        if _as_downloaded(sent.name) == name:
+            now = await files.followed(upload.space, sent.path)
             found.setdefault(now.path if now else sent.path, []).append(sent)
     return found
 
@@ -82,6 +91,9 @@ async def _judged(files: FileStore, upload: Version, digest: str | None) -> Retu
         return Return(None, f"{was}, and has come back unchanged.")
     before = next((version for version in await files.trail(upload.space, path) if version.id < upload.id), None)
     is_changed = before is None or before.hash != sent[-1].hash
+    if before and is_shared(before.space):
+        since = " It has changed since, so the two may need merging." if is_changed else ""
+        return Return(None, f"{was}. It is the channel's, so this attachment did not replace it.{since}")
     if path == upload.path:
         lacking = f" It was changed meanwhile, so this may lack what version {upload.number - 1} has."
         return Return(None, f"{was}, and has come back.{lacking if is_changed else ''}")

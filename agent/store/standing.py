@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from agent.store.not_updated import NOT_UPDATED, not_updated
 from agent.store.results import OUT_OF_DATE, results_of
+from agent.store.spaces import Spaces, is_shared
 from agent.store.stores import Stores
 from agent.store.versions import Version
 
@@ -20,12 +21,24 @@ class Standing(NamedTuple):
         return self.mark == OUT_OF_DATE
 
 
+async def _seen_by(stores: Stores, files: Sequence[Version]) -> tuple[Stores, str]:
+    """The thread whose files they are, or that sees them. Else the shared space by itself."""
+    ours, space = stores.files.spaces, min((file.space for file in files), key=is_shared)
+    if space in (ours.thread, *ours.shared_with(ours.thread)):
+        return stores, ours.thread
+    if ours.channel and not is_shared(space) and await stores.files.has_used(space, ours.channel):
+        return stores.seen_from(Spaces(space, ours.channel)), space
+    return stores, space
+
+
 async def standing_of(stores: Stores, files: Sequence[Version]) -> dict[str, Standing]:
     """By path, of those that have a mark. It costs nothing where none of them can have been a result."""
     found = {file.path: Standing(UNREAD) for file in files if file.unread}
-    if paths := {file.path for file in files if file.latest and (file.recipe or file.origin or file.number > 1)}:
-        results = await results_of(stores, files[0].space)
-        behind = await not_updated(stores, files[0].space, results)
+    if asked := [file for file in files if file.latest and (file.recipe or file.origin or file.number > 1)]:
+        are_own = not any(is_shared(file.space) for file in asked)
+        results = await results_of(*await _seen_by(stores, asked), only_if_used=are_own)
+        behind = await not_updated(results)
+        paths = {results.sight.name(file.space, file.path) for file in asked}
         found |= {path: Standing(NOT_UPDATED, [behind[path].because]) for path in paths & behind.keys()}
         found |= {path: Standing(OUT_OF_DATE, results.out_of_date[path]) for path in paths & results.out_of_date.keys()}
     return found

@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from agent.errors import Refused
 from agent.store.content import DOCUMENT, IMAGE, OPAQUE, Content
+from agent.store.spaces import is_a_channels
 from agent.text import paths
 
 BY_COMMAND, REBUILD = "move:", "rebuild:"  # begin the causes of a person's move, and of what their rebuild made
@@ -65,7 +66,9 @@ class Version:
 
     @property
     def is_from_outside(self) -> bool:
-        return bool(self.outside) or paths.is_from_outside(self.path)
+        """Any thread may have written in a channel's file. A skill is meant to be followed, and has its own rules."""
+        is_everyones = is_a_channels(self.space) and not self.path.startswith(paths.CHANNEL_SKILLS)
+        return bool(self.outside) or paths.is_from_outside(self.path) or is_everyones
 
     @property
     def is_of_a_move(self) -> bool:
@@ -90,6 +93,10 @@ class Version:
         return self
 
 
+# What a change must follow: that very version, or one of that number, where 0 is no file. With None, anything.
+Base = Version | int | None
+
+
 @dataclass(frozen=True)
 class Change:
     space: str  # or the thread in which `path` leads to one
@@ -98,7 +105,7 @@ class Change:
     author: Author
     cause: str
     action: str
-    based_on: int | None
+    based_on: Base
     source: Version | None = None  # whose bytes it takes. From another space, they are its `content` too
     recipe: str | None = None
     made_as: str | None = None

@@ -10,6 +10,7 @@ from agent.errors import Refused
 
 UPLOADS = "uploads/"
 CHANNEL = "channel/"
+CHANNEL_SKILLS = CHANNEL + "skills/"
 TEAM_SKILLS = "team/skills/"
 CONTEXT = "context/"
 BRIEF = CONTEXT + "brief.md"

@@ -13,6 +13,7 @@ from agent import prompts
 from agent.compute import inputs, limits
 from agent.compute.making import Failed, Given, Made, making, save
 from agent.compute.workbooks.calculating import ENDINGS
+from agent.context import seen
 from agent.context.budget import fitting
 from agent.context.offload import preview
 from agent.errors import Refused
@@ -21,9 +22,11 @@ from agent.model.stamp import Changes
 from agent.store.content import digest
 from agent.store.files.adding import Conflict
 from agent.store.recipes import Job, JobKind
+from agent.store.versions import Base
 from agent.text import paths
 from agent.text.lines import size_label, storable
 from agent.text.tokens import tokens
+from agent.tools.files import if_not_shared
 from agent.tools.spec import ON_FILES, Call, Result, Unsaid, cause, result, room, tool
 
 _TRAITS: dict[str, Any] = {**ON_FILES, "writes": True, "core": False}
@@ -47,19 +50,21 @@ Chart = Annotated[
 ]
 
 
-async def _targets(call: Call, made: Made) -> dict[str, tuple[str, int]]:
-    """A file may be replaced if the job read it, the agent has seen it, or it is a result that nobody has edited."""
-    targets, seen = {}, call.state.get("files", {})
+async def _targets(call: Call, made: Made) -> dict[str, tuple[str, Base]]:
+    """A file may be replaced if the job read it, the agent has seen it, or it is this thread's unedited result."""
+    targets, thread = dict[str, tuple[str, Base]](), call.context.turn.thread
     for name, content in made.files.items():
-        latest = await call.context.stores.files.latest(call.context.turn.thread, name)
+        latest = await call.context.stores.files.latest(thread, name)
         if latest and not latest.recipe and latest.hash == await asyncio.to_thread(digest, content.data):
             continue
         if latest and latest.exists and name in made.missed:
             raise Refused(f"It adds to {name}, which it was not given, so nothing was saved. Name that in files.")
         if name in made.read:
-            targets[name] = (name, made.read[name].number)
+            targets[name] = (name, made.read[name])
+        elif latest and latest.recipe and latest.made_in == thread:
+            targets[name] = (name, latest)
         else:
-            targets[name] = (name, 0 if latest is None else latest.number if latest.recipe else seen.get(name, 0))
+            targets[name] = (name, seen.base(call.state.get("files", {}), latest))
     return targets
 
 
@@ -109,7 +114,7 @@ async def _made(call: Call, job: Job, find: Callable[[], Awaitable[Given]]) -> R
             before = f"\nBefore that it printed:\n{shown}" if shown else ""
             outcome = "" if "nothing was saved" in why else "\nNothing was saved."
             raise Refused(f"{why}{outcome}{_hint(str(failure), given)}{before}") from None
-    lines = [f"Saved {v.path} (version {v.number}, {size_label(v.size)})." for v in versions]
+    lines = [f"Saved {v.path} (version {v.number}, {size_label(v.size)}).{if_not_shared(v)}" for v in versions]
     lines += [f"{name} is unchanged." for name in unchanged]
     listed = fitting(lines, room(call).inline * 0.3)
     more = f"[And {len(lines) - len(listed)} more files.]" if len(listed) < len(lines) else ""
@@ -124,7 +129,7 @@ async def _made(call: Call, job: Job, find: Callable[[], Awaitable[Given]]) -> R
         text += " Nobody gets it unless you call share_file."
     images = [version.id for version in versions] if job.kind == JobKind.CHART and room(call).images else []
     stamp = Changes(path=job.target or None, images=images)
-    return result(call, text, stamp, files={version.path: version.number for version in versions})
+    return result(call, text, stamp, files={key: mark for v in versions for key, mark in seen.noted(v).items()})
 
 
 def _target(file_path: str, *endings: str) -> str:
@@ -187,7 +192,7 @@ async def export_document(runtime: Call, source_path: str, file_path: str, templ
         raise Refused("That would replace the template. Give file_path another name.")
 
     async def find() -> Given:
-        given = await inputs.of_a_document(stores, source, await stores.files.require(turn.thread, source))
+        given = await inputs.of_a_document(stores, turn.thread, source, await stores.files.require(turn.thread, source))
         return given | ({house: await stores.files.require(turn.thread, house)} if house else {})
 
     job = Job(kind=JobKind.DOCUMENT, body=source, target=target, zone=turn.zone, template=house)

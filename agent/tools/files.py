@@ -1,25 +1,41 @@
 """The tools that change and share files. Each returns only the paths that it changed in the state's `files`."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
+
+from langchain_core.messages import ToolMessage
+from langgraph.types import Command
 
 from agent import prompts
 from agent.bounds import large_files
 from agent.compute.editing import editor
 from agent.compute.editing.records import Asked
+from agent.context import seen
 from agent.context.offload import refuse_a_placeholder
 from agent.errors import Refused
 from agent.events import Elsewhere
 from agent.store import outgoing
 from agent.store.content import Content, edited
 from agent.store.files.adding import Conflict
+from agent.store.spaces import is_a_channels, is_shared
 from agent.store.standing import standing_of
-from agent.store.versions import Act, Change, Version
+from agent.store.versions import Act, Base, Change, Version
 from agent.text import lines as texts
 from agent.text import paths
-from agent.tools.elsewhere import other_thread
+from agent.tools.elsewhere import other_thread, stores_of
 from agent.tools.spec import ON_FILES, Call, Result, Unsaid, cause, result, tool
+
+_EDIT_TRIES = 25  # each that fails does so because another has landed
+
+
+def if_not_shared(version: Version) -> str:
+    is_an_old_own = paths.is_shared(version.path) and not is_shared(version.space)
+    return f" {prompts.NOT_SHARED.format(path=version.path)}" if is_an_old_own else ""
+
+
+def _seen(call: Call) -> seen.Seen:
+    return call.state.get("files", {})
 
 
 def _require_text(version: Version) -> None:
@@ -30,7 +46,7 @@ def _require_text(version: Version) -> None:
         )
 
 
-async def _save(call: Call, path: str, content: Content | None, action: str, based_on: int | None) -> Version:
+async def _save(call: Call, path: str, content: Content | None, action: str, based_on: Base) -> Version:
     paths.require_writable(path)
     if content is not None and content.reading is None and paths.is_binary(path):
         makers = [name for name in ("export_document", "make_chart", "run_python") if name in call.context.tools]
@@ -52,21 +68,39 @@ async def _save(call: Call, path: str, content: Content | None, action: str, bas
 async def write_file(runtime: Call, file_path: str, content: str) -> Result:
     path = paths.normalize(file_path)
     refuse_a_placeholder(content)
-    if seen := runtime.state.get("files", {}).get(path, 0):
-        if current := await runtime.context.stores.files.latest(runtime.context.turn.thread, path):
-            _require_text(current)
-        else:
-            seen = 0  # it has been purged
-    try:
-        version = await _save(runtime, path, Content(content.encode()), "written", seen)
-    except Conflict as conflict:
-        raise Refused(
-            f"{conflict} You have not seen that version, so nothing was written. Read it first with read_file."
-        ) from None
-    size = texts.size_label(version.size)
-    return result(
-        runtime, f"Saved {path} (version {version.number}, {size}).", {"path": path}, files={path: version.number}
-    )
+    store, thread = runtime.context.stores.files, runtime.context.turn.thread
+    if (version := await store.caused_by(thread, cause(runtime))) is None:
+        current = await store.latest(thread, path)
+        if current and current.exists:
+            if seen.has_seen(_seen(runtime), current):
+                _require_text(current)
+        elif _was_taken_away(runtime, path, current):
+            return _refused_once(runtime, path, current)
+        try:
+            version = await _save(
+                runtime, path, Content(content.encode()), "written", seen.base(_seen(runtime), current)
+            )
+        except Conflict as conflict:
+            raise Refused(
+                f"{conflict} You have not seen that version, so nothing was written. Read it first with read_file."
+            ) from None
+    told = f"Saved {path} (version {version.number}, {texts.size_label(version.size)}).{if_not_shared(version)}"
+    return result(runtime, told, {"path": path}, files=seen.noted(version))
+
+
+def _was_taken_away(call: Call, path: str, deletion: Version | None) -> bool:
+    """By another thread, since the agent saw it. To write what it remembers would bring it back, or fork it."""
+    turn = call.context.turn
+    is_our_doing = deletion is not None and deletion.made_in == turn.thread
+    return bool(turn.spaces.channel) and seen.has_seen_a_shared(_seen(call), path) and not is_our_doing
+
+
+def _refused_once(call: Call, path: str, deletion: Version | None) -> Result:
+    """So it changes the state, which an exception cannot."""
+    how = deletion.action if deletion else "removed for good"
+    text = f"Error: {path} has been {how} since you saw it, so nothing was written. To start it anew, write it again."
+    message = ToolMessage(text, tool_call_id=call.tool_call_id, status="error")
+    return Command(update={"messages": [message], "files": seen.forgotten(path)})
 
 
 async def _edited(call: Call, current: Version, asked: Asked) -> tuple[Content, tuple[str, ...]]:
@@ -78,6 +112,17 @@ async def _edited(call: Call, current: Version, asked: Asked) -> tuple[Content, 
         raise Refused("A comment can only be added in Word, so nothing was changed. Leave it out.")
     edit = partial(edited, old=asked.old, new=asked.new, everywhere=asked.everywhere, encoding=current.form)
     return await reader.on_text(current, edit), ("Only Word tracks changes.",) if asked.tracked else ()
+
+
+async def _edit(call: Call, path: str, asked: Asked) -> tuple[Version, tuple[str, ...]]:
+    """If another change lands first, the edit is made to that version, where its text must match again."""
+    for _ in range(_EDIT_TRIES):
+        current = await call.context.stores.files.require(call.context.turn.thread, path)
+        async with large_files.holding(current.size):
+            content, remarks = await _edited(call, current, asked)
+            with suppress(Conflict):
+                return await _save(call, path, content, "edited", current), remarks
+    raise Refused(f"Others keep changing {path}, so nothing was changed. Try again.")
 
 
 @tool(
@@ -103,15 +148,22 @@ async def edit_file(
     path, remarks = paths.normalize(file_path), tuple[str, ...]()
     refuse_a_placeholder(new_string)
     if (version := await store.caused_by(turn.thread, cause(runtime))) is None:
-        current = await store.require(turn.thread, path)
         asked = Asked(old_string, new_string, replace_all, comment or "", tracked, turn.author.name)
-        async with large_files.holding(current.size):
-            content, remarks = await _edited(runtime, current, asked)
-            version = await _save(runtime, path, content, "edited", current.number)
-    # Changing a few words in a teammate's version is not seeing it.
-    seen = {path: version.number} if runtime.state.get("files", {}).get(path) == version.number - 1 else {}
-    told = " ".join([f"Edited {path} (version {version.number}).", *remarks])
-    return result(runtime, told, {"path": path}, files=seen)
+        version, remarks = await _edit(runtime, path, asked)
+    before = await store.numbered(version.space, path, version.number - 1)
+    is_seen = before and seen.has_seen(_seen(runtime), before)  # to change a few words in a version is not to see it
+    told = " ".join([f"Edited {path} (version {version.number}).{if_not_shared(version)}", *remarks])
+    return result(runtime, told, {"path": path}, files=seen.noted(version) if is_seen else {})
+
+
+def _require_seen_if_shared(call: Call, file: Version) -> None:
+    """Before it is taken from the other threads."""
+    is_ours = file.made_in == call.context.turn.thread and not seen.has_seen_a_shared(_seen(call), file.path)
+    if is_a_channels(file.space) and not (is_ours or seen.has_seen(_seen(call), file)):
+        raise Refused(
+            f"{file.path} is shared, and you have not seen its version {file.number}, so nothing was done. "
+            "Read it first."
+        )
 
 
 @tool("Deleting {file_path}", "Delete a file. People can restore it.", writes=True, **ON_FILES)
@@ -119,8 +171,12 @@ async def delete_file(runtime: Call, file_path: str) -> Result:
     store, thread = runtime.context.stores.files, runtime.context.turn.thread
     path = paths.normalize(file_path)
     if await store.caused_by(thread, cause(runtime)) is None:
-        await _save(runtime, path, None, "deleted", (await store.require(thread, path)).number)
-    return result(runtime, f"Deleted {path}.", files={path: None})
+        _require_seen_if_shared(runtime, current := await store.require(thread, path))
+        with _unless_unseen(path):
+            await _save(runtime, path, None, "deleted", current)
+    now = await store.latest(thread, path) if paths.is_shared(path) else None
+    behind = " The channel has a file of that name, which now shows here." if now and now.exists else ""
+    return result(runtime, f"Deleted {path}.{behind}", files=seen.forgotten(path))
 
 
 @contextmanager
@@ -135,19 +191,24 @@ def _unless_unseen(path: str) -> Iterator[None]:
 
 async def _copied(call: Call, source: str, destination: str, number: int | None, act: Act) -> Result:
     store, turn = call.context.stores.files, call.context.turn
-    old, seen = paths.normalize(source), call.state.get("files", {})
-    path = paths.destination(destination, old)
+    path = paths.destination(destination, old := paths.normalize(source))
     if (version := await store.caused_by(turn.thread, cause(call))) is None:
         original = await store.at(turn.thread, old, number)
-        based_on = seen.get(path, 0) if await store.latest(turn.thread, path) else 0
+        if act == Act.MOVED_HERE and not paths.is_shared(path):
+            _require_seen_if_shared(call, original)
+        based_on = seen.base(_seen(call), await store.latest(turn.thread, path))
         with _unless_unseen(path):
             version = await store.copy(
                 turn.thread, original, path, turn.author, cause=cause(call), based_on=based_on, act=act
             )
     original_now = await store.by_id(version.origin or 0)
-    was_seen = original_now is not None and seen.get(old) == original_now.number
-    files = {path: version.number if was_seen else None} | ({old: None} if act == Act.MOVED_HERE else {})
-    return result(call, f"{path} (version {version.number}) was {version.action}.", {"path": path}, files=files)
+    files = seen.noted(version) if original_now and seen.has_seen(_seen(call), original_now) else seen.forgotten(path)
+    return _arrived(call, version, files | (seen.forgotten(old) if act == Act.MOVED_HERE else {}))
+
+
+def _arrived(call: Call, version: Version, files: seen.Update) -> Result:
+    told = f"{version.path} (version {version.number}) was {version.action}.{if_not_shared(version)}"
+    return result(call, told, {"path": version.path}, files=files)
 
 
 async def _brought_here(call: Call, other: Elsewhere, source: str, destination: str, number: int | None) -> Result:
@@ -155,9 +216,9 @@ async def _brought_here(call: Call, other: Elsewhere, source: str, destination: 
     stores, turn = call.context.stores, call.context.turn
     path = paths.destination(destination, old := paths.normalize(source))
     if (version := await stores.files.caused_by(turn.thread, cause(call))) is None:
-        original = await stores.files.at(other.key, old, number)
+        original = await (await stores_of(call, other, old)).files.at(other.key, old, number)
         paths.require_a_true_name(path, None if original.is_text else old)
-        based_on = call.state.get("files", {}).get(path, 0) if await stores.files.latest(turn.thread, path) else 0
+        based_on = seen.base(_seen(call), await stores.files.latest(turn.thread, path))
         async with stores.reader.loaded(original) as data:
             content = Content(data, original.form, await stores.reader.reading(original))
             action = f"copied from {old} v{original.number} of {other.link}"
@@ -166,7 +227,7 @@ async def _brought_here(call: Call, other: Elsewhere, source: str, destination: 
             )
             with _unless_unseen(path):
                 (version,) = await stores.files.save_all([change])
-    return result(call, f"{path} (version {version.number}) was {version.action}.", {"path": path}, files={path: None})
+    return _arrived(call, version, seen.forgotten(path))
 
 
 @tool("Copying {source}", "Copy any file, an old version, or another thread's.", writes=True, core=False, **ON_FILES)
@@ -195,9 +256,8 @@ async def share_file(runtime: Call, file_path: str) -> Result:
     if version.unread:
         raise Refused(prompts.UNREAD.format(path=version.path))
     note = "".join(f" It is {old.mark}: say so." for old in (await standing_of(run.stores, [version])).values())
-    members = await run.stores.files.members(version.space, version.path)
-    if changed := [member.path for member in members if member.hash and member.act != Act.UNPACKED]:
-        note += f" It is as it was uploaded, and lacks the changes to {', '.join(changed[:5])}: share those too."
+    if changed := await outgoing.changes_it_lacks(run.stores, version):
+        note += f" It is as it was uploaded, and lacks the changes to {', '.join(changed)}: share those too."
     if await outgoing.gets_marks(run.stores, version):
         note += " Its cells that look like formulas go as text, after an apostrophe. Real formulas need a workbook."
     return result(runtime, f"{version.path} will be attached to your reply.{note}", shared=[version.id])

@@ -8,7 +8,7 @@ from typing import Any
 
 from agent import prompts
 from agent.bounds import processes
-from agent.context import pictures
+from agent.context import pictures, seen
 from agent.context.budget import IMAGE_TOKENS, fitting
 from agent.documents import marks, scans
 from agent.documents.text import is_a_guess
@@ -16,6 +16,7 @@ from agent.errors import NoSuchFile, Refused
 from agent.model.stamp import Changes, Picture
 from agent.store.content import DOCUMENT, IMAGE, OPAQUE
 from agent.store.prose import note_read
+from agent.store.spaces import is_a_channels
 from agent.store.standing import Standing, standing_of
 from agent.store.transcript import zone_named
 from agent.store.versions import Version
@@ -25,7 +26,7 @@ from agent.text import paths
 from agent.text.lines import shortened
 from agent.text.tokens import tokens
 from agent.tools.chat import chat_text
-from agent.tools.elsewhere import borrowed, other_thread
+from agent.tools.elsewhere import borrowed, other_thread, stores_of
 from agent.tools.history import history_text
 from agent.tools.spec import ON_FILES, Arguments, Call, Result, Unsaid, result, room, tool
 
@@ -33,6 +34,7 @@ PAGE_FILES = 100
 PAGE_MATCHES = 100
 _IN_FULL = 20  # rows of a listing; a longer one does not repeat itself
 _AROUND_AN_IMAGE = 300  # tokens, for the request and the call
+_GREPPED_FILES, _GREPPED_BYTES = 50, 2 << 20  # of a channel, which past that is searched only when it is named
 MOST_SCANS = 5  # in one result
 
 
@@ -63,12 +65,13 @@ def _listed(files: Sequence[Version], zone: str, old: Mapping[str, Standing]) ->
 async def ls(runtime: Call, path: str | Unsaid = "", offset: int = 0, thread: str | Unsaid = None) -> Result:
     if offset < 0:
         raise Refused("offset cannot be negative. Start at offset=0.")
-    store, other = runtime.context.stores.files, await other_thread(runtime, thread)
-    thread, folder = other.key if other else runtime.context.turn.thread, paths.folder(path or "")
+    other, folder = await other_thread(runtime, thread), paths.folder(path or "")
+    stores, thread = await stores_of(runtime, other, folder), other.key if other else runtime.context.turn.thread
+    store, channel = stores.files, stores.files.spaces.holding(thread, paths.CHANNEL)
     files, total = await store.listing(thread, folder, offset, PAGE_FILES)
     if total and not files:
         raise Refused(f"offset {offset} is past the end: there are {total} files.")
-    old = await standing_of(runtime.context.stores, files)
+    old = await standing_of(stores, files)
     rows = fitting(_listed(files, runtime.context.turn.zone, old), room(runtime).inline)
     following = offset + len(rows)
     if len(files) > _IN_FULL:
@@ -77,8 +80,12 @@ async def ls(runtime: Call, path: str | Unsaid = "", offset: int = 0, thread: st
         rows.append(f"[Files {offset + 1}-{following} of {total}. For more, call ls with offset={following}.]")
     if not folder and (saved := (await store.listing(thread, "context", limit=0))[1]):
         rows.append(f"context/ ({saved} saved results; call ls with path context to list them)")
+    if not folder and channel and await store.files_of(channel, limit=1):
+        rows.append("channel/ (shared by all of the channel's threads; call ls with path channel to list it)")
     text = "\n".join(rows) or (f"No files in {folder}." if folder else "No files yet.")
-    return borrowed(runtime, prompts.material(text), other) if other else result(runtime, text)
+    if other:
+        return borrowed(runtime, prompts.material(text), other)
+    return result(runtime, prompts.material(text) if any(is_a_channels(file.space) for file in files) else text)
 
 
 @tool(
@@ -111,7 +118,7 @@ async def read_file(
         text = texts.page(await history_text(run, key, path), path, asked, room(runtime).page)
         return borrowed(runtime, prompts.material(text), other) if other else result(runtime, text)
     try:
-        file = await run.stores.files.at(key, path, version)
+        file = await (await stores_of(runtime, other, path)).files.at(key, path, version)
     except NoSuchFile as missing:
         if other or run.tools["search_history"].is_lean:
             raise
@@ -122,7 +129,7 @@ async def read_file(
     if text != prompts.NO_ROOM_FOR_IMAGES:
         await note_read(run.stores, file)
     is_seen = file.latest and not (page and file.form != IMAGE) and text != prompts.NO_ROOM_FOR_IMAGES
-    return result(runtime, text, Changes(path=path, images=images), files={path: file.number} if is_seen else {})
+    return result(runtime, text, Changes(path=path, images=images), files=seen.noted(file) if is_seen else {})
 
 
 async def _read(call: Call, file: Version, asked: texts.Asked, page: int | None) -> tuple[str, list[Picture]]:
@@ -172,7 +179,7 @@ async def grep(runtime: Call, pattern: str, path: str | Unsaid = "", offset: int
     is_valid = patterns.is_valid(pattern)
     if folder.startswith((paths.CHAT, paths.HISTORY)):
         return await _grep_messages(runtime, folder, pattern, offset)
-    files, _ = await store.listing(thread, folder or None)
+    files, has_more = ((await store.listing(thread, folder))[0], False) if folder else await _all_at_hand(runtime)
     if folder and not files:
         await store.require(thread, folder)
     hints = [] if is_valid else ["[That is not a valid regular expression, so it was matched as plain text.]"]
@@ -187,6 +194,8 @@ async def grep(runtime: Call, pattern: str, path: str | Unsaid = "", offset: int
         hints.append(f"[{total} matching line{'' if total == 1 else 's'}{' so far' if stopped_in else ''}.{more}]")
     if not folder and (unsaved := await _only_in_the_record(runtime, files)):
         hints.append(f"[Long messages that are in no file were not searched. Give as path: {', '.join(unsaved)}.]")
+    if has_more:
+        hints.append("[The channel's files were not searched. Give path channel.]")
     if stopped_in:
         hints.append(
             f"[The search is unfinished. It stopped in {stopped_in}, as the pattern takes too long. "
@@ -195,6 +204,17 @@ async def grep(runtime: Call, pattern: str, path: str | Unsaid = "", offset: int
     elif not total:
         shown = "No matches."
     return result(runtime, "\n".join(filter(None, [shown, *hints])))
+
+
+async def _all_at_hand(call: Call) -> tuple[list[Version], bool]:
+    """The thread's files, and the channel's unless they are many. Also returns whether those are left out."""
+    store = call.context.stores.files
+    own = await store.files_of(call.context.turn.thread)
+    shared = await store.files_of(store.spaces.channel, _GREPPED_FILES + 1) if store.spaces.channel else []
+    if len(shared) > _GREPPED_FILES or sum(file.size for file in shared) > _GREPPED_BYTES:
+        return own, True
+    hiding = {file.path for file in own}
+    return [*own, *(file for file in shared if file.path not in hiding)], False
 
 
 async def _only_in_the_record(call: Call, files: Sequence[Version]) -> list[str]:

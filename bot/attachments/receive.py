@@ -11,10 +11,10 @@ from agent.bounds import large_files
 from agent.documents import marks
 from agent.documents.extract import page_source, unpacked
 from agent.errors import Refused, StorageError
-from agent.store import returns, uploads
+from agent.store import returns, spaces, uploads
 from agent.store.content import DOCUMENT, OPAQUE, Content, digest
 from agent.store.files.adding import FILE_BYTES, Conflict
-from agent.store.files.store import Also
+from agent.store.files.store import Also, FileStore
 from agent.store.stores import Stores
 from agent.store.versions import Act, Author, Change, Version
 from agent.text import paths
@@ -23,6 +23,7 @@ from bot.chat.errors import Rejected, Unavailable
 from bot.chat.ports import Adapter
 from bot.chat.records import Attachment, Message, Speech
 from bot.chat.retry import persist
+from bot.store import threads
 
 log = logging.getLogger(__name__)
 
@@ -52,6 +53,7 @@ class Overtaken(Exception):
 class Receiver:
     def __init__(self, adapter: Adapter, stores: Stores) -> None:
         self._adapter = adapter
+        self._stores = stores
         self._files = stores.files
         self._reader = stores.reader
 
@@ -141,10 +143,17 @@ class Receiver:
                 return [*notes, marks.left_out([f"the last {len(members) - number:,} of these files. {refusal}"])]
         return notes
 
+    async def _with_the_channels(self, key: str) -> FileStore:
+        """Only to tell what an attachment may be a copy of. None of them is shown or changed, so no scope is needed."""
+        thread = await threads.get(self._stores.database, key)
+        channel = spaces.of_channel(thread.platform, thread.home) if thread else ""
+        return self._stores.seen_from(spaces.Spaces(key, channel)).files
+
     async def _take_back(self, upload: Version, author: Author, check: Also) -> None:
         """A file that we sent has its next version, unless that would lose a change."""
-        bare = await self._unmarked(upload, author, check)
-        if target := (await returns.judged(self._files, upload)).target:
+        with_the_channels = await self._with_the_channels(upload.space)
+        bare = await self._unmarked(with_the_channels, upload, author, check)
+        if target := (await returns.judged(with_the_channels, upload)).target:
             markup = await self._files.caused_by(upload.space, f"{upload.cause}:source")  # which can still be edited
             source, cause = markup if markup and target.form != DOCUMENT else bare, returns.cause_of(upload)
             with contextlib.suppress(Conflict):
@@ -159,11 +168,11 @@ class Receiver:
                     action=returns.CAME_BACK,
                 )
 
-    async def _unmarked(self, upload: Version, author: Author, check: Also) -> Version:
+    async def _unmarked(self, files: FileStore, upload: Version, author: Author, check: Also) -> Version:
         """Code must read a table that has come back as it was written, so that is the attachment's next version."""
         thread, cause = upload.space, returns.cause_of_unmarking(upload)
         async with large_files.holding(upload.size):
-            if (content := await returns.unmarked(self._files, self._reader, upload)) is None:
+            if (content := await returns.unmarked(files, self._reader, upload)) is None:
                 return upload
             return await self._files.save(
                 thread, upload.path, content, author, cause=cause, action=returns.UNMARKED, also=check

@@ -88,9 +88,12 @@ async def _told(call: CommandCall, rebuilt: list[_Rebuilt]) -> tuple[list[str], 
 
 async def _left_alone(call: CommandCall, path: str, behind: NotUpdated) -> str:
     file, because, is_of_a_series = behind
-    details = await call.stores.recipes.details(call.thread, file.recipe)
+    details = await call.stores.recipes.details_for(call.thread, file)
+    recipe = await call.stores.recipes.get(file.space, file.recipe or "")
     if is_of_a_series:
         how = "it is the record of an earlier input"
+    elif recipe and recipe.kept_in == "":
+        how = "it was also made from the files of a thread that has been erased"
     elif details and details.job.template:
         how = f"its template {code(details.job.template)}, or another input, was in turn made from it"
     elif file.recipe:
@@ -105,9 +108,10 @@ async def _used_as_they_came(call: CommandCall, results: Results, rebuilt: list[
     """Nobody can tell whether an edit has every new figure, or whether a new upload is the cleaned file come back."""
     recipes = [results.recipes[file.new.recipe] for file in rebuilt if file.new.recipe in results.recipes]
     used = {read.path: read.number for recipe in recipes for read in recipe.inputs if not read.recipe}
-    lines, made = [], await call.stores.files.last_made(call.thread)
+    lines, made = [], await results.sight.last_made()
+    past = await results.sight.past() if used.keys() & made.keys() else {}
     for path in sorted(used.keys() & made.keys())[:_MOST_LISTED]:
-        recipe = await call.stores.recipes.get(call.thread, made[path])
+        recipe = past.get(made[path])
         words = f"{code(path)} was edited after code made it, and was used as it is"
         if recipe and any(read.path == path for read in recipe.inputs):
             words = f"code had changed {code(path)} in place, and its new version was used as it came"
@@ -162,7 +166,7 @@ async def rebuild(call: CommandCall) -> Answer:
     is_finished = await _unless_stopped(call, asyncio.create_task(work.run(before, wanted)))
     rebuilt = [await _rebuilt(call, new) for new in await stores.files.rebuilt_by(thread, call.message.id)]
     after = await results_of(stores, thread, depth=None)
-    behind = await not_updated(stores, thread, after, depth=None)
+    behind = await not_updated(after, depth=None)
     excerpts, lines = await _told(call, rebuilt)
     failures = [*work.problems.items()][:_MOST_LISTED]
     lines += [f"- {code(name)} keeps its old version. {plain(' '.join(why.split())[:400])}" for name, why in failures]

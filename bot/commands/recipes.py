@@ -3,12 +3,13 @@
 import json
 from typing import NamedTuple
 
-from agent.store.recipes import JobKind
+from agent.store.recipes import JobKind, Recipe
 from agent.store.standing import Standing
 from agent.store.stores import Stores
 from agent.store.versions import Version
 
 _BY = {JobKind.CODE: "by this code", JobKind.CHART: "by this chart", JobKind.DOCUMENT: "by export"}
+_ELSEWHERE = {JobKind.CODE: "by code", JobKind.CHART: "as a chart", JobKind.DOCUMENT: "by export"}
 _MOST_NAMED = 20
 
 
@@ -30,12 +31,24 @@ def staleness(old: Standing) -> str:
     return f"It is {old.mark}, because of {_named([f'{now.path} v{now.number}' for now in old.because])}."
 
 
+async def _of_an_outline(stores: Stores, version: Version, recipe: Recipe, kind: JobKind) -> str:
+    shared = _named([f"{read.path} v{read.number}" for read in recipe.inputs if read.is_shared])
+    sources = f"{shared} and the own files" if shared else "the own files"
+    made = f"{version.path} v{version.number} was made {_ELSEWHERE[kind]} from {sources}"
+    if not recipe.kept_in:
+        return f"{made} of a thread that has been erased."
+    where = await stores.transcript.first_link(recipe.kept_in) or recipe.kept_in
+    return f"{made} of one thread, which has its recipe: {where}"
+
+
 async def recipe_of(stores: Stores, version: Version) -> Told | None:
-    details = await stores.recipes.details(version.space, version.recipe)
+    details = await stores.recipes.details_for(stores.files.spaces.thread, version)
     recipe = details and await stores.recipes.get(version.space, version.recipe or "")
     if details is None or recipe is None:
         return None
     job, printed, _ = details
+    if recipe.kept_in == "" or recipe.kept_in not in (None, stores.files.spaces.thread):
+        return Told(await _of_an_outline(stores, version, recipe, job.kind), "", "", "")
     others = (read for read in recipe.inputs if not (job.template and read.name == job.template))
     sources = _named([f"{read.path} v{read.number}" for read in others]) or "no file"
     templates = (f"{read.path} v{read.number}" for read in recipe.inputs if job.template and read.name == job.template)

@@ -21,10 +21,22 @@ def spans(versions: Iterable[Version]) -> dict[str, tuple[int, Version]]:
     return found
 
 
-async def _on_changes(stores: Stores, thread: str, versions: list[Version]) -> list[str]:
+async def _lines_changed(stores: Stores, versions: list[Version]) -> tuple[int, int]:
+    """By these versions of one file, and not by those that other threads made in between."""
+    numbers, added, removed = {(version.space, version.number) for version in versions}, 0, 0
+    starts = [version for version in versions if (version.space, version.number - 1) not in numbers]
+    ends = [version for version in versions if (version.space, version.number + 1) not in numbers]
+    for first, last in zip(starts, ends, strict=True):
+        before = await stores.files.numbered(first.space, first.path, first.number - 1) if first.number > 1 else None
+        more, fewer = await stores.reader.on_both(before, last, diff.counts)
+        added, removed = added + more, removed + fewer
+    return added, removed
+
+
+async def _on_changes(stores: Stores, versions: list[Version]) -> list[str]:
     changed = {path: span for path, span in spans(versions).items() if span[1].exists or not span[1].is_of_a_move}
     parts = []
-    for path, (number, last) in list(changed.items())[:_MOST_NAMED]:
+    for path, (_, last) in list(changed.items())[:_MOST_NAMED]:
         if not last.exists:
             parts.append(f"{path} deleted")
             continue
@@ -34,8 +46,7 @@ async def _on_changes(stores: Stores, thread: str, versions: list[Version]) -> l
         if last.recipe and not last.is_text:
             parts.append(f"{path} v{last.number}")
             continue
-        before = await stores.files.numbered(thread, path, number) if number else None
-        added, removed = await stores.reader.on_both(before, last, diff.counts)
+        added, removed = await _lines_changed(stores, [version for version in versions if version.path == path])
         parts.append(f"{path} v{last.number}, +{added} -{removed}")
     if len(changed) > _MOST_NAMED:
         parts.append(f"and {len(changed) - _MOST_NAMED} more")
@@ -44,12 +55,12 @@ async def _on_changes(stores: Stores, thread: str, versions: list[Version]) -> l
 
 async def _on_results(stores: Stores, thread: str, ids: set[int]) -> tuple[list[str], bool]:
     """What the versions with these ids have left behind."""
-    results = await results_of(stores, thread)
+    results = await results_of(stores, thread, only_if_used=True)
     stale = results.out_of_date
     can_rebuild = any(version.id in ids for why in stale.values() for version in why)
     behind = [
         path
-        for path, why in (await not_updated(stores, thread, results)).items()
+        for path, why in (await not_updated(results)).items()
         if path not in stale and why.is_news and (why.because.id in ids or (can_rebuild and why.because.path in stale))
     ]
     parts = [f"{counted(len(stale), 'result')} {OUT_OF_DATE}"] if can_rebuild else []
@@ -65,4 +76,4 @@ async def changes_line(stores: Stores, turn: int, asked: Message) -> tuple[str, 
     if not (made or attached):
         return "", False
     marks, can_rebuild = await _on_results(stores, thread, {version.id for version in [*made, *attached]})
-    return " · ".join([*await _on_changes(stores, thread, made), *marks]), can_rebuild
+    return " · ".join([*await _on_changes(stores, made), *marks]), can_rebuild

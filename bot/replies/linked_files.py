@@ -10,6 +10,7 @@ from urllib.parse import unquote
 from markdown_it import MarkdownIt
 from markdown_it.common.utils import normalizeReference, unescapeAll
 
+from agent.store.outgoing import changes_it_lacks
 from agent.store.standing import standing_of
 from agent.store.stores import Stores
 from agent.store.versions import Version
@@ -87,6 +88,15 @@ def _in_words(meant: dict[str, Version], marks: dict[str, list[str]], label: str
     return f"{label} ({', '.join(filter(None, [code(path), mark]))})"
 
 
+async def _candidates(stores: Stores, thread: str, addresses: list[str]) -> list[Version]:
+    """The thread's files. Of the shared ones, which may be very many, only those that the addresses spell out."""
+    own, spelled = await stores.files.files_of(thread), {path for address in addresses for path in _spellings(address)}
+    bare = {path for path in spelled if "/" not in path} - {file.name for file in own}
+    wanted = {*filter(paths.is_shared, spelled), *(paths.CHANNEL + name for name in bare)}
+    shared = await stores.files.all_followed(thread, wanted)
+    return [*own, *(file for path, file in shared.items() if file.path == path and file.space != thread)]
+
+
 async def with_linked_files(stores: Stores, asked: Message, answer: Answer) -> Answer:
     """A file that is not reread stays here, as it does for `share_file`."""
     addresses: list[str] = []
@@ -94,13 +104,16 @@ async def with_linked_files(stores: Stores, asked: Message, answer: Answer) -> A
         _rewritten(answer.text, lambda label, address: addresses.append(address))
     if all(address.startswith(("http://", "https://")) for address in addresses):
         return answer
-    known = _by_spelling((await stores.files.listing(asked.thread, None))[0])
+    known = _by_spelling(await _candidates(stores, asked.thread, addresses))
     meant = {address: known[path] for address in addresses for path in reversed(_spellings(address)) if path in known}
     files = [*{file.id: file for file in meant.values()}.values()]
     added = [file.id for file in files if not file.unread and file.id not in answer.uploads][:MOST_SENT]
     uploads, get = (*answer.uploads, *added), code("/get" if in_terminal(asked) else "!get")
     marks = {path: [standing.mark] for path, standing in (await standing_of(stores, files)).items()}
     for file in files:
+        if changed := await changes_it_lacks(stores, file):
+            lacks = f"as it was uploaded, without the changes to {', '.join(map(code, changed))}"
+            marks.setdefault(file.path, []).append(lacks)
         if file.id not in uploads:
             marks.setdefault(file.path, []).append(f"not attached: {get} sends it")
     return replace(answer, text=_rewritten(answer.text, partial(_in_words, meant, marks)), uploads=uploads)

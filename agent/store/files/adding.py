@@ -2,12 +2,12 @@
 
 import time
 
-from agent.db.database import Database, Transaction, insert
+from agent.db.database import Database, Row, Transaction, insert
 from agent.errors import Refused
 from agent.store import blobs, spaces
 from agent.store.content import Prepared
 from agent.store.files.rows import COLUMNS, PRESENT
-from agent.store.versions import Change, Version
+from agent.store.versions import Base, Change, Version
 from agent.text import paths
 from agent.text.lines import size_label
 
@@ -46,21 +46,32 @@ async def _within_limits(tx: Transaction, space: str, path: str, added: int, *, 
     return stored
 
 
+def _require_its_base(path: str, based_on: Base, last: Row | None) -> None:
+    number, exists = (last["number"], last["hash"] is not None) if last else (0, False)
+    if isinstance(based_on, Version):
+        is_stale, is_gone = last is None or last["id"] != based_on.id, last is None or last["id"] < based_on.id
+    else:
+        is_stale, is_gone = exists and based_on not in (None, number), (based_on or 0) > number
+    if is_stale and exists:
+        raise Conflict(f"{path} is now at version {number}.")
+    if is_gone:
+        raise Conflict(f"{path} has been removed for good.")
+    if is_stale:
+        raise Conflict(f"{path} has been deleted or moved, in version {number}.")
+
+
 async def add(database: Database, tx: Transaction, change: Change, ready: Prepared | None, base: str | None) -> Version:
     space, path, content, author = change.space, change.path, change.content, change.author
     replaced = await tx.rows(
         "UPDATE versions SET latest = 0 WHERE thread = ? AND path = ? AND number = "
-        "(SELECT MAX(number) FROM versions WHERE thread = ? AND path = ?) RETURNING number, hash, outside, unread",
+        "(SELECT MAX(number) FROM versions WHERE thread = ? AND path = ?) RETURNING id, number, hash, outside, unread",
         space,
         path,
         space,
         path,
     )
     number, present = (replaced[0]["number"], replaced[0]["hash"]) if replaced else (0, None)
-    if present and change.based_on is not None and change.based_on != number:
-        raise Conflict(f"{path} is now at version {number}.")
-    if change.based_on and change.based_on > number:
-        raise Conflict(f"{path} has been removed for good.")
+    _require_its_base(path, change.based_on, next(iter(replaced), None))
     if base and await blobs.size(tx, space, base) is None:
         raise BaseIsGone
     added = 0

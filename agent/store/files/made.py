@@ -1,4 +1,7 @@
-"""Finding results and copies, from which `results` and `not_updated` work out what is behind."""
+"""Finding results and copies, from which `results` and `not_updated` work out what is behind.
+
+And the lookups that spare a thread from going through all of its channel's files.
+"""
 
 from collections.abc import Sequence
 
@@ -7,6 +10,9 @@ from agent.store.files.lookup import Lookup
 from agent.store.files.rows import PRESENT
 from agent.store.search.index import lots
 from agent.store.versions import Act, Version
+from agent.text import paths
+
+_PAIRS = 100  # in one statement
 
 
 class MadeLookup(Lookup):
@@ -14,7 +20,10 @@ class MadeLookup(Lookup):
         return await self._select(f"thread = ? AND {PRESENT} AND recipe IS NOT NULL ORDER BY path", thread)
 
     async def unread(self, thread: str) -> list[Version]:
-        return await self._select(f"thread = ? AND {PRESENT} AND unread = 1 ORDER BY id", thread)
+        """With those of its channel."""
+        spaces = filter(None, (thread, self.spaces.holding(thread, paths.CHANNEL)))
+        condition = f"thread = ? AND {PRESENT} AND unread = 1 ORDER BY id"
+        return [version for space in spaces for version in await self._select(condition, space)]
 
     async def copies(self, thread: str) -> list[tuple[Version, Version]]:
         """Each version that is a copy, oldest first, with the version that it was taken from."""
@@ -41,4 +50,37 @@ class MadeLookup(Lookup):
         return found
 
     async def made_by(self, thread: str, recipe: str) -> list[Version]:
-        return await self._select("thread = ? AND recipe = ? ORDER BY id", thread, recipe)
+        """In the thread, or from it in its channel."""
+        return await self._made_in(thread, "recipe = ?", recipe)
+
+    async def has_used(self, thread: str, channel: str) -> bool:
+        """Whether it has changed a file of the channel, copied one, or run a job on one."""
+        copied = f"SELECT origin FROM versions WHERE thread = ? AND act = '{Act.COPIED}'"
+        query = (
+            "SELECT 1 WHERE EXISTS (SELECT 1 FROM recipes WHERE shared = ? AND thread = ?) "
+            "OR EXISTS (SELECT 1 FROM versions WHERE made_in = ? AND thread || '' = ?) "  # not by the channel's index
+            f"OR EXISTS (SELECT 1 FROM ({copied}) AS its WHERE (SELECT thread FROM versions WHERE id = its.origin) = ?)"
+        )
+        return bool(await self._database.rows(query, channel, thread, thread, channel, thread, channel))
+
+    async def files_of(self, space: str, limit: int = 1 << 30) -> list[Version]:
+        """Of that one space, with context/."""
+        return await self._select(f"thread = ? AND {PRESENT} ORDER BY path LIMIT ?", space, limit)
+
+    async def paths_under(self, space: str, folder: str) -> set[str]:
+        """`folder` ends in a slash, which a 0 follows."""
+        query = f"SELECT path FROM versions WHERE thread = ? AND {PRESENT} AND path > ? AND path < ?"
+        return {row["path"] for row in await self._database.rows(query, space, folder, folder[:-1] + "0")}
+
+    async def latest_at(self, places: Sequence[tuple[str, str]]) -> list[Version]:
+        """Each place is a space and a path."""
+        found = []
+        for start in range(0, len(places), _PAIRS):
+            some = places[start : start + _PAIRS]
+            condition = " OR ".join(["(thread = ? AND path = ?)"] * len(some))
+            found += await self._select(f"latest = 1 AND ({condition})", *(part for place in some for part in place))
+        return found
+
+    async def paths_sent(self, space: str, before: float) -> list[str]:
+        query = "SELECT DISTINCT path FROM versions WHERE thread = ? AND sent_at IS NOT NULL AND sent_at < ?"
+        return [row["path"] for row in await self._database.rows(query, space, before)]

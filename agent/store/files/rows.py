@@ -23,8 +23,8 @@ RECIPES_IN_USE = "SELECT recipe FROM versions WHERE thread = ? AND recipe IS NOT
 RECIPES_OF_RESULTS = f"{RECIPES_IN_USE} AND {PRESENT}"
 # Likewise, of each file's last versions. Its second parameter is how many.
 RECIPES_OF_LATE = (
-    "SELECT its.recipe FROM versions JOIN versions AS its ON its.thread = versions.thread AND its.path = versions.path "
-    "WHERE versions.thread = ? AND versions.latest = 1 AND its.number > versions.number - ? AND its.recipe IS NOT NULL"
+    f"{RECIPES_IN_USE} AND number + ? > "
+    "(SELECT MAX(number) FROM versions AS its WHERE its.thread = versions.thread AND its.path = versions.path)"
 )
 
 

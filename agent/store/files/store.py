@@ -13,9 +13,10 @@ from agent.store.content import Content, Prepared, prepare
 from agent.store.files import adding, removing, rows
 from agent.store.files.made import MadeLookup
 from agent.store.reader import FileReader
+from agent.store.recipes import carry
 from agent.store.search.index import Index, lots
 from agent.store.spaces import NO_CHANNEL, READ_ONLY, Spaces, is_shared
-from agent.store.versions import LEAVING, Act, Author, Change, Version
+from agent.store.versions import LEAVING, Act, Author, Base, Change, Version
 from agent.text import paths
 from agent.text.lines import size_label
 
@@ -47,7 +48,7 @@ class FileStore(MadeLookup):
         cause: str,
         action: str,
         act: Act = Act.OTHER,
-        based_on: int | None = None,
+        based_on: Base = None,
         searchable: bool = True,
         also: Also | None = None,
     ) -> Version:
@@ -140,7 +141,7 @@ class FileStore(MadeLookup):
         author: Author,
         *,
         cause: str,
-        based_on: int,
+        based_on: Base,
         act: Act = Act.COPIED,
         action: str = "",
     ) -> Version:
@@ -160,13 +161,14 @@ class FileStore(MadeLookup):
         )
         leaving = Change(source.space, source.path, None, author, cause + LEAVING, f"moved to {path}", None)
         then = [replace(leaving, act=Act.MOVED_AWAY, is_in_place=True)] if act == Act.MOVED_HERE else []
+        if act == Act.MOVED_HERE or path == source.path:  # a copy under another name is kept as it is, not made again
+            change = replace(change, recipe=source.recipe, made_as=source.made_as)
         if change.space != source.space:
+            also = partial(carry, result=source, to=change.space) if change.recipe else None
             reader = FileReader(self._database)
             async with reader.loaded(source) as data:
                 content = Content(data, source.form, await reader.reading(source))
-                return (await self.save_all([*then, replace(change, content=content)]))[-1]
-        if act == Act.MOVED_HERE or path == source.path:  # a copy under another name is kept as it is, not made again
-            change = replace(change, recipe=source.recipe, made_as=source.made_as)
+                return (await self.save_all([*then, replace(change, content=content)], also))[-1]
         return (await self.save_all([*then, change]))[-1]
 
     async def note_sent(self, version: Version) -> None:

@@ -1,0 +1,40 @@
+"""The state's `files`: the version of each file that the agent last read or wrote, and so may replace.
+
+A thread's own file is known by its path and its version's number. A shared one is known by its version's id, since
+another thread may purge it and make it again, and the numbers then start afresh. Its key is one that no path has.
+"""
+
+from collections.abc import Mapping
+
+from agent.store.spaces import is_shared
+from agent.store.versions import Version
+from agent.text import paths
+
+Seen = Mapping[str, int]
+Update = dict[str, int | None]
+
+
+def _shared_key(path: str) -> str:
+    return f"/{path}"
+
+
+def noted(version: Version) -> Update:
+    return {_shared_key(version.path): version.id} if is_shared(version.space) else {version.path: version.number}
+
+
+def forgotten(path: str) -> Update:
+    return dict.fromkeys([path, _shared_key(path)] if paths.is_shared(path) else [path])
+
+
+def has_seen(seen: Seen, version: Version) -> bool:
+    return noted(version).items() <= seen.items()
+
+
+def has_seen_a_shared(seen: Seen, path: str) -> bool:
+    """Any version of it."""
+    return _shared_key(path) in seen
+
+
+def base(seen: Seen, latest: Version | None) -> Version | int:
+    """What a write must follow: the version that has been seen, or else no file."""
+    return latest if latest and latest.exists and has_seen(seen, latest) else 0

@@ -1,0 +1,108 @@
+"""Results and recipes as one thread sees them: its own, and its channel's.
+
+A channel's result may be made from the own files of another thread. Such a file is *afar*. It gets a name that no
+path can have, so whatever goes by paths can tell that it has changed, and can never take a namesake for it. A file
+of the channel that an older one of the thread's own hides is afar too.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+
+from agent.store.files.rows import of_paths
+from agent.store.recipes import Input, Recipe
+from agent.store.spaces import Spaces, is_a_channels, is_shared
+from agent.store.stores import Stores
+from agent.store.versions import Version
+from agent.text import paths
+
+
+@dataclass
+class Sight:
+    stores: Stores
+    thread: str  # or a shared space, which is then seen by itself
+    channel: str = ""  # empty if its results are left out
+    hidden: Collection[str] = ()
+    _afar: dict[str, tuple[str, str]] = field(default_factory=dict)  # the space and the path, by name
+
+    @classmethod
+    async def of(cls, stores: Stores, thread: str, *, only_if_used: bool = False) -> "Sight":
+        """`only_if_used` leaves the channel out for a thread that has had nothing to do with its files."""
+        if is_a_channels(thread):
+            return cls(stores, thread, thread)
+        channel = stores.files.spaces.holding(thread, paths.CHANNEL)
+        if not channel or (only_if_used and not await stores.files.has_used(thread, channel)):
+            return cls(stores, thread)
+        return cls(stores, thread, channel, await stores.files.paths_under(thread, paths.CHANNEL))
+
+    @property
+    def spaces(self) -> list[str]:
+        return [*dict.fromkeys(filter(None, (self.channel, self.thread)))]
+
+    def name(self, space: str, path: str) -> str:
+        if space == self.thread or (is_shared(space) and path not in self.hidden):
+            return path
+        name = f"{path}\N{NO-BREAK SPACE}(of {'the channel' if is_shared(space) else f'the thread {space}'})"
+        self._afar[name] = (space, path)
+        return name
+
+    def is_afar(self, name: str) -> bool:
+        return name in self._afar
+
+    def named(self, version: Version) -> Version:
+        name = self.name(version.space, version.path)
+        return version if name == version.path else replace(version, path=name)
+
+    def _input(self, read: Input, owner: str) -> Input:
+        if read.is_shared and read.path not in self.hidden:
+            return read
+        return read.model_copy(update={"path": self.name(self.channel if read.is_shared else owner, read.path)})
+
+    def _with_names(self, space: str, recipes: dict[str, Recipe]) -> dict[str, Recipe]:
+        return {
+            cause: recipe
+            if space == self.thread and not (recipe.kept_in or self.hidden)
+            else recipe._replace(inputs=tuple(self._input(read, recipe.kept_in or space) for read in recipe.inputs))
+            for cause, recipe in recipes.items()
+        }
+
+    async def results_in(self, space: str) -> tuple[list[Version], dict[str, Recipe]]:
+        """Its results under their own paths, and their recipes."""
+        if not (versions := await self.stores.files.results(space)):
+            return [], {}
+        recipes = self._with_names(space, await self.stores.recipes.of_results(space))
+        return [version for version in versions if version.recipe in recipes], recipes
+
+    async def past(self, depth: int | None = None, others: Collection[str] = ()) -> dict[str, Recipe]:
+        """See `Recipes.of_thread`. `others` are threads whose recipes are wanted too."""
+        found = dict[str, Recipe]()
+        for space in (*others, *self.spaces):
+            found |= self._with_names(space, await self.stores.recipes.of_thread(space, depth))
+        return found
+
+    async def last_made(self) -> dict[str, str]:
+        found = dict[str, str]()
+        for space in self.spaces:
+            found |= {self.name(space, path): c for path, c in (await self.stores.files.last_made(space)).items()}
+        return found
+
+    async def copies(self) -> list[tuple[Version, Version]]:
+        found = [pair for space in self.spaces for pair in await self.stores.files.copies(space)]
+        return [(self.named(copy), self.named(source)) for copy, source in sorted(found, key=lambda pair: pair[0].id)]
+
+    async def histories(self, names: Collection[str]) -> list[Version]:
+        found = [v for space in self.spaces for v in await of_paths(self.stores.database, space, names)]
+        return [*map(self.named, found)]
+
+    async def followed(self, names: Collection[str]) -> dict[str, Version]:
+        """Those of the files that still exist, wherever they have been moved to."""
+        found = await self.stores.files.all_followed(self.thread, [name for name in names if name not in self._afar])
+        afar = [self._afar[name] for name in names if name in self._afar] if self.channel else []
+        for last in await self.stores.files.latest_at(afar):
+            now: Version | None = last
+            if not last.exists and last.is_of_a_move:
+                now = await self.stores.seen_from(Spaces(last.space, self.channel)).files.followed(
+                    last.space, last.path
+                )
+            if now and now.exists:
+                found[self.name(last.space, last.path)] = self.named(now)
+        return found
