@@ -183,13 +183,14 @@ class Recipes:
             await tx.rows(f"DELETE FROM recipes WHERE shared = ? AND {unused}", space, *[row["thread"]] * 3)
         await tx.rows("UPDATE recipes SET printed = '', remarks = '{}' WHERE thread = ? OR shared = ?", space, space)
 
-    async def detach(self, tx: Transaction, space: str, thread: str) -> None:
+    async def detach(self, tx: Transaction, thread: str) -> None:
         """As the thread is erased, its outlines lose the names of its files, and can no longer be run.
 
-        `space` is its channel's. A purge in the thread needs nothing of the kind, since an outline quotes no file.
+        A purge in the thread needs nothing of the kind, since an outline quotes no file.
         """
         query = "SELECT thread, cause, inputs, job FROM recipes WHERE kept_in = ?"
-        await self._database.lock(tx, space)
+        for row in await tx.rows("SELECT DISTINCT shared FROM recipes WHERE kept_in = ?", thread):
+            await self._database.lock(tx, row["shared"])
         for row in await tx.rows(query, thread):
             inputs = _INPUTS.validate_json(row["inputs"])
             left = tuple(read.model_copy(update={"name": read.path}) for read in inputs if read.is_shared)

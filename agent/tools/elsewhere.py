@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 
 from agent import prompts
-from agent.errors import Refused
 from agent.events import Elsewhere
 from agent.model.stamp import Changes, Picture
-from agent.store.spaces import Spaces, is_a_channels, is_shared
+from agent.store.spaces import Spaces, is_shared
 from agent.store.stores import Stores
 from agent.text import paths
 from agent.tools.spec import Call, Result, result
@@ -21,27 +20,12 @@ async def other_thread(call: Call, named: str | None) -> Elsewhere | None:
     return None if found.key == turn.thread else found
 
 
-async def _channel_of(call: Call, other: Elsewhere) -> str:
-    """Its space. The scope decides on that as on any channel that is named."""
-    turn = call.context.turn
-    if turn.spaces.channel and other.channel == (await turn.reach.thread(turn.thread)).channel:
-        return turn.spaces.channel
-    if is_a_channels(space := (await turn.reach.thread(other.channel)).key):
-        return space
-    raise Refused("For a channel's files, give its name as thread. For those of this one, leave thread out.")
-
-
 async def stores_of(call: Call, other: Elsewhere | None, path: str) -> Stores:
     """In which the path or folder leads where it does in that thread."""
-    stores = call.context.stores
     if other is None or is_shared(other.key) or not f"{path}/".startswith(paths.CHANNEL):
-        return stores
-    try:
-        return stores.seen_from(Spaces(other.key, await _channel_of(call, other)))
-    except Refused:
-        if await stores.files.paths_under(other.key, paths.CHANNEL):
-            return stores
-        raise
+        return call.context.stores
+    channel = await call.context.turn.reach.channel_of(other.key)
+    return call.context.stores.seen_from(Spaces(other.key, channel.key))
 
 
 def borrowed(call: Call, text: str, source: Elsewhere | None = None, images: Sequence[Picture] = ()) -> Result:

@@ -152,14 +152,16 @@ async def test_the_line_under_a_reply_counts_only_its_own_lines(world, both):
     assert f"{LOG} v4, +2 -0" in thread.footer
 
 
-async def test_with_a_thread_named_the_file_is_borrowed(world, both):
-    key = both[0].key
+async def test_with_a_thread_named_the_file_of_its_channel_is_borrowed(world):
+    world.model.will(write(LOG, "of the other channel"), "Done.")
+    key = (await world.alice.starts(channel="C2")).key
     steps = call("ls", path="channel", thread=key), read(LOG, thread=key)
     _, (listed, shown, copied) = await results(
         world, *steps, call("copy_file", source=LOG, destination="here.md", thread=key)
     )
     assert LOG in listed
-    assert shown.startswith("From this channel")
+    assert shown.startswith("From #")
+    assert "of the other channel" in shown
     assert copied.startswith("here.md (version 1) was copied")
 
 

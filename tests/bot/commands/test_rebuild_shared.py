@@ -188,7 +188,7 @@ async def test_a_result_outlasts_its_thread_and_says_so(stores, a, b):
     await a.writes("salaries.txt", "1")
     await a.makes(TOTAL, "salaries.txt", DATA)
     async with stores.database.transaction("a") as tx:
-        await stores.recipes.detach(tx, CHANNEL, "a")
+        await stores.recipes.detach(tx, "a")
     await b.writes(DATA, "2")
     assert "salaries" not in repr(await stores.database.rows("SELECT * FROM recipes WHERE thread = ?", CHANNEL))
     assert (await b.recipe(TOTAL)).sentence.endswith("of a thread that has been erased.")
