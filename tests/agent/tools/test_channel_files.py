@@ -160,7 +160,7 @@ async def test_with_a_thread_named_the_file_of_its_channel_is_borrowed(world):
         world, *steps, call("copy_file", source=LOG, destination="here.md", thread=key)
     )
     assert LOG in listed
-    assert shown.startswith("From #")
+    assert shown.startswith("From another conversation")
     assert "of the other channel" in shown
     assert copied.startswith("here.md (version 1) was copied")
 
