@@ -154,6 +154,11 @@ class Recipes:
     async def of_results(self, thread: str) -> dict[str, Recipe]:
         return await self._select(f"thread = ? AND cause IN ({RECIPES_OF_RESULTS})", thread, thread)
 
+    async def any_on(self, thread: str, channel: str) -> bool:
+        """Whether one of its jobs was given a file of the channel, or made one."""
+        query = "SELECT 1 FROM recipes WHERE shared = ? AND thread = ? LIMIT 1"
+        return bool(await self._database.rows(query, channel, thread))
+
     async def get(self, thread: str, cause: str) -> Recipe | None:
         return (await self._select("thread = ? AND cause = ?", thread, cause)).get(cause)
 

@@ -181,6 +181,7 @@ ALTER TABLE versions ADD COLUMN unread INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX versions_unread ON versions (thread, id) WHERE unread = 1;
 CREATE INDEX versions_sent ON versions (thread, path, sent_at) WHERE sent_at IS NOT NULL;
 CREATE INDEX versions_made ON versions (thread, path, id) WHERE recipe IS NOT NULL;
+CREATE INDEX versions_results ON versions (thread, path) WHERE latest = 1 AND hash IS NOT NULL AND recipe IS NOT NULL;
 ALTER TABLE versions ADD COLUMN made_in TEXT;
 ALTER TABLE versions ADD COLUMN person TEXT NOT NULL DEFAULT '';
 CREATE INDEX versions_shared ON versions (made_in, id) WHERE made_in IS NOT NULL;

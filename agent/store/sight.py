@@ -16,6 +16,11 @@ from agent.store.versions import Version
 from agent.text import paths
 
 
+async def has_used(stores: Stores, thread: str, channel: str) -> bool:
+    """To have read one of its files is not enough."""
+    return await stores.recipes.any_on(thread, channel) or await stores.files.has_changed_or_copied(thread, channel)
+
+
 @dataclass
 class Sight:
     stores: Stores
@@ -30,7 +35,7 @@ class Sight:
         if is_a_channels(thread):
             return cls(stores, thread, thread)
         channel = stores.files.spaces.holding(thread, paths.CHANNEL)
-        if not channel or (only_if_used and not await stores.files.has_used(thread, channel)):
+        if not channel or (only_if_used and not await has_used(stores, thread, channel)):
             return cls(stores, thread)
         return cls(stores, thread, channel, await stores.files.paths_under(thread, paths.CHANNEL))
 

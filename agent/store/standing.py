@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from agent.store.not_updated import NOT_UPDATED, not_updated
 from agent.store.results import OUT_OF_DATE, results_of
+from agent.store.sight import has_used
 from agent.store.spaces import Spaces, is_shared
 from agent.store.stores import Stores
 from agent.store.versions import Version
@@ -26,7 +27,7 @@ async def _seen_by(stores: Stores, files: Sequence[Version]) -> tuple[Stores, st
     ours, space = stores.files.spaces, min((file.space for file in files), key=is_shared)
     if space in (ours.thread, *ours.shared_with(ours.thread)):
         return stores, ours.thread
-    if ours.channel and not is_shared(space) and await stores.files.has_used(space, ours.channel):
+    if ours.channel and not is_shared(space) and await has_used(stores, space, ours.channel):
         return stores.seen_from(Spaces(space, ours.channel)), space
     return stores, space
 

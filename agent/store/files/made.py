@@ -53,15 +53,14 @@ class MadeLookup(Lookup):
         """In the thread, or from it in its channel."""
         return await self._made_in(thread, "recipe = ?", recipe)
 
-    async def has_used(self, thread: str, channel: str) -> bool:
-        """Whether it has changed a file of the channel, copied one, or run a job on one."""
+    async def has_changed_or_copied(self, thread: str, channel: str) -> bool:
+        """Any file of the channel."""
         copied = f"SELECT origin FROM versions WHERE thread = ? AND act = '{Act.COPIED}'"
         query = (
-            "SELECT 1 WHERE EXISTS (SELECT 1 FROM recipes WHERE shared = ? AND thread = ?) "
-            "OR EXISTS (SELECT 1 FROM versions WHERE made_in = ? AND thread || '' = ?) "  # not by the channel's index
+            "SELECT 1 WHERE EXISTS (SELECT 1 FROM versions WHERE made_in = ? AND thread || '' = ?) "  # not by the channel's index
             f"OR EXISTS (SELECT 1 FROM ({copied}) AS its WHERE (SELECT thread FROM versions WHERE id = its.origin) = ?)"
         )
-        return bool(await self._database.rows(query, channel, thread, thread, channel, thread, channel))
+        return bool(await self._database.rows(query, thread, channel, thread, channel))
 
     async def files_of(self, space: str, limit: int = 1 << 30) -> list[Version]:
         """Of that one space, with context/."""

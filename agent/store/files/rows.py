@@ -23,8 +23,11 @@ RECIPES_IN_USE = "SELECT recipe FROM versions WHERE thread = ? AND recipe IS NOT
 RECIPES_OF_RESULTS = f"{RECIPES_IN_USE} AND {PRESENT}"
 # Likewise, of each file's last versions. Its second parameter is how many.
 RECIPES_OF_LATE = (
-    f"{RECIPES_IN_USE} AND number + ? > "
-    "(SELECT MAX(number) FROM versions AS its WHERE its.thread = versions.thread AND its.path = versions.path)"
+    "SELECT its.recipe FROM (SELECT thread, path, (SELECT MAX(number) FROM versions AS its "
+    "WHERE its.thread = versions.thread AND its.path = versions.path) AS newest "
+    "FROM versions WHERE thread = ? AND recipe IS NOT NULL GROUP BY thread, path) AS made "
+    "JOIN versions AS its ON its.thread = made.thread AND its.path = made.path "
+    "WHERE its.number > made.newest - ? AND its.recipe IS NOT NULL"
 )
 
 
