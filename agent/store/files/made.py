@@ -56,8 +56,8 @@ class MadeLookup(Lookup):
     async def has_changed_or_copied(self, thread: str, channel: str) -> bool:
         """Any file of the channel."""
         copied = f"SELECT origin FROM versions WHERE thread = ? AND act = '{Act.COPIED}'"
-        query = (
-            "SELECT 1 WHERE EXISTS (SELECT 1 FROM versions WHERE made_in = ? AND thread || '' = ?) "  # not by the channel's index
+        query = (  # `|| ''` keeps the planner off the channel's indexes, which are far longer than the thread's
+            "SELECT 1 WHERE EXISTS (SELECT 1 FROM versions WHERE made_in = ? AND thread || '' = ?) "
             f"OR EXISTS (SELECT 1 FROM ({copied}) AS its WHERE (SELECT thread FROM versions WHERE id = its.origin) = ?)"
         )
         return bool(await self._database.rows(query, thread, channel, thread, channel))
