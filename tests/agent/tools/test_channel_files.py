@@ -6,6 +6,7 @@ import zipfile
 
 import docx
 import pytest
+from PIL import Image
 
 from agent.store import spaces
 from agent.store.content import Content
@@ -172,6 +173,19 @@ async def test_a_purge_in_another_thread_clears_the_window(world):
         await stores.transcript.add(thread.key, Entry("purged", Kind.NOTE, "Bob", "Gone.", purges=LOG))
     await results(world, thread=thread)
     assert "secret word" not in world.model.last.text
+
+
+async def test_a_subagent_writes_there_too(world):
+    world.model.will(call("task", description="Log it."), write(LOG, "found"), "Logged.", "Done.")
+    thread = await world.alice.starts()
+    assert world.sql("SELECT thread, made_in FROM versions WHERE path = ?", LOG) == [(CHANNEL, thread.key)]
+
+
+async def test_another_thread_sees_an_image(world):
+    Image.new("RGB", (8, 8)).save(out := io.BytesIO(), "PNG")
+    await results(world, move("uploads/logo.png", "channel/"), files=[("logo.png", out.getvalue())])
+    await results(world, read("channel/logo.png"))
+    assert len(world.model.last.images) == 1
 
 
 async def test_a_linked_file_of_the_channel_is_sent(world, both):
