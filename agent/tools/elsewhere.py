@@ -5,6 +5,9 @@ from collections.abc import Sequence
 from agent import prompts
 from agent.events import Elsewhere
 from agent.model.stamp import Changes, Picture
+from agent.store.spaces import Spaces, is_shared
+from agent.store.stores import Stores
+from agent.text import paths
 from agent.tools.spec import Call, Result, result
 
 
@@ -15,6 +18,14 @@ async def other_thread(call: Call, named: str | None) -> Elsewhere | None:
         return None
     found = await turn.reach.thread(named)
     return None if found.key == turn.thread else found
+
+
+async def stores_of(call: Call, other: Elsewhere | None, path: str) -> Stores:
+    """In which the path or folder leads where it does in that thread."""
+    if other is None or is_shared(other.key) or not f"{path}/".startswith(paths.CHANNEL):
+        return call.context.stores
+    channel = await call.context.turn.reach.channel_of(other.key)
+    return call.context.stores.seen_from(Spaces(other.key, channel.key))
 
 
 def borrowed(call: Call, text: str, source: Elsewhere | None = None, images: Sequence[Picture] = ()) -> Result:
