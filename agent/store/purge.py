@@ -24,11 +24,16 @@ async def remove(
 ) -> None:
     """Each of `notes` `purges` a path, and so tells the window."""
     await stores.files.drop(tx, thread, versions)
+    await tell(tx, stores, thread, notes, min((version.saved_at for version in versions), default=None))
+
+
+async def tell(tx: Transaction, stores: Stores, thread: str, notes: Sequence[Entry], since: float | None) -> None:
+    """For a thread that may have read what is gone. The first of that was saved at `since`."""
     for note in notes:
         await stores.transcript.put(tx, thread, note)
     await stores.recipes.after_a_purge(tx, thread)
-    if versions:
-        await withhold_the_brief(tx, stores, thread, min(version.saved_at for version in versions))
+    if since is not None:
+        await withhold_the_brief(tx, stores, thread, since)
 
 
 async def withhold_the_brief(tx: Transaction, stores: Stores, thread: str, since: float) -> None:

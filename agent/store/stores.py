@@ -5,6 +5,7 @@ import copy
 from agent.db.database import Database, Transaction, drop_checkpoints
 from agent.store import blobs, notes
 from agent.store.facts import Facts
+from agent.store.files import removing
 from agent.store.files.store import FileStore, Guard
 from agent.store.reader import FileReader
 from agent.store.recipes import Recipes
@@ -34,11 +35,21 @@ class Stores:
         seen.files = FileStore(self.database, self._index, spaces, guard)
         return seen
 
+    def unshared(self) -> "Stores":
+        """The same stores, in which a path stays in the space that it is looked for in."""
+        return self.seen_from(Spaces())
+
     async def begin_erasing(self, tx: Transaction, thread: str) -> None:
         """The part of an erasure that is not done in steps."""
         await drop_checkpoints(self.database, tx, thread)
         await notes.drop(tx, thread)
         await self.usage.detach(tx, thread)
+        await removing.detach(self.database, tx, thread)
+
+    async def drop_files(self, tx: Transaction, space: str) -> None:
+        """All of a shared space's. `purge.free_bytes` must follow."""
+        await removing.drop_all(self._index, tx, space)
+        await self.recipes.after_a_purge(tx, space)
 
     async def erase_some(self, tx: Transaction, thread: str) -> bool:
         """A step for the tables whose rows cannot simply be deleted by the hundred. Returns whether they had any."""

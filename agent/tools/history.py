@@ -19,6 +19,14 @@ _REACH = 3  # messages shown on each side of a hit
 _NEIGHBOUR_CHARS = 1500
 
 
+async def _is_here(run: Run, hit: Hit) -> bool:
+    """Whether its path alone reads it. A file of the thread's own can hide the channel's."""
+    if hit.thread != run.stores.files.spaces.channel:
+        return hit.thread == run.turn.thread
+    latest = await run.stores.files.latest(run.turn.thread, hit.path)
+    return latest is None or latest.space == hit.thread
+
+
 def _row(hit: Hit, channel: str | None) -> str:
     """`channel` is None for this thread."""
     day = datetime.fromtimestamp(hit.sent_at, UTC)
@@ -51,14 +59,15 @@ async def search_history(
         await run.stores.finder.finish_indexing(run.turn.thread)
         hits = await run.stores.finder.search_among([*searched.threads], query, limit + 1)
     else:
-        hits = await run.stores.finder.search(run.turn.thread, query, limit + 1)
+        hits = await run.stores.finder.search(run.turn.thread, query, limit + 1, run.stores.files.spaces.channel)
     # The question being answered always matches its own words.
     hits = [hit for hit in hits if hit.kind == FILE or hit.message_id != run.turn.author.message_id][:limit]
-    rows = [_row(hit, None if hit.thread == run.turn.thread else searched.threads[hit.number]) for hit in hits]
+    places = [None if await _is_here(run, hit) else searched.threads.get(hit.number, "this channel") for hit in hits]
+    rows = [_row(hit, place) for hit, place in zip(hits, places, strict=True)]
     other = "grep for an exact string" if searched.threads else "scope all, or grep for an exact string"
     found = "\n\n".join(fitting(rows, room(runtime).page)) or f"Nothing found. Try other words, or {other}."
     text = f"{found}\n\n{searched.note}".strip()
-    return borrowed(runtime, text) if any(hit.thread != run.turn.thread for hit in hits) else result(runtime, text)
+    return borrowed(runtime, text) if any(place is not None for place in places) else result(runtime, text)
 
 
 async def history_text(run: Run, thread: str, path: str) -> str:

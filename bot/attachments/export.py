@@ -1,4 +1,4 @@
-"""A thread's files on a real disk or in a zip, under names that are safe on every system."""
+"""A space's files on a real disk or in a zip, under names that are safe on every system."""
 
 import asyncio
 import io
@@ -12,13 +12,18 @@ from pathlib import Path, PurePosixPath
 
 from agent.bounds import large_files
 from agent.errors import Refused
-from agent.store import outgoing
+from agent.store import outgoing, spaces
 from agent.store.stores import Stores
 from agent.text.lines import size_label
+from bot.chat.answer import ARCHIVE
 from bot.chat.filenames import numbered, safe_name
+from bot.chat.records import Message
+from bot.store.threads import Thread
 
 ZIP_BYTES = 200 << 20
 _PIECE = 1 << 20
+CHANNELS_ARCHIVE = -1  # in an answer's `uploads`, a zip of the channel's files
+ARCHIVES = {ARCHIVE: "files.zip", CHANNELS_ARCHIVE: "channel.zip"}
 
 
 def safe_paths(paths: Iterable[str]) -> list[str]:
@@ -37,6 +42,12 @@ def _member(name: str) -> zipfile.ZipInfo:
     member = zipfile.ZipInfo(name, time.localtime()[:6])
     member.compress_type, member.external_attr = zipfile.ZIP_DEFLATED, 0o600 << 16
     return member
+
+
+def space_of(archive: int, asked: Message) -> str:
+    """The command has checked that its thread sees the channel's files."""
+    thread = Thread.begun_by(asked)
+    return spaces.of_channel(thread.platform, thread.home) if archive == CHANNELS_ARCHIVE else thread.key
 
 
 @asynccontextmanager
@@ -71,12 +82,14 @@ def _write(path: Path, data: bytes) -> None:
 
 
 async def export(stores: Stores, thread: str, folder: Path) -> int:
-    """Write `files/` and `transcript.md`. Returns the number of files."""
+    """Write `files/`, and a thread's `transcript.md`. Returns the number of files."""
     await asyncio.to_thread(_prepare, folder)
     versions, count = await stores.files.listing(thread, None)
     for version, name in zip(versions, safe_paths(v.path for v in versions), strict=True):
         async with outgoing.loaded(stores, version) as data:
             await asyncio.to_thread(_write, folder / "files" / name, data)
+    if spaces.is_shared(thread):
+        return count
     parts = [f"# {thread}"]
     for entry in await stores.transcript.since(thread, -1):
         parts += [f"## {entry.speaker}, {entry.when}", entry.link, entry.text]

@@ -40,7 +40,7 @@ class ChannelIds(Protocol):
         """Returns False if threads are stored under the new id already."""
 
     async def channels(self) -> list[str]:
-        """Those that have threads."""
+        """Those that have threads or files."""
 
     async def some_threads(self, channel: str) -> list[str]: ...
 
@@ -76,7 +76,7 @@ class Host(Protocol):
         """The whole thread was deleted in chat, so nobody can ask there for it to be erased."""
 
     async def channel_gone(self, channel: str) -> None:
-        """The same, for each thread of a channel that was deleted."""
+        """The same, for a channel that was deleted: each of its threads, and its files."""
 
     def refusal(self, viewer: Viewer) -> str | None:
         """Why this person may not use the bot here. All that follows checks it too."""

@@ -14,7 +14,10 @@ if TYPE_CHECKING:
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
-Key = Annotated[str, typer.Argument(metavar="KEY", help="A thread's key, as `threadpad threads` lists it.")]
+Key = Annotated[
+    str,
+    typer.Argument(metavar="KEY", help="The key of a thread or of a channel's files, as `threadpad threads` lists it."),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
@@ -163,7 +166,7 @@ def manifest(
 
 @app.command()
 def threads(as_json: Json = False) -> None:
-    """List the threads, newest first."""
+    """List the threads, newest first, and then the channels that have files."""
     from bot.cli import data
 
     _with_stores(lambda stores: data.list_threads(stores, as_json))
@@ -189,7 +192,7 @@ def search(
 
 @app.command()
 def export(key: Key, folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")]) -> None:
-    """Write a thread's files and a readable transcript to a folder."""
+    """Write a thread's files and a readable transcript, or a channel's files, to a folder."""
     from bot.cli import data
 
     _with_stores(lambda stores: data.export(stores, key, folder))
@@ -197,7 +200,7 @@ def export(key: Key, folder: Annotated[Path, typer.Argument(metavar="DIR", help=
 
 @app.command()
 def forget(key: Key) -> None:
-    """Stop a thread's turn, and erase the thread for good."""
+    """Stop a thread's turn, and erase the thread for good. Or erase a channel's files."""
     from bot.cli import data
 
     _with_stores(lambda stores: data.forget(stores, key))

@@ -28,8 +28,9 @@ async def search(call: CommandCall) -> Answer:
         raise call.misused()
     await call.recorder.record(call.thread)
     lines = []
-    for hit in await call.stores.finder.search(call.thread, call.argument):
-        source = f"{code(hit.path)}, " if hit.kind == "file" else ""
+    for hit in await call.stores.finder.search(call.thread, call.argument, channel=call.stores.files.spaces.channel):
+        own = " (this thread's own)" if hit.thread == call.thread and paths.is_shared(hit.path) else ""
+        source = f"{code(hit.path)}{own}, " if hit.kind == "file" else ""
         words = plain(hit.excerpt if source else prompts.for_people(hit.title or hit.excerpt))
         lines.append(f"- {source}**{plain(hit.speaker)}**, {linked(call.when(hit.sent_at), hit.link)}: {words}")
     return Answer("\n".join(lines) or "Nothing in this thread matches those words.")

@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from agent.errors import Refused
-from agent.text.lines import counted
+from agent.store.files import adding
+from agent.text.lines import counted, size_label
 from bot.chat.answer import Answer
 from bot.chat.markdown import linked, plain
 from bot.commands.call import CommandCall
@@ -33,6 +34,13 @@ async def status(call: CommandCall) -> Answer:
         f"in {counted(spent.calls, 'model call')}",
         f"Yours today, in all threads: {today.tokens:,}" + (f" of {cap:,}" if cap else ""),
     ]
+    files = call.stores.files
+    if files.spaces.channel and (stored := await files.stored(files.spaces.channel)):
+        count = (await files.listing(files.spaces.channel, None, limit=0))[1]
+        facts.append(
+            f"The channel's files: {count:,} of {adding.SHARED_FILES:,}, "
+            f"and {size_label(stored)} of {size_label(adding.SHARED_BYTES)} with their old versions"
+        )
     sections = {}
     if call.agent:
         now = await call.agent.status(call.thread)

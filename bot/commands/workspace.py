@@ -2,15 +2,18 @@
 
 from dataclasses import replace
 
+from agent.store import spaces
 from agent.store.content import IMAGE, OPAQUE, Content
 from agent.store.reader import FileReader
 from agent.store.stores import Stores
 from agent.store.transcript import Entry, Kind
 from agent.store.versions import Author, Change, Version
-from agent.text import diff
-from agent.text.lines import size_label, stretch
+from agent.text import diff, paths
+from agent.text.lines import shortened, size_label, stretch
+from bot.store import threads
 
 MEMBERS_STAY = "The files that were unpacked from it stay as they are, until it is attached again."
+SHOWN_FIRST = 5  # of the channel's files. With a page of the thread's, they fill a menu on Discord
 _AN_IMAGE = "(an image; download it to see it)"
 
 
@@ -21,7 +24,33 @@ def label(version: Version, path: str) -> str:
 
 def summary(version: Version) -> str:
     size = f", {size_label(version.size)}" if version.exists else ""
-    return f"{version.action} {'for' if version.turn else 'by'} {version.author}{size}"
+    return f"{version.action} {'by' if version.turn is None else 'for'} {version.author}{size}"
+
+
+def is_the_teams(version: Version) -> bool:
+    return spaces.is_shared(version.space) and not spaces.is_a_channels(version.space)
+
+
+def whose(version: Version) -> str:
+    """Nothing, unless its path would mislead: a thread from before shared files can have its own under such a one."""
+    return "this thread's own" if paths.is_shared(version.path) and not spaces.is_shared(version.space) else ""
+
+
+async def made_from_where(stores: Stores, version: Version) -> str:
+    """The thread from which a channel's version was made. The team's may come from where the reader cannot look."""
+    if not (spaces.is_a_channels(version.space) and version.made_in):
+        return ""
+    if version.made_in == stores.files.spaces.thread:
+        return "in this thread"
+    title = await threads.title(stores.database, version.made_in)
+    return f"in “{shortened(title, 40)}”" if title else "in another thread"
+
+
+async def of_the_channel(stores: Stores) -> tuple[list[Version], int]:
+    """Its newest files, and how many it has."""
+    if not (channel := stores.files.spaces.channel):
+        return [], 0
+    return await stores.files.newest(channel, SHOWN_FIRST), (await stores.files.listing(channel, None, limit=0))[1]
 
 
 async def readable(reader: FileReader, version: Version, start: int, length: int) -> tuple[str, int]:
@@ -55,5 +84,13 @@ async def change(stores: Stores, latest: Version, to: Version | None, author: Au
     text = f"{version.path} was {version.action}, and is now at version {version.number}."
     if version.exists and await stores.files.members(version.space, version.path):
         text += f" {MEMBERS_STAY}"
-    await stores.transcript.add(version.made_in, Entry(cause, Kind.NOTE, author.name, text, link=author.link))
+    if version.made_in:  # a channel's file can be restored from a screen that is in no thread
+        await stores.transcript.add(version.made_in, Entry(cause, Kind.NOTE, author.name, text, link=author.link))
+    await make_findable(stores, version)
     return version
+
+
+async def make_findable(stores: Stores, version: Version) -> None:
+    """Other threads search a shared file, and no worker of its own would index it."""
+    if spaces.is_shared(version.space):
+        await stores.finder.finish_indexing(version.space)

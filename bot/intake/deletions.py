@@ -10,11 +10,12 @@ from dataclasses import replace
 from agent.db.database import Reader, Transaction
 from agent.db.fence import unclaimed
 from agent.store import addresses, notes, purge, reports, traces, transcript, uploads
-from agent.store.files import rows
+from agent.store.files import removing, rows
 from agent.store.stores import Stores
 from agent.store.transcript import Entry, Kind, purge_id
 from agent.store.versions import Act, Version
 from agent.text import paths
+from bot.chat.markdown import code
 from bot.chat.records import Message, Origin
 from bot.intake.workers import GetWorkers
 from bot.store import approvals, followups, inbox, threads, turns
@@ -25,6 +26,7 @@ from bot.store.scrubber import Scrubber
 # They begin the ids of deletions that stand for no message of the agent's lane.
 _PURGE, _EDIT, _COMMAND = "purge:", "edit:", "command:"
 _APPROVED = "approved:"  # begins the id of the entry that an approved call leaves before it runs
+_MOST_NAMED = 20
 
 
 async def delete(tx: Transaction, stores: Stores, deletion: Message) -> int | None:
@@ -146,6 +148,13 @@ async def _remove_quietly(tx: Transaction, stores: Stores, thread: str, versions
         for name in sorted(names)
         if not (name.startswith(paths.UPLOADS) and name.startswith(archives))  # an archive's entry covers its members
     ]
+    if (copies := await removing.shared_copies(tx, thread, versions)) and (joined := await threads.get(tx, thread)):
+        text = (
+            "A file went with its message, but the channel keeps what was copied or moved from it: "
+            f"{', '.join(map(code, copies[:_MOST_NAMED]))}. {code('!purge PATH')} removes a file for good."
+        )
+        place = Message(thread, joined.channel, "", joined.starter, "", 0, parent=joined.parent)
+        await turns.announce(tx, place.standing_in(Origin.TIMER, f"copies:{cause}", text))
     await remove_files(tx, stores, thread, versions, told, cause)
 
 
@@ -154,7 +163,12 @@ async def remove_files(
 ) -> None:
     """Wake the lane AGENT afterwards."""
     await purge.remove(tx, stores, thread, versions, told)
-    await inbox.delete(tx, Message.deletion(thread, _PURGE + cause))
+    await inbox.delete(tx, the_rest(thread, cause))
+
+
+def the_rest(thread: str, cause: str) -> Message:
+    """The deletion by which a purge leaves the rest of its work to the thread's worker."""
+    return Message.deletion(thread, _PURGE + cause)
 
 
 class Aftermath:
@@ -172,6 +186,8 @@ class Aftermath:
         if not rows:
             return
         await self._end_what_they_began(thread, rows)
+        if await turns.is_open(self._database, thread, turns.NOTICES):
+            self._workers().wake(thread, turns.NOTICES)
         await clean_the_window(await approvals.pending(self._database, thread) is not None)
         has_freed = await purge.free_bytes(self._stores, thread)
         async with self._database.transaction(thread) as tx:

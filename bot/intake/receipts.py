@@ -16,6 +16,7 @@ _TRACES = r"( Traces may still be on the disk, and I am clearing those in the ba
 _ERASED = re.compile(r"I have erased this thread\. The messages in the chat itself are not mine to delete\." + _TRACES)
 _PURGED = re.compile(r"^I have removed every version of (`+) ?(.+?) ?\1\. Copies in the chat itself stay\..*\Z", re.M)
 _A_NAME = re.compile(r"(?:^I have removed every version of|, also as) (`+) ?(.+?) ?\1(?=, also as `|\. Copies in )")
+WAS_THE_CHANNELS = "It was the channel's file, so it is gone from all of the channel's threads."
 _WORDING = {"forget": (_ERASED, Deed.ERASED), "purge": (_PURGED, Deed.PURGED)}
 
 
@@ -52,12 +53,13 @@ def notices(history: History) -> Iterator[Notice]:
             yield Notice(deed, reply.answers, asked_at, replace(reply.parts[-1], text=reply.text))
 
 
-def purged_paths(markdown: str) -> list[str]:
-    """The file's names, from a purge's notice. A receipt has no room for them."""
-    notice, names, place = _PURGED.search(markdown), list[str](), 0
-    while notice and (named := _A_NAME.match(notice[0], place)):
+def purged_paths(markdown: str) -> tuple[list[str], bool]:
+    """The file's names, and whether it was the channel's, from a purge's notice. A receipt has no room for them."""
+    found = _PURGED.search(markdown)
+    notice, names, place = found[0] if found else "", list[str](), 0
+    while named := _A_NAME.match(notice, place):
         names, place = [*names, named[2].replace("\u200b", "")], named.end()
-    return names
+    return names, notice.startswith(f". Copies in the chat itself stay. {WAS_THE_CHANNELS}", place)
 
 
 def answered_through(reply: OwnReply) -> float:

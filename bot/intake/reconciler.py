@@ -26,7 +26,8 @@ from bot.store.threads import Thread
 _BATCH = 200
 PAST_IS_HIDDEN = "I have left this thread's earlier messages unread, since somebody here lacks Read Message History."
 
-PurgeAgain = Callable[[Message, str], Awaitable[None]]  # given the notice with its command's id, and one path
+# Given the notice with its command's id, one path, and whether the file was the channel's.
+PurgeAgain = Callable[[Message, str, bool], Awaitable[None]]
 
 
 class Reconciler:
@@ -63,6 +64,7 @@ class Reconciler:
             return await self._apart(self._erase(key, None, answer_from))
 
         found = list(notices(history))
+        own_purges = await self._purge_the_channels(key, [notice for notice in found if notice.deed == Deed.PURGED])
         if notice := await self._not_carried_out(key, found):
             went_on = any(e.kind == Kind.REPLY and e.sent_at > notice.reply.sent_at for e in entries.values())
             if not (went_on or thread.joined_at > notice.reply.sent_at):
@@ -75,9 +77,8 @@ class Reconciler:
         has_a_past = any(said.sent_at < thread.joined_at for said in news)
         if has_a_past and not await self._adapter.directory.shows_its_past(thread.channel):  # the intake drops it
             tell(PAST_IS_HIDDEN)
-        for purge in found:
-            if purge.deed == Deed.PURGED:
-                await self._purge(thread, purge)
+        for purge, names in own_purges:
+            await self._purge(thread, purge, names)
         if await answered.pass_over(self._stores, thread, history):
             for lane in await inbox.lanes_with_news(self._database, key):
                 self._workers().wake(key, lane)
@@ -115,12 +116,28 @@ class Reconciler:
                 except Exception:
                     self._intake.on_gap()
                     raise
+        if notice is None:
+            await self._scrubber.forget_if_joined(key)  # for the files of a thread that was a channel of its own
 
-    async def _purge(self, thread: Thread, notice: Notice) -> None:
+    async def _purge_the_channels(self, key: str, purges: Sequence[Notice]) -> list[tuple[Notice, list[str]]]:
+        """First, since its files outlast an erasure of the thread. Returns the other purges, with their paths."""
+        others = []
+        for notice in purges:
+            names, is_the_channels = purged_paths((await self._adapter.describe(notice.reply)).text)
+            if is_the_channels:
+                await self._again(key, notice, names, replace(notice.reply, sent_at=notice.asked_at), True)
+            elif names:
+                others.append((notice, names))
+        return others
+
+    async def _again(self, key: str, notice: Notice, names: list[str], said: Message, is_the_channels: bool) -> None:
+        for path in names:
+            if path not in await self._stores.transcript.purged_by(key, notice.command):
+                await self._purge_again(replace(said, id=notice.command, speaker="Threadpad"), path, is_the_channels)
+
+    async def _purge(self, thread: Thread, notice: Notice, names: list[str]) -> None:
         """The file also goes from the messages before the notice that have yet to be recorded, which would fetch it."""
         if notice.asked_at < thread.joined_at and thread.behind_since:  # it was for what an erasure has taken
-            return
-        if not (names := purged_paths((await self._adapter.describe(notice.reply)).text)):
             return
         async with self._database.transaction(thread.key) as tx:
             for row in await inbox.unrecorded(tx, thread.key):
@@ -128,9 +145,7 @@ class Reconciler:
                 kept = tuple(file for file in said.attachments if paths.upload_path(file.name) not in names)
                 if said.sent_at <= notice.asked_at and kept != said.attachments:
                     await inbox.replace_payload(tx, row.id, replace(said, attachments=kept))
-        done = await self._stores.transcript.purged_by(thread.key, notice.command)
-        for path in (name for name in names if name not in done):
-            await self._purge_again(replace(notice.reply, id=notice.command, speaker="Threadpad"), path)
+        await self._again(thread.key, notice, names, notice.reply, False)
 
     async def close(self) -> None:
         await self._unclaimed.close()

@@ -2,6 +2,7 @@
 
 from agent.errors import Refused
 from agent.events import Elsewhere, Excerpt, Searched
+from agent.store.spaces import of_channel
 from agent.store.stores import Stores
 from agent.store.transcript import SPOKEN, Entry
 from agent.text.lines import storable
@@ -12,7 +13,7 @@ from bot.chat.ports import Adapter
 from bot.chat.records import Message
 from bot.scope.rule import Scope, Scopes
 from bot.scope.telling import told
-from bot.store import threads
+from bot.store import spaces, threads
 
 NOT_FOUND = (
     "I find no such thread or channel. It may not exist, I may not be in it, or not everyone here can open it. "
@@ -56,10 +57,13 @@ class ThreadReach:
                 UNSURE if scope.is_unsure else "",
             )
         found = await threads.in_channels(self._database, platform, labels)
+        shared = await spaces.in_channels(self._database, platform, labels)
+        found = {space.number: space.channel for space in shared} | found
         if not await self._adapter.directory.shows_its_past(here):
             own = await threads.number_of(self._database, self._asked.thread)
             found = {number: channel for number, channel in found.items() if channel != here or number == own}
             note = f"{note} {NO_HISTORY}".strip()
+        await self._stores.finder.finish_all([space.key for space in shared if space.number in found])
         return Searched({number: labels[channel] for number, channel in found.items()}, note)
 
     async def _locate(self, text: str) -> Where | None:
@@ -69,13 +73,29 @@ class ThreadReach:
             return None
 
     async def thread(self, named: str) -> Elsewhere:
-        thread = await threads.get(self._database, named := storable(named.strip()))
+        """Or a channel's files, by the key that a search gave."""
+        if space := await spaces.get(self._database, named := storable(named.strip())):
+            label = await self._require(space.channel if space.platform == self._adapter.platform else None)
+            return Elsewhere(space.key, label, space.key)
+        thread, label = await self._thread(named)
+        return Elsewhere(thread.key, label, await self._stores.transcript.first_link(thread.key) or thread.key)
+
+    async def channel_of(self, named: str) -> Elsewhere:
+        """The channel's files, for whatever `thread` takes."""
+        if await spaces.get(self._database, named := storable(named.strip())):
+            return await self.thread(named)
+        thread, label = await self._thread(named)
+        return Elsewhere(key := of_channel(thread.platform, thread.home), label, key)
+
+    async def _thread(self, named: str) -> tuple[threads.Thread, str]:
+        """With its channel's name."""
+        thread = await threads.get(self._database, named)
         if thread is None and (where := await self._locate(named)):
             thread = await threads.get(self._database, where.thread)
         is_ours = thread is not None and thread.platform == self._adapter.platform
         label = await self._require(thread.channel if thread and is_ours else None)
         assert thread is not None
-        return Elsewhere(thread.key, label, await self._stores.transcript.first_link(thread.key) or thread.key)
+        return thread, label
 
     async def _where(self, named: str) -> Where | None:
         if not named:

@@ -14,7 +14,8 @@ from bot.chat.budget import Rank, at_most
 from bot.chat.errors import Rejected, Unavailable
 from bot.chat.places import Place
 from bot.chat.ports import Adapter
-from bot.store import changes, threads
+from bot.store import changes, spaces
+from bot.store.spaces import SharedSpace
 from bot.store.threads import Thread
 
 log = logging.getLogger(__name__)
@@ -49,7 +50,7 @@ class Scopes:
 
     async def _open_to_all(self, here: str, person: str | None) -> dict[str, Place]:
         directory = self._adapter.directory
-        places = await directory.places(here, await threads.channels_of(self._database, self._adapter.platform))
+        places = await directory.places(here, await spaces.channels_of(self._database, self._adapter.platform))
         if person is not None:
             ids = await directory.opened_by(person, places)
         elif here in places and await directory.has_only_full_members(here):
@@ -74,22 +75,27 @@ class Scopes:
             places[here] = Place(here, parent=parent)
         return Scope({key: p for key, p in places.items() if self._access.covers(key, p.parent)}, is_unsure)
 
-    async def may_change(self, person: str, here: str, thread: Thread) -> bool:
+    def _is_served(self, owner: Thread | SharedSpace) -> bool:
+        if isinstance(owner, Thread):
+            return self._adapter.serves(owner.key)
+        return owner.platform == self._adapter.platform and bool(owner.channel)
+
+    async def may_change(self, person: str, here: str, owner: Thread | SharedSpace) -> bool:
         """That takes being in its channel. Raises Rejected or Unavailable."""
-        if not (self._adapter.serves(thread.key) and self._access.covers(thread.channel, thread.parent)):
+        if not (self._is_served(owner) and self._access.covers(owner.channel, owner.parent)):
             return False
-        if thread.channel == here:
-            return thread.starter == person or await self.may_look_back(person, here)
-        return await self._adapter.directory.is_in(person, thread.channel)
+        if owner.channel == here:
+            return (isinstance(owner, Thread) and owner.starter == person) or await self.may_look_back(person, here)
+        return await self._adapter.directory.is_in(person, owner.channel)
 
     async def may_look_back(self, person: str, here: str) -> bool:
         """In the channel where they are. Raises Rejected or Unavailable."""
         directory = self._adapter.directory
         return await directory.shows_its_past(here) or await directory.is_in(person, here)
 
-    async def may_open(self, person: str, here: str, thread: Thread) -> bool:
-        if thread.channel != here and self._adapter.serves(thread.key):
-            place = (await self.of(here, alone=person)).places.get(thread.channel)
+    async def may_open(self, person: str, here: str, owner: Thread | SharedSpace) -> bool:
+        if owner.channel != here and self._is_served(owner):
+            place = (await self.of(here, alone=person)).places.get(owner.channel)
             if place and place.is_public:
                 return True
-        return await self.may_change(person, here, thread)
+        return await self.may_change(person, here, owner)

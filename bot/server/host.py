@@ -25,7 +25,7 @@ from bot.intake.recorder import Recorder
 from bot.routines.runs import Runs
 from bot.routines.timers import Timers
 from bot.scope.rule import Scopes
-from bot.store import changes, threads
+from bot.store import changes, spaces, threads
 from bot.store.channel_ids import StoredChannelIds
 from bot.store.scrubber import Scrubber
 from bot.turns.agent_turn import AgentTurns
@@ -62,9 +62,11 @@ class PlatformHost:
         self._intake = intake = Intake(adapter, stores, access, workers, on_gap=self.missed)
         self._scrubber = scrubber = Scrubber(stores)
 
-        async def purge_again(command: Message, path: str) -> None:
+        async def purge_again(command: Message, path: str, is_the_channels: bool) -> None:
             parts = (adapter, stores, recorder, scrubber, workers(), agent, finding)
-            await erase.purge_again(CommandCall(COMMANDS["purge"], path, command, *parts))
+            await erase.purge_again(
+                CommandCall(COMMANDS["purge"], path, command, *parts), is_the_channels=is_the_channels
+            )
 
         self._reconciler = Reconciler(adapter, stores, intake, scrubber, workers, purge_again)
         self._backfill = Backfill(adapter, stores, intake, self._reconciler, workers)
@@ -119,7 +121,7 @@ class PlatformHost:
         return await threads.get(self._database, thread) is not None
 
     async def has_threads_in(self, channels: Collection[str]) -> bool:
-        ours = await threads.channels_of(self._database, self._platform)
+        ours = await spaces.channels_of(self._database, self._platform)
         return any(channel in channels or parent in channels for channel, parent in ours.items())
 
     async def thread_holding(self, channel: str, message_id: str) -> str | None:
@@ -132,6 +134,7 @@ class PlatformHost:
     async def channel_gone(self, channel: str) -> None:
         for thread in await threads.under(self._database, self._platform, channel):
             await self.gone(thread.key)
+        await self._scrubber.forget_files_of(self._platform, channel)
 
     async def close(self, grace: float = 0) -> None:
         await self._background.close()

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from agent.errors import StorageError
 from agent.store.stores import Stores
-from bot.store import changes, erasure, unkept
+from bot.store import changes, erasure, spaces, unkept
 
 log = logging.getLogger(__name__)
 
@@ -34,4 +34,6 @@ async def keep_house(stores: Stores, days: float | None, read_back: erasure.Read
             if days and (count := await erasure.forget_idle(stores, time.time() - days * _DAY, read_back)):
                 log.info("Erased %s threads that were idle for %g days", count, days)
                 await erasure.scrub(stores)
+        with _until_next_time():
+            await stores.finder.finish_all([space.key for space in await spaces.every(stores.database)])
         await asyncio.sleep(_HOUR)

@@ -1,7 +1,7 @@
 """The later ids of channels that have been given a new one. All that is stored keeps a channel's first id."""
 
 from agent.store.stores import Stores
-from bot.store import threads
+from bot.store import spaces, threads
 
 _FACT = "channel ids:"  # then the platform, and the first id
 _SAMPLES = 3
@@ -25,13 +25,14 @@ class StoredChannelIds:
         first = next((first for first, later in known.items() if old in later), old)
         if new == first or new in known.get(first, ()):
             return True
-        if await threads.under(self._stores.database, self._platform, new):
+        database = self._stores.database
+        if await threads.under(database, self._platform, new) or await spaces.under(database, self._platform, new):
             return False
         await self._stores.facts.set(self._prefix + first, [*known.get(first, ()), new])
         return True
 
     async def channels(self) -> list[str]:
-        return [*await threads.channels_of(self._stores.database, self._platform)]
+        return [*await spaces.channels_of(self._stores.database, self._platform)]
 
     async def some_threads(self, channel: str) -> list[str]:
         found = await threads.under(self._stores.database, self._platform, channel)

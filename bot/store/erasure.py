@@ -2,6 +2,8 @@
 
 One transaction takes the thread out of reach. Its rows then go in steps, and until they have, the intake
 stores nothing under its key. Last, `scrub` takes its bytes off the disk.
+
+A shared space is erased as if each of its files were purged, so its threads can go on writing to it.
 """
 
 import asyncio
@@ -11,12 +13,13 @@ from dataclasses import dataclass
 
 from agent.db import fence
 from agent.db.database import Database, Reader, Transaction, columns, in_steps, insert
-from agent.store import traces
+from agent.store import purge, traces
 from agent.store.files.rows import saved_since
+from agent.store.spaces import is_shared
 from agent.store.stores import Stores
 from bot.chat.answer import Answer
 from bot.chat.records import Message, Sender
-from bot.store import followups, inbox, threads, turns
+from bot.store import followups, inbox, spaces, threads, turns
 from bot.store.inbox import AGENT
 from bot.store.threads import Thread
 
@@ -77,6 +80,25 @@ async def _erase(tx: Transaction, stores: Stores, thread: str, at: float | None 
     await threads.remove(tx, thread)
 
 
+async def forget_files(stores: Stores, key: str) -> None:
+    """All of a shared space's. `scrub` must follow."""
+    async with stores.database.transaction(key) as tx:
+        if space := await spaces.get(tx, key):
+            await stores.drop_files(tx, key)
+            await _note(tx, Erased(key, time.time(), time.time(), 0, space.number))
+
+
+async def _clear_files(stores: Stores, key: str) -> None:
+    await purge.free_bytes(stores, key)
+    is_unindexed = not await stores.finder.is_behind(key)
+    async with stores.database.transaction(key) as tx:
+        if (erased := await find_erased(tx, key)) and erased.clearing is not None:
+            await traces.note(tx, erased.clearing)
+            await tx.rows("UPDATE erased SET clearing = NULL WHERE thread = ?", key)
+            if is_unindexed and not await saved_since(tx, key, 0):  # else passages still have its number
+                await spaces.remove(tx, key)
+
+
 async def clear(stores: Stores, thread: str) -> None:
     """Delete an erased thread's rows. The database says which tables have a thread, so that none is forgotten."""
     database = stores.database
@@ -131,7 +153,7 @@ async def scrub(stores: Stores) -> None:
     """Finish every erasure and purge that has been begun. Raises StorageError, and can then be tried again."""
     waiting = await stores.database.rows("SELECT thread, erased_at FROM erased WHERE scrubbed = 0")
     for row in waiting:
-        await clear(stores, row["thread"])
+        await (_clear_files if is_shared(row["thread"]) else clear)(stores, row["thread"])
     await traces.scrub(stores.database)
     for row in waiting:
         update = "UPDATE erased SET scrubbed = 1 WHERE thread = ? AND erased_at = ?"

@@ -6,7 +6,7 @@ import logging
 from agent.errors import StorageError
 from agent.store.stores import Stores
 from bot.background import Background
-from bot.store import erasure, threads
+from bot.store import erasure, spaces, threads
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +39,14 @@ class Scrubber:
         """For a thread that was deleted in chat, where nobody is left to be told."""
         if await threads.get(self._stores.database, thread):
             await erasure.forget(self._stores, thread)
+            await self.scrub(0)
+        platform, _, channel = thread.partition(":")
+        await self.forget_files_of(platform, channel)  # a private thread on Discord is a channel of its own
+
+    async def forget_files_of(self, platform: str, channel: str) -> None:
+        """For a channel that was deleted."""
+        for space in await spaces.under(self._stores.database, platform, channel):
+            await erasure.forget_files(self._stores, space.key)
             await self.scrub(0)
 
     async def close(self) -> None:

@@ -157,6 +157,13 @@ async def under(reader: Reader, platform: str, channel: str) -> list[Thread]:
     )
 
 
+async def at_home_in(reader: Reader, platform: str, home: str) -> list[Thread]:
+    """Those that share one channel's files, the most recently active first."""
+    if home == platform:  # the terminal
+        return await _select(reader, "WHERE platform = ? ORDER BY active_at DESC", platform)
+    return await _select(reader, "WHERE platform = ? AND channel = ? ORDER BY active_at DESC", platform, home)
+
+
 async def channels_active_at(reader: Reader, platform: str) -> dict[str, float]:
     """Where threads are channels of their own, a thread counts for its parent too."""
     query = "SELECT channel, parent, MAX(active_at) AS at FROM threads WHERE platform = ? GROUP BY channel, parent"

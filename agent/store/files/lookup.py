@@ -96,7 +96,11 @@ class Lookup:
 
     async def trail(self, thread: str, path: str) -> list[Version]:
         """Its versions, and then those of the file that it was last moved or copied from, and so on. Newest first."""
-        found = newest = await self.history(thread, path)
+        return await self.trail_from(thread, await self._space_of(thread, path), path)
+
+    async def trail_from(self, thread: str, space: str, path: str) -> list[Version]:
+        """The same, for the file in that one space, even if the path now leads elsewhere."""
+        found = newest = await self._select("thread = ? AND path = ? ORDER BY number DESC", space, path)
         while link := next((v for v in newest if v.origin and v.act in (Act.MOVED_HERE, Act.COPIED)), None):
             source = await self.by_id(link.origin or 0)
             if source is None or source.space not in (thread, *self.spaces.shared_with(thread)):
@@ -195,6 +199,11 @@ class Lookup:
         condition = f"thread = ? AND {PRESENT} AND path NOT LIKE ? AND path <> ? ORDER BY id DESC LIMIT ?"
         return await self._select(condition, thread, paths.CONTEXT + "%", paths.SAVED_REQUEST, limit)
 
+    async def stored(self, space: str) -> int:
+        """The bytes that count toward its limit."""
+        (row,) = await self._database.rows("SELECT COALESCE(MAX(stored), 0) AS n FROM versions WHERE thread = ?", space)
+        return int(row["n"])
+
     async def deleted(self, thread: str) -> list[Version]:
         return await self._select("thread = ? AND latest = 1 AND hash IS NULL ORDER BY path", thread)
 
@@ -225,4 +234,5 @@ class Lookup:
         return await self.of_turn(thread, last.turn)
 
     async def changed_since(self, thread: str, moment: float) -> list[Version]:
-        return await self._select("thread = ? AND latest = 1 AND saved_at > ? ORDER BY path", thread, moment)
+        """Of its channel's files, those that it was the last to change."""
+        return sorted(await self._made_in(thread, "latest = 1 AND saved_at > ?", moment), key=lambda v: v.path)

@@ -60,6 +60,10 @@ class Finder:
     async def is_behind(self, thread: str) -> bool:
         return bool(await self._index.unfinished(thread))
 
+    async def finish_all(self, spaces: Sequence[str]) -> None:
+        for space in await self._index.behind(spaces):
+            await self.finish_indexing(space)
+
     async def finish_indexing(self, thread: str) -> None:
         for path, version_id in (await self._index.unfinished(thread)).items():
             version = await self._files.by_id(version_id)
@@ -80,10 +84,11 @@ class Finder:
         found = await self._hits(passages, [], {})
         return {key: f"{hit.path}\n{hit.text}" if hit.kind == FILE else hit.text for key, hit in found.items()}
 
-    async def search(self, thread: str, query: str, limit: int = 10) -> list[Hit]:
-        await self.finish_indexing(thread)
-        number = await self._index.number_of(thread)
-        return await self.search_among([number] if number else [], query, limit)
+    async def search(self, thread: str, query: str, limit: int = 10, channel: str = "") -> list[Hit]:
+        """With the space of its `channel`, in the channel's files too."""
+        await self.finish_all(keys := [thread, channel] if channel else [thread])
+        numbers = [await self._index.number_of(key) for key in keys]
+        return await self.search_among([*filter(None, numbers)], query, limit)
 
     async def search_among(self, threads: Sequence[int], query: str, limit: int) -> list[Hit]:
         """`threads` are numbers, with the most recently active first."""

@@ -15,6 +15,7 @@ from typing import TypeVar
 from agent.db.database import Database, Reader, Transaction, in_steps, insert, parameters
 from agent.db.words import THREAD_SHIFT, UNSPOKEN
 from agent.errors import NoRoom
+from agent.store import spaces
 from agent.store.content import Passages
 from agent.store.search import vectors
 
@@ -60,6 +61,8 @@ class Index:
 
     async def put_file(self, tx: Transaction, thread: str, path: str, version: int, passages: Passages | None) -> None:
         """`passages` is None for a large file."""
+        if spaces.is_shared(thread):  # it is listed by its number, also while it has no passage
+            await self._thread_number(tx, thread)
         await tx.rows("DELETE FROM unindexed WHERE thread = ? AND path = ?", thread, path)
         if passages is None or len(await self._drop(tx, thread, _FILE + path)) == STEP:
             await insert(tx, "unindexed", {"thread": thread, "path": path, "version": version})
@@ -88,6 +91,11 @@ class Index:
         """The version of each file that is not wholly indexed."""
         rows = await self._database.rows("SELECT path, version FROM unindexed WHERE thread = ?", thread)
         return {row["path"]: row["version"] for row in rows}
+
+    async def behind(self, keys: Sequence[str]) -> list[str]:
+        """Those of these spaces that have an unfinished file."""
+        query = f"SELECT DISTINCT thread FROM unindexed WHERE thread IN ({parameters(keys)})"
+        return [row["thread"] for row in await self._database.rows(query, *keys)]
 
     async def finish_file(self, thread: str, path: str, version: int, passages: Passages) -> None:
         """First the old passages go, while `added` is NULL. Any number of callers may share the work."""

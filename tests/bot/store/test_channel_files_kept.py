@@ -1,0 +1,209 @@
+"""What the channel's files outlast, and what removes them."""
+
+import gzip
+import json
+import time
+
+import pytest
+
+from agent.store import spaces
+from bot.cli import data, transfer
+from bot.store import erasure
+from bot.store.opening import open_stores
+from tests.bot.commands.test_channel_files import LOG, OURS, does, edit, saved
+from tests.bot.intake.test_new_channel_id import shared
+from tests.bot.intake.test_restoring import all_read, copy_of, put_back
+from tests.bot.scope.test_discord_scope import asks
+from tests.fakes import postgres
+from tests.fakes.model import call, read, write
+from tests.fakes.people import Person, Thread
+from tests.fakes.serving import until
+from tests.releases.sample import FOLDER
+
+MARKER = "zqxjsecret"
+on_sqlite = pytest.mark.only_on("sqlite")
+
+
+async def scrubbed(world):
+    await world.settled()
+    await until(lambda: not world.sql("SELECT 1 FROM traces UNION SELECT 1 FROM erased WHERE scrubbed = 0"))
+
+
+def traces(world):
+    return world.tables_holding(MARKER), MARKER.encode() in world.bytes_on_disk()
+
+
+async def test_an_erased_threads_versions_stay_with_nothing_that_leads_back_to_it(world):
+    moves = [(f"{MARKER}.md", "channel/a.md"), ("channel/a.md", LOG), ("channel/b.md", f"{MARKER}2.md")]
+    thread = await does(world, world.alice, write(f"{MARKER}.md", "one"), write("channel/b.md", "x"), text=MARKER)
+    for old, new in moves:
+        await world.alice.asks(f"!mv {old} {new}", thread)
+    for command in ("!forget", "!forget confirm"):
+        assert "`channel/` stay, with what this thread wrote to them. `!purge" in await world.alice.asks(
+            command, thread
+        )
+    await scrubbed(world)
+    assert traces(world) == (set(), False)
+    assert set(world.sql("SELECT made_in, link, message_id, COALESCE(turn, 0) FROM versions")) == {("", "", "", 0)}
+    assert not any(said["ts"] in str(world.sql("SELECT cause FROM versions")) for said in thread.messages)
+    await (await world.alice.mentions("afresh", thread)).answer()
+    assert "nothing to undo" in await world.alice.asks("!undo", thread)
+    assert "also as `channel/a.md`" in await world.alice.asks(f"!purge {LOG}", thread)
+
+
+@on_sqlite
+async def test_they_outlast_retention(world):
+    await does(world, world.alice, write(LOG, "one"))
+
+    async def read_back(thread):
+        return True
+
+    async with open_stores(world.database) as stores:
+        assert await erasure.forget_idle(stores, time.time() + 60, read_back) == 1
+    assert world.sql("SELECT path, made_in FROM versions") == [(LOG, "")]
+
+
+async def test_a_purge_leaves_no_byte_in_any_thread_that_read_it(world):
+    first = await does(world, world.alice, write(LOG, MARKER))
+    second = await does(world, world.bob, read(LOG), call("search_history", query="log"))
+    await saved(world, second.key, {"context/brief.md": MARKER})
+    assert "gone from all of the channel's threads" in await world.alice.asks(f"!purge {LOG} confirm", first)
+    await scrubbed(world)
+    assert traces(world) == (set(), False)
+    await does(world, world.bob, thread=second)
+    assert MARKER not in world.model.last.raw
+
+
+@on_sqlite
+async def test_a_purge_spares_the_threads_that_were_idle_before_the_file(world):
+    idle = await world.bob.starts()
+    await world.settled()
+    world.sql("UPDATE messages SET sent_at = sent_at - 200000")
+    await world.alice.asks(f"!purge {LOG} confirm", await does(world, world.alice, write(LOG, "x")))
+    assert world.sql("SELECT 1 FROM messages WHERE thread = ? AND purges IS NOT NULL", idle.key) == []
+
+
+@on_sqlite
+async def test_only_an_admin_purges_what_two_people_wrote(world):
+    first = await does(world, world.alice, write(LOG, "one"))
+    second = await does(world, world.bob, read(LOG), edit("one", "two"))
+    await world.bob.asks(f"!mv {LOG} channel/his.md", second)
+    for person, thread in ((world.alice, first), (world.bob, second)):
+        assert "Only an admin" in await person.asks("!purge channel/his.md confirm", thread)
+    await Person(world.slack, "Root", is_admin=True).asks("!purge channel/his.md confirm", first)
+    assert world.sql("SELECT path FROM versions") == []
+
+
+@on_sqlite
+async def test_what_went_to_the_channel_stays_as_a_copy_does_and_people_are_told(world):
+    thread = await world.alice.starts()
+    await (await world.alice.mentions("see", thread, files=[("a.txt", b"one"), ("b.txt", b"two")])).answer()
+    upload = next(said for said in thread.messages if said.get("files"))
+    for name in "ab":
+        await world.alice.asks(f"!mv uploads/{name}.txt channel/", thread)
+    assert "is in `channel/a.txt`, which must be" in await world.alice.asks("!purge uploads/a.txt confirm", thread)
+    await world.alice.deletes(thread, upload)
+    assert "the channel keeps what was copied or moved from it: `channel/b.txt`" in await thread.answer()
+    assert sorted(world.sql("SELECT path FROM versions")) == [("channel/a.txt",), ("channel/b.txt",)]
+
+
+@on_sqlite
+@pytest.mark.parametrize("then", ["!files", "!forget confirm"])
+async def test_a_purge_is_honoured_after_a_restore(world, then):
+    first = await does(world, world.alice, write(LOG, MARKER), write("channel/kept.md", "x"))
+    await does(world, world.bob, read(LOG))
+    copy = await copy_of(world)
+    for command in (f"!purge {LOG} confirm", then):
+        await world.alice.asks(command, first)
+    await put_back(world, copy)
+    await all_read(world)
+    await until(lambda: world.sql("SELECT path FROM versions") == [("channel/kept.md",)])
+    await scrubbed(world)
+    assert traces(world) == (set(), False)
+
+
+async def test_a_deleted_channel_takes_its_files_with_it(world):
+    await does(world, world.alice, write(LOG, "kept"))
+    await world.alice.asks("!forget confirm", await does(world, world.alice, write(LOG, MARKER), channel="G1"))
+    await world.slack.event({"type": "channel_deleted", "channel": "G1"})
+    await until(lambda: world.sql("SELECT key FROM spaces") == [(OURS,)])
+    await scrubbed(world)
+    assert traces(world) == (set(), False)
+    assert world.sql("SELECT thread FROM versions") == [(OURS,)]
+
+
+@on_sqlite
+async def test_so_does_a_deleted_private_thread_on_discord(discord):
+    made = await discord.env.bot.get_channel(discord.general.id).create_thread(name="aside")
+    await made.add_user(discord.env.bot.get_guild(discord.guild.id).get_member(discord.alice.id) or discord.alice)
+    thread = next(thread for thread in discord.general.threads if thread.id == made.id)
+    await asks(discord, discord.alice, thread, "go", write(LOG, "x"))
+    assert discord.world.sql("SELECT thread FROM versions") == [(spaces.of_channel("discord", str(made.id)),)]
+    await made.delete()
+    await until(lambda: not discord.world.sql("SELECT 1 FROM versions UNION SELECT 1 FROM spaces"))
+
+
+@on_sqlite
+async def test_a_channel_that_gets_a_new_id_keeps_them(world):
+    thread = await does(world, world.alice, write(LOG, "the log"), channel="G1")
+    await world.alice.asks("!forget confirm", thread)
+    await world.slack.event(shared(world, thread))
+    assert "the log" in await world.alice.asks(f"!show {LOG}", await world.alice.starts(channel="C9"))
+
+
+@on_sqlite
+async def test_the_operator_lists_exports_and_erases_them(idle, capsys):
+    await saved(idle, OURS, {LOG: MARKER})
+    async with open_stores(idle.database) as stores:
+        await data.list_threads(stores, as_json=True)
+        assert [row["key"] for row in json.loads(capsys.readouterr().out)] == [OURS]
+        await data.export(stores, OURS, idle.folder / "out")
+        assert (idle.folder / "out/files" / LOG).read_text() == MARKER
+        await data.forget(stores, OURS)
+    assert traces(idle) == (set(), False)
+
+
+@on_sqlite
+async def test_a_backup_and_the_move_to_postgres_keep_them(idle, empty_postgres):
+    await saved(idle, OURS, {LOG: "needle"})
+    await transfer.backup(idle.database, backup := idle.folder / "backup.db")
+    await transfer.migrate(backup, empty_postgres)
+    idle.database = empty_postgres
+    await saved(idle, spaces.of_channel("slack", "G1"), {LOG: "needle elsewhere"})
+    async with open_stores(empty_postgres) as stores:
+        assert [hit.text for hit in await stores.finder.search(OURS, "needle")] == ["needle"]
+
+
+async def test_a_thread_from_before_keeps_its_own_folders(idle):
+    if idle.postgres_url:
+        dump = gzip.decompress((FOLDER / "format-4.sql.gz").read_bytes()).decode()
+        postgres.query(idle.postgres_url, f"DROP SCHEMA public CASCADE; CREATE SCHEMA public; {dump}")
+    else:
+        idle.database.write_bytes(gzip.decompress((FOLDER / "format-4.db.gz").read_bytes()))
+    for old, new in (("plan.md", LOG), ("late.md", "team/skills/late.md")):
+        idle.sql("UPDATE versions SET path = ? WHERE path = ?", new, old)
+    for table in ("turns", "follow_ups", "inbox"):
+        idle.sql(f"DELETE FROM {table}")
+    ((key,),) = idle.sql("SELECT key FROM threads")
+    idle.alice.writes("the first message", ts=(thread := Thread(idle.slack, *key.split(":")[2:])).ts)
+    world = await idle.start()
+    other = await does(world, world.bob, write(LOG, "shared"))
+
+    assert "this thread's own" in await world.alice.asks("!show team/skills/late.md", thread)
+    assert "(this thread's own) from v1" in await world.alice.asks(f"!restore {LOG} 1", thread)
+    listed = await world.alice.asks("!files", thread)
+    assert (listed.count(LOG), listed.count(f"`{LOG}` · this thread's own")) == (2, 1)
+    assert "Nothing was deleted" in await world.alice.asks(f"!rm {LOG}", thread)
+    await world.alice.asks(f"!mv {LOG} mine.md", thread)
+    await world.alice.asks("!undo", thread)
+    assert (await world.alice.asks(f"!show {LOG}", thread)).endswith("one\n")
+    assert "v1 ·" in await world.bob.asks(f"!show {LOG}", other)
+
+
+async def test_threads_forget_what_the_operator_has_erased_and_can_write_it_afresh(world):
+    thread = await does(world, world.alice, write(LOG, MARKER))
+    async with open_stores(world.database) as stores:
+        await data.forget(stores, OURS)
+    await does(world, world.alice, write(LOG, "afresh"), thread=thread)
+    assert MARKER not in world.model.last.raw
+    assert world.sql("SELECT path, number FROM versions") == [(LOG, 1)]
