@@ -143,7 +143,9 @@ async def _free(call: CommandCall, space: str, names: list[str], since: float) -
     call.workers.wake(call.thread, AGENT)
     told = []
     if is_shared(space):
-        told = await shared_purges.tell_the_threads(call.stores, call.workers, space, names, since, call.message.id)
+        told = await shared_purges.tell_the_threads(call.stores, space, names, since, call.message.id)
+    for key in filter(call.adapter.serves, told):
+        call.workers.wake(key, AGENT)
     await purging.free_bytes(call.stores, space)  # a thread's worker does too, but only once a running turn has ended
     async with call.database.transaction(space) as tx:
         if not is_shared(space) or await spaces.get(tx, space):
@@ -201,7 +203,10 @@ async def purge(call: CommandCall) -> Answer:
         if await approvals.pending(call.database, call.thread):  # the window, which may hold the file, cannot change
             raise Refused("A call waits for approval, so nothing was removed. Have it approved or denied first.")
         since = await _remove(call, space, names, author)
-    are_clean = await _wait_for_the_windows(call, await _free(call, space, names, since))
+    told = await _free(call, space, names, since)
+    are_clean = await _wait_for_the_windows(call, [*filter(call.adapter.serves, told)])
+    if not all(map(call.adapter.serves, told)):  # in the terminal, whose process serves one thread
+        stays += " What another thread has read of it stays on the disk until that thread is next opened."
     stays = f" {WAS_THE_CHANNELS}{stays}" if is_shared(space) else stays
     said = f"I have removed every version of {code(names[0])}{_also_as(names)}. Copies in the chat itself stay.{stays}"
     return replace(await _scrubbed(call, said, is_all_deleted=are_clean), deed=Deed.PURGED)

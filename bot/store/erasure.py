@@ -89,7 +89,11 @@ async def forget_files(stores: Stores, key: str) -> None:
 
 
 async def _clear_files(stores: Stores, key: str) -> None:
-    await purge.free_bytes(stores, key)
+    async def while_it_is_empty(tx: Transaction) -> bool:
+        return not await saved_since(tx, key, 0) and await stores.erase_some(tx, key)
+
+    await in_steps(stores.database, key, while_it_is_empty)
+    await purge.free_bytes(stores, key)  # the slower way, if a thread has written to it again
     is_unindexed = not await stores.finder.is_behind(key)
     async with stores.database.transaction(key) as tx:
         if (erased := await find_erased(tx, key)) and erased.clearing is not None:

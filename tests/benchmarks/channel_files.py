@@ -1,4 +1,4 @@
-"""Lists, search, a purge and an erasure in a full channel: `python -m tests.benchmarks.channel_files [FILES [THREADS]]`."""
+"""Lists, search and erasure in a full channel: `python -m tests.benchmarks.channel_files [FILES [THREADS]]`."""
 
 import asyncio
 import random
@@ -12,6 +12,7 @@ from agent.store import spaces
 from agent.store.content import Content
 from agent.store.transcript import Entry, Kind
 from agent.store.versions import Author, Change
+from agent.text.paths import BRIEF
 from bot.adapters.terminal.directory import TerminalDirectory
 from bot.chat.access import MEMBERS
 from bot.chat.actions import Action, Verb
@@ -27,7 +28,7 @@ CHANNEL, THREAD = spaces.of_channel("terminal", "terminal"), "terminal:0"
 
 
 class Idle:
-    """A platform that answers at once, and workers that do nothing."""
+    """A platform that answers at once."""
 
     platform = installation = "terminal"
     directory = TerminalDirectory()
@@ -38,9 +39,6 @@ class Idle:
     async def describe(self, message):
         return message
 
-    def wake(self, thread, lane):
-        pass
-
 
 async def fill(stores, files, count):
     rng, words = random.Random(1), [f"word{n}" for n in range(5000)]
@@ -49,6 +47,10 @@ async def fill(stores, files, count):
             key = f"terminal:{n}"
             await threads.add(tx, threads.Thread(key, "terminal", key, "", "ann", 0, time.time()))
             await stores.transcript.put(tx, key, Entry("1", Kind.REQUEST, "Ann", "hello"))
+    for n in range(0, count, 10):
+        await stores.files.save(
+            f"terminal:{n}", BRIEF, Content(b"x"), Author("Ann"), cause="brief", action="summarized"
+        )
     for start in range(0, files, 100):
         changes = []
         for n in range(start, min(start + 100, files)):
@@ -75,6 +77,7 @@ async def measure(location, files=10_000, count=2000):
         scopes = Scopes(idle, stores.database, MEMBERS)
         browser, finding = Browser(idle, stores, MEMBERS, scopes, None, None), Finding(idle, stores, MEMBERS, scopes)
         seen = stores.seen_from(spaces.Spaces(THREAD, CHANNEL))
+        await stores.database.saver()  # which a server has loaded
         await timed("A thread's list", lambda: browser.browse(viewer, Action(Verb.FILES)))
         await timed("The channel's last page", lambda: browser.browse(viewer, Action(Verb.CHANNEL, 1, files // 20 - 1)))
         await timed("!files channel, last page", lambda: seen.files.listing(THREAD, "channel", files - 50, 50))
@@ -82,9 +85,7 @@ async def measure(location, files=10_000, count=2000):
         await timed("Home", lambda: finding.home(viewer))
         await timed("Search, a word in every file", lambda: stores.finder.search(THREAD, "budget", channel=CHANNEL))
         await timed("Find, a word in every file", lambda: finding.find(viewer, "budget"))
-        await timed(
-            "Telling every thread of a purge", lambda: tell_the_threads(stores, idle, CHANNEL, ["x"], 0, "1"), 1
-        )
+        await timed("A purge, with a brief in a tenth", lambda: tell_the_threads(stores, CHANNEL, ["x"], 0, "1"), 1)
         await timed("Erasing the thread that wrote them", lambda: erasure.forget(stores, THREAD), 1)
         await timed("Putting them all out of reach", lambda: erasure.forget_files(stores, CHANNEL), 1)
         await timed("Taking them off the disk", lambda: erasure.scrub(stores), 1)

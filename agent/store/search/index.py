@@ -124,7 +124,10 @@ class Index:
 
     async def drop_some(self, tx: Transaction, thread: str) -> bool:
         """One step of an erasure. Returns whether there were any."""
-        return bool(await self._drop_where(tx, "thread = ?", thread))
+        if await self._drop_where(tx, "thread = ?", thread):
+            return True
+        await tx.rows("DELETE FROM unindexed WHERE thread = ?", thread)
+        return False
 
     async def _drop(self, tx: Transaction, thread: str, source: str) -> list[int]:
         return await self._drop_where(tx, "thread = ? AND source = ?", thread, source)

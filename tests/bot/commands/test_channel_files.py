@@ -44,9 +44,8 @@ async def saved(world, space, files, **author):
 
 async def pressed(world, person, thread, action):
     """A button that the bot never offered."""
-    view = person.sees(thread)
-    next(node for node in view.nodes if node.get("value") == Action(Verb.FILES).encoded())["value"] = action.encoded()
-    return await view.click("Files")
+    button = {"action_id": "threadpad:pick", "selected_option": {"value": action.encoded()}}
+    return await person.interacts({"type": "block_actions", "actions": [button], **person.sees(thread).origin})
 
 
 async def test_history_says_who_changed_it_from_which_thread(world):

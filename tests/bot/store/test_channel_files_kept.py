@@ -6,8 +6,10 @@ import time
 
 import pytest
 
+from agent.errors import StorageError
 from agent.store import spaces
 from bot.cli import data, transfer
+from bot.intake import shared_purges
 from bot.store import erasure
 from bot.store.opening import open_stores
 from tests.bot.commands.test_channel_files import LOG, OURS, does, edit, saved
@@ -75,12 +77,12 @@ async def test_a_purge_leaves_no_byte_in_any_thread_that_read_it(world):
 
 
 @on_sqlite
-async def test_a_purge_spares_the_threads_that_were_idle_before_the_file(world):
-    idle = await world.bob.starts()
-    await world.settled()
-    world.sql("UPDATE messages SET sent_at = sent_at - 200000")
+async def test_a_purge_spares_the_threads_that_cannot_hold_the_file(world):
+    idle, unconcerned = await does(world, world.bob, write("channel/other.md", "x")), await does(world, world.bob)
+    world.sql("UPDATE messages SET sent_at = sent_at - 200000 WHERE thread = ?", idle.key)
     await world.alice.asks(f"!purge {LOG} confirm", await does(world, world.alice, write(LOG, "x")))
-    assert world.sql("SELECT 1 FROM messages WHERE thread = ? AND purges IS NOT NULL", idle.key) == []
+    told = {key for (key,) in world.sql("SELECT thread FROM messages WHERE purges IS NOT NULL")}
+    assert told.isdisjoint({idle.key, unconcerned.key})
 
 
 @on_sqlite
@@ -207,3 +209,20 @@ async def test_threads_forget_what_the_operator_has_erased_and_can_write_it_afre
     await does(world, world.alice, write(LOG, "afresh"), thread=thread)
     assert MARKER not in world.model.last.raw
     assert world.sql("SELECT path, number FROM versions") == [(LOG, 1)]
+
+
+@on_sqlite
+async def test_a_purge_that_is_cut_short_still_reaches_the_other_threads(world, monkeypatch, faults):
+    first = await does(world, world.alice, write(LOG, MARKER))
+    await does(world, world.bob, read(LOG))
+    tell = shared_purges.tell_the_threads
+
+    async def fails_once(*arguments):
+        monkeypatch.setattr(shared_purges, "tell_the_threads", tell)
+        raise StorageError("The disk is away.")
+
+    monkeypatch.setattr(shared_purges, "tell_the_threads", fails_once)
+    assert "gone from all of the channel's threads" in await world.alice.asks(f"!purge {LOG} confirm", first)
+    await scrubbed(world)
+    assert traces(world) == (set(), False)
+    assert faults() == []
