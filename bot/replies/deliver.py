@@ -7,8 +7,8 @@ from agent.errors import Refused
 from agent.store import outgoing
 from agent.store.stores import Stores
 from bot import metrics
-from bot.attachments.export import zipped
-from bot.chat.answer import ARCHIVE, Answer
+from bot.attachments.export import ARCHIVES, space_of, zipped
+from bot.chat.answer import Answer
 from bot.chat.errors import Rejected, Unavailable
 from bot.chat.markdown import code
 from bot.chat.ports import Adapter, Reply
@@ -26,11 +26,11 @@ _GONE = "A file that I meant to send has been removed for good, so it was not se
 async def _send_file(adapter: Adapter, stores: Stores, asked: Message, version_id: int) -> str:
     """Returns a notice if it failed, and else nothing."""
     version = await stores.files.by_id(version_id)
-    if version is None and version_id != ARCHIVE:
+    if version is None and version_id not in ARCHIVES:
         return _GONE
-    name = version.name if version else "files.zip"
+    name = version.name if version else ARCHIVES[version_id]
     try:
-        async with outgoing.loaded(stores, version) if version else zipped(stores, asked.thread) as data:
+        async with outgoing.loaded(stores, version) if version else zipped(stores, space_of(version_id, asked)) as data:
             await persist(lambda: adapter.upload(asked, name, data), tries=3)
     except (Refused, Rejected, Unavailable) as error:
         return f"{code(name)} could not be uploaded: {error}. It is still saved here."
