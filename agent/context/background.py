@@ -1,10 +1,9 @@
-"""What the model is shown beside the window: the channel's notes, what is scheduled, and how a DM last went.
+"""What the model is shown beside the window: notes, skills, what is scheduled, and how a DM last went.
 
 It is put in as each prompt is sent, and never saved with the window, so what is taken back is gone at the next turn.
-A note stands where it came in time, so a new one leaves the start of the prompt, which providers cache, as it was.
+Each stands where it came in time, so a new one leaves the start of the prompt, which providers cache, as it was.
 """
 
-import json
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -14,6 +13,7 @@ from agent import prompts
 from agent.context.budget import Room, fitting
 from agent.context.compaction import BRIEF_ID
 from agent.context.offload import preview
+from agent.context.skills import lines_on, quoted
 from agent.context.state import Run
 from agent.model.stamp import stamp_of
 from agent.store.notes import Note
@@ -23,12 +23,8 @@ from agent.text.tokens import tokens
 _NOTES_TOKENS, _EARLIER_TOKENS, _NEARBY_TOKENS = 6000, 1500, 800
 
 
-def _quoted(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False).replace("<", "\\u003c")
-
-
 def _of_a_note(note: Note) -> str:
-    return prompts.NOTE.format(id=note.id, author=_quoted(note.author[:40]), text=_quoted(note.text))
+    return prompts.NOTE.format(id=note.id, author=quoted(note.author[:40]), text=quoted(note.text))
 
 
 def _nearby(scheduled: Sequence[tuple[int, str]], room: float) -> list[tuple[int, str]]:
@@ -54,8 +50,20 @@ def _lines(run: Run) -> list[tuple[int, str]]:
     return lines
 
 
+def _skill_lines(run: Run) -> list[tuple[int, str]]:
+    if (window := run.budget.room().window) not in run.skill_lines:
+        run.skill_lines[window] = lines_on(run.skills, window)
+    return run.skill_lines[window]
+
+
+def _as_one(lines: Sequence[tuple[int, str]]) -> list[HumanMessage]:
+    """There may be hundreds of skills, and each message has a cost of its own."""
+    return [HumanMessage("\n".join(text for _, text in lines))] if lines else []
+
+
 def background_tokens(run: Run) -> float:
-    return sum(tokens(text) + 8 for _, text in _lines(run))
+    skills = sum(tokens(message.text) + 8 for message in _as_one(_skill_lines(run)))
+    return skills + sum(tokens(text) + 8 for _, text in _lines(run))
 
 
 def beside_the_background(run: Run, room: Room) -> Room:
@@ -64,7 +72,8 @@ def beside_the_background(run: Run, room: Room) -> Room:
 
 
 def with_background(run: Run, messages: Sequence[AnyMessage]) -> Sequence[AnyMessage]:
-    if not (lines := _lines(run)):
+    lines, skills = _lines(run), _skill_lines(run)
+    if not (lines or skills):
         return messages
     if messages and messages[0].id == BRIEF_ID:  # the thread has a past of its own by now
         lines = [(turn, text) for turn, text in lines if turn >= 0]
@@ -75,5 +84,7 @@ def with_background(run: Run, messages: Sequence[AnyMessage]) -> Sequence[AnyMes
             due = [line for line in lines if line[0] < turn or turn == run.turn.id]
             outgoing += [HumanMessage(text) for _, text in due]
             lines = [line for line in lines if line not in due]
+            outgoing += _as_one([line for line in skills if line[0] < turn or turn == run.turn.id])
+            skills = [line for line in skills if line[0] >= turn and turn != run.turn.id]
         outgoing.append(message)
-    return [*(HumanMessage(text) for _, text in lines), *outgoing]
+    return [*(HumanMessage(text) for _, text in lines), *_as_one(skills), *outgoing]

@@ -1,6 +1,7 @@
 """The graph's state, which is checkpointed, and a run's context, which is not."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, NotRequired, TypedDict, TypeVar
 
@@ -14,6 +15,7 @@ from agent.context.meter import Meter
 from agent.context.steps import KnownTools
 from agent.events import Turn
 from agent.model.client import Model
+from agent.store.skills.catalogue import Skill
 from agent.store.stores import Stores
 
 T = TypeVar("T")
@@ -71,6 +73,8 @@ class Run:
     tools: KnownTools
     subagent: "Graph"
     is_subagent: bool = False
+    skills: Sequence[Skill] = ()  # as they stood when it began
+    skill_lines: dict[float, list[tuple[int, str]]] = field(default_factory=dict)  # by the size of the window
     subagents: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(MOST_SUBAGENTS))
     stepped: bool = False  # the model has answered at least once in this run
     carries_on: bool = False  # from the turn before, whose call has been approved

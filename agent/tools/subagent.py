@@ -22,6 +22,7 @@ from agent.errors import ModelFailed, Refused
 from agent.events import Event, ToolChanged
 from agent.model.response import text_of
 from agent.model.stamp import Changes, revised, stamp_of
+from agent.store.skills import guards
 from agent.store.transcript import zone_named
 from agent.text.tokens import tokens
 from agent.tools.spec import Call, Result, cause, result, room, tool
@@ -65,6 +66,7 @@ async def _delegate(call: Call, description: str) -> tuple[dict[str, Any], bool]
     run = replace(
         parent,
         turn=replace(parent.turn, emit=tools_only),
+        stores=guards.for_a_turn(parent.stores, parent.turn.spaces, is_a_persons_own=False),
         is_subagent=True,
         stepped=False,
         has_borrowed=False,

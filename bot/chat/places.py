@@ -57,6 +57,12 @@ class Directory(Protocol):
 
     async def has_only_full_members(self, channel: str) -> bool: ...
 
+    async def team_of(self, channel: str) -> str:
+        """The id of its workspace or server. Empty for one person's DM."""
+
+    async def teams_of(self, person: str) -> list[str]:
+        """Those that the bot serves, and of which this person is a full member. The oldest comes first."""
+
     async def is_a_guest(self, person: str) -> bool: ...
 
     async def shows_its_past(self, channel: str) -> bool:

@@ -13,11 +13,12 @@ from bot.chat.commands import parse
 from bot.chat.markdown import code, plain
 from bot.chat.ports import Adapter
 from bot.chat.records import Message
-from bot.commands import changing, control, erase, files, memory, rebuild, recall, status
+from bot.commands import changing, control, erase, files, memory, rebuild, recall, skills, status
 from bot.commands.call import CommandCall
 from bot.commands.finding import Finding
 from bot.intake.recorder import Recorder
 from bot.intake.workers import GetWorkers
+from bot.scope.rule import Scopes
 from bot.scope.spaces import seen_from
 from bot.store.inbox import AGENT
 from bot.store.scrubber import Scrubber
@@ -41,6 +42,7 @@ HANDLERS: dict[str, Callable[[CommandCall], Awaitable[Answer]]] = {
     "search": recall.search,
     "find": recall.find,
     "memory": memory.memory,
+    "skills": skills.skills,
     "catchup": recall.catchup,
     "status": status.status,
     "approve": control.refused_decision,
@@ -65,7 +67,9 @@ class Commands:
         scrubber: Scrubber,
         workers: GetWorkers,
         finding: Finding,
+        scopes: Scopes,
     ) -> None:
+        self._scopes = scopes
         self._finding = finding
         self._adapter = adapter
         self._stores = stores
@@ -90,7 +94,7 @@ class Commands:
             storable(invocation.argument),
             message,
             self._adapter,
-            await seen_from(self._stores, self._adapter.directory, Thread.begun_by(message)),
+            await seen_from(self._stores, self._adapter.directory, Thread.begun_by(message), self._scopes),
             self._recorder,
             self._scrubber,
             self._workers(),

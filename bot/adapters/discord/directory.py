@@ -47,6 +47,14 @@ class DiscordDirectory:
     async def has_only_full_members(self, channel: str) -> bool:
         return True
 
+    async def team_of(self, channel: str) -> str:
+        guild = getattr(await self._servers.channel(int(channel)), "guild", None)
+        return str(guild.id) if guild else ""
+
+    async def teams_of(self, person: str) -> list[str]:
+        served = sorted(await self._servers.served(), key=lambda guild: guild.id)
+        return [str(guild.id) for guild in served if await self._servers.fresh_member(guild, int(person))]
+
     async def is_a_guest(self, person: str) -> bool:
         """A server has none."""
         return False

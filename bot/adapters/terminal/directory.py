@@ -5,6 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 from bot.chat.errors import Rejected
 from bot.chat.places import Chat, Member, Place, Where
 
+_TEAM = "terminal"
+
 
 class TerminalDirectory:
     async def places(self, here: str, stored: Mapping[str, str]) -> dict[str, Place]:
@@ -12,6 +14,12 @@ class TerminalDirectory:
 
     async def has_only_full_members(self, channel: str) -> bool:
         return True
+
+    async def team_of(self, channel: str) -> str:
+        return _TEAM
+
+    async def teams_of(self, person: str) -> list[str]:
+        return [_TEAM]
 
     async def is_a_guest(self, person: str) -> bool:
         return False

@@ -1,0 +1,1 @@
+"""Skills are files in a shared space. Here is which ones are offered, who may change them, and publishing."""

@@ -1,0 +1,62 @@
+"""Taking back what one turn did to a channel's skills: all of it, and only if that wipes no later change."""
+
+from collections.abc import Iterable
+
+from agent.errors import Refused
+from agent.store import spaces
+from agent.store.files.adding import Conflict
+from agent.store.files.rows import IS_THERE, select
+from agent.store.skills.catalogue import is_of_a_skill, versions_under
+from agent.store.skills.publishing import content_of
+from agent.store.spaces import Spaces
+from agent.store.stores import Stores
+from agent.store.versions import Author, Change, Version
+from agent.text.skill_format import folder_of, name_of
+
+_CHANGED = "Nothing was undone, since {who} has changed {name} meanwhile. !history and !restore reach each version."
+
+
+def _state(history: Iterable[Version]) -> dict[str, Version]:
+    """The files that these versions leave."""
+    return {path: last for path, last in {version.path: version for version in history}.items() if last.exists}
+
+
+def _hashes(history: Iterable[Version]) -> dict[str, str | None]:
+    return {path: version.hash for path, version in _state(history).items()}
+
+
+async def undo(stores: Stores, one: Version, author: Author) -> list[Version]:
+    """`one` is any version that the turn made. Returns the new ones, or raises Refused."""
+    of_the_turn = await select(stores.database, "thread = ? AND turn = ? ORDER BY id", one.space, one.turn or 0)
+    made = [version for version in of_the_turn if is_of_a_skill(version.space, version.path)]
+    if not (spaces.is_a_channels(one.space) and made):
+        raise Refused("There is nothing to undo: that reply's changes to skills are no longer known.")
+    history, firsts = list[Version](), {version.path: version.id for version in reversed(made)}
+    for folder in sorted({folder_of(path) for path in firsts} - {""}):
+        history += await versions_under(stores.database, one.space, folder, IS_THERE)
+    before = _state(version for version in history if version.id < firsts.get(version.path, 0))
+    now, latest = _hashes(history), {version.path: version for version in history}
+    differing = [path for path in firsts if now.get(path) != (before[path].hash if path in before else None)]
+    if not differing:
+        raise Refused("There is nothing to undo: the skills are as they were before that reply.")
+    others = [v for v in history if v.turn != one.turn and v.id > firsts.get(v.path, made[-1].id)]
+    is_as_it_was_left = now == _hashes(version for version in history if version.id <= made[-1].id)
+    if others and (not is_as_it_was_left or any(other.id < made[-1].id for other in others)):
+        raise Refused(_CHANGED.format(who=others[-1].author, name=name_of(others[-1].path)))
+    changes = [
+        Change(
+            one.space,
+            path,
+            await content_of(stores.reader, before[path]) if path in before else None,
+            author,
+            f"unteach:{latest[path].id}",
+            f"restored from v{before[path].number}" if path in before else "deleted",
+            latest[path].number,
+            made_in=one.made_in,
+        )
+        for path in differing
+    ]
+    try:
+        return await stores.seen_from(Spaces()).files.save_all(changes)
+    except Conflict:
+        raise Refused(_CHANGED.format(who="somebody", name=name_of(one.path))) from None
