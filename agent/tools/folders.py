@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 
 from agent import prompts
 from agent.context.budget import fitting
+from agent.documents import marks
 from agent.errors import Refused
 from agent.events import Elsewhere
 from agent.store.content import OPAQUE, Content
@@ -22,7 +23,7 @@ from agent.text.skill_format import FORMAT, MAIN, OF_THE_CHANNEL, folder_of, nam
 from agent.tools.spec import Call, Result, cause, result, room
 
 _ARCHIVES = (".zip", ".skill", ".tar", ".tgz", ".gz", ".bz2", ".xz")
-_LEFT_OUT = re.compile(r"^(?:- )?\[Left out: (?!\d+ of macOS)(.*)\]$", re.MULTILINE)
+_LEFT_OUT = re.compile(rf"^(?:- )?{re.escape(marks.LEFT_OUT)}(?!\d+ of macOS)(.*)\]$", re.MULTILINE)
 _LITTER = re.compile(r"(^|/)(__pycache__|\.git)/")
 
 
@@ -73,7 +74,9 @@ async def _named(call: Call, mains: dict[str, Version]) -> dict[str, Version]:
     return named
 
 
-async def _installing(call: Call, source: str, files: Sequence[Version], target: str, mains: dict[str, Version]) -> _Plan:
+async def _installing(
+    call: Call, source: str, files: Sequence[Version], target: str, mains: dict[str, Version]
+) -> _Plan:
     stores, plan, named = call.context.stores, _Plan(), await _named(call, mains)
     if wanted := name_of(target):
         if len(named) > 1:

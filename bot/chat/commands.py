@@ -34,7 +34,7 @@ COMMANDS = {
         Command("search", "WORDS", "Search this thread's messages and files", lane="recall"),
         Command("find", "WORDS", "Find threads and files anywhere that you can see; only you are shown", lane="recall"),
         Command("memory", "[rm|restore ID]", "List this channel's notes, or remove or restore one"),
-        Command("skills", "[publish NAME | withdraw NAME]", "List the skills here; an admin publishes one to the team"),
+        Command("skills", "[publish|withdraw NAME]", "List the skills here; an admin publishes one to the team"),
         Command(
             "catchup", "[SINCE]", "Say what changed since you were last here, a date, or a span like 3d", lane="recall"
         ),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from agent.errors import Refused
-from agent.store import spaces
+from agent.store import spaces, traces
 from agent.store.skills import catalogue, publishing, undoing
 from agent.store.skills.catalogue import Skill
 from agent.store.stores import Stores
@@ -20,6 +20,7 @@ from bot.chat.markdown import code, plain
 from bot.commands.arguments import unquoted
 from bot.commands.call import CommandCall
 from bot.store import turns
+from bot.store.spaces import number_of
 from bot.store.threads import Thread
 
 _CHANGE = re.compile(r"(publish|withdraw)\s+(\S+)", re.IGNORECASE)
@@ -32,7 +33,11 @@ Skills = dict[Skill, list[Version]]
 
 def _line(call: CommandCall, skill: Skill, version: Version, verb: str, remark: str, *, is_short: bool) -> str:
     about = "" if is_short or skill.problem else f": {code(shortened(skill.description, _DESCRIPTION_CHARS))}"
-    parts = [f"- {code(skill.name)}{about}", f"{verb} by {plain(version.author)}, {call.when(version.saved_at)}", remark]
+    parts = [
+        f"- {code(skill.name)}{about}",
+        f"{verb} by {plain(version.author)}, {call.when(version.saved_at)}",
+        remark,
+    ]
     return " · ".join(filter(None, parts))
 
 
@@ -138,7 +143,9 @@ async def skills(call: CommandCall) -> Answer:
         return await _publish(call, team, name)
     if not await publishing.withdraw(call.stores, team, name):
         raise Refused(f"The team has no skill {code(name)}. {call.spelled('skills')} lists them.")
-    call.scrubber.wake()
+    async with call.database.transaction(team) as tx:
+        await traces.note(tx, await number_of(tx, team))
+    await call.scrubber.scrub(0)
     return Answer(f"Withdrew {code(name)} from the team, with its old versions. Its channel keeps its own.")
 
 

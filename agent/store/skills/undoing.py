@@ -26,8 +26,11 @@ def _hashes(history: Iterable[Version]) -> dict[str, str | None]:
 
 
 async def undo(stores: Stores, one: Version, author: Author) -> list[Version]:
-    """`one` is any version that the turn made. Returns the new ones, or raises Refused."""
-    of_the_turn = await select(stores.database, "thread = ? AND turn = ? ORDER BY id", one.space, one.turn or 0)
+    """`one` is any version that the turn made. Returns the new ones, or raises Refused.
+
+    Once its thread is erased, a version no longer says which turn made it.
+    """
+    of_the_turn = await select(stores.database, "thread = ? AND turn = ? ORDER BY id", one.space, one.turn or -1)
     made = [version for version in of_the_turn if is_of_a_skill(version.space, version.path)]
     if not (spaces.is_a_channels(one.space) and made):
         raise Refused("There is nothing to undo: that reply's changes to skills are no longer known.")

@@ -65,9 +65,7 @@ class SlackDirectory:
         return await self.is_in(message.speaker_id, channel)
 
     async def team_of(self, channel: str) -> str:
-        if channel.startswith("D") and not (await self._ours.get(THE_CHANNELS)).get(channel, {}).get("is_mpim"):
-            return ""
-        return self._workspace.team
+        return "" if channel.startswith("D") else self._workspace.team
 
     async def teams_of(self, person: str) -> list[str]:
         return [self._workspace.team] if await self._roster.are_full_members([person]) else []
