@@ -1,5 +1,6 @@
 """Which skills a space holds. It takes a few queries, however many there are: each SKILL.md is parsed once."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -73,7 +74,7 @@ async def front_of(reader: FileReader, main: Version) -> Front:
     if (front := _known.get(main.hash)) is None:
         start, _ = await reader.part(main, 0, FRONT_CHARS)
         try:
-            front = skill_format.read(start)
+            front = await asyncio.to_thread(skill_format.read, start)  # deeply nested YAML takes a second
         except Refused as refusal:
             front = str(refusal)
         if len(_known) >= _MOST_KNOWN:

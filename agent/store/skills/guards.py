@@ -3,6 +3,7 @@
 These guards stand in the file store, which every tool saves through.
 """
 
+import asyncio
 from collections.abc import Sequence
 
 from agent.errors import Refused
@@ -61,7 +62,7 @@ async def _require_the_format(reader: FileReader, change: Change) -> None:
     elif change.source:
         skill_format.require_its_folder(await front_of(reader, change.source), path)
     elif change.content:
-        skill_format.require_its_folder(_front_in(change.content), path)
+        skill_format.require_its_folder(await asyncio.to_thread(_front_in, change.content), path)
 
 
 def _a_persons(reader: FileReader) -> Guard:
