@@ -66,20 +66,20 @@ async def test_a_bad_skill_is_refused_with_the_format(world):
 
 
 async def test_neither_a_subagent_nor_a_routine_changes_a_skill(clock, world):
-    await does(world, world.alice, skill(), write("mine.md", text_of("other")), routine())
+    await does(world, world.alice, skill(), routine())
     ways = [
         skill("new"),
         edit(),
         call("delete_file", file_path=MAIN),
         call("move_file", source=MAIN, destination="out.md"),
-        call("move_file", source=f"{TOP}/report", destination="out"),
+        call("move_file", source=f"{TOP}/report", destination="channel/out"),
         copy(f"{TOP}/report", f"{TOP}/twin"),
         copy(MAIN, f"{TOP}/report/copy.md"),
     ]
     step = Say(calls=[made for way in ways for made in way.calls])
-    await does(world, world.alice, call("task", description="try"), step, "No.")
+    await does(world, world.alice, call("task", description="try"), read(MAIN), step, "No.")
     results = world.model.requests[-2].results
-    await runs(world, clock, step, "No.")
+    await runs(world, clock, read(MAIN), step, "No.")
     results += world.model.last.results
     assert ["only a person's own request" in result for result in results] == [True] * 2 * len(ways)
     assert world.sql("SELECT COUNT(*) FROM versions WHERE thread LIKE 'shared:%'") == [(1,)]
@@ -134,7 +134,7 @@ async def test_the_team_has_the_published_version_until_it_is_published_again(wo
     thread = await published(world, write(f"{TOP}/report/old.py", "1"))
     assert "2 files: `SKILL.md`, `old.py`" in thread.replies[-1]
     assert "already published" in await world.alice.asks("!skills publish report", thread)
-    await does(world, world.bob, edit(), call("delete_file", file_path=f"{TOP}/report/old.py"))
+    await does(world, world.bob, edit(), read(old := f"{TOP}/report/old.py"), call("delete_file", file_path=old))
     assert "changed since it was published" in await world.bob.asks("!skills", thread)
     page, refusal = await told(world, world.bob, "C2", read(TEAMS), write(TEAMS, text_of()))
     assert "zebras" in page
