@@ -5,6 +5,13 @@ import re
 import discord as dpy
 import pytest
 
+from agent.errors import Refused
+from agent.store import uploads
+from agent.store.content import Content
+from agent.store.versions import REBUILD, Author
+from bot.adapters.terminal.directory import TerminalDirectory
+from bot.scope.spaces import seen_from
+from bot.store.threads import Thread
 from tests.agent.tools.test_mcp import configure, press
 from tests.bot.scope.test_discord_scope import asks
 from tests.bot.turns.test_routines import routine
@@ -223,3 +230,10 @@ async def test_on_discord_a_skill_is_published_to_its_server_alone(discord):
 
 def admins(discord):
     return discord.guild.create_role("Admins", permissions=dpy.Permissions(manage_guild=True))
+
+
+@pytest.mark.parametrize("cause", [f"{REBUILD}1:2#0", uploads.cause_of("1", "x") + ":returned"])
+async def test_neither_a_rebuild_nor_a_returned_attachment_changes_a_skill(stores, cause):
+    seen = await seen_from(stores, TerminalDirectory(), Thread("a", "terminal", "a", "", "", 0, 0))
+    with pytest.raises(Refused, match="only a person's own request"):
+        await seen.files.save("a", MAIN, Content(text_of().encode()), Author("Al"), cause=cause, action="saved")
