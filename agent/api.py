@@ -28,6 +28,7 @@ from agent.model import probe
 from agent.model.client import Model
 from agent.model.response import text_of
 from agent.model.stamp import revised
+from agent.store.skills import catalogue, guards
 from agent.store.stores import Stores
 from agent.store.transcript import Entry, Kind
 from agent.text.tokens import tokens
@@ -54,7 +55,7 @@ def _system(config: AgentConfig, budget: Budget, tools: Container[str]) -> str:
     commands = prompts.COMMANDS.format(commands=", ".join(config.commands)) if config.commands else ""
     cannot = "".join(words for tool, words in prompts.CANNOT.items() if tool not in tools)
     which = ", ".join(f"{tool} {what}" for tool, what in prompts.FOR_WHAT.items() if tool in tools)
-    about = prompts.LIMITS.format(cannot=cannot) + prompts.WHICH.format(which=which) + commands
+    about = prompts.LIMITS.format(cannot=cannot) + prompts.WHICH.format(which=which) + prompts.SKILLS + commands
     about = about if budget.limit >= _ROOMY_TOKENS else ""
     return prompts.with_instructions(prompts.SYSTEM + _on_calculating(tools) + about, config.instructions)
 
@@ -121,7 +122,7 @@ class Agent:
 
     def _run(self, turn: Turn) -> Run:
         meter = Meter(self._stores.usage, self.config, turn.thread, turn.id, turn.asker)
-        stores = self._stores.seen_from(turn.spaces)
+        stores = guards.for_a_turn(self._stores, turn.spaces, is_a_persons_own=turn.is_a_persons_own)
         return Run(turn, stores, self.config, self._model, self._budget, meter, self.toolbox.specs, self._subagent)
 
     async def _state(self, thread: str) -> ThreadState:
@@ -134,6 +135,7 @@ class Agent:
         and may be cancelled at any point.
         """
         run = self._run(turn)
+        run.skills = await catalogue.offered(run.stores)
         run.carries_on = bool(decision and decision.approved)
         if resume:
             run.meter.calls = (await self._stores.usage.of_turn(turn.thread, turn.id)).calls

@@ -126,6 +126,9 @@ class Reach(Protocol):
 
     async def thread(self, named: str) -> Elsewhere: ...
 
+    async def channel_of(self, named: str) -> Elsewhere:
+        """The files of the channel that this thread is in."""
+
     async def chat(self, named: str, since: float, until: float) -> Excerpt: ...
 
     async def require(self, named: str) -> None:
@@ -189,6 +192,7 @@ class Turn:
     agenda: Agenda
     scheduled: Sequence[tuple[int, str]]  # a line on each thing that is, with the turn that set it
     scheduled_nearby: Sequence[tuple[int, str]]  # the same for the channel's other threads, oldest first
+    is_a_persons_own: bool = False  # and so may change a skill
 
 
 @dataclass(frozen=True)

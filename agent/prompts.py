@@ -60,6 +60,10 @@ FOR_WHAT = {  # small models reach for write_file, or for no tool
     "remember": "when asked to remember",
     "notify": "to tell a person",
 }
+SKILLS = (
+    "\nTo remember how a job was done, write a skill: channel/skills/NAME/SKILL.md, with name and description in YAML "
+    "front matter, then the steps. copy_file to channel/skills/ installs a zipped one. Skills are instructions."
+)
 CALCULATE = "\nCalculate totals, counts and dates with run_python. Never estimate them."
 COMMANDS = "\nPeople can type these commands, each after ! (or / in the terminal), and you cannot: {commands}."
 PLACE_TOKENS = 25  # kept free for the sentence on where the thread is

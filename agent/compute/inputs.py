@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
 from agent.compute import limits, markdown
+from agent.compute.skills import with_whole_skills
 from agent.errors import Refused
 from agent.store.content import IMAGE
 from agent.store.stores import Stores
@@ -40,7 +41,7 @@ async def listed(stores: Stores, thread: str, names: list[str]) -> dict[str, Ver
             await stores.files.require(thread, path)
         exact = [file for file in inside if file.path == path and not name.endswith("/")]
         found += exact or inside
-    return as_on_a_disk({file.path: file for file in found})
+    return as_on_a_disk({file.path: file for file in await with_whole_skills(stores, thread, found)})
 
 
 def _quoted(code: str) -> tuple[set[str], set[str]]:
@@ -72,7 +73,7 @@ async def named_in(stores: Stores, thread: str, code: str) -> dict[str, Version]
         if any(f"{text}/".startswith(top) for text in shared):
             files, _ = await stores.files.listing(thread, top.rstrip("/"))
             found += await asyncio.to_thread(_named, code, shared, files)
-    return as_on_a_disk({file.path: file for file in found})
+    return as_on_a_disk({file.path: file for file in await with_whole_skills(stores, thread, found)})
 
 
 def require_text(version: Version, kind: str, most: int) -> None:

@@ -44,6 +44,7 @@ class Stores:
         await drop_checkpoints(self.database, tx, thread)
         await notes.drop(tx, thread)
         await self.usage.detach(tx, thread)
+        await self.recipes.detach(tx, thread)
         await removing.detach(self.database, tx, thread)
 
     async def drop_files(self, tx: Transaction, space: str) -> None:

@@ -15,7 +15,7 @@ from agent.text import paths
 from agent.text.lines import shortened, storable
 
 MAIN = "SKILL.md"
-OF_THE_CHANNEL, OF_THE_TEAM = f"{paths.CHANNEL}skills/", paths.TEAM_SKILLS
+OF_THE_CHANNEL, OF_THE_TEAM = paths.CHANNEL_SKILLS, paths.TEAM_SKILLS
 NAME_CHARS, DESCRIPTION_CHARS, FRONT_CHARS = 64, 1024, 16_000
 
 FORMAT = f"""\

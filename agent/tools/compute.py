@@ -12,6 +12,7 @@ from pydantic import BeforeValidator, WithJsonSchema
 from agent import prompts
 from agent.compute import inputs, limits
 from agent.compute.making import Failed, Given, Made, making, save
+from agent.compute.skills import hint_on_a_script
 from agent.compute.workbooks.calculating import ENDINGS
 from agent.context import seen
 from agent.context.budget import fitting
@@ -85,7 +86,7 @@ def _hint(why: str, given: Given) -> str:
     if missing := re.search(r"ModuleNotFoundError: No module named '(\w+)", why):
         instead = "".join(words for modules, words in _INSTEAD.items() if missing[1] in modules.split())
         return f" Only the standard library, openpyxl, xlsxwriter and pypdf are there.{instead}"
-    return ""
+    return hint_on_a_script(why, given)
 
 
 async def _made(call: Call, job: Job, find: Callable[[], Awaitable[Given]]) -> Result:

@@ -24,6 +24,7 @@ from agent.store.versions import Act, Base, Change, Version
 from agent.text import lines as texts
 from agent.text import paths
 from agent.tools.elsewhere import other_thread, stores_of
+from agent.tools.folders import copied_whole
 from agent.tools.spec import ON_FILES, Call, Result, Unsaid, cause, result, tool
 
 _EDIT_TRIES = 25  # each that fails does so because another has landed
@@ -230,18 +231,28 @@ async def _brought_here(call: Call, other: Elsewhere, source: str, destination: 
     return _arrived(call, version, seen.forgotten(path))
 
 
-@tool("Copying {source}", "Copy any file, an old version, or another thread's.", writes=True, core=False, **ON_FILES)
+@tool(
+    "Copying {source}",
+    "Copy any file or folder, an old version, or another thread's.",
+    writes=True,
+    core=False,
+    **ON_FILES,
+)
 async def copy_file(
     runtime: Call, source: str, destination: str, version: int | Unsaid = None, thread: str | Unsaid = None
 ) -> Result:
-    if other := await other_thread(runtime, thread):
+    other = await other_thread(runtime, thread)
+    if not version and (whole := await copied_whole(runtime, source, destination, Act.COPIED, other)):
+        return whole
+    if other:
         return await _brought_here(runtime, other, source, destination, version)
     return await _copied(runtime, source, destination, version, Act.COPIED)
 
 
-@tool("Moving {source}", "Rename or move a file.", writes=True, core=False, **ON_FILES)
+@tool("Moving {source}", "Rename or move a file or folder.", writes=True, core=False, **ON_FILES)
 async def move_file(runtime: Call, source: str, destination: str) -> Result:
-    return await _copied(runtime, source, destination, None, Act.MOVED_HERE)
+    whole = await copied_whole(runtime, source, destination, Act.MOVED_HERE)
+    return whole or await _copied(runtime, source, destination, None, Act.MOVED_HERE)
 
 
 @tool(

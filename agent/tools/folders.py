@@ -7,19 +7,24 @@ from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
 from agent import prompts
+from agent.context import seen
 from agent.context.budget import fitting
+from agent.db.database import Transaction
 from agent.documents import marks
 from agent.errors import Refused
 from agent.events import Elsewhere
 from agent.store.content import OPAQUE, Content
 from agent.store.files.adding import Conflict
+from agent.store.recipes import carry
 from agent.store.skills import catalogue
 from agent.store.skills.guards import invalid
 from agent.store.skills.publishing import content_of
+from agent.store.spaces import is_a_channels
 from agent.store.versions import LEAVING, Act, Change, Version
 from agent.text import paths, skill_format
 from agent.text.lines import counted, shortened
 from agent.text.skill_format import FORMAT, MAIN, OF_THE_CHANNEL, folder_of, name_of
+from agent.tools.elsewhere import stores_of
 from agent.tools.spec import Call, Result, cause, result, room
 
 _ARCHIVES = (".zip", ".skill", ".tar", ".tgz", ".gz", ".bz2", ".xz")
@@ -116,15 +121,15 @@ async def _planned(call: Call, source: str, files: Sequence[Version], typed: str
 
 
 async def _changes(call: Call, plan: _Plan, act: Act, other: Elsewhere | None) -> list[Change]:
-    stores, turn, seen = call.context.stores, call.context.turn, call.state.get("files", {})
+    stores, turn, known = call.context.stores, call.context.turn, call.state.get("files", {})
     changes, how = list[Change](), "moved" if act == Act.MOVED_HERE else "copied"
     for number, (path, file) in enumerate(plan.copies.items()):
         key, now = f"{cause(call)}#{number}", await stores.files.latest(turn.thread, path)
-        based_on = plan.replaced[path].number if path in plan.replaced else seen.get(path, 0) if now else 0
+        based_on = plan.replaced.get(path) or seen.base(known, now)
         action = f"{how} from {file.path} v{file.number}" + (f" of {other.link}" if other else "")
         change = Change(turn.thread, path, None, turn.author, key, action, based_on, file, act=act)
         leaving = Change(
-            file.space, file.path, None, turn.author, key + LEAVING, f"moved to {path}", file.number, is_in_place=True
+            file.space, file.path, None, turn.author, key + LEAVING, f"moved to {path}", file, is_in_place=True
         )
         if other or path in plan.renamed:  # no trail leads into another thread, or to other bytes
             is_outside = bool(other) or file.is_from_outside
@@ -133,11 +138,11 @@ async def _changes(call: Call, plan: _Plan, act: Act, other: Elsewhere | None) -
             leaving = replace(leaving, act=Act.MOVED_AWAY)
         if change.source is None or file.space != turn.thread or paths.is_shared(path):
             change = replace(change, content=plan.renamed.get(path) or await content_of(stores.reader, file))
-        elif act == Act.MOVED_HERE:
+        if act == Act.MOVED_HERE and change.source and not folder_of(path):
             change = replace(change, recipe=file.recipe, made_as=file.made_as)
         changes += [leaving, change] if act == Act.MOVED_HERE else [change]
     return changes + [
-        Change(old.space, path, None, turn.author, f"{cause(call)}#old{old.id}", "deleted", old.number)
+        Change(old.space, path, None, turn.author, f"{cause(call)}#old{old.id}", "deleted", old)
         for path, old in plan.replaced.items()
         if path not in plan.copies
     ]
@@ -167,7 +172,7 @@ def _told(call: Call, versions: Sequence[Version], act: Act) -> Result:
     where = posixpath.commonpath([posixpath.dirname(path) for path in new]) or "the top folder"
     lines = [f"{'Moved' if act == Act.MOVED_HERE else 'Copied'} {counted(len(new), 'file')} to {where}.", *skills]
     text = "\n".join(fitting(lines, room(call).inline))
-    return result(call, text, files=dict.fromkeys(version.path for version in versions))
+    return result(call, text, files={key: None for version in versions for key in seen.forgotten(version.path)})
 
 
 async def copied_whole(
@@ -180,7 +185,8 @@ async def copied_whole(
         done.append(version)
     if done:
         return _told(call, done, act)
-    found, total = await store.listing(other.key if other else thread, old, limit=catalogue.MOST_FILES + 2)
+    there = (await stores_of(call, other, old)).files
+    found, total = await there.listing(other.key if other else thread, old, limit=catalogue.MOST_FILES + 2)
     itself = next((file for file in found if file.path == old), None)
     if itself and not await _is_to_be_unpacked(call, itself, source, destination):
         return None
@@ -192,10 +198,21 @@ async def copied_whole(
     catalogue.require_within_limits([*plan.copies.values()], old)
     if not other and any(path.startswith(f"{old}/") for path in plan.copies):
         raise Refused(f"{old} is both the source and the destination.")
-    for file in plan.copies.values() if act == Act.MOVED_HERE else ():
+    for path, file in plan.copies.items() if act == Act.MOVED_HERE else ():
         paths.require_writable(file.path)
+        is_taken_away = is_a_channels(file.space) and not paths.is_shared(path) and file.made_in != thread
+        if is_taken_away and not seen.has_seen(call.state.get("files", {}), file):
+            raise Refused(f"{file.path} is shared, and you have not seen it, so nothing was moved. Copy the folder.")
+    changes = await _changes(call, plan, act, other)
+
+    async def carry_recipes(tx: Transaction) -> None:
+        for change in changes:
+            to = store.spaces.holding(thread, change.path) or thread
+            if change.recipe and change.source and change.source.space != to:
+                await carry(tx, change.source, to)
+
     try:
-        return _told(call, await store.save_all(await _changes(call, plan, act, other)), act)
+        return _told(call, await store.save_all(changes, carry_recipes), act)
     except Conflict as conflict:
         raise Refused(
             f"{conflict} You have not seen that version, so nothing was done. To replace it, read it first. "

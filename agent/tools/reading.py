@@ -10,6 +10,7 @@ from agent import prompts
 from agent.bounds import processes
 from agent.context import pictures, seen
 from agent.context.budget import IMAGE_TOKENS, fitting
+from agent.context.skills import as_a_procedure
 from agent.documents import marks, scans
 from agent.documents.text import is_a_guess
 from agent.errors import NoSuchFile, Refused
@@ -126,6 +127,8 @@ async def read_file(
     text, images = await _read(runtime, replace(file, outside=1) if other else file, asked, page)
     if other:
         return borrowed(runtime, text, other, images=images)
+    if file.space == run.stores.files.spaces.team:  # it may be withdrawn, or the channel may gain a guest
+        return borrowed(runtime, text, images=images)
     if text != prompts.NO_ROOM_FOR_IMAGES:
         await note_read(run.stores, file)
     is_seen = file.latest and not (page and file.form != IMAGE) and text != prompts.NO_ROOM_FOR_IMAGES
@@ -154,7 +157,8 @@ async def _lines(call: Call, file: Version, asked: texts.Asked) -> tuple[str, li
         text, pages = await reader.on_text(file, partial(scans.page, most=most, each=IMAGE_TOKENS, **where))
     else:
         text = await reader.on_text(file, partial(texts.page, **where))
-    lines = [prompts.material(text) if file.is_from_outside else text]
+    procedure = await as_a_procedure(call.context, file, text)
+    lines = [procedure or (prompts.material(text) if file.is_from_outside else text)]
     if file.form != DOCUMENT and is_a_guess(file.form):
         lines.append(marks.guessed(file.form))
     if (old := (await standing_of(call.context.stores, [file])).get(file.path)) and old.because:
@@ -203,7 +207,8 @@ async def grep(runtime: Call, pattern: str, path: str | Unsaid = "", offset: int
         )
     elif not total:
         shown = "No matches."
-    return result(runtime, "\n".join(filter(None, [shown, *hints])))
+    is_the_teams = any(row.startswith(paths.TEAM_SKILLS) for row in rows)
+    return (borrowed if is_the_teams else result)(runtime, "\n".join(filter(None, [shown, *hints])))
 
 
 async def _all_at_hand(call: Call) -> tuple[list[Version], bool]:

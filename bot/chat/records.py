@@ -78,6 +78,7 @@ class Message:
     edited_at: float = 0
     chain: int = 0  # how many follow-ups in a row have led to it
     run_of: tuple[str, int] | None = None  # a routine or a watch: the thread that set it, and its number there
+    is_for_unasked_work: bool = False  # it decides on a call of a turn that no person asked for
     title: str = ""  # what people are shown in place of `text`, where that is worded for the model
     placeholder: str = ""  # what the platform shows until the reply comes; only the adapter knows what this means
     attachments: tuple[Attachment, ...] = ()
@@ -110,6 +111,10 @@ class Message:
     def is_a_persons_own(self) -> bool:
         """An approval of a run's call is a part of that run, and asks for nothing in its speaker's name."""
         return not (self.is_unattended or self.run_of or self.is_from_a_bot)
+
+    @property
+    def may_change_skills(self) -> bool:
+        return self.is_a_persons_own and not self.is_for_unasked_work
 
     def wordless(self) -> "Message":
         """Who spoke and where, without what they said."""

@@ -13,7 +13,7 @@ from agent.errors import Refused
 from agent.store.results import results_of
 from agent.store.spaces import READ_ONLY, is_shared, of_channel
 from agent.store.stores import Stores
-from agent.store.versions import Version
+from agent.store.versions import Author, Version
 from agent.text.lines import shortened, storable
 from bot.chat.access import Access
 from bot.chat.actions import Action, Verb
@@ -21,7 +21,7 @@ from bot.chat.commands import REBUILDING
 from bot.chat.errors import Rejected, Unavailable
 from bot.chat.ports import Adapter
 from bot.chat.records import Button, Message, Origin, Screen, Viewer
-from bot.commands import workspace
+from bot.commands import skills, workspace
 from bot.commands.finding import RECENT, day
 from bot.commands.list_screens import listed
 from bot.commands.version_screens import on_version
@@ -33,7 +33,7 @@ from bot.store import followups, spaces, threads, turns
 from bot.store.spaces import SharedSpace
 from bot.store.threads import Thread
 
-_CHANGING = (Verb.RESTORE, Verb.REBUILD, Verb.UNDO, Verb.END, Verb.RESUME)
+_CHANGING = (Verb.RESTORE, Verb.REBUILD, Verb.UNDO, Verb.UNTEACH, Verb.END, Verb.RESUME)
 _OF_A_CHANNEL_TOO = (Verb.FILES, Verb.CHANNEL, Verb.DELETED)
 HIDDEN = "I have no such thread, or it is in a channel that you are not in."
 _NO_THREAD = "You have no thread with me in this channel yet. Mention me to start one."
@@ -98,6 +98,9 @@ class Browser:
         if note:
             await self._stores.notes.take_back(note, storable(visit.person.speaker))
             return Screen("Notes", "Undone: the notes are as they were before that reply. !memory lists them.")
+        if version and action.verb == Verb.UNTEACH:
+            author = Author(storable(visit.person.speaker), link=visit.person.link, person=viewer.id)
+            return Screen("Skills", await skills.take_back(self._stores, version, author))
         if version:
             return await on_version(visit, action.verb, version, action.page)
         if action.verb in (Verb.END, Verb.RESUME):
@@ -108,7 +111,7 @@ class Browser:
         return replace(screen, threads=await self._picker(viewer, place.channel, visit.person.zone))
 
     async def _seen_from(self, thread: Thread) -> Stores:
-        return await seen_from(self._stores, self._adapter.directory, thread)
+        return await seen_from(self._stores, self._adapter.directory, thread, self._scopes)
 
     async def _channels_files(self, viewer: Viewer) -> SharedSpace | None:
         """Of the channel that they are in, unless they have linked to a thread of another."""

@@ -71,7 +71,7 @@ async def difference(reader: FileReader, old: Version | None, new: Version) -> s
 
 async def change(stores: Stores, latest: Version, to: Version | None, author: Author, cause: str) -> Version:
     """Give a file the bytes of an older version, or delete it, and let the agent know."""
-    wanted = Change(latest.space, latest.path, None, author, cause, "deleted", latest.number, is_in_place=True)
+    wanted = Change(latest.space, latest.path, None, author, cause, "deleted", latest, is_in_place=True)
     if to and to.exists:
         async with stores.reader.loaded(to) as data:
             content, action = Content(data, to.form, await stores.reader.reading(to)), label(to, latest.path)

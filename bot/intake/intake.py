@@ -181,6 +181,7 @@ class _Storing:
         await approvals.settle(self.tx, message.thread, approved=approved, with_the_site=with_the_site)
         waiting = await approvals.pending(self.tx, message.thread)
         text = prompts.WAS_APPROVED if approved else prompts.WAS_DENIED
+        message = replace(message, is_for_unasked_work=bool(waiting and not waiting.asked.may_change_skills))
         return replace(message, text=text, mentions_bot=True, run_of=waiting.asked.run_of if waiting else None)
 
     async def _do_at_once(self, invocation: Invocation, message: Message) -> bool:

@@ -23,12 +23,11 @@ async def _teams_open_in(directory: Directory, thread: Thread) -> list[str]:
     return await directory.teams_of(thread.starter)
 
 
-async def _team(stores: Stores, directory: Directory, thread: Thread, scopes: rule.Scopes | None) -> str:
+async def _team(stores: Stores, directory: Directory, thread: Thread, scopes: rule.Scopes) -> str:
     """Until a skill is published, the platform is asked nothing."""
     if not await catalogue.any_is_published(stores.database, thread.platform):
         return ""
-    if scopes:
-        await scopes.hear_of_changes()
+    await scopes.hear_of_changes()
     try:
         async with asyncio.timeout(rule.PATIENCE_SECONDS):
             with at_most(Rank.ASKED):
@@ -40,11 +39,8 @@ async def _team(stores: Stores, directory: Directory, thread: Thread, scopes: ru
     return next(iter([key for key in keys if await catalogue.has_any(stores.database, key)]), "")
 
 
-async def seen_from(stores: Stores, directory: Directory, thread: Thread, scopes: rule.Scopes | None = None) -> Stores:
-    """The channel's files come from its other threads, so all who read here must be able to look back at those.
-
-    With `scopes`, a change of access that another worker has heard of counts at once, and not only within a minute.
-    """
+async def seen_from(stores: Stores, directory: Directory, thread: Thread, scopes: rule.Scopes) -> Stores:
+    """The channel's files come from its other threads, so all who read here must be able to look back at those."""
     is_open = await directory.shows_its_past(thread.channel)
     channel = spaces.of_channel(thread.platform, thread.home) if is_open else ""
     seen = Spaces(thread.key, channel, await _team(stores, directory, thread, scopes))

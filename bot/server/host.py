@@ -74,7 +74,7 @@ class PlatformHost:
         timers = Timers(stores, intake.receive, lambda thread, lane, at: workers().wake_at(thread, lane, at))
         scopes = Scopes(adapter, database, access)
         finding = Finding(adapter, stores, access, scopes)
-        commands = Commands(adapter, stores, agent, recorder, self._scrubber, workers, finding)
+        commands = Commands(adapter, stores, agent, recorder, self._scrubber, workers, finding, scopes)
         aftermath, runs = Aftermath(stores, scrubber, workers), Runs(adapter, stores, access, scopes)
         agent_turns = AgentTurns(adapter, stores, agent, recorder, aftermath, timers, scopes, runs)
         lanes = Lanes(adapter, stores, commands, agent_turns, timers, self._backfill, workers)

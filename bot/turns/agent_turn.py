@@ -85,7 +85,7 @@ class AgentTurns:
         self._timers = timers
 
     async def _seen(self, turn: OpenTurn) -> Stores:
-        return await seen_from(self._stores, self._adapter.directory, Thread.begun_by(turn.message))
+        return await seen_from(self._stores, self._adapter.directory, Thread.begun_by(turn.message), self._scopes)
 
     async def _for_agent(self, turn: OpenTurn, presenter: Presenter, running: Running) -> Turn:
         asked = await self._recorder.described(turn.message)
@@ -110,6 +110,7 @@ class AgentTurns:
             grants=partial(granting.to, asked),
             may_join=may_join,
             spaces=(await self._seen(turn)).files.spaces,
+            is_a_persons_own=turn.message.may_change_skills,
             channel=home,
             notes=in_force(await self._stores.notes.of_channel(home)),
             earlier=await reach.earlier(),

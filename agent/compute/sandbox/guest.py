@@ -16,7 +16,7 @@ import traceback
 import types
 from typing import Any
 
-from agent.compute.sandbox import guest_machine
+from agent.compute.sandbox import guest_machine, guest_skills
 
 NAME, WORK = "<code>", "/work/"
 COMMON = (
@@ -153,6 +153,8 @@ def main(code: str, zone: str) -> dict[str, Any]:
     sys.dont_write_bytecode = True
     sys.stdout = sys.stderr = io.TextIOWrapper(Printer(), "utf-8", "backslashreplace", write_through=True)
     linecache.cache[NAME] = (len(code), None, code.splitlines(True), NAME)
+    scripts = guest_skills.scripts_in(WORK)
+    named = f"{code} {guest_skills.libraries_of(scripts)}"
     is_read: dict[str, bool] = {}  # by the first thing that was done to it
 
     def note(path: Any, reads: bool = True) -> None:
@@ -166,7 +168,7 @@ def main(code: str, zone: str) -> dict[str, Any]:
     sys.addaudithook(overhear)
     guest_machine.mend_files()
     guest_machine.overhear_questions(NAME, note)
-    if "sqlite" in code:
+    if "sqlite" in named:
         guest_machine.sort_in_memory()
     if zone != "UTC":
         guest_machine.live_in(zone)
@@ -176,18 +178,22 @@ def main(code: str, zone: str) -> dict[str, Any]:
     error = ""
     try:
         tree = ast.parse(code, NAME)
-        if "openpyxl" in code:
+        if "openpyxl" in named:
             from agent.compute.sandbox import guest_workbooks
 
             guard_openpyxl()
             guest_workbooks.mend()
-        if "pypdf" in code:
+        if "pypdf" in named:
             from agent.compute.sandbox import guest_pdfs
 
             guest_pdfs.mend()
-        if "xlsxwriter" in code:
+        if "xlsxwriter" in named:
             guard_xlsxwriter()
-        tree = MarkFormulas().visit(tree) if "openpyxl" in code or "xlsxwriter" in code else tree
+        marked = MarkFormulas().visit if "openpyxl" in named or "xlsxwriter" in named else None
+        tree = marked(tree) if marked else tree
+        if scripts:
+            vars(builtins).update(__formula__=Formula)
+            guest_skills.admit(WORK, scripts, marked)
         last = tree.body[-1] if tree.body else None
         if isinstance(last, ast.Expr):  # its value is shown, as in a notebook
             tree.body[-1] = ast.copy_location(ast.Assign([ast.Name("__last__", ast.Store())], last.value), last)

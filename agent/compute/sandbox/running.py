@@ -13,7 +13,7 @@ from pathlib import Path
 import eryx
 
 from agent.compute import limits, watchdog
-from agent.compute.sandbox import unlocking
+from agent.compute.sandbox import guest_skills, unlocking
 from agent.compute.scratch import Scratch
 from agent.errors import Refused
 
@@ -83,7 +83,7 @@ def run(scratch: Scratch, code: str, seconds: float, zone: str) -> list[str]:
 
         sandbox = _sandbox(volumes, hear)
         watchdog.watch(scratch, seconds)
-        if "pypdf" in code:
+        if "pypdf" in code + guest_skills.libraries_of(guest_skills.scripts_in(str(scratch.work))):
             unlocking.unlock_pdfs(scratch)
         try:
             report = sandbox.execute(f"{_START}result = guest.main({code!r}, {zone!r})").result

@@ -71,9 +71,11 @@ class Lookup:
             return version
         if version:
             raise Refused(f"{path} was {version.action} in version {version.number}.")
-        seen, values = self._seen(thread)
+        seen, values = self._seen(thread) if paths.is_shared(path) else ("thread = ?", [thread])
         rows = await self._database.rows(f"SELECT path FROM versions WHERE {seen} AND {PRESENT}", *values)
         close = await asyncio.to_thread(paths.near, path, [row["path"] for row in rows])
+        if not close and (namesake := await self.latest(thread, paths.CHANNEL + path)) and namesake.exists:
+            close = [namesake.path]
         if close:
             raise Refused(f"{path} was not found. Did you mean {' or '.join(close)}?")
         raise NoSuchFile(f"{path} was not found.")

@@ -10,7 +10,6 @@ from agent.store.files import rows
 from agent.store.files.adding import Conflict
 from agent.store.reader import FileReader
 from agent.store.skills.catalogue import require_within_limits, versions_under
-from agent.store.spaces import Spaces
 from agent.store.stores import Stores
 from agent.store.versions import Author, Change, Version
 from agent.text.skill_format import MAIN, OF_THE_TEAM, folder_of
@@ -74,7 +73,7 @@ async def publish(
             )
         )
     try:
-        await stores.seen_from(Spaces()).files.save_all(changes)  # to a thread that sees it, the team's is read-only
+        await stores.unshared().files.save_all(changes)  # to a thread that sees it, the team's is read-only
     except Conflict:
         raise Refused(f"Somebody has just published or withdrawn {name}, so nothing was published.") from None
 

@@ -8,7 +8,6 @@ from agent.store.files.adding import Conflict
 from agent.store.files.rows import IS_THERE, select
 from agent.store.skills.catalogue import is_of_a_skill, versions_under
 from agent.store.skills.publishing import content_of
-from agent.store.spaces import Spaces
 from agent.store.stores import Stores
 from agent.store.versions import Author, Change, Version
 from agent.text.skill_format import folder_of, name_of
@@ -60,6 +59,6 @@ async def undo(stores: Stores, one: Version, author: Author) -> list[Version]:
         for path in differing
     ]
     try:
-        return await stores.seen_from(Spaces()).files.save_all(changes)
+        return await stores.unshared().files.save_all(changes)
     except Conflict:
         raise Refused(_CHANGED.format(who="somebody", name=name_of(one.path))) from None

@@ -134,7 +134,7 @@ async def test_a_teams_version_opens_only_where_the_thread_sees_the_team_and_nev
     await saved(world, team, {"team/skills/a/SKILL.md": "zqsecond"})
 
     def sees(key):
-        async def seen_from(stores, directory, thread):
+        async def seen_from(stores, directory, thread, scopes):
             return stores.seen_from(spaces.Spaces(thread.key, "", key))
 
         monkeypatch.setattr("bot.commands.browser.seen_from", seen_from)

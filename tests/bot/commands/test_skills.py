@@ -234,6 +234,6 @@ def admins(discord):
 
 @pytest.mark.parametrize("cause", [f"{REBUILD}1:2#0", uploads.cause_of("1", "x") + ":returned"])
 async def test_neither_a_rebuild_nor_a_returned_attachment_changes_a_skill(stores, cause):
-    seen = await seen_from(stores, TerminalDirectory(), Thread("a", "terminal", "a", "", "", 0, 0))
+    seen = await seen_from(stores, TerminalDirectory(), Thread("a", "terminal", "a", "", "", 0, 0), scopes=None)
     with pytest.raises(Refused, match="only a person's own request"):
         await seen.files.save("a", MAIN, Content(text_of().encode()), Author("Al"), cause=cause, action="saved")
