@@ -1,7 +1,6 @@
 """The agent's public face. Its caller sees to it that a thread runs one turn at a time."""
 
 import asyncio
-import json
 from collections.abc import AsyncIterator, Container, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -19,7 +18,7 @@ from agent.context.cleaning import cleaned
 from agent.context.deletions import without_its_request
 from agent.context.meter import Meter
 from agent.context.state import Graph, Run, ThreadState, at
-from agent.context.steps import calls_of, flat, is_aside, set_aside_id, steps_of, turn_of, update_between
+from agent.context.steps import Step, calls_of, flat, is_aside, set_aside_id, steps_of, turn_of, update_between
 from agent.errors import ModelFailed, Overflow, Refused
 from agent.events import Decision, Noticed, Outcome, Plan, PlanChanged, Proposal, Question, TextChanged, Turn
 from agent.graph import build_graph
@@ -31,6 +30,7 @@ from agent.model.stamp import revised
 from agent.store.stores import Stores
 from agent.store.transcript import Entry, Kind
 from agent.text.tokens import tokens
+from agent.tools.ask import ask
 from agent.tools.mcp import open_servers
 from agent.tools.toolbox import Toolbox
 
@@ -70,6 +70,17 @@ def _plan(state: ThreadState) -> Plan:
 def _proposal(waiting: Interrupt) -> Proposal:
     asked = dict(waiting.value)
     return Proposal(waiting.id, asked.pop("tool"), asked.pop("arguments"), Question(**asked))
+
+
+def _as_asked(step: Step) -> Step:
+    """With the results that its calls would have got, had it been taken up."""
+    results = [
+        revised(result, prompts.ASKED if call["name"] == ask.name else prompts.PUT_OFF)
+        if result.text == prompts.INTERRUPTED
+        else result
+        for call, result in zip(calls_of(step), step[1:], strict=True)
+    ]
+    return [step[0], *results]
 
 
 @dataclass(frozen=True)
@@ -173,7 +184,7 @@ class Agent:
             if state.get("planned") == turn.id:
                 turn.emit(PlanChanged(_plan(state)))
             waiting = list(map(_proposal, saved.interrupts))
-            run.proposed = [(call.tool, json.loads(call.arguments)) for call in waiting]
+            run.proposed = waiting
             if decision and any(call.id in decision.ids for call in waiting):
                 update = None if begun else {**begin, "sent": state.get("shared", [])}
                 answer = {name: value for name, value in vars(decision).items() if name != "ids"}
@@ -218,7 +229,9 @@ class Agent:
             return
         unseen = await self._stores.transcript.after(thread, state.get("cursor", 0))
         steps, room = steps_of(state["messages"]), self._budget.room(state.get("scale", 1.0))
-        if saved.interrupts and not a_call_waits:  # it has lapsed
+        if any(_proposal(waiting).question.text for waiting in saved.interrupts):  # its answer needs no open call
+            steps[-1] = _as_asked(steps[-1])
+        elif saved.interrupts and not a_call_waits:  # it has lapsed
             steps[-1] = without_its_request(steps[-1])
         steps, update = await cleaned(self._stores, thread, state, steps, unseen, room, self.toolbox.specs)
         if update and not (saved.interrupts and a_call_waits):  # an update would drop the call

@@ -23,7 +23,7 @@ class TextChanged:
 class ToolChanged:
     id: str
     label: str
-    status: str  # in_progress, pending (it waits for approval), complete or error
+    status: str  # in_progress, pending (it waits for a person), complete or error
 
 
 Plan = tuple[tuple[str, str], ...]  # each todo's content and status
@@ -64,16 +64,19 @@ class Grants:
 
 @dataclass(frozen=True)
 class Question:
-    """Why a call must wait, and for whom."""
+    """Why a call must wait, and for whom. Without a `text`, it is whether the call may run."""
 
     why: str = ""
     person: str = ""  # their id, if it is not the turn's asker
     site: str = ""  # that the approval may cover, for the rest of the thread
+    text: str = ""  # what the model asks
+    choices: Sequence[str] = ()
+    name: str = ""  # the person's
 
 
 @dataclass(frozen=True)
 class Proposal:
-    """A tool call that waits for approval."""
+    """A tool call that waits for a person."""
 
     id: str
     tool: str
@@ -86,7 +89,7 @@ class Decision:
     """On the calls with these ids. Any other that waits is denied."""
 
     ids: tuple[str, ...]
-    approved: bool
+    approved: bool  # of `ask`: this turn carries on from an answer
     covers_the_site: bool = False
     has_lapsed: bool = False  # nobody could decide, since a message was waiting already
 
@@ -177,6 +180,9 @@ class Turn:
     reach: Reach
     grants: Callable[[], Awaitable[Grants]]  # as they are now
     may_join: Callable[[str], Awaitable[bool]]  # whether that person's request may be a part of it
+    question_for: Callable[[str, bool], Awaitable[Question]]  # given a name, and whether it has choices. May refuse
+    has_anothers_answer: bool  # its work was resumed by somebody other than its asker
+    answer_id: str  # of the message that resumed it, if that is not its own
     spaces: Spaces  # whose files it sees
     channel: str  # that its notes belong to
     notes: Sequence[Note]  # as they stood when it began

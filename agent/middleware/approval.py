@@ -1,4 +1,4 @@
-"""A call that waits for a person's word, and then runs at most once."""
+"""A call that waits for a person's word. One that is approved then runs at most once."""
 
 import json
 from dataclasses import asdict
@@ -27,18 +27,25 @@ async def question_on(runtime: Call, spec: Spec, call: ToolCall) -> Question | N
     """
     if spec.gate is None:
         return None
-    run, question = runtime.context, await spec.gate(runtime, call["args"])
-    was_asked = not run.stepped and (call["name"], call["args"]) in run.proposed
-    return question or (Question() if was_asked else None)
+    run = runtime.context
+    proposed = [] if run.stepped else run.proposed
+    earlier = [p.question for p in proposed if (p.tool, json.loads(p.arguments)) == (call["name"], call["args"])]
+    if earlier and earlier[0].text:  # it has been posted, whatever has become of its person since
+        return earlier[0]
+    return await spec.gate(runtime, call["args"]) or (Question() if earlier else None)
 
 
-async def require_approval(runtime: Call, spec: Spec, call: ToolCall) -> None:
+async def wait_for_a_person(runtime: Call, spec: Spec, call: ToolCall) -> None:
     if (question := await question_on(runtime, spec, call)) is None:
         return
     run, name, arguments = runtime.context, call["name"], _shown(call)
     if run.is_subagent:
         raise Refused(prompts.NOT_FOR_A_SUBAGENT.format(why=question.why))
     answer = interrupt({"tool": name, "arguments": arguments, **asdict(question)})
+    if question.text:  # its answer is a message, and may be yet to come
+        return
+    if not run.stepped and any(proposal.question.text for proposal in run.proposed):
+        raise Refused(prompts.PUT_OFF)
     if not answer["approved"]:
         raise Refused(prompts.LAPSED if answer.get("has_lapsed") else prompts.DENIED)
     # On the record before it runs. Finding it there means that a crash fell in the middle of the call.

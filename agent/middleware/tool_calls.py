@@ -18,7 +18,7 @@ from agent.context.state import Run, ThreadState, file_reducer
 from agent.documents.extract import extract
 from agent.errors import Refused, StorageError
 from agent.events import ToolChanged
-from agent.middleware.approval import question_on, require_approval
+from agent.middleware.approval import question_on, wait_for_a_person
 from agent.model.stamp import revised, stamp_of
 from agent.store.content import IMAGE
 from agent.store.transcript import Entry, Kind
@@ -86,7 +86,7 @@ class ToolCalls(AgentMiddleware[ThreadState, Run]):
         try:
             run = self._in_order if await self._is_ordered(runtime, call) else self._run
             update = await run(request, handler)
-        except GraphBubbleUp:  # it waits for approval
+        except GraphBubbleUp:  # it waits for a person
             show("pending")
             raise
         show("error" if update["messages"][0].status == "error" else "complete")
@@ -125,7 +125,7 @@ class ToolCalls(AgentMiddleware[ThreadState, Run]):
                 if cast(Call, request.runtime).context.is_subagent and not spec.for_subagents:
                     raise Refused(f"A subagent has no {spec.name}.")
                 spec.check(call["args"])
-                await require_approval(cast(Call, request.runtime), spec, call)
+                await wait_for_a_person(cast(Call, request.runtime), spec, call)
             outcome = await handler(request)
             update = dict(cast(Update, outcome.update)) if isinstance(outcome, Command) else {"messages": [outcome]}
             return {**update, "messages": [await self._kept(request, update["messages"][0])]}

@@ -41,6 +41,7 @@ class Spec:
     recorded: bool = True  # its result goes on the record, which is needless for what is stored already
     writes: bool = False  # it changes files
     bodies: tuple[str, ...] = ()  # arguments that its file then holds, so that they can leave the window
+    is_posted: bool = False  # its arguments are a part of the reply, and go when that is deleted
     fleeting: bool = False  # its result is soon out of date, so an old call leaves the window altogether
     quotes_messages: Callable[[Arguments], bool] = lambda arguments: False  # then a deletion takes its result out
     for_subagents: bool = True

@@ -7,6 +7,7 @@ from dataclasses import replace
 from agent.compute.offer import why_not
 from agent.context.budget import LEAST_WINDOW, schema_tokens
 from agent.tools import compute, files, history, reading, web
+from agent.tools.ask import ask
 from agent.tools.chat import read_chat
 from agent.tools.notes import remember
 from agent.tools.schedule import notify, schedule, unschedule, watch
@@ -38,6 +39,7 @@ OUR_TOOLS = (
     watch,
     unschedule,
     notify,
+    ask,
 )
 MOST_TOOLS = 128  # in one request to OpenAI, and to several others
 _MOST_SHARE = 0.5  # of the budget, for the instructions and all of our tools

@@ -123,6 +123,8 @@ class PartedReply(ABC):
             try:
                 return await self._edit(message_id, part)
             except Gone:
+                if part.draft.only_edits:
+                    return None
                 slot.id = None
                 await self._located(part.number)  # fails if the whole thread is gone
         earlier = slot.tried_at

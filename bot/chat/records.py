@@ -46,6 +46,7 @@ class Origin(StrEnum):
     TIMER = "timer"  # a follow-up that has come due
     ALERT = "alert"  # a watch that a post has set off
     COMMAND = "command"  # work that a person's command has left to the agent
+    ANSWER = "answer"  # work that goes on for its asker, since somebody has answered its question
 
 
 class Sender(StrEnum):
@@ -78,20 +79,24 @@ class Message:
     edited_at: float = 0
     chain: int = 0  # how many follow-ups in a row have led to it
     run_of: tuple[str, int] | None = None  # a routine or a watch: the thread that set it, and its number there
+    resumes: str = ""  # after an answer or an approval: the id of the message that began the work
+    answerers: tuple[str, ...] = ()  # the people, besides its speaker, whose answers that work has taken in
+    answer_id: str = ""  # of the message with the latest answer, if that is not this one
     title: str = ""  # what people are shown in place of `text`, where that is worded for the model
     placeholder: str = ""  # what the platform shows until the reply comes; only the adapter knows what this means
     attachments: tuple[Attachment, ...] = ()
     quotes: tuple[Quote, ...] = ()
+    choice: tuple[int, str] | None = None  # of a question, that it picks: its number, and its words
 
     @property
     def is_in_chat(self) -> bool:
         """Whether the platform has a message with this id."""
-        return self.origin not in (Origin.CLICK, Origin.TIMER, Origin.ALERT, Origin.COMMAND)
+        return self.origin not in (Origin.CLICK, Origin.TIMER, Origin.ALERT, Origin.COMMAND, Origin.ANSWER)
 
     @property
     def is_unattended(self) -> bool:
         """No person has sent it."""
-        return self.origin in (Origin.TIMER, Origin.ALERT, Origin.COMMAND)
+        return self.origin in (Origin.TIMER, Origin.ALERT, Origin.COMMAND, Origin.ANSWER)
 
     @property
     def can_wait(self) -> bool:
@@ -108,17 +113,21 @@ class Message:
 
     @property
     def is_a_persons_own(self) -> bool:
-        """An approval of a run's call is a part of that run, and asks for nothing in its speaker's name."""
-        return not (self.is_unattended or self.run_of or self.is_from_a_bot)
+        """An approval of a run's call is a part of that run, and asks for nothing in its speaker's name.
+
+        Nor does one in work that another person's answer has resumed.
+        """
+        return not (self.is_unattended or self.run_of or self.answerers or self.is_from_a_bot)
 
     def wordless(self) -> "Message":
         """Who spoke and where, without what they said."""
-        return replace(self, text="", title="", attachments=(), quotes=())
+        return replace(self, text="", title="", attachments=(), quotes=(), choice=None)
 
     def standing_in(self, origin: Origin, message_id: str, text: str) -> "Message":
         """A message that we write now, in this speaker's name."""
         chain = self.chain + 1 if origin in (Origin.TIMER, Origin.ALERT) else 0
         fresh = replace(self.wordless(), origin=origin, id=message_id, text=text, sent_at=time.time(), chain=chain)
+        fresh = replace(fresh, resumes="", answerers=(), answer_id="")
         return replace(fresh, edited_at=0, mentions_bot=True, mentions_other=False, placeholder="", run_of=None)
 
     @classmethod
@@ -157,6 +166,8 @@ class Draft:
     choices: tuple[Button, ...] = ()
     failed: bool = False
     waits: bool = False  # for a decision on a call
+    asks: bool = False  # it ends in a question
+    only_edits: bool = False  # if its message is gone, no other is posted
     in_channel: bool = False  # it shows in the channel too
 
 

@@ -4,7 +4,7 @@ from agent.errors import Refused
 from bot.chat.answer import Answer
 from bot.chat.commands import help_text, in_terminal
 from bot.commands.call import CommandCall
-from bot.store import approvals
+from bot.store import approvals, questions
 
 
 async def help(call: CommandCall) -> Answer:
@@ -37,4 +37,8 @@ async def refused_decision(call: CommandCall) -> Answer:
     """The intake hands a good decision to the agent, so only a refused one comes here."""
     said = call.message
     reason = await approvals.refusal(call.database, call.thread, said.speaker_id, sent_at=said.sent_at)
+    if await questions.unanswered(call.database, call.thread) and not await approvals.pending(
+        call.database, call.thread
+    ):
+        reason = "No call waits for approval. A question is answered with a choice, or in your own words."
     raise Refused(reason or "Nothing was waiting when you sent that.")

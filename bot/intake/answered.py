@@ -14,8 +14,9 @@ from bot.chat.history import History, OwnReply
 from bot.chat.records import Origin
 from bot.intake.receipts import answered_through, command_of
 from bot.routines import restored
-from bot.store import approvals, erasure, inbox, lost_work, turns
+from bot.store import approvals, erasure, inbox, lost_work, questions, turns
 from bot.store.inbox import AGENT
+from bot.store.questions import TYPED, Wait
 from bot.store.threads import Thread
 
 
@@ -36,9 +37,7 @@ async def _unaccounted(tx: Transaction, thread: Thread, replies: Sequence[OwnRep
     return found
 
 
-async def _may_have_run(
-    tx: Transaction, waiting: approvals.Pending, history: History, news: Sequence[OwnReply]
-) -> bool:
+async def _may_have_run(tx: Transaction, waiting: Wait, history: History, news: Sequence[OwnReply]) -> bool:
     """Even the start of a later turn's reply is enough to say so."""
     thread = waiting.asked.thread
     has_begun = any(row.lane == AGENT and row.has_posted for row in await lost_work.pending(tx, thread))
@@ -75,6 +74,10 @@ async def pass_over(stores: Stores, thread: Thread, history: History) -> bool:
         if (waiting := await approvals.pending(tx, key)) and await _may_have_run(tx, waiting, history, news):
             await approvals.drop(tx, key)
             to_the_agent.add(waiting.click_id)
+        for wait in await questions.unanswered(tx, key):  # no history shows a click
+            if not to_the_agent.isdisjoint((wait.click_id, wait.resumption_id)):
+                await questions.settle(tx, wait, TYPED)
+                await questions.blank(tx, wait)
         for row in await lost_work.pending(tx, key):
             is_named = row.message_id in (to_the_agent if row.lane == AGENT else {reply.answers for reply in news})
             if (is_named or any(_has_joined(row, reply) for reply in answers)) and not row.is_delivering:

@@ -1,4 +1,4 @@
-"""A turn waits for the transcript of its asker's clip, and for no other.
+"""A turn waits for the transcript of its asker's clip, or of the answer that resumes it, and for no other.
 
 The wait is counted from the clip's own time, and the clip stays in the inbox meanwhile. So a restart neither loses it
 nor begins the wait again.
@@ -39,6 +39,8 @@ def without_later_clips(rows: Sequence[Waiting]) -> list[Waiting]:
 
 
 def is_waited_for(row: Waiting, rows: Sequence[Waiting], turn: OpenTurn | None) -> bool:
+    if turn and row.message.id == turn.message.answer_id:
+        return True
     if turn is None or row.message.speaker_id != turn.message.speaker_id:
         return False
     return any(each.id == turn.id for each in rows)

@@ -2,13 +2,10 @@
 
 import asyncio
 import contextlib
-import math
-import re
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 
-from agent import prompts
 from agent.db.database import Transaction
 from agent.errors import StorageError
 from agent.store.stores import Stores
@@ -22,17 +19,16 @@ from bot.chat.commands import Invocation
 from bot.chat.errors import NotYet, Rejected, Unavailable
 from bot.chat.ports import Adapter
 from bot.chat.records import Message, Origin
-from bot.intake import deletions
+from bot.intake import awaited, deletions
 from bot.intake.rules import Fate, Ruling, rule
 from bot.intake.workers import GetWorkers
 from bot.routines import alerts
-from bot.store import approvals, erasure, inbox, loose_ends, threads, turns, unkept
+from bot.store import erasure, inbox, loose_ends, threads, turns, unkept
 from bot.store.inbox import AGENT, Seen
 from bot.store.threads import Thread
 
 _LATE_SECONDS = 10  # a first message that took this long may have replies that we dropped
 _A_MOMENT = 0.001
-_THE_SITE = re.compile(r"(the |this )?site(,? please)?[.!]?")
 
 
 @dataclass
@@ -76,8 +72,11 @@ class _Storing:
 
     async def _delete(self, deletion: Message) -> None:
         before = await threads.title(self.tx, deletion.thread)
-        if turn := await deletions.delete(self.tx, self.stores, deletion):
-            self.effects.stopped.add(turn)
+        for gone in (deletion, *await awaited.going_with(self.tx, deletion)):
+            if turn := await deletions.delete(self.tx, self.stores, gone):
+                self.effects.stopped.add(turn)
+        if await loose_ends.first(self.tx, deletion.thread):
+            self.effects.lanes.add(loose_ends.LANE)
         if (title := await threads.title(self.tx, deletion.thread)) != before:
             self.effects.title = title
         self.effects.lanes.add(AGENT)
@@ -152,8 +151,16 @@ class _Storing:
         self.effects.lanes.add(AGENT)
 
     async def _take_new(self, message: Message, thread: Thread, ruling: Ruling) -> None:
-        if ruling.invocation and (decision := await self._as_a_decision(ruling.invocation, message)):
-            message, ruling = decision, rule(decision, thread, self.access)
+        if ruling.invocation and (decision := await awaited.as_a_decision(self.tx, ruling.invocation, message)):
+            await self._add(decision, thread, rule(decision, thread, self.access))
+        elif (instead := await awaited.heard(self.tx, self.access, message, ruling)) is None:
+            await self._add(message, thread, ruling)
+        else:
+            for said, its_ruling in instead:
+                await self._add(said, thread, its_ruling)
+            self.effects.lanes.add(loose_ends.LANE)
+
+    async def _add(self, message: Message, thread: Thread, ruling: Ruling) -> None:
         lane = ruling.invocation.command.lane if ruling.invocation else AGENT
         await threads.note_message(self.tx, thread, message.sent_at, crowds=ruling.crowds)
         if ruling.invocation and await self._do_at_once(ruling.invocation, message):
@@ -167,22 +174,6 @@ class _Storing:
             await turns.open_next(self.tx, thread.key, lane)
         self.effects.lanes.add(lane)
 
-    async def _as_a_decision(self, invocation: Invocation, message: Message) -> Message | None:
-        """A good `approve` or `deny` becomes a message to the agent, whose next turn takes up the waiting call."""
-        if invocation.command.name not in ("approve", "deny"):
-            return None
-        turn, sent_at, words = 0, message.sent_at, invocation.argument.lower().split()
-        if message.origin == Origin.CLICK and words and words[-1].isdecimal():  # a button names its turn
-            turn, sent_at = int(words.pop()), math.inf
-        if await approvals.refusal(self.tx, message.thread, message.speaker_id, turn, sent_at):
-            return None
-        approved = invocation.command.name == "approve"
-        with_the_site = bool(_THE_SITE.fullmatch(" ".join(words)))
-        await approvals.settle(self.tx, message.thread, approved=approved, with_the_site=with_the_site)
-        waiting = await approvals.pending(self.tx, message.thread)
-        text = prompts.WAS_APPROVED if approved else prompts.WAS_DENIED
-        return replace(message, text=text, mentions_bot=True, run_of=waiting.asked.run_of if waiting else None)
-
     async def _do_at_once(self, invocation: Invocation, message: Message) -> bool:
         """What cannot wait behind other commands. Returns whether nothing is left to say."""
         name, argument = invocation.command.name, invocation.argument.lower()
@@ -193,7 +184,11 @@ class _Storing:
         if turn := await turns.stop(self.tx, message.thread, message.sent_at):
             self.effects.stopped.add(turn)
         was_waiting = await turns.call_off(self.tx, message.thread, message.sent_at)
-        return await turns.stop_rebuilding(self.tx, message.thread, message.sent_at) or bool(turn) or was_waiting
+        if await turns.stop_rebuilding(self.tx, message.thread, message.sent_at) or turn or was_waiting:
+            return True
+        if was_asking := await awaited.stop(self.tx, self.stores, message.thread, message.sent_at):
+            self.effects.lanes |= {turns.NOTICES, loose_ends.LANE}
+        return was_asking
 
 
 class Intake:

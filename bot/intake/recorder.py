@@ -165,6 +165,8 @@ async def _check(message: Message, reader: Reader) -> None:
 
 def _entry(message: Message, kind: Kind, attached: Sequence[Item]) -> Entry:
     quotes = [prompts.quotation(quote.author, quote.link, quote.text) for quote in message.quotes]
+    if message.choice:  # the model's own words, so an address in them is none that a person wrote
+        quotes.append(prompts.CHOSEN.format(number=message.choice[0], choice=prompts.material(message.choice[1])))
     is_an_alert = message.sender == Sender.BOT and message.is_top_level and message.text
     return Entry(
         message_id=message.id,

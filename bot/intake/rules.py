@@ -1,5 +1,6 @@
 """Whether a message is kept, and whether it is answered. Nothing here reads or writes anything."""
 
+import re
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -7,6 +8,8 @@ from bot.chat.access import Access
 from bot.chat.commands import Invocation, parse
 from bot.chat.records import Message, Sender
 from bot.store.threads import Thread
+
+_OPENS_WITH_A_MENTION = re.compile(r"\s*(<[@!][^>]*>|@\S+)\W*\s\W*\w")
 
 
 class Fate(Enum):
@@ -41,6 +44,14 @@ def _is_for_the_bot(message: Message, thread: Thread) -> bool:
     if thread.follow is not None:
         return bool(thread.follow)
     return not (thread.crowded or _crowds(message, thread))
+
+
+def is_to_another(message: Message) -> bool:
+    """It opens with their name, asks them something, or replies to them. "Give it to @Carol" does none of these."""
+    if not message.mentions_other or _calls_the_bot(message):
+        return False
+    names_nobody = "@" not in message.text and "<!" not in message.text
+    return names_nobody or bool(_OPENS_WITH_A_MENTION.match(message.text) or re.search(r"[?？؟](\s|$)", message.text))
 
 
 def _calls_the_bot(message: Message) -> bool:

@@ -77,6 +77,7 @@ async def send_reply(
         choices=answer.choices,
         failed=answer.failed or bool(notices),
         waits=bool(answer.calls),
+        asks=answer.asking is not None,
         in_channel=answer.in_channel,
     )
     turn.memo.reply.has_status |= answer.ends_all_work
@@ -87,7 +88,7 @@ async def send_reply(
             people = (answer.approver,) if answer.approver else ()
             asking = Draft(answer.ping, mention=True, people=people, buttons=answer.ping_buttons)
             await persist(lambda: ping.finish(asking))
-        if turn.memo.to_notify and not (answer.failed or answer.calls):  # else they wait with the calls
+        if turn.memo.to_notify and answer.notifies:
             mentions = adapter.reply(turn.message, turn.mentions_memo)
             await persist(lambda: mentions.finish(_mentions(turn)))
     except Rejected as error:

@@ -10,7 +10,7 @@ from agent.events import Planned
 from agent.store.stores import Stores
 from agent.store.transcript import Entry
 from bot.chat.errors import Rejected, Unavailable
-from bot.chat.places import Member, Where
+from bot.chat.places import Directory, Member, Where
 from bot.chat.ports import Adapter
 from bot.chat.records import Message, Sender
 from bot.routines import nearby
@@ -46,6 +46,15 @@ def _one_of(members: Sequence[Member], name: str) -> Member:
     ]
     labels = "; ".join(dict.fromkeys(map(_label, near))) or "none that I can find"
     raise Refused(f"No person in this channel is called {name}, so nobody is mentioned. Candidates: {labels}.")
+
+
+async def people_named(directory: Directory, stores: Stores, asked: Message, names: Sequence[str]) -> list[Member]:
+    """Among those who can see the thread. Raises Refused unless each name is one person's."""
+    try:
+        members = await directory.members(asked.channel, names, await stores.transcript.speakers(asked.thread))
+    except (Rejected, Unavailable) as error:
+        raise Refused(f"This channel's members cannot be listed just now: {error}.") from None
+    return [_one_of(members, name) for name in names]
 
 
 class TurnAgenda:
@@ -133,12 +142,7 @@ class TurnAgenda:
         too_many = Refused(f"One reply can mention {MOST_NOTIFIED} people, so nobody more is mentioned.")
         if len(people) > MOST_NOTIFIED:
             raise too_many
-        speakers = await self._stores.transcript.speakers(self._turn.thread)
-        try:
-            members = await self._directory.members(self._asked.channel, people, speakers)
-        except (Rejected, Unavailable) as error:
-            raise Refused(f"This channel's members cannot be listed just now: {error}.") from None
-        found = [_one_of(members, name) for name in people]
+        found = await people_named(self._directory, self._stores, self._asked, people)
         to_notify = self._turn.memo.to_notify | {member.id: (member.names[0], note) for member in found}
         if len(to_notify) > MOST_NOTIFIED:
             raise too_many

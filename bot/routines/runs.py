@@ -41,12 +41,13 @@ def set_in(turn: OpenTurn) -> str:
 async def is_for_the_channel(reader: Reader, turn: OpenTurn) -> bool:
     """Whether it does the work of a routine or a follow-up whose reports show there. After a denial it has none."""
     asked = turn.message
-    if not asked.is_unattended:
-        if not ((waiting := await approvals.pending(reader, turn.thread)) and waiting.decision.approved):
+    if not (asked.is_unattended or asked.resumes):
+        if not ((waiting := await approvals.pending(reader, turn.thread)) and approvals.decision_on(waiting).approved):
             return False
         asked = waiting.asked
     if (key := asked.run_of) is None:
-        if not (asked.is_unattended and (number := asked.id.removeprefix(FOLLOW_UP)).isdecimal()):
+        request = asked.resumes or asked.id
+        if not (request.startswith(FOLLOW_UP) and (number := request.removeprefix(FOLLOW_UP)).isdecimal()):
             return False
         key = turn.thread, int(number)
     item = await followups.get(reader, key)
@@ -76,7 +77,7 @@ class Runs:
         if turn.message.run_of is None or turn.begun or not turn.message.is_unattended:
             return None
         item = await followups.get(self._database, turn.message.run_of)
-        if item is None or item.has_ended:
+        if item is None or (item.has_ended and not turn.message.resumes):  # a last run ends it as it asks
             return QUIET
         if await self._has_access(turn):
             return None
@@ -130,6 +131,7 @@ async def closed(tx: Transaction, turn: OpenTurn, answer: Answer, *, is_posted: 
     """In the transaction that closes the turn: any other run counts once it is known whether people got its answer."""
     if turn.message.run_of and not answer.failed:
         outcome = "nothing to report" if answer.is_quiet else "waits for approval" if answer.calls else "reported"
+        outcome = "asked a question" if answer.asking else outcome
         is_lost = not (is_posted or answer.is_quiet)
         outcome = "reported, but not in the channel" if turn.memo.reply.why_not_in_channel else outcome
         outcome = "could not be posted" if is_lost else outcome

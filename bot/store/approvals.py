@@ -1,48 +1,24 @@
-"""The table `approvals`: a thread's calls that wait for a decision. No worker waits with them."""
+"""The question that asks for approval: a thread's calls that wait for a decision."""
 
-import json
 import math
-import time
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
 
-from agent.db.database import Database, Reader, Transaction, insert
+from agent.db.database import Database, Reader, Transaction
 from agent.events import Decision
-from bot.chat.answer import Answer
-from bot.chat.records import Message
-from bot.store import stored
+from bot.store import questions
+from bot.store.questions import Awaited, Wait
 
 _APPROVED, _WITH_THE_SITE, _DENIED = "approve", "approve site", "deny"
 
 
-@dataclass(frozen=True)
-class Pending:
-    turn: int
-    asked: Message  # only its speaker may decide, and only after its time, which is the question's
-    decided: bool
-    decision: Decision  # a denial, until it is approved
-    to_notify: dict[str, tuple[str, str]]  # as in the memo of the turn that asked
-
-    @property
-    def click_id(self) -> str:
-        """The buttons all make the same id, so of two quick clicks the inbox keeps one."""
-        return f"decision:{self.turn}"
+async def pending(reader: Reader, thread: str) -> Wait | None:
+    """It stays until the turn that carries out the decision has its answer."""
+    return next(iter(await questions.of_kind(reader, thread, Awaited.APPROVAL)), None)
 
 
-async def pending(reader: Reader, thread: str) -> Pending | None:
-    query = "SELECT turn, message, calls, decision, to_notify FROM approvals WHERE thread = ?"
-    if not (rows := await reader.rows(query, thread)):
-        return None
-    (row,) = rows
-    with_the_site = row["decision"] == _WITH_THE_SITE
-    decision = Decision(tuple(json.loads(row["calls"])), with_the_site or row["decision"] == _APPROVED, with_the_site)
-    to_notify = {person: (name, note) for person, (name, note) in json.loads(row["to_notify"]).items()}
-    return Pending(row["turn"], stored.message(row["message"]), row["decision"] is not None, decision, to_notify)
-
-
-async def thread_of(reader: Reader, turn: int) -> str:
-    rows = await reader.rows("SELECT thread FROM approvals WHERE turn = ?", turn)
-    return rows[0]["thread"] if rows else ""
+def decision_on(waiting: Wait) -> Decision:
+    """A denial, until it is approved."""
+    with_the_site = waiting.decision == _WITH_THE_SITE
+    return Decision(waiting.calls, with_the_site or waiting.decision == _APPROVED, with_the_site)
 
 
 async def refusal(reader: Reader, thread: str, person: str, turn: int = 0, sent_at: float = math.inf) -> str | None:
@@ -56,27 +32,15 @@ async def refusal(reader: Reader, thread: str, person: str, turn: int = 0, sent_
 
 
 async def drop(tx: Transaction, thread: str) -> None:
-    await tx.rows("DELETE FROM approvals WHERE thread = ?", thread)
+    await questions.drop(tx, thread, Awaited.APPROVAL)
 
 
-async def replace_with(
-    tx: Transaction, turn: int, asked: Message, answer: Answer, to_notify: Mapping[str, tuple[str, str]]
-) -> bool:
-    """Returns whether there were earlier calls."""
-    earlier = await tx.rows("DELETE FROM approvals WHERE thread = ? RETURNING 1", asked.thread)
-    if answer.approver:
-        asked = replace(asked, speaker_id=answer.approver, speaker="", zone="")
-    if answer.calls:
-        message = stored.dump(replace(asked.wordless(), sent_at=time.time(), placeholder=""))
-        row = {"thread": asked.thread, "turn": turn, "message": message, "calls": json.dumps(answer.calls)}
-        await insert(tx, "approvals", row | {"to_notify": json.dumps(to_notify)})
-    return bool(earlier)
-
-
-async def settle(tx: Transaction, thread: str, *, approved: bool, with_the_site: bool = False) -> None:
-    decision = _DENIED if not approved else _WITH_THE_SITE if with_the_site else _APPROVED
-    await tx.rows("UPDATE approvals SET decision = ? WHERE thread = ? AND decision IS NULL", decision, thread)
+async def settle(tx: Transaction, thread: str, *, approved: bool, with_the_site: bool = False) -> Wait | None:
+    """Unless that has been done. Returns it as it is now."""
+    if (waiting := await pending(tx, thread)) and not waiting.decided:
+        await questions.settle(tx, waiting, _DENIED if not approved else _WITH_THE_SITE if with_the_site else _APPROVED)
+    return await pending(tx, thread)
 
 
 async def deny_all(database: Database) -> None:
-    await database.write("UPDATE approvals SET decision = ?", _DENIED)
+    await questions.settle_all(database, Awaited.APPROVAL, _DENIED)

@@ -133,7 +133,7 @@ async def _take_in_short_months(tx: Transaction) -> None:
 
 async def convert(tx: Transaction) -> None:
     await _rewrite(tx, "inbox", "thread, id", "payload", _message)
-    await _rewrite(tx, "approvals", "thread", "message", _message)
+    await _rewrite(tx, "questions", "thread", "message", _message)
     await _rewrite(tx, "follow_ups", "thread, number", "message", _message)
     for column, conversion in (("message", _message), ("answer", _answer), ("memo", _memo)):
         await _rewrite(tx, "turns", "thread, id", column, conversion)

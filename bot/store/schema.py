@@ -147,6 +147,25 @@ CREATE TABLE spaces (
     channel TEXT NOT NULL,
     parent TEXT NOT NULL
 );
+CREATE TABLE questions (
+    thread TEXT NOT NULL,
+    turn INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    message TEXT NOT NULL,
+    calls TEXT NOT NULL,
+    decision TEXT,
+    to_notify TEXT NOT NULL,
+    person TEXT NOT NULL DEFAULT '',
+    name TEXT NOT NULL DEFAULT '',
+    choices TEXT NOT NULL DEFAULT '[]',
+    post TEXT,
+    answer TEXT NOT NULL DEFAULT '',
+    PRIMARY KEY (thread, kind, person, turn)
+);
+CREATE INDEX questions_by_turn ON questions (turn);
+INSERT INTO questions (thread, turn, kind, message, calls, decision, to_notify)
+    SELECT thread, turn, 'approval', message, calls, decision, to_notify FROM approvals;
+DROP TABLE approvals;
 CREATE TABLE loose_ends (id INTEGER PRIMARY KEY AUTOINCREMENT, thread TEXT NOT NULL, message_id TEXT NOT NULL)
 """
 

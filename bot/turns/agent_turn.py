@@ -16,6 +16,7 @@ from agent.store.versions import Author
 from agent.text.lines import storable
 from bot import metrics
 from bot.background import report
+from bot.chat.access import Access
 from bot.chat.answer import REBUILD_BUTTON, Answer
 from bot.chat.commands import in_terminal
 from bot.chat.markdown import plain
@@ -30,7 +31,7 @@ from bot.replies.presenter import Presenter
 from bot.replies.taught import what_was_taught
 from bot.routines.agenda import TurnAgenda
 from bot.routines.nearby import described, described_from_afar, in_other_threads
-from bot.routines.runs import Runs, is_for_the_channel, may_stay_quiet, set_in
+from bot.routines.runs import Runs, may_stay_quiet, set_in
 from bot.routines.timers import Timers
 from bot.scope.grants import Granting
 from bot.scope.reach import ThreadReach
@@ -40,8 +41,8 @@ from bot.settings import NO_MODEL
 from bot.store import followups, inbox, threads
 from bot.store.threads import Thread
 from bot.store.turns import OpenTurn, Verdict
-from bot.turns.approvals import asking, take_decision
 from bot.turns.faults import surviving
+from bot.turns.questions import asking, question_for, take_decision
 from bot.turns.suspects import Running
 
 if TYPE_CHECKING:
@@ -73,7 +74,9 @@ class AgentTurns:
         timers: Timers,
         scopes: Scopes,
         runs: Runs,
+        access: Access,
     ) -> None:
+        self._access = access
         self._runs = runs
         self._scopes = scopes
         self._adapter = adapter
@@ -109,6 +112,9 @@ class AgentTurns:
             reach=reach,
             grants=partial(granting.to, asked),
             may_join=may_join,
+            question_for=partial(question_for, self._adapter, self._stores, self._access, asked),
+            has_anothers_answer=bool(asked.answerers),
+            answer_id=asked.answer_id,
             spaces=(await self._seen(turn)).files.spaces,
             channel=home,
             notes=in_force(await self._stores.notes.of_channel(home)),
@@ -141,7 +147,7 @@ class AgentTurns:
                 turn.memo.untidy = outcome.untidy
                 answer = await self._runs.answer(turn, outcome) or _answer(turn, outcome)
                 if not (outcome.proposals or outcome.is_cut_short or answer.is_quiet):
-                    answer = replace(answer, in_channel=await is_for_the_channel(self._database, turn))
+                    answer = replace(answer, in_channel=turn.memo.is_for_the_channel)
                 answer = await with_linked_files(self._stores.seen_from(for_agent.spaces), turn.message, answer)
                 return _asking(turn, outcome, answer)
         except ModelFailed as failure:

@@ -14,10 +14,11 @@ from bot.store.turns import OpenTurn
 
 LAPSED = "The call that waited for approval has lapsed, as this follow-up came due. Ask again if you still want it."
 PUSHED_ASIDE = "The call that waited for approval has lapsed, as I had to reread. Ask again if you still want it."
+ANSWERED = "The call that waited for approval has lapsed, as a question was answered. Ask again if you still want it."
 OVERTAKEN = "The call that waited for approval was not made, as this message was sent before I asked about it."
 
 
-def asking(turn: OpenTurn, proposals: Sequence[Proposal]) -> Answer:
+def asking_for_approval(turn: OpenTurn, proposals: Sequence[Proposal]) -> Answer:
     """One person is asked at a time. A call that only another could approve is not shown, and so is denied."""
 
     def approver(call: Proposal) -> str:
@@ -40,22 +41,20 @@ def asking(turn: OpenTurn, proposals: Sequence[Proposal]) -> Answer:
     )
 
 
-async def take_decision(database: Database, turn: OpenTurn, tell: Callable[[str], None]) -> Decision | None:
-    """On the calls that the last turn proposed, if any. A turn that starts without one denies them."""
-    thread = turn.thread
-    if (waiting := await approvals.pending(database, thread)) and not waiting.decided:
-        async with database.transaction(thread) as tx:
-            await approvals.settle(tx, thread, approved=False)
-            waiting = await approvals.pending(tx, thread)
-    if waiting is None:
-        return None
-    if waiting.decision.approved:
+async def decision_on_approval(database: Database, turn: OpenTurn, tell: Callable[[str], None]) -> Decision | None:
+    """A turn that starts without one denies the calls."""
+    async with database.transaction(turn.thread) as tx:
+        if (waiting := await approvals.settle(tx, turn.thread, approved=False)) is None:
+            return None
+    if (decision := approvals.decision_on(waiting)).approved:
         turn.memo.to_notify = waiting.to_notify | turn.memo.to_notify
+    elif turn.message.resumes not in ("", waiting.request):
+        tell(ANSWERED)
     elif turn.message.origin == Origin.TIMER:
         tell(LAPSED)
     elif turn.message.origin == Origin.COMMAND:
         tell(PUSHED_ASIDE)
     elif turn.message.origin != Origin.CLICK and turn.message.sent_at < waiting.asked.sent_at:
         tell(OVERTAKEN)
-        return replace(waiting.decision, has_lapsed=True)
-    return waiting.decision
+        return replace(decision, has_lapsed=True)
+    return decision

@@ -1,17 +1,22 @@
-"""The buttons that act on a turn: Stop, Approve and Deny."""
+"""The buttons that act on a turn: Stop, Approve, Deny and a question's choices."""
 
-from agent.db.database import Database
+from dataclasses import replace
+
+from agent.store.stores import Stores
 from bot.chat.access import Access
 from bot.chat.actions import Action, Verb
 from bot.chat.records import Origin, Viewer
+from bot.intake import awaited
 from bot.intake.intake import Intake
 from bot.intake.workers import GetWorkers
-from bot.store import approvals, turns
+from bot.store import approvals, loose_ends, questions, turns
+from bot.store.questions import CLOSED
 
 
 class Controls:
-    def __init__(self, database: Database, access: Access, intake: Intake, workers: GetWorkers) -> None:
-        self._database = database
+    def __init__(self, stores: Stores, access: Access, intake: Intake, workers: GetWorkers) -> None:
+        self._stores = stores
+        self._database = stores.database
         self._access = access
         self._intake = intake
         self._workers = workers
@@ -23,14 +28,36 @@ class Controls:
         async with self._database.transaction(viewer.thread, urgent=True) as tx:
             turn, was_rebuilding = await turns.stop(tx, viewer.thread), await turns.stop_rebuilding(tx, viewer.thread)
             was_waiting = await turns.call_off(tx, viewer.thread)
+            was_at_work = bool(turn) or was_rebuilding or was_waiting
+            was_asking = not was_at_work and await awaited.stop(tx, self._stores, viewer.thread)
         if turn:
             self._workers().interrupt(viewer.thread, turn)
-        return bool(turn) or was_rebuilding or was_waiting
+        for lane in (turns.NOTICES, loose_ends.LANE) if was_asking else ():
+            self._workers().wake(viewer.thread, lane)
+        return was_at_work or was_asking
+
+    async def _choose(self, thread: str, person: str, action: Action) -> str:
+        wait = await questions.asked_by(self._database, thread, action.target)
+        if wait and not wait.decided and 0 < action.page <= len(wait.choices):
+            if wait.person != person:
+                return "That question is for somebody else, so only they can answer it."
+            click = wait.asked.standing_in(Origin.CLICK, wait.click_id, str(action.page))
+            if person != click.speaker_id:
+                click = replace(click, speaker_id=person, speaker="", zone="")
+            await self._intake.receive(click)
+            wait = await questions.asked_by(self._database, thread, action.target)
+            if wait and wait.decision == str(action.page):  # else another answer was quicker
+                return "Chosen."
+        if wait and wait.decision not in (None, CLOSED):
+            return "That question has been answered already."
+        return "Nothing is waiting for that any more."
 
     async def decide(self, viewer: Viewer, action: Action) -> str:
         """Returns a line for that person alone."""
         database = self._database
-        thread = viewer.thread or await approvals.thread_of(database, action.target)  # a reply may be outside a thread
+        thread = viewer.thread or await questions.thread_of(database, action.target)  # a reply may be outside a thread
+        if action.verb == Verb.CHOOSE:
+            return self._access.refusal_of(viewer) or await self._choose(thread, viewer.id, action)
         waiting = await approvals.pending(database, thread)
         refusal = self._access.refusal_of(viewer) or await approvals.refusal(database, thread, viewer.id, action.target)
         if waiting and not refusal:

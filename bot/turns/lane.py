@@ -25,9 +25,10 @@ from bot.replies.deliver import send_files, send_reply
 from bot.replies.presenter import Presenter
 from bot.routines import runs
 from bot.routines.timers import Timers
-from bot.store import approvals, followups, inbox, loose_ends, turns
+from bot.store import followups, inbox, loose_ends, turns
 from bot.store.inbox import AGENT
 from bot.store.turns import OpenTurn, Verdict
+from bot.turns import questions
 from bot.turns.agent_turn import BROKE, WAS_SET_ASIDE, AgentTurns
 from bot.turns.fairness import Fairness
 from bot.turns.faults import surviving
@@ -41,6 +42,15 @@ CANNOT_SHOW = "I have an answer, but a fault on my side keeps me from showing it
 
 def _rank_of(turn: OpenTurn) -> Rank:
     return Rank.ROUTINE if turn.message.can_wait else Rank.ANSWER
+
+
+def _plainer(answer: Answer) -> list[Answer]:
+    """Each leaves out more of what may be at fault."""
+    bare = Answer(answer.text, buttons=(FILES_BUTTON,), failed=answer.failed)
+    if answer.asking:  # its person can still type an answer
+        bare = replace(bare, asking=answer.asking, approver=answer.approver, ping=answer.ping)
+    in_channel = [replace(bare, in_channel=True)] if answer.in_channel else []
+    return [*in_channel, bare, Answer(CANNOT_SHOW, buttons=(FILES_BUTTON,), failed=True)]
 
 
 class Lanes:
@@ -164,9 +174,10 @@ class Lanes:
     async def _take(self, turn: OpenTurn, reply: Reply) -> None:
         """Answer, deliver, close. Whatever fault of ours comes up in one of these, the turn ends."""
         presenter = Presenter(reply)
-        shows_progress = turn.lane == AGENT and turn.answer is None and not runs.may_stay_quiet(turn)
+        if is_to_be_answered := turn.lane == AGENT and turn.answer is None:
+            turn.memo.is_for_the_channel = await runs.is_for_the_channel(self._database, turn)
         # Slack shows a message in the channel only if it is posted so, and until the end it may prove a failure.
-        shows_progress = shows_progress and not await runs.is_for_the_channel(self._database, turn)
+        shows_progress = is_to_be_answered and not (runs.may_stay_quiet(turn) or turn.memo.is_for_the_channel)
         async with presenter if shows_progress else contextlib.nullcontext():
             answer = turn.answer or await self._answer(turn, presenter)
             with surviving("Uploading"):
@@ -202,7 +213,7 @@ class Lanes:
                 answer = await runs.settled(tx, turn, answer)
                 await turns.set_answer(tx, turn, answer)
                 if turn.lane == AGENT:
-                    had_waited = await approvals.replace_with(tx, turn.id, turn.message, answer, turn.memo.to_notify)
+                    had_waited = await questions.note_waits(tx, turn, answer)
                     turn.memo.reply.has_status |= had_waited or bool(answer.calls)  # the status says whether one waits
         return answer
 
@@ -242,9 +253,11 @@ class Lanes:
         turn.memo.reply.receipt = Receipt(turn.message.id, through, answer.deed).encoded()
         with surviving("Delivering the answer"):
             return await send_reply(self._adapter, reply, turn, answer, presenter.activities)
-        for plainer in (Answer(answer.text, failed=answer.failed), Answer(CANNOT_SHOW, failed=True)):
+        for plainer in _plainer(answer):
+            if answer.in_channel and not plainer.in_channel:
+                turn.memo.reply.why_not_in_channel = "there was a fault on my side"
             with surviving("Delivering a plainer answer"):
-                return await send_reply(self._adapter, reply, turn, replace(plainer, buttons=(FILES_BUTTON,)))
+                return await send_reply(self._adapter, reply, turn, plainer)
         return None
 
     async def _close(self, turn: OpenTurn, answer: Answer, posted: Posted | None) -> None:
@@ -256,12 +269,14 @@ class Lanes:
                     await self._stores.transcript.put(tx, turn.thread, entry)
                 await runs.closed(tx, turn, answer, is_posted=posted is not None)
                 await loose_ends.add(tx, turn.thread, left)
+                if answer.asking:
+                    await questions.note_post(tx, turn)
                 if answer.for_the_agent and await turns.verdict_on(tx, turn) is None:
                     await turns.hand_to_the_agent(tx, turn.message, answer.for_the_agent)
                 await turns.close(tx, turn)
             if answer.for_the_agent:
                 self._workers().wake(turn.thread, AGENT)
-            if left:
+            if left or answer.asking:
                 self._workers().wake(turn.thread, loose_ends.LANE)
 
         if turn.lane == AGENT and not answer.is_quiet:

@@ -9,7 +9,7 @@ from typing import Any
 import discord
 
 from bot.adapters.discord import copies, rereading, views
-from bot.adapters.discord.api import UNKNOWN_CHANNEL, DiscordSaysNo, as_file, id_of, snowflake, sorted_errors
+from bot.adapters.discord.api import UNKNOWN_CHANNEL, DiscordSaysNo, as_file, id_of, missing, snowflake, sorted_errors
 from bot.adapters.discord.directory import DiscordDirectory
 from bot.adapters.discord.reply import DiscordReply
 from bot.adapters.discord.servers import Servers
@@ -17,7 +17,7 @@ from bot.chat.errors import Rejected, Unavailable
 from bot.chat.history import History
 from bot.chat.memo import ReplyMemo
 from bot.chat.ports import IsRead, Reply
-from bot.chat.records import Attachment, Message, Screen
+from bot.chat.records import Attachment, Message, Origin, Screen, Sender
 
 _OLDER_POSTS = 100  # of a channel, which are looked at for edits
 
@@ -49,6 +49,21 @@ class DiscordAdapter:
 
     async def why_not_in_channel(self, asked: Message) -> str:
         return await copies.why_not(self._servers, asked)
+
+    async def has_a_thread(self, asked: Message) -> bool:
+        """One that does not exist yet is opened for the reply to its first message, where that is allowed."""
+        if await self._servers.place_of(asked) == id_of(asked.thread):
+            return True
+        if not (asked.is_top_level or asked.origin == Origin.ALERT):
+            return False
+        channel = await self._servers.channel(int(asked.channel))
+        return not missing(
+            channel.permissions_for(channel.guild.me), "create_public_threads", "send_messages_in_threads"
+        )
+
+    async def standing_of(self, person: str, asked: Message) -> Sender:
+        """The directory finds only members who can read the thread's past."""
+        return Sender.MEMBER
 
     async def describe(self, message: Message) -> Message:
         if message.speaker:
@@ -84,6 +99,8 @@ class DiscordAdapter:
     async def reread(self, thread: str, home: str, held: Mapping[str, str]) -> History:
         history = await rereading.reread(self._servers, thread, home, held)
         await copies.delete_those_of(self._servers, id_of(thread), [*map(int, history.deleted)])
+        if history.is_gone:
+            await copies.delete_all_of(self._servers, id_of(thread), int(home))
         return history
 
     async def channels(self) -> dict[str, float]:

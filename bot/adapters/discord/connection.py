@@ -153,7 +153,10 @@ class _Client(discord.Client):
 
     async def on_raw_thread_delete(self, event: discord.RawThreadDeleteEvent) -> None:
         await self._listening.wait()
+        had_joined = await self._host.has_joined(key(event.thread_id))
         await self._host.gone(key(event.thread_id))
+        if had_joined:
+            await copies.delete_all_of(self.servers, event.thread_id, event.parent_id)
 
     async def on_guild_channel_delete(self, channel: discord.abc.GuildChannel) -> None:
         await self._listening.wait()

@@ -14,6 +14,7 @@ from bot.chat.errors import Rejected, Unavailable
 from bot.chat.records import Message
 
 _NEXT_POSTS = 100  # of the channel, among which a copy is looked for
+_NEWEST_POSTS = 5000
 
 
 def source_line(link: str) -> str:
@@ -33,6 +34,19 @@ async def why_not(servers: Servers, asked: Message) -> str:
     if not (owner and channel.permissions_for(owner).send_messages):
         return "the person who asked for it may not post there"
     return ""
+
+
+async def delete_all_of(servers: Servers, thread_id: int, parent_id: int) -> None:
+    """The thread is gone, and its messages with it. Its copies are looked for among the channel's newest posts."""
+    with contextlib.suppress(Rejected, Unavailable), sorted_errors():
+        parent = await servers.channel(parent_id)
+        if not isinstance(parent, discord.TextChannel):
+            return
+        start = source_line(f"https://discord.com/channels/{parent.guild.id}/{thread_id}/")
+        posts = parent.history(limit=_NEWEST_POSTS, after=discord.Object(thread_id), oldest_first=False)
+        for said in [said async for said in posts]:
+            if said.author == servers.client.user and said.content.rpartition("\n")[2].startswith(start):
+                await said.delete()
 
 
 async def delete_those_of(servers: Servers, thread_id: int, deleted: Collection[int]) -> None:

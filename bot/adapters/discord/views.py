@@ -12,6 +12,7 @@ from bot.chat.records import Button, Screen
 
 ACTION = "threadpad:"
 PAGE_CHARS = 1400
+_MOST = 25  # buttons in a message, and options in a menu
 
 
 def plain(text: str, most: int) -> str:
@@ -22,6 +23,9 @@ def plain(text: str, most: int) -> str:
 def view(buttons: Sequence[Button], receipt: str = "", **menus: Sequence[Button]) -> discord.ui.View:
     """A message has no metadata, so a receipt goes into its first button's id. A notice gets a button for that."""
     made = discord.ui.View(timeout=None)
+    if len(buttons) > _MOST:  # a question's choices
+        rows = {at: buttons[at : at + _MOST] for at in range(0, len(buttons), _MOST)}
+        buttons, menus = (), {f"choices_{at + 1}_to_{at + len(row)}": row for at, row in rows.items()}
     for number, button in enumerate(buttons):
         ending = f"|{receipt}" if receipt and not number else ""
         made.add_item(discord.ui.Button(label=button.label[:80], custom_id=ACTION + button.action.encoded() + ending))
@@ -30,7 +34,8 @@ def view(buttons: Sequence[Button], receipt: str = "", **menus: Sequence[Button]
     for name, options in menus.items():
         if options:
             choices = [
-                discord.SelectOption(label=o.label[:100].strip() or "…", value=o.action.encoded()) for o in options[:25]
+                discord.SelectOption(label=o.label[:100].strip() or "…", value=o.action.encoded())
+                for o in options[:_MOST]
             ]
             made.add_item(
                 discord.ui.Select(

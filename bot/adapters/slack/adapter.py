@@ -20,7 +20,7 @@ from bot.chat.errors import Unavailable
 from bot.chat.history import History
 from bot.chat.memo import ReplyMemo
 from bot.chat.ports import IsRead, Reply
-from bot.chat.records import Attachment, Message, Screen
+from bot.chat.records import Attachment, Message, Screen, Sender
 
 PREVIEW_SECONDS = 2.5
 _CHANNEL_NAME = re.compile(r"#(?!\d+\b)[\w-]+")
@@ -68,6 +68,12 @@ class SlackAdapter:
     async def why_not_in_channel(self, asked: Message) -> str:
         """A thread has its channel's readers, and Slack tells of a limit on posting only by refusing a post."""
         return ""
+
+    async def has_a_thread(self, asked: Message) -> bool:
+        return True
+
+    async def standing_of(self, person: str, asked: Message) -> Sender:
+        return Sender.OUTSIDER if await self._workspace.is_outsider(person, None, True) else Sender.MEMBER
 
     async def describe(self, message: Message) -> Message:
         if content.awaits_a_preview(message):

@@ -9,6 +9,7 @@ from bot.chat.records import Activity, Button, Draft, Screen
 Block = dict[str, Any]
 
 ACTION = "threadpad"  # the start of every action id
+_MOST_BUTTONS = 25  # in one block
 
 
 def clip(text: str, most: int) -> str:
@@ -71,6 +72,8 @@ def _at_work(activities: Sequence[Activity]) -> str:
 def ending(draft: Draft) -> list[Block]:
     """What stands under a finished reply."""
     footer = [_context(draft.footer)] if draft.footer else []
+    if len(draft.buttons) > _MOST_BUTTONS:
+        return [*footer, *_actions((), "Choose", draft.buttons)]
     return [*footer, *_actions(draft.buttons, "Open a file", draft.choices)]
 
 

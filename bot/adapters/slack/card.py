@@ -39,6 +39,8 @@ def _closed(task: Activity) -> Activity:
 def ending_of(draft: Draft) -> str:
     if draft.waits:
         return "Waiting for approval"
+    if draft.asks:
+        return "Waiting for an answer"
     if draft.failed:
         return "Not finished"
     return "Partly done" if any(item.status in _OPEN for item in draft.plan) else "Done"

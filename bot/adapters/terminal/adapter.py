@@ -9,6 +9,7 @@ import sys
 import time
 import uuid
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from rich.console import Console, Group, RenderableType
@@ -24,9 +25,10 @@ from bot.chat.filenames import numbered, safe_name
 from bot.chat.history import History
 from bot.chat.memo import ReplyMemo
 from bot.chat.ports import IsRead, Reply
-from bot.chat.records import Attachment, Draft, Message, Posted, Screen
+from bot.chat.records import Attachment, Draft, Message, Posted, Screen, Sender
 
 _ESCAPES = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")  # a model's text must not drive the terminal
+_HOW_TO_ANSWER = "Type your answer, or a choice's number"
 
 
 def _harmless(text: str) -> str:
@@ -87,6 +89,8 @@ class TerminalReply:
             return Posted("")
         if self._live:
             self._live.stop()
+        if draft.asks:
+            draft = replace(draft, footer=" · ".join(filter(None, [draft.footer, _HOW_TO_ANSWER])))
         try:
             self._print(draft)
         except OSError as error:
@@ -150,6 +154,12 @@ class TerminalAdapter:
 
     async def why_not_in_channel(self, asked: Message) -> str:
         return "a terminal has none"
+
+    async def has_a_thread(self, asked: Message) -> bool:
+        return True
+
+    async def standing_of(self, person: str, asked: Message) -> Sender:
+        return Sender.MEMBER
 
     async def channel_name(self, message: Message) -> str:
         return ""

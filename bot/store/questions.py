@@ -1,0 +1,157 @@
+"""The table `questions`: whom a thread waits for, and for what. No worker waits with them.
+
+A thread has one approval at most, which the next turn settles. What `ask` has posted stays open while other
+turns come and go, so there may be several. Its row outlasts the answer, without the words.
+"""
+
+import json
+import time
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from agent.db.database import Database, Reader, Transaction, insert
+from agent.store.transcript import FOLLOW_UP
+from bot.chat.memo import Progress
+from bot.chat.records import Message
+from bot.store import stored
+
+_DAY = 86_400
+_COLUMNS = "turn, kind, message, calls, decision, to_notify, person, name, choices, post, answer"
+
+
+class Awaited(StrEnum):
+    APPROVAL = "approval"
+    ANSWER = "answer"  # to `ask`
+    REPLY = "reply"  # from somebody whom `notify` has mentioned. No work waits for it
+
+
+HEARD_SECONDS = {Awaited.ANSWER: 7 * _DAY, Awaited.REPLY: _DAY}  # for which their next message needs no mention
+TYPED, CLOSED = "typed", "closed"  # decisions on an `ask`. Any other is a choice's number
+
+
+@dataclass(frozen=True)
+class Wait:
+    turn: int  # that asked
+    kind: Awaited
+    asked: Message  # that turn's, with the question's time. Of an approval, its speaker is who decides
+    calls: tuple[str, ...] = ()
+    decision: str | None = None
+    to_notify: dict[str, tuple[str, str]] = field(default_factory=dict)  # as in the memo of the turn that asked
+    person: str = ""  # who is to answer
+    name: str = ""
+    choices: tuple[str, ...] = ()
+    post: Progress | None = None  # of the message with the buttons, once that turn has closed
+    answer: str = ""  # the id of the message that answered
+
+    @property
+    def decided(self) -> bool:
+        return self.decision is not None
+
+    @property
+    def request(self) -> str:
+        """The id of the message that began the work."""
+        return self.asked.resumes or self.asked.id
+
+    @property
+    def click_id(self) -> str:
+        """The buttons all make the same id, so of two quick clicks the inbox keeps one."""
+        return f"decision:{self.turn}"
+
+    @property
+    def resumption_id(self) -> str:
+        """Of our own message that takes the work up again, in the asker's name."""
+        return f"{FOLLOW_UP}answer:{self.turn}"
+
+    @property
+    def can_be_answered(self) -> bool:
+        """A click leaves no doubt about what it answers, so the buttons never run out."""
+        return not self.decided and (bool(self.choices) or self.hears_at(time.time()))
+
+    def hears_at(self, moment: float) -> bool:
+        return not self.decided and 0 <= moment - self.asked.sent_at <= HEARD_SECONDS.get(self.kind, -1)
+
+
+async def _select(reader: Reader, condition: str, *values: object) -> list[Wait]:
+    return [
+        Wait(
+            turn=row["turn"],
+            kind=Awaited(row["kind"]),
+            asked=stored.message(row["message"]),
+            calls=tuple(json.loads(row["calls"])),
+            decision=row["decision"],
+            to_notify={person: (name, note) for person, (name, note) in json.loads(row["to_notify"]).items()},
+            person=row["person"],
+            name=row["name"],
+            choices=tuple(json.loads(row["choices"])),
+            post=stored.progress(row["post"]) if row["post"] else None,
+            answer=row["answer"],
+        )
+        for row in await reader.rows(f"SELECT {_COLUMNS} FROM questions WHERE {condition}", *values)
+    ]
+
+
+async def of_kind(reader: Reader, thread: str, kind: Awaited) -> list[Wait]:
+    """Oldest first."""
+    return await _select(reader, "thread = ? AND kind = ? ORDER BY turn", thread, kind.value)
+
+
+async def unanswered(reader: Reader, thread: str) -> list[Wait]:
+    """Of `ask`, oldest first."""
+    condition = "thread = ? AND kind = ? AND decision IS NULL ORDER BY turn"
+    return await _select(reader, condition, thread, Awaited.ANSWER.value)
+
+
+async def open_to(reader: Reader, thread: str, person: str) -> list[Wait]:
+    return await _select(reader, "thread = ? AND person = ? AND decision IS NULL ORDER BY turn", thread, person)
+
+
+async def asked_by(reader: Reader, thread: str, turn: int) -> Wait | None:
+    found = await _select(reader, "thread = ? AND turn = ? AND kind = ?", thread, turn, Awaited.ANSWER.value)
+    return next(iter(found), None)
+
+
+async def holding_up(reader: Reader, thread: str) -> Wait | None:
+    """The one whose calls the agent has stopped at, if any."""
+    return next(iter(await _select(reader, "thread = ? AND calls <> '[]'", thread)), None)
+
+
+async def thread_of(reader: Reader, turn: int) -> str:
+    rows = await reader.rows("SELECT thread FROM questions WHERE turn = ?", turn)
+    return rows[0]["thread"] if rows else ""
+
+
+async def add(tx: Transaction, wait: Wait) -> None:
+    row = {"thread": wait.asked.thread, "turn": wait.turn, "kind": wait.kind.value, "message": stored.dump(wait.asked)}
+    row |= {name: json.dumps(getattr(wait, name)) for name in ("calls", "to_notify", "choices")}
+    await insert(tx, "questions", row | {"person": wait.person, "name": wait.name, "decision": wait.decision})
+
+
+async def _set(tx: Transaction, wait: Wait, **values: object) -> None:
+    changes = ", ".join(f"{name} = ?" for name in values)
+    update = f"UPDATE questions SET {changes} WHERE thread = ? AND turn = ? AND kind = ?"
+    await tx.rows(update, *values.values(), wait.asked.thread, wait.turn, wait.kind.value)
+
+
+async def settle(tx: Transaction, wait: Wait, decision: str, answer: str = "") -> None:
+    await _set(tx, wait, decision=decision, answer=answer)
+
+
+async def settle_all(database: Database, kind: Awaited, decision: str) -> None:
+    await database.write("UPDATE questions SET decision = ? WHERE kind = ?", decision, kind.value)
+
+
+async def let_go(tx: Transaction, wait: Wait) -> None:
+    """The agent has moved on from its calls."""
+    await _set(tx, wait, calls="[]")
+
+
+async def note_post(tx: Transaction, wait: Wait, post: Progress) -> None:
+    await _set(tx, wait, post=stored.dump(post))
+
+
+async def blank(tx: Transaction, wait: Wait) -> None:
+    await _set(tx, wait, choices="[]", name="", post=None)
+
+
+async def drop(tx: Transaction, thread: str, kind: Awaited, person: str = "") -> None:
+    await tx.rows("DELETE FROM questions WHERE thread = ? AND kind = ? AND person = ?", thread, kind.value, person)
