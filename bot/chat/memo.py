@@ -37,11 +37,11 @@ class TurnMemo:
     ping: Progress = field(default_factory=Progress)
     uploads: dict[int, str] = field(default_factory=dict)  # by version: what went wrong, if anything
     notices: list[str] = field(default_factory=list)  # to stand under the answer
-    is_for_the_channel: bool = False  # its report is to show there too
     began_at: float | None = None
     untidy: bool = False  # the window is to be compacted after the reply
     mentions: Progress = field(default_factory=Progress)
     to_notify: dict[str, tuple[str, str]] = field(default_factory=dict)  # by id: the name, and the note
+    is_for_the_channel: bool = False  # its report is to show there too
 
 
 @dataclass(frozen=True)
