@@ -41,6 +41,7 @@ class TurnMemo:
     untidy: bool = False  # the window is to be compacted after the reply
     mentions: Progress = field(default_factory=Progress)
     to_notify: dict[str, tuple[str, str]] = field(default_factory=dict)  # by id: the name, and the note
+    is_for_the_channel: bool = False  # its report is to show there too
 
 
 @dataclass(frozen=True)
