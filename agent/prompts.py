@@ -101,6 +101,17 @@ LAPSED = (
     "Another message came before the person could decide, so this call was not run. "
     "If that message is theirs and they still need the call, make it again."
 )
+ASKED = (
+    "The question was posted. Its answer comes as a message from that person. Until it has come, neither guess it "
+    "nor ask again: see to any other request, and leave this work."
+)
+CHOSEN = "(I choose number {number}:)\n{choice}"
+ANSWERED = (
+    "({name} has answered your question, in their message above. Go on with the work that waited for it. "
+    "If that message leaves the question open, reply to it and ask again.)"
+)
+UNANSWERED = "Your question to {name} was withdrawn, and will get no answer. Take that work up again only if asked."
+PUT_OFF = "Your question went first, so this call was not run. Make it again if the answer still calls for it."
 NOT_FOR_A_SUBAGENT = (
     "This call needs a person's approval, which a subagent cannot ask for, so it was not run. {why} "
     "Name it in your result, so that the assistant can make it."

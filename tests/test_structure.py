@@ -36,6 +36,9 @@ def test_each_table_has_one_owner():
         for step in schema.values()
         for name in re.findall(r"CREATE TABLE (\w+)", step.script)
     }
+    tables -= {
+        name for schema in SCHEMAS for step in schema.values() for name in re.findall(r"DROP TABLE (\w+)", step.script)
+    }
     assert len(tables) > 12 and tables <= set(owners())
     for table, owner in owners().items():
         uses = re.compile(rf'(FROM|INTO|UPDATE|JOIN) {table}\b|insert\(tx, "{table}"')

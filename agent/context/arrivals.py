@@ -47,6 +47,7 @@ async def _message(run: Run, entry: Entry, room: Room, turn: int | None) -> Huma
         cause = f"{entry_id(entry.number)}:{hashlib.sha256(text.encode()).hexdigest()[:16]}"
         text, _ = await offload(run, path, text, room, cause=cause, recorded_in=paths.history_path(entry.number))
     mark = {Kind.ASIDE: "not to you", Kind.NOTE: "done without you"}.get(entry.kind, "")
+    mark = "answers your question" if entry.message_id == run.turn.answer_id else mark
     attached, images = await attachments(run, entry, room)
     said = prompts.spoken(entry.speaker, entry.when, "\n".join([text, *attached]), mark)
     return revised(

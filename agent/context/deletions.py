@@ -33,7 +33,7 @@ def without_deleted(steps: list[Step], entries: Sequence[Entry], tools: KnownToo
                 kept.append(step)
                 asked |= {turn} if stamp_of(first).request else set()
         elif first.tool_calls or turn not in replies:
-            step = [_wordless(first), *step[1:]] if turn in replies else step
+            step = [_wordless(first, tools), *step[1:]] if turn in replies else step
             kept.append(without_its_request(step) if turn in unasked - asked else step)
     return without_lookups(kept, tools) if any(entry.takes_back for entry in entries) else kept
 
@@ -70,7 +70,9 @@ def _bare(call: ToolCall) -> ToolCall:
     return ToolCall(**{**call, "args": {name: value for name, value in call["args"].items() if name == "file_path"}})
 
 
-def _wordless(message: AIMessage) -> AIMessage:
+def _wordless(message: AIMessage, tools: KnownTools) -> AIMessage:
+    if posted := [call for call in message.tool_calls if call["name"] in tools and tools[call["name"]].is_posted]:
+        message = with_calls(message, [_bare(call) if call in posted else call for call in message.tool_calls])
     if isinstance(message.content, str):
         return revised(message, "")
     return revised(message, [block for block in message.content if isinstance(block, dict) and block["type"] != "text"])

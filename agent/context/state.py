@@ -13,7 +13,7 @@ from agent.config import AgentConfig
 from agent.context.budget import Budget
 from agent.context.meter import Meter
 from agent.context.steps import KnownTools
-from agent.events import Turn
+from agent.events import Proposal, Turn
 from agent.model.client import Model
 from agent.store.skills.catalogue import Skill
 from agent.store.stores import Stores
@@ -78,7 +78,7 @@ class Run:
     subagents: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(MOST_SUBAGENTS))
     stepped: bool = False  # the model has answered at least once in this run
     carries_on: bool = False  # from the turn before, whose call has been approved
-    proposed: list[tuple[str, Any]] = field(default_factory=list)  # by the turn before: tools, and their arguments
+    proposed: list[Proposal] = field(default_factory=list)  # by the turn before
     has_borrowed: bool = False  # it has read beyond the thread
     overflows: int = 0
     outage_began: float | None = None  # while it waits for the model

@@ -29,6 +29,9 @@ class KnownTool(Protocol):
     def bodies(self) -> tuple[str, ...]: ...
 
     @property
+    def is_posted(self) -> bool: ...
+
+    @property
     def fleeting(self) -> bool: ...
 
     @property

@@ -55,7 +55,8 @@ async def source_of(call: Call, note: str, person: str | None = None) -> Entry |
     run, words = call.context, set(text_terms(note))
     numbers = _request_numbers(m for m in call.state["messages"] if stamp_of(m).turn == run.turn.id)
     entries = [*(await run.stores.transcript.numbered(run.turn.thread, numbers)).values()]
-    entries += await _open_requests(call) if run.carries_on else []
+    if run.carries_on and (person or not run.turn.has_anothers_answer):  # whose words must teach nothing in their name
+        entries += await _open_requests(call)
     requests = [entry for entry in entries if entry.speaker_id and person in (None, entry.speaker_id)]
 
     def likeness(request: Entry) -> tuple[bool, int, int]:
@@ -77,6 +78,8 @@ async def gate(call: Call, arguments: Arguments) -> Question | None:
     named = await _named(call, requests, arguments.get("asker"))
     owner, name = (named.speaker_id, named.speaker) if named else (turn.asker, turn.author.name)
     askers = [turn.asker, *(request.speaker_id for request in requests)]
+    if turn.has_anothers_answer:
+        return Question(f"Another person has answered, and this would be set in the name of {name}.", owner)
     happens_once = not (arguments.get("repeat") or arguments.get("source"))
     if set(askers) == {owner} or (happens_once and askers[-1] == owner):
         return None

@@ -27,6 +27,7 @@ class Verb(StrEnum):
     APPROVE = auto()
     APPROVE_SITE = auto()
     DENY = auto()
+    CHOOSE = auto()  # the page is the choice's number
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Action:
 
     @property
     def decides(self) -> bool:
-        return self.verb in (Verb.APPROVE, Verb.APPROVE_SITE, Verb.DENY)
+        return self.verb in (Verb.APPROVE, Verb.APPROVE_SITE, Verb.DENY, Verb.CHOOSE)
 
     def encoded(self) -> str:
         return f"{self.verb}:{self.target}:{self.page}" + (f":{self.thread}" if self.thread else "")

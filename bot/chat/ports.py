@@ -7,7 +7,7 @@ from bot.chat.actions import Action
 from bot.chat.history import History
 from bot.chat.memo import ReplyMemo
 from bot.chat.places import Directory
-from bot.chat.records import Attachment, Draft, Message, Posted, Screen, Viewer
+from bot.chat.records import Attachment, Draft, Message, Posted, Screen, Sender, Viewer
 
 Check = Callable[[], Awaitable[str]]  # returns what it found, or raises
 RunCheck = Callable[[str, Check], Awaitable[bool]]  # prints a check's name and outcome, and returns whether it passed
@@ -93,7 +93,7 @@ class Host(Protocol):
         """See `Directory.forget`. Returns once every process will know."""
 
     async def decide(self, viewer: Viewer, action: Action) -> str:
-        """An Approve or Deny button was pressed. Returns a line for that person alone."""
+        """Approve, Deny or a question's choice was pressed. Returns a line for that person alone."""
 
     async def paths(self, viewer: Viewer, typed: str) -> list[str]:
         """The thread's paths that hold what has been typed so far."""
@@ -127,6 +127,12 @@ class Adapter(Protocol):
 
     async def why_not_in_channel(self, asked: Message) -> str:
         """Why a reply to this speaker could not show in its thread's channel too. Nothing if it could."""
+
+    async def has_a_thread(self, asked: Message) -> bool:
+        """Whether the reply to it goes into a thread, where what people say next is heard."""
+
+    async def standing_of(self, person: str, asked: Message) -> Sender:
+        """What a message of theirs would come as, in that one's thread."""
 
     async def describe(self, message: Message) -> Message:
         """The message with its speaker's name and zone, its link, and text that reads plainly."""

@@ -10,7 +10,7 @@ from bot.chat.markdown import linked, plain
 from bot.commands.call import CommandCall
 from bot.replies.presenter import checklist
 from bot.routines.listing import end, listed, next_run
-from bot.store import approvals, followups, turns
+from bot.store import approvals, followups, questions, turns
 from bot.store.inbox import AGENT
 
 _MOST_LISTED = 12  # each may have two buttons, and a message 25
@@ -18,11 +18,14 @@ _ONLY_HERE = "Other threads' routines are not listed, since not everybody here m
 
 
 async def _doing(call: CommandCall) -> str:
+    waits = await questions.unanswered(call.database, call.thread)
+    names = dict.fromkeys(plain(wait.name) for wait in waits if wait.can_be_answered)
+    asking = f"Waiting for an answer from {', '.join(names)}." if names else ""
     if (turn := await turns.current(call.database, call.thread, AGENT)) and turn.answer is None:
-        return "Working."
+        return f"Working. {asking}".strip()
     if await approvals.pending(call.database, call.thread):
-        return f"Waiting for {call.spelled('approve')} or {call.spelled('deny')}."
-    return "Idle."
+        return f"Waiting for {call.spelled('approve')} or {call.spelled('deny')}. {asking}".strip()
+    return asking or "Idle."
 
 
 async def status(call: CommandCall) -> Answer:

@@ -17,6 +17,7 @@ from agent.store.versions import Act, Version
 from agent.text import paths
 from bot.chat.markdown import code
 from bot.chat.records import Message, Origin
+from bot.intake import awaited
 from bot.intake.workers import GetWorkers
 from bot.store import approvals, followups, inbox, threads, turns
 from bot.store.followups import FollowUp
@@ -31,6 +32,7 @@ _MOST_NAMED = 20
 
 async def delete(tx: Transaction, stores: Stores, deletion: Message) -> int | None:
     """Returns the turn that must stop for it, if any."""
+    await awaited.withdraw(tx, stores, deletion)
     thread, seen = deletion.thread, await inbox.seen(tx, deletion)
     row = await inbox.delete(tx, _of_a_command(deletion) if seen and seen.lane != AGENT else deletion)
     if row is None:

@@ -65,8 +65,9 @@ class Granting:
         if not (self._config.mcp_servers or self._config.fetch_allow):
             return Grants()
         await self._scopes.hear_of_changes()
-        is_a_guest = await _if_known(self._directory.is_a_guest(asked.speaker_id))
-        is_a_member = None if is_a_guest is None else not is_a_guest
+        people = (asked.speaker_id, *asked.answerers)  # so that none of them lends another their grants
+        are_guests = [await _if_known(self._directory.is_a_guest(person)) for person in people]
+        is_a_member = None if None in are_guests else not any(are_guests)
         only_members_read = is_a_member and (
             asked.direct or await _if_known(self._directory.has_only_full_members(asked.channel))
         )
@@ -80,4 +81,4 @@ class Granting:
         """
         if self._config.daily_tokens is not None:
             return False
-        return await self.to(replace(running, speaker_id=person)) == await self.to(running)
+        return await self.to(replace(running, speaker_id=person, answerers=())) == await self.to(running)

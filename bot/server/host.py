@@ -76,7 +76,7 @@ class PlatformHost:
         finding = Finding(adapter, stores, access, scopes)
         commands = Commands(adapter, stores, agent, recorder, self._scrubber, workers, finding, scopes)
         aftermath, runs = Aftermath(stores, scrubber, workers), Runs(adapter, stores, access, scopes)
-        agent_turns = AgentTurns(adapter, stores, agent, recorder, aftermath, timers, scopes, runs)
+        agent_turns = AgentTurns(adapter, stores, agent, recorder, aftermath, timers, scopes, runs, access)
         lanes = Lanes(adapter, stores, commands, agent_turns, timers, self._backfill, workers)
         self._dispatcher: Dispatcher
         if with_peers:
@@ -88,7 +88,7 @@ class PlatformHost:
         self._background = Background()
         self._is_started = False
 
-        controls = Controls(database, access, intake, workers)
+        controls = Controls(stores, access, intake, workers)
         browser = Browser(adapter, stores, access, scopes, intake.receive, timers.resume)
         self.receive = intake.receive
         self.refusal = access.refusal_of

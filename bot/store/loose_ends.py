@@ -6,7 +6,17 @@ from agent.db.database import Database, Reader, Transaction
 
 LANE = "loose-ends"
 LANES = f"SELECT thread, '{LANE}' FROM loose_ends"
+_QUESTION = "question:"
 STATUS = ""  # in place of the id of a marked message: the thread's own status
+
+
+def of_a_question(turn: int) -> str:
+    """In place of a message's id: the buttons of that turn's question."""
+    return f"{_QUESTION}{turn}"
+
+
+def question_in(loose_end: str) -> int | None:
+    return int(loose_end.removeprefix(_QUESTION)) if loose_end.startswith(_QUESTION) else None
 
 
 async def add(tx: Transaction, thread: str, message_ids: Collection[str]) -> None:

@@ -149,7 +149,7 @@ async def test_an_approved_call_does_not_run_twice(idle, by):
     reading = asyncio.Event()
     await world.start()
     await press(world.alice, thread, "Approve", 1)
-    await until(lambda: world.sql("SELECT 1 FROM approvals WHERE decision IS NOT NULL"))
+    await until(lambda: world.sql("SELECT 1 FROM questions WHERE decision IS NOT NULL"))
     reading.set()
     await world.caught_up()
     assert deployed(world) == ["1"]

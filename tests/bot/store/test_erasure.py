@@ -230,11 +230,13 @@ async def test_no_table_with_a_thread_escapes_erasure(world):
         "addresses (thread, digest, message_id) VALUES (?, 'a', 'a')",
         "overtaken (thread, sent_at) VALUES (?, 1e12)",
         "recipes (thread, cause, family, inputs, job, printed) VALUES (?, 'a', 'a', '[]', '{}', '')",
-        "approvals (thread, turn, message, calls) SELECT thread, 1, message, '[]' FROM follow_ups WHERE thread = ?",
+        "questions (thread, turn, kind, message, calls, to_notify) "
+        "SELECT thread, 1, 'approval', message, '[]', '{}' FROM follow_ups WHERE thread = ?",
     ):
         world.sql(f"INSERT INTO {insert}", thread.key)
     scripts = [step.script for schema in SCHEMAS for step in schema.values()]
     with_a_thread = set(re.findall(r"CREATE TABLE (\w+) \([^;]*?\bthread TEXT", ";".join(scripts)))
+    with_a_thread -= set(re.findall(r"DROP TABLE (\w+)", ";".join(scripts)))
     passing = {"erased", "turns", "loose_ends"}  # which empty themselves, or are filled by the erasure
     assert with_a_thread - world.tables_holding(thread.key) == passing  # or this test must fill it too
     await world.alice.asks("!forget confirm", thread)

@@ -201,7 +201,7 @@ async def test_an_approved_run_does_not_post_its_marker(clock, idle):
     await runs(world, clock, call("deploy", version="1"))
     world.model.will("[∅]")
     await world.alice.says("!approve", thread)
-    await until(lambda: not world.sql("SELECT 1 FROM approvals"))
+    await until(lambda: not world.sql("SELECT 1 FROM questions"))
     await world.settled()
     assert (broadcast(world), [text for text in thread.replies if "∅" in text]) == ([], [])
 

@@ -34,7 +34,7 @@ async def test_a_runs_call_that_waits_can_no_longer_be_approved(clock, idle):
     await runs(world, clock, call("deploy", version="1"))
     question = len(thread.posts) - 1
     await delete_the_first_message(world, thread)
-    assert world.sql("SELECT 1 FROM approvals") == []
+    assert world.sql("SELECT 1 FROM questions") == []
     await press(world.alice, thread, "Approve", question)
     await world.alice.mentions("and now?", thread)
     await world.settled()
