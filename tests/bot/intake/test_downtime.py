@@ -50,17 +50,14 @@ async def test_a_missed_mention_goes_before_the_rest_of_an_earlier_scan(world):
         "UPDATE facts SET value = ? WHERE name = 'listening:slack'",
         json.dumps({"first_start": time.time(), "heard": time.time()}),
     )
-    world.slack.faults["conversations.replies"].extend([first := asyncio.Event(), rest := asyncio.Event()])
+    world.slack.faults["conversations.replies"].append(scanning := asyncio.Event())
     await world.start()
-    await until(lambda: world.slack.called("conversations.replies"))
-    connections = world.slack.connections
+    await until(lambda: not world.slack.faults["conversations.replies"])
     world.slack.drop_sockets()
     mention = world.bob.writes(f"<@{BOT}> meanwhile")
-    await until(lambda: world.slack.connections > connections)
-    await until(world.slack.is_heard)
-    first.set()
     assert await mention.answer() == "You said: meanwhile"
-    rest.set()
+    assert world.sql("SELECT 1 FROM threads WHERE behind_since IS NOT NULL AND key <> ?", mention.key)
+    scanning.set()
 
 
 async def test_the_first_start_scans_nothing_and_later_ones_never_go_before_it(idle):
