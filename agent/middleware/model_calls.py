@@ -48,6 +48,8 @@ class ModelCalls(AgentMiddleware[ThreadState, Run]):
         said, scale = state.get("said", ""), state.get("scale", 1.0)
         sent = run.budget.fixed + background_tokens(run) + window_tokens(request.messages)
         if refusal := await run.meter.daily_refusal():
+            if run.turn.has_anothers_answer:  # who would take it for their own limit
+                refusal = f"{run.turn.author.name}, this work is yours. {refusal}"
             return _without_the_model(run, said, refusal)
         if run.is_subagent and run.meter.steps_left <= 1:
             return _without_the_model(run, said, "The turn ran out of steps. What was saved is in the files.")

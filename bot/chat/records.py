@@ -88,6 +88,7 @@ class Message:
     attachments: tuple[Attachment, ...] = ()
     quotes: tuple[Quote, ...] = ()
     choice: tuple[int, str] | None = None  # of a question, that it picks: its number, and its words
+    question: int = 0  # the turn whose question it answers, if other turns have come between
 
     @property
     def is_in_chat(self) -> bool:
@@ -103,6 +104,11 @@ class Message:
     def can_wait(self) -> bool:
         """Nobody waits for its answer, so it gives way to people."""
         return self.origin in (Origin.TIMER, Origin.ALERT)
+
+    @property
+    def only_resumes(self) -> bool:
+        """It takes up the work that waited for an answer, and asks for nothing else. So it has a turn of its own."""
+        return self.origin == Origin.ANSWER or (self.origin == Origin.CLICK and self.choice is not None)
 
     @property
     def is_top_level(self) -> bool:
@@ -126,7 +132,7 @@ class Message:
 
     def wordless(self) -> "Message":
         """Who spoke and where, without what they said."""
-        return replace(self, text="", title="", attachments=(), quotes=(), choice=None)
+        return replace(self, text="", title="", attachments=(), quotes=(), choice=None, question=0)
 
     def standing_in(self, origin: Origin, message_id: str, text: str) -> "Message":
         """A message that we write now, in this speaker's name."""

@@ -16,11 +16,12 @@ from agent.store.transcript import Entry, Kind
 from bot.chat.access import Access
 from bot.chat.commands import Invocation
 from bot.chat.records import Message, Origin
-from bot.intake.rules import Fate, Ruling, is_to_another
+from bot.intake.rules import Fate, Ruling
 from bot.store import approvals, inbox, loose_ends, questions, turns
 from bot.store.questions import CLOSED, TYPED, Awaited, Wait
 
 _THE_SITE = re.compile(r"(the |this )?site(,? please)?[.!]?")
+_HELD = "I have the answer, and will go on with it once the call that waits has been approved or denied."
 _NUMBER = re.compile(r"#?(\d{1,3})[.)]?")
 
 
@@ -88,13 +89,14 @@ async def heard(
     tx: Transaction, access: Access, message: Message, ruling: Ruling
 ) -> list[tuple[Message, Ruling]] | None:
     """What is to be stored in its place, or None if nothing waits for it. `message` is new."""
-    if not ruling.may_ask or ruling.invocation or ruling.joins or message.is_unattended or is_to_another(message):
+    if not ruling.may_answer:
         return None
     waits = await questions.open_to(tx, message.thread, message.speaker_id)
     if is_a_click := message.origin == Origin.CLICK:
         waits = [wait for wait in waits if wait.kind == Awaited.ANSWER and wait.click_id == message.id]
     else:
         waits = [wait for wait in waits if wait.hears_at(message.sent_at)]
+        waits = [wait for wait in waits if ruling.may_ask or wait.kind == Awaited.ANSWER]  # a reply is a new request
     if not waits:
         return [] if is_a_click else None
     await questions.drop(tx, message.thread, Awaited.REPLY, message.speaker_id)
@@ -110,18 +112,29 @@ async def heard(
             await settle(tx, earlier, TYPED)
     if number:
         message = replace(message, text="" if is_a_click else message.text, choice=(number, wait.choices[number - 1]))
-    return _resumed(wait, message, ruling)
+    if not wait.calls or await turns.is_open(tx, message.thread, inbox.AGENT):
+        message = replace(message, question=wait.turn)
+    instead = _resumed(wait, message, ruling)
+    if instead[-1][0].only_resumes and (call := await approvals.pending(tx, message.thread)) and not call.decided:
+        await turns.announce(tx, wait.asked.standing_in(Origin.TIMER, f"held:{wait.turn}", _HELD))
+    return instead
 
 
 async def _close(tx: Transaction, stores: Stores, wait: Wait) -> None:
-    await settle(tx, wait, CLOSED)
+    if not wait.decided:
+        await settle(tx, wait, CLOSED)
     note = Entry(f"unanswered:{wait.turn}", Kind.NOTE, "Threadpad", prompts.UNANSWERED.format(name=wait.name))
     await stores.transcript.put(tx, wait.asked.thread, note)
 
 
 async def stop(tx: Transaction, stores: Stores, thread: str, before: float = math.inf) -> bool:
-    """Returns whether a question was open. Wake the lanes of notices and of loose ends afterwards."""
-    waits = [wait for wait in await questions.unanswered(tx, thread) if wait.asked.sent_at <= before]
+    """Returns whether a question was open, or its work held. Wake the lanes of notices and of loose ends afterwards."""
+    held = await inbox.drop_held(tx, thread, before)
+    waits = [
+        wait
+        for wait in await questions.of_kind(tx, thread, Awaited.ANSWER)
+        if wait.asked.sent_at <= before and (not wait.decided or held & {wait.click_id, wait.resumption_id})
+    ]
     for wait in waits:
         await _close(tx, stores, wait)
     if waits:

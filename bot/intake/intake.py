@@ -21,6 +21,7 @@ from bot.chat.ports import Adapter
 from bot.chat.records import Message, Origin
 from bot.intake import awaited, deletions
 from bot.intake.rules import Fate, Ruling, rule
+from bot.intake.stopping import stop
 from bot.intake.workers import GetWorkers
 from bot.routines import alerts
 from bot.store import erasure, inbox, loose_ends, threads, turns, unkept
@@ -158,11 +159,13 @@ class _Storing:
         else:
             for said, its_ruling in instead:
                 await self._add(said, thread, its_ruling)
-            self.effects.lanes.add(loose_ends.LANE)
+            self.effects.lanes |= {loose_ends.LANE, turns.NOTICES}
 
     async def _add(self, message: Message, thread: Thread, ruling: Ruling) -> None:
         lane = ruling.invocation.command.lane if ruling.invocation else AGENT
         await threads.note_message(self.tx, thread, message.sent_at, crowds=ruling.crowds)
+        if ruling.late and ruling.late.command.name == "stop":  # or the work that it was to end would go on
+            await self._do_at_once(ruling.late, message)
         if ruling.invocation and await self._do_at_once(ruling.invocation, message):
             return await inbox.add_as_done(self.tx, message, lane)
         may_wait = ruling.fate == Fate.ANSWER and self.is_live and message.is_in_chat and not ruling.joins
@@ -181,14 +184,10 @@ class _Storing:
             await threads.set_follow(self.tx, message.thread, follow=argument == "on")
         if name != "stop":
             return False
-        if turn := await turns.stop(self.tx, message.thread, message.sent_at):
-            self.effects.stopped.add(turn)
-        was_waiting = await turns.call_off(self.tx, message.thread, message.sent_at)
-        if await turns.stop_rebuilding(self.tx, message.thread, message.sent_at) or turn or was_waiting:
-            return True
-        if was_asking := await awaited.stop(self.tx, self.stores, message.thread, message.sent_at):
-            self.effects.lanes |= {turns.NOTICES, loose_ends.LANE}
-        return was_asking
+        stopped = await stop(self.tx, self.stores, message.thread, message.sent_at)
+        self.effects.stopped |= {stopped.turn} if stopped.turn else set()
+        self.effects.lanes.update(stopped.lanes)
+        return stopped.anything
 
 
 class Intake:

@@ -10,8 +10,10 @@ from functools import partial
 
 from agent import prompts
 from agent.db.database import Reader
+from agent.store import transcript
 from agent.store.stores import Stores
 from agent.store.transcript import Entry, Kind
+from agent.text import paths
 from bot.attachments.receive import Item, Overtaken, Received, Receiver
 from bot.background import report
 from bot.chat.access import Access
@@ -48,7 +50,8 @@ class Recorder:
         while not is_recorded:  # a message may be edited while it is being read
             async with self._locks.setdefault(thread, asyncio.Lock()):
                 rows = await self._in_order(thread, turn)
-                rows = await (_taken_by(turn, rows, may_join) if turn else self._without_requests(thread, rows))
+                taken = await (_taken_by(turn, rows, may_join) if turn else self._without_requests(thread, rows))
+                rows = _without_later_answers(taken, rows)
                 batches = [rows[start : start + _BATCH] for start in range(0, len(rows), _BATCH)]
                 is_recorded = all([await self._write(thread, batch, turn) for batch in batches])
 
@@ -110,6 +113,10 @@ class Recorder:
             await turn.save_memo()
         return items
 
+    async def _question_of(self, answer: Message) -> Entry | None:
+        reply = await transcript.reply_of(self._database, answer.thread, answer.question) if answer.question else None
+        return await self._stores.transcript.get(answer.thread, reply) if reply else None
+
     def _is_refused(self, message: Message) -> bool:
         refusal = self._access.refusal(message.speaker_id, message.channel, message.parent, message.sender)
         return bool(refusal) and not message.is_from_a_bot
@@ -130,7 +137,8 @@ class Recorder:
             with contextlib.suppress(Overtaken):
                 if not is_bare:
                     attached = await self._attached(message, attached, turn)
-                entries[row.id] = known, _entry(message, Kind.REQUEST if row.addressed else Kind.ASIDE, attached)
+                kind = Kind.REQUEST if row.addressed else Kind.ASIDE
+                entries[row.id] = known, _entry(message, kind, attached, await self._question_of(message))
         has_edits = any(row.message.origin == Origin.EDIT for row in rows)
         title = await threads.title(self._database, thread) if has_edits else ""
         async with self._database.transaction(thread, small=len(rows) == 1 and not has_edits) as tx:
@@ -151,6 +159,7 @@ class Recorder:
 async def _taken_by(turn: OpenTurn, rows: list[Waiting], may_join: MayJoin | None) -> list[Waiting]:
     # A follow-up gets a turn of its own, whose reply mentions its asker.
     rows = [row for row in clips.without_later_clips(rows) if not row.message.is_unattended or row.turn is not None]
+    rows = [row for row in rows if not (row.addressed and row.message.only_resumes) or row.turn is not None]
     if may_stay_quiet(turn):
         return [row for row in rows if not row.addressed or row.turn is not None]
     others = {row.message.speaker_id for row in rows if row.addressed} - {turn.message.speaker_id}
@@ -158,15 +167,29 @@ async def _taken_by(turn: OpenTurn, rows: list[Waiting], may_join: MayJoin | Non
     return [row for row in rows if not row.addressed or row.turn is not None or row.message.speaker_id not in waiting]
 
 
+def _without_later_answers(taken: list[Waiting], rows: list[Waiting]) -> list[Waiting]:
+    """An answer is left for the turn that it resumes, and so is what its speaker has added to it."""
+    ids, speakers, kept = {row.id for row in taken}, set(), []
+    answers = {row.message.answer_id for row in rows if row.id not in ids}
+    for row in taken:
+        if row.message.id in answers:
+            speakers.add(row.message.speaker_id)
+        if row.addressed or row.message.speaker_id not in speakers:
+            kept.append(row)
+    return kept
+
+
 async def _check(message: Message, reader: Reader) -> None:
     if await deletions.is_overtaken(reader, message):
         raise Overtaken
 
 
-def _entry(message: Message, kind: Kind, attached: Sequence[Item]) -> Entry:
+def _entry(message: Message, kind: Kind, attached: Sequence[Item], question: Entry | None = None) -> Entry:
     quotes = [prompts.quotation(quote.author, quote.link, quote.text) for quote in message.quotes]
     if message.choice:  # the model's own words, so an address in them is none that a person wrote
         quotes.append(prompts.CHOSEN.format(number=message.choice[0], choice=prompts.material(message.choice[1])))
+    if question:  # which may have left the window, or be one of several. Its words would outlast its deletion
+        quotes.append(f"(This answers your earlier question in {paths.history_path(question.number)}.)")
     is_an_alert = message.sender == Sender.BOT and message.is_top_level and message.text
     return Entry(
         message_id=message.id,

@@ -23,9 +23,11 @@ class Fate(Enum):
 class Ruling:
     fate: Fate
     invocation: Invocation | None = None  # of a command
+    late: Invocation | None = None  # of a command that is too old to be answered
     joins: bool = False  # it brings the bot into its thread
     crowds: bool = False  # from now on, only mentions are answered
     may_ask: bool = False  # its speaker may ask, and it is not too old
+    may_answer: bool = False  # it could be the answer to a question, however old it is
     refusal: str | None = None  # why its speaker may not use the bot
     tried: bool = False  # that speaker meant it for the bot, and is to be told
 
@@ -93,7 +95,10 @@ def rule(message: Message, thread: Thread | None, access: Access, answer_from: f
             return Ruling(Fate.DROP)
         thread = Thread.begun_by(message)
     is_in_time = _calls_the_bot(message) or message.sent_at >= thread.joined_at
-    if may_ask and is_in_time and (invocation := parse(message)):
+    invocation = parse(message) if is_in_time else None
+    if may_ask and invocation:
         return Ruling(Fate.COMMAND, invocation, joins=joins, may_ask=True)
     fate = Fate.ANSWER if may_ask and _is_for_the_bot(message, thread) else Fate.REMEMBER
-    return Ruling(fate, joins=joins, crowds=_crowds(message, thread), may_ask=may_ask)
+    may_answer = is_in_time and not (invocation or joins or message.is_unattended or is_to_another(message))
+    crowds = _crowds(message, thread)
+    return Ruling(fate, late=invocation, joins=joins, crowds=crowds, may_ask=may_ask, may_answer=may_answer)

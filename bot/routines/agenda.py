@@ -1,6 +1,7 @@
 """What one turn can have done later: follow-ups, routines, watches and mentions."""
 
 import difflib
+import re
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,10 +13,10 @@ from agent.store.transcript import Entry
 from bot.chat.errors import Rejected, Unavailable
 from bot.chat.places import Directory, Member, Where
 from bot.chat.ports import Adapter
-from bot.chat.records import Message, Sender
+from bot.chat.records import Message, Origin, Sender
 from bot.routines import nearby
 from bot.routines.timers import Timers
-from bot.store import followups
+from bot.store import followups, questions
 from bot.store.followups import FollowUpKind
 from bot.store.turns import OpenTurn
 
@@ -23,6 +24,7 @@ MOST_WAITING = 10  # in a thread
 LONGEST_CHAIN = 5  # of follow-ups that schedule follow-ups, with nobody asking
 MOST_NOTIFIED = 5
 _MOST_NAMED = 10
+_MENTION = re.compile(r"<@!?(\w+)(\|[^>]*)?>")
 
 
 def _label(member: Member) -> str:
@@ -33,7 +35,9 @@ def _label(member: Member) -> str:
 def _one_of(members: Sequence[Member], name: str) -> Member:
     """By a whole name, or else by a word of one."""
     wanted = name.strip().removeprefix("@").casefold()
-    whole = [member for member in members if wanted in map(str.casefold, member.names) or member.id == name]
+    whole = [
+        member for member in members if wanted in map(str.casefold, member.names) or member.id.casefold() == wanted
+    ]
     found = whole or [member for member in members if wanted in " ".join(member.names).casefold().split()]
     if len(found) == 1:
         return found[0]
@@ -50,6 +54,7 @@ def _one_of(members: Sequence[Member], name: str) -> Member:
 
 async def people_named(directory: Directory, stores: Stores, asked: Message, names: Sequence[str]) -> list[Member]:
     """Among those who can see the thread. Raises Refused unless each name is one person's."""
+    names = [mention[1] if (mention := _MENTION.fullmatch(name.strip())) else name for name in names]
     try:
         members = await directory.members(asked.channel, names, await stores.transcript.speakers(asked.thread))
     except (Rejected, Unavailable) as error:
@@ -97,6 +102,8 @@ class TurnAgenda:
 
     async def add(self, planned: Planned, cause: str, by: Entry | None = None) -> int:
         asked = self._asked
+        if asked.answer_id and not (asked.answerers or asked.answer_id.startswith(questions.CLICK)):
+            asked = replace(asked, id=asked.answer_id, origin=Origin.POST, run_of=None)  # its owner has answered a run
         if by:
             asked = replace(asked, id=by.message_id, speaker_id=by.speaker_id, speaker=by.speaker, zone=by.zone)
         if (asked.is_unattended or asked.run_of) and (planned.rule or planned.source):
@@ -136,6 +143,7 @@ class TurnAgenda:
         if item is None:
             raise Refused(f"Nothing in this thread has the number {number}. One from elsewhere is ended in !routines.")
         await followups.close(self._database, *item.key)
+        await questions.close_those_of(self._database, item.key)
         return item.name
 
     async def notify(self, people: Sequence[str], note: str) -> list[str]:

@@ -6,9 +6,9 @@ from agent.store.stores import Stores
 from agent.store.transcript import Entry, Kind, zone_named
 from agent.text.lines import shortened
 from bot.chat.actions import Action, Verb
-from bot.chat.markdown import when
+from bot.chat.markdown import plain, when
 from bot.chat.records import Button
-from bot.store import followups, threads
+from bot.store import followups, questions, threads
 from bot.store.followups import FollowUp, FollowUpKind
 
 
@@ -47,5 +47,8 @@ async def listed(stores: Stores, items: list[FollowUp], zone: str) -> list[Liste
 async def end(stores: Stores, item: FollowUp, by: str, cause: str) -> str:
     """The agent is told."""
     await followups.close(stores.database, *item.key)
-    await stores.transcript.add(item.thread, Entry(cause, Kind.NOTE, by, text := f"{item.name} was cancelled."))
+    text = f"{item.name} was cancelled."
+    if names := dict.fromkeys(plain(wait.name) for wait in await questions.close_those_of(stores.database, item.key)):
+        text += f" Its question to {', '.join(names)} needs no answer."
+    await stores.transcript.add(item.thread, Entry(cause, Kind.NOTE, by, text))
     return text

@@ -4,10 +4,10 @@ import math
 
 from agent.db.database import Database, Reader, Transaction
 from agent.events import Decision
-from bot.store import questions
-from bot.store.questions import Awaited, Wait
+from bot.store import inbox, questions, turns
+from bot.store.questions import DENIED, Awaited, Wait
 
-_APPROVED, _WITH_THE_SITE, _DENIED = "approve", "approve site", "deny"
+_APPROVED, _WITH_THE_SITE = "approve", "approve site"
 
 
 async def pending(reader: Reader, thread: str) -> Wait | None:
@@ -33,14 +33,16 @@ async def refusal(reader: Reader, thread: str, person: str, turn: int = 0, sent_
 
 async def drop(tx: Transaction, thread: str) -> None:
     await questions.drop(tx, thread, Awaited.APPROVAL)
+    if await inbox.release(tx, thread):
+        await turns.open_next(tx, thread, inbox.AGENT)
 
 
 async def settle(tx: Transaction, thread: str, *, approved: bool, with_the_site: bool = False) -> Wait | None:
     """Unless that has been done. Returns it as it is now."""
     if (waiting := await pending(tx, thread)) and not waiting.decided:
-        await questions.settle(tx, waiting, _DENIED if not approved else _WITH_THE_SITE if with_the_site else _APPROVED)
+        await questions.settle(tx, waiting, DENIED if not approved else _WITH_THE_SITE if with_the_site else _APPROVED)
     return await pending(tx, thread)
 
 
 async def deny_all(database: Database) -> None:
-    await questions.settle_all(database, Awaited.APPROVAL, _DENIED)
+    await questions.restored(database)

@@ -14,8 +14,12 @@ from bot.store import stored
 
 AGENT = "agent"  # the lane of messages for the agent; commands have lanes of their own
 CALLED_OFF = 0  # in place of a turn's id: the request was stopped before it had one
-UNRECORDED_LANES = "SELECT thread, lane FROM inbox WHERE payload IS NOT NULL"
+RESUMPTION = f"{FOLLOW_UP}answer:"  # begins the id of our own message that takes work up again after an answer
 
+_HELD = -1  # in place of a turn's id: it gets one when the call that waits for approval is settled
+_IS_HELD = f"payload IS NOT NULL AND addressed = 1 AND turn = {_HELD}"
+_UNRECORDED = f"payload IS NOT NULL AND (addressed = 0 OR COALESCE(turn, 0) <> {_HELD})"
+UNRECORDED_LANES = f"SELECT thread, lane FROM inbox WHERE {_UNRECORDED}"
 _WITHOUT_A_TURN = "payload IS NOT NULL AND addressed = 1 AND turn IS NULL"
 _AFTER_EVERY_EDIT = 1e15
 
@@ -101,7 +105,7 @@ async def had_a_turn(reader: Reader, thread: str, message_id: str) -> bool:
 
 async def unanswered(reader: Reader, thread: str, open_turns: Sequence[int]) -> list[Request]:
     """The requests that wait, or that belong to these turns."""
-    waits = f"payload IS NOT NULL AND COALESCE(turn, {CALLED_OFF}) = {CALLED_OFF}"
+    waits = f"payload IS NOT NULL AND COALESCE(turn, {CALLED_OFF}) IN ({CALLED_OFF}, {_HELD})"
     condition = f"thread = ? AND addressed = 1 AND ({waits} OR turn IN ({parameters(open_turns)}))"
     rows = await reader.rows(f"SELECT {columns(Request)} FROM inbox WHERE {condition}", thread, *open_turns)
     return [Request(**row) for row in rows]
@@ -193,20 +197,39 @@ async def give_to_turn(tx: Transaction, thread: str, turn: int, before: float) -
     """The requests that wait, except follow-ups, so that they start no turn of their own. Returns whether any did."""
     given = await tx.rows(
         f"UPDATE inbox SET turn = ? WHERE thread = ? AND lane = ? AND {_WITHOUT_A_TURN} "
-        "AND sent_at <= ? AND message_id NOT LIKE ? RETURNING id",
+        "AND sent_at <= ? AND (message_id NOT LIKE ? OR message_id LIKE ?) RETURNING id",
         turn,
         thread,
         AGENT,
         before,
         FOLLOW_UP + "%",
+        RESUMPTION + "%",
     )
     return bool(given)
 
 
+async def hold(tx: Transaction, row: int) -> None:
+    await tx.rows("UPDATE inbox SET turn = ? WHERE id = ?", _HELD, row)
+
+
+async def release(tx: Transaction, thread: str) -> bool:
+    return bool(await tx.rows(f"UPDATE inbox SET turn = NULL WHERE thread = ? AND {_IS_HELD} RETURNING id", thread))
+
+
+async def drop_held(tx: Transaction, thread: str, before: float) -> set[str]:
+    update = f"UPDATE inbox SET payload = NULL WHERE thread = ? AND {_IS_HELD} AND sent_at <= ? RETURNING message_id"
+    return {row["message_id"] for row in await tx.rows(update, thread, before)}
+
+
+async def drop_resumptions(database: Database, run_of: tuple[str, int]) -> None:
+    """Those of a routine or a watch that have yet to get a turn."""
+    waiting = f"payload IS NOT NULL AND addressed = 1 AND COALESCE(turn, {_HELD}) = {_HELD} AND message_id LIKE ?"
+    update = f"UPDATE inbox SET payload = NULL WHERE run_thread = ? AND run_number = ? AND {waiting}"
+    await database.write(update, *run_of, RESUMPTION + "%")
+
+
 async def unrecorded(reader: Reader, thread: str) -> list[Waiting]:
-    query = (
-        "SELECT id, payload, addressed, turn, sent_at FROM inbox WHERE thread = ? AND lane = ? AND payload IS NOT NULL"
-    )
+    query = f"SELECT id, payload, addressed, turn, sent_at FROM inbox WHERE thread = ? AND lane = ? AND {_UNRECORDED}"
     rows = sorted(await reader.rows(query, thread, AGENT), key=lambda row: (row["sent_at"], row["id"]))
     return [Waiting(row["id"], stored.message(row["payload"]), bool(row["addressed"]), row["turn"]) for row in rows]
 

@@ -6,14 +6,14 @@ turns come and go, so there may be several. Its row outlasts the answer, without
 
 import json
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from agent.db.database import Database, Reader, Transaction, insert
-from agent.store.transcript import FOLLOW_UP
+from agent.db.fence import unclaimed
 from bot.chat.memo import Progress
 from bot.chat.records import Message
-from bot.store import stored
+from bot.store import inbox, stored
 
 _DAY = 86_400
 _COLUMNS = "turn, kind, message, calls, decision, to_notify, person, name, choices, post, answer"
@@ -27,6 +27,8 @@ class Awaited(StrEnum):
 
 HEARD_SECONDS = {Awaited.ANSWER: 7 * _DAY, Awaited.REPLY: _DAY}  # for which their next message needs no mention
 TYPED, CLOSED = "typed", "closed"  # decisions on an `ask`. Any other is a choice's number
+DENIED = "deny"  # on an approval
+CLICK = "decision:"  # begins the id of the message that a click becomes
 
 
 @dataclass(frozen=True)
@@ -55,12 +57,12 @@ class Wait:
     @property
     def click_id(self) -> str:
         """The buttons all make the same id, so of two quick clicks the inbox keeps one."""
-        return f"decision:{self.turn}"
+        return f"{CLICK}{self.turn}"
 
     @property
     def resumption_id(self) -> str:
         """Of our own message that takes the work up again, in the asker's name."""
-        return f"{FOLLOW_UP}answer:{self.turn}"
+        return f"{inbox.RESUMPTION}{self.turn}"
 
     @property
     def can_be_answered(self) -> bool:
@@ -136,8 +138,26 @@ async def settle(tx: Transaction, wait: Wait, decision: str, answer: str = "") -
     await _set(tx, wait, decision=decision, answer=answer)
 
 
-async def settle_all(database: Database, kind: Awaited, decision: str) -> None:
-    await database.write("UPDATE questions SET decision = ? WHERE kind = ?", decision, kind.value)
+async def restored(database: Database) -> None:
+    """Since this copy, calls may have run and answers been acted on. So each is denied, and only new answers count."""
+    await database.write("UPDATE questions SET decision = ? WHERE kind = ?", DENIED, Awaited.APPROVAL.value)
+    for wait in await _select(database, "kind = ? AND decision IS NULL", Awaited.ANSWER.value):
+        since = now if wait.hears_at(now := time.time()) else 0  # one that has run out stays so
+        async with database.transaction(wait.asked.thread) as tx:
+            await _set(tx, wait, message=stored.dump(replace(wait.asked, sent_at=since)))
+
+
+async def close_those_of(database: Database, run_of: tuple[str, int]) -> list[Wait]:
+    """The open questions of a routine or a watch, in whichever thread. Work that an answer has yet to resume goes too."""
+    await inbox.drop_resumptions(database, run_of)
+    is_open = await _select(database, "kind = ? AND decision IS NULL", Awaited.ANSWER.value)
+    waits = [wait for wait in is_open if wait.asked.run_of == run_of]
+    for wait in waits:
+        with unclaimed():
+            async with database.transaction(wait.asked.thread) as tx:
+                await settle(tx, wait, CLOSED)
+                await blank(tx, wait)
+    return waits
 
 
 async def let_go(tx: Transaction, wait: Wait) -> None:
@@ -150,7 +170,7 @@ async def note_post(tx: Transaction, wait: Wait, post: Progress) -> None:
 
 
 async def blank(tx: Transaction, wait: Wait) -> None:
-    await _set(tx, wait, choices="[]", name="", post=None)
+    await _set(tx, wait, choices="[]", post=None)
 
 
 async def drop(tx: Transaction, thread: str, kind: Awaited, person: str = "") -> None:

@@ -18,8 +18,9 @@ from bot.chat.answer import Answer
 from bot.chat.commands import REBUILDING
 from bot.chat.memo import ReplyMemo, TurnMemo
 from bot.chat.records import Message, Origin
-from bot.store import approvals, inbox, loose_ends, stored
+from bot.store import inbox, loose_ends, questions, stored
 from bot.store.inbox import AGENT
+from bot.store.questions import Awaited
 
 TRIES = 3
 ENDING = "ending"  # the lane of a turn that an erasure has cut off, and whose reply is still open
@@ -157,8 +158,13 @@ async def depth(reader: Reader) -> int:
 
 
 async def open_next(tx: Transaction, thread: str, lane: str) -> None:
-    if not await is_open(tx, thread, lane) and (first := await inbox.start_next_turn(tx, thread, lane)):
-        await insert(tx, "turns", {"id": first[0], "thread": thread, "lane": lane, "message": first[1]})
+    """Work that an answer resumes is held while a call waits for approval, since its turn would deny that call."""
+    while not await is_open(tx, thread, lane) and (first := await inbox.start_next_turn(tx, thread, lane)):
+        calls = await questions.of_kind(tx, thread, Awaited.APPROVAL) if stored.message(first[1]).only_resumes else []
+        if all(call.decision == questions.DENIED for call in calls):
+            await insert(tx, "turns", {"id": first[0], "thread": thread, "lane": lane, "message": first[1]})
+            return
+        await inbox.hold(tx, first[0])
 
 
 async def _add_once(tx: Transaction, message: Message, lane: str) -> None:
@@ -217,7 +223,7 @@ async def close(tx: Transaction, turn: OpenTurn) -> None:
             await insert(tx, "turns", {**row, "verdict": Verdict.STOPPED.value})
     else:
         await inbox.command_is_done(tx, turn.id)
-        if await approvals.pending(tx, turn.thread):  # or reading back could take them for the start of its turn
+        if await questions.of_kind(tx, turn.thread, Awaited.APPROVAL):  # or they could pass for the start of its turn
             await _note_parts(tx, turn)
     await open_next(tx, turn.thread, turn.lane)
 

@@ -6,10 +6,10 @@ from agent.store.stores import Stores
 from bot.chat.access import Access
 from bot.chat.actions import Action, Verb
 from bot.chat.records import Origin, Viewer
-from bot.intake import awaited
 from bot.intake.intake import Intake
+from bot.intake.stopping import stop
 from bot.intake.workers import GetWorkers
-from bot.store import approvals, loose_ends, questions, turns
+from bot.store import approvals, questions
 from bot.store.questions import CLOSED
 
 
@@ -26,15 +26,12 @@ class Controls:
         if self._access.refusal_of(viewer):
             return False
         async with self._database.transaction(viewer.thread, urgent=True) as tx:
-            turn, was_rebuilding = await turns.stop(tx, viewer.thread), await turns.stop_rebuilding(tx, viewer.thread)
-            was_waiting = await turns.call_off(tx, viewer.thread)
-            was_at_work = bool(turn) or was_rebuilding or was_waiting
-            was_asking = not was_at_work and await awaited.stop(tx, self._stores, viewer.thread)
-        if turn:
-            self._workers().interrupt(viewer.thread, turn)
-        for lane in (turns.NOTICES, loose_ends.LANE) if was_asking else ():
+            stopped = await stop(tx, self._stores, viewer.thread)
+        if stopped.turn:
+            self._workers().interrupt(viewer.thread, stopped.turn)
+        for lane in stopped.lanes:
             self._workers().wake(viewer.thread, lane)
-        return was_at_work or was_asking
+        return stopped.anything
 
     async def _choose(self, thread: str, person: str, action: Action) -> str:
         wait = await questions.asked_by(self._database, thread, action.target)

@@ -24,6 +24,7 @@ from bot.store.turns import OpenTurn, Verdict
 from bot.turns.approvals import asking_for_approval, decision_on_approval
 
 _LABEL_BYTES = 120  # in UTF-16. Slack's 75 characters must also hold what defuses a ping
+_THE_ASKER = ("", "me", "you", "user", "the user", "asker", "the asker")  # as models call them
 _ONLY_BUTTONS = "There is no thread here, so only a click reaches me."
 
 
@@ -33,7 +34,7 @@ async def question_for(
     """To the person of that name, or else to the asker. Raises Refused if their answer could not arrive."""
     question = Question(person=asked.speaker_id, name=asked.speaker)
     try:
-        if name and not (asked.direct and name.removeprefix("@").casefold() == asked.speaker.casefold()):
+        if name.removeprefix("@").casefold() not in (*_THE_ASKER, asked.speaker.casefold() if asked.direct else ""):
             (member,) = await people_named(adapter.directory, stores, asked, [name])
             question = Question(person=member.id, name=member.names[0])
             if access.refusal(member.id, asked.channel, asked.parent, await adapter.standing_of(member.id, asked)):

@@ -5,7 +5,9 @@ import asyncio
 import pytest
 
 from bot.chat.records import Message
+from bot.intake.backfill import answer_nothing_missed
 from bot.intake.rules import is_to_another
+from bot.store.opening import open_stores
 from tests.bot.intake.test_restoring import copy_of, put_back
 from tests.fakes.questions import asked, clicks, is_heard
 
@@ -39,6 +41,33 @@ async def test_an_answer_that_was_typed_while_the_bot_was_down_resumes_the_work(
     await world.caught_up()
     assert "Tuesday suits" in world.model.last.text
     assert thread.replies[1:3] == ["<@UBOB> has answered.", "Tuesday it is."]
+
+
+@pytest.mark.parametrize(
+    ("said", "turns"), [(["Friday"], 2), (["!status"], 1), (["!stop", "Friday"], 1), (["Friday", "!stop"], 1)]
+)
+async def test_an_answer_or_a_stop_counts_however_late_it_is_read_back(clock, world, said, turns):
+    thread = await asked(world)
+    await world.stop()
+    for text in said:
+        world.bob.writes(text, thread)
+    clock.move(days=2)
+    await world.start()
+    await world.caught_up()
+    assert len(world.model.requests) == turns
+    assert thread.replies[-1].startswith("Stopped") == ("!stop" in said)
+
+
+@pytest.mark.only_on("sqlite")
+async def test_an_answer_from_before_a_restore_resumes_nothing(world):
+    thread = await asked(world)
+    await world.stop()
+    world.bob.writes("Friday", thread)
+    async with open_stores(world.database) as stores:
+        await answer_nothing_missed(stores)
+    await world.start()
+    await world.caught_up()
+    assert len(world.model.requests) == 1
 
 
 @pytest.mark.only_on("postgres")

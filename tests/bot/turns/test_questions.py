@@ -67,6 +67,13 @@ async def test_a_question_that_cannot_be_answered_is_refused_with_the_reason(idl
     assert [why in result for why, result in zip(reasons, world.model.last.texts("tool"), strict=True)] == [True] * 7
 
 
+@pytest.mark.parametrize(("person", "choices"), [("<@UBOB>", ""), ("@UBOB", {}), ("me", '["a", "b"]')])
+async def test_arguments_whose_meaning_is_plain_are_taken(world, person, choices):
+    thread = await asked(world, ask(person, choices))
+    assert await is_heard(world, world.alice if person == "me" else world.bob, "1", thread)
+    assert world.model.last.texts("tool") == [prompts.ASKED]
+
+
 async def test_a_subagent_cannot_ask(world):
     await told(world, world.alice, "C1", call("task", description="find out"))
     assert ["ask" in request.tools for request in world.model.requests[:2]] == [True, False]
