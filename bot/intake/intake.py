@@ -76,8 +76,6 @@ class _Storing:
         for gone in (deletion, *await awaited.going_with(self.tx, deletion)):
             if turn := await deletions.delete(self.tx, self.stores, gone):
                 self.effects.stopped.add(turn)
-        if await loose_ends.first(self.tx, deletion.thread):
-            self.effects.lanes.add(loose_ends.LANE)
         if (title := await threads.title(self.tx, deletion.thread)) != before:
             self.effects.title = title
         self.effects.lanes.add(AGENT)

@@ -17,8 +17,8 @@ CALLED_OFF = 0  # in place of a turn's id: the request was stopped before it had
 RESUMPTION = f"{FOLLOW_UP}answer:"  # begins the id of our own message that takes work up again after an answer
 
 _HELD = -1  # in place of a turn's id: it gets one when the call that waits for approval is settled
-_IS_HELD = f"payload IS NOT NULL AND addressed = 1 AND turn = {_HELD}"
-_UNRECORDED = f"payload IS NOT NULL AND (addressed = 0 OR COALESCE(turn, 0) <> {_HELD})"
+_IS_HELD = f"payload IS NOT NULL AND turn = {_HELD}"
+_UNRECORDED = f"payload IS NOT NULL AND COALESCE(turn, 0) <> {_HELD}"
 UNRECORDED_LANES = f"SELECT thread, lane FROM inbox WHERE {_UNRECORDED}"
 _WITHOUT_A_TURN = "payload IS NOT NULL AND addressed = 1 AND turn IS NULL"
 _AFTER_EVERY_EDIT = 1e15
@@ -165,7 +165,8 @@ async def delete(tx: Transaction, deletion: Message) -> int | None:
     """
     replacing = (
         "ON CONFLICT (thread, message_id) DO UPDATE SET "
-        "edited_at = excluded.edited_at, payload = excluded.payload, addressed = 0, marked = 0 "
+        "edited_at = excluded.edited_at, payload = excluded.payload, addressed = 0, marked = 0, "
+        f"turn = NULLIF(inbox.turn, {_HELD}) "
         "WHERE inbox.lane = excluded.lane AND inbox.edited_at < excluded.edited_at RETURNING id"
     )
     rows = await insert(tx, "inbox", {**_row(deletion, AGENT), "edited_at": _AFTER_EVERY_EDIT}, replacing)
@@ -208,8 +209,11 @@ async def give_to_turn(tx: Transaction, thread: str, turn: int, before: float) -
     return bool(given)
 
 
-async def hold(tx: Transaction, row: int) -> None:
-    await tx.rows("UPDATE inbox SET turn = ? WHERE id = ?", _HELD, row)
+async def hold(tx: Transaction, row: int, message: Message) -> None:
+    """With its answer, if that has files: only the turn that a clip resumes waits for its transcript."""
+    waiting = await unrecorded(tx, message.thread)
+    answers = [each.id for each in waiting if each.message.id == message.answer_id and each.message.attachments]
+    await tx.many("UPDATE inbox SET turn = ? WHERE id = ?", [(_HELD, each) for each in (row, *answers)])
 
 
 async def release(tx: Transaction, thread: str) -> bool:
@@ -217,7 +221,8 @@ async def release(tx: Transaction, thread: str) -> bool:
 
 
 async def drop_held(tx: Transaction, thread: str, before: float) -> set[str]:
-    update = f"UPDATE inbox SET payload = NULL WHERE thread = ? AND {_IS_HELD} AND sent_at <= ? RETURNING message_id"
+    requests = f"thread = ? AND {_IS_HELD} AND addressed = 1 AND sent_at <= ?"
+    update = f"UPDATE inbox SET payload = NULL WHERE {requests} RETURNING message_id"
     return {row["message_id"] for row in await tx.rows(update, thread, before)}
 
 

@@ -148,7 +148,7 @@ async def restored(database: Database) -> None:
 
 
 async def close_those_of(database: Database, run_of: tuple[str, int]) -> list[Wait]:
-    """The open questions of a routine or a watch, in whichever thread. Work that an answer has yet to resume goes too."""
+    """The open questions of a routine or a watch, in any thread, and the work that answers have yet to resume."""
     await inbox.drop_resumptions(database, run_of)
     is_open = await _select(database, "kind = ? AND decision IS NULL", Awaited.ANSWER.value)
     waits = [wait for wait in is_open if wait.asked.run_of == run_of]

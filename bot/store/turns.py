@@ -160,11 +160,12 @@ async def depth(reader: Reader) -> int:
 async def open_next(tx: Transaction, thread: str, lane: str) -> None:
     """Work that an answer resumes is held while a call waits for approval, since its turn would deny that call."""
     while not await is_open(tx, thread, lane) and (first := await inbox.start_next_turn(tx, thread, lane)):
-        calls = await questions.of_kind(tx, thread, Awaited.APPROVAL) if stored.message(first[1]).only_resumes else []
+        message = stored.message(first[1])
+        calls = await questions.of_kind(tx, thread, Awaited.APPROVAL) if message.only_resumes else []
         if all(call.decision == questions.DENIED for call in calls):
             await insert(tx, "turns", {"id": first[0], "thread": thread, "lane": lane, "message": first[1]})
             return
-        await inbox.hold(tx, first[0])
+        await inbox.hold(tx, first[0], message)
 
 
 async def _add_once(tx: Transaction, message: Message, lane: str) -> None:

@@ -147,7 +147,11 @@ class Lanes:
                     continue
                 if thread in self._chores:
                     await self._wait_for_chore_or(news, thread)
-                elif await inbox.unrecorded(self._database, thread) or (not step and await finder.is_behind(thread)):
+                    continue
+                rows = await inbox.unrecorded(self._database, thread)
+                if any(row.message.origin == Origin.DELETION for row in rows):  # which may have closed a question
+                    self._workers().wake(thread, loose_ends.LANE)
+                if rows or (not step and await finder.is_behind(thread)):
                     self._chores[thread] = asyncio.create_task(self._agent.between_turns(thread))
                 else:
                     return

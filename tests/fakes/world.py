@@ -203,7 +203,7 @@ class World:
     async def settled(self, seconds=PATIENCE):
         """Everything that was acknowledged has been dealt with."""
         busy = "SELECT id FROM turns UNION ALL SELECT id FROM inbox WHERE payload IS NOT NULL"
-        busy += " AND (addressed = 0 OR COALESCE(turn, 0) >= 0)"  # or it is held until a call has been approved
+        busy += " AND COALESCE(turn, 0) >= 0"  # or it is held until a call has been approved
         busy += " UNION ALL SELECT id FROM loose_ends"
         await until(lambda: not self.sql(busy), seconds)
 

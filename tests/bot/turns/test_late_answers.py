@@ -4,7 +4,9 @@ import asyncio
 
 import pytest
 
+from tests.bot.intake.test_clips import recorded, transcribed
 from tests.bot.turns.test_reports_in_channel import posting
+from tests.bot.turns.test_watches import app_posts
 from tests.fakes.asking import runs
 from tests.fakes.model import Say, call, write
 from tests.fakes.people import Person
@@ -21,13 +23,14 @@ async def other_work(world, thread):
     return go_on
 
 
-async def held_up(world, thread):
+async def held_up(world, thread, text="Friday", files=()):
     """Bob answers while Alice's call waits for approval."""
     world.model.will(call("fetch_url", url="http://localhost:1/"))
     await world.alice.mentions("read up", thread)
     await world.settled()
     request = world.alice.last
-    assert not await is_heard(world, world.bob, "Friday", thread)
+    await world.bob.says(text, thread, files=files)
+    await world.settled()
     return request
 
 
@@ -91,6 +94,21 @@ async def test_an_answer_waits_for_an_approval_and_does_not_lapse_it(world, endi
     await world.settled()
     assert "Bob has answered" in world.model.last.asked
     assert not any("lapsed" in reply for reply in thread.replies)
+
+
+async def test_a_spoken_answer_that_waits_for_an_approval_is_heard(world):
+    await held_up(world, thread := await asked(world), "", [clip := recorded(world)])
+    transcribed(world, clip, "make it Sunday")
+    await is_heard(world, world.alice, "!deny", thread)
+    assert "make it Sunday" in world.model.last.text
+
+
+async def test_a_watchs_question_closes_with_the_request_for_the_watch(world):
+    world.model.will(call("watch", source="Pager", note="Triage it"), "Watching.", ask())
+    thread, world.expects_pings = await world.alice.starts(), True
+    alert = await app_posts(world, "disk full")
+    await world.alice.deletes(thread, thread.messages[0])
+    await until(lambda: alert.replies[-1] == "<@UBOB> no longer needs to answer.")
 
 
 async def test_stop_ends_work_that_waits_behind_an_approval(world):
