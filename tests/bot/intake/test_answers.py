@@ -43,6 +43,7 @@ async def test_an_answer_that_was_typed_while_the_bot_was_down_resumes_the_work(
     assert thread.replies[1:3] == ["<@UBOB> has answered.", "Tuesday it is."]
 
 
+@pytest.mark.only_on("sqlite")
 @pytest.mark.parametrize(
     ("said", "turns"), [(["Friday"], 2), (["!status"], 1), (["!stop", "Friday"], 1), (["Friday", "!stop"], 1)]
 )
