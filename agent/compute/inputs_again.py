@@ -49,12 +49,15 @@ async def given_again(
 ) -> Again:
     """`now` has its inputs. A file that the job names keeps that name, wherever it has been moved to.
 
-    With `only_shared`, its names, folders and patterns find none of the thread's own files.
+    With `only_shared`, its names, folders and patterns find none of the thread's own files. A job that read the
+    thread's own older channel/ finds none of the channel's.
     """
     stores, thread = sight.stores, sight.thread
+    in_the_folder = [read for read in recipe.inputs if read.name.startswith(paths.CHANNEL)]
+    only_own = bool(in_the_folder) and not any(read.is_shared for read in in_the_folder)
 
     def is_allowed(file: Version) -> bool:
-        return is_shared(file.space) or not only_shared
+        return not only_own if is_shared(file.space) else not only_shared
 
     followed = {name: f for name, f in (await stores.files.all_followed(thread, job.given)).items() if is_allowed(f)}
     followed |= {read.name: now[read.path] for read in recipe.inputs if read.name and read.path in now}
@@ -63,7 +66,7 @@ async def given_again(
         is_needed = job.names(read.name) and (job.kind != JobKind.DOCUMENT or read.name in (job.body, job.template))
         if is_needed and read.path not in now:
             how = "deleted, or moved into a thread" if read.is_shared else "deleted"
-            raise Refused(f"Its input {read.path} has been {how}.")
+            raise Refused(f"Its input {sight.path_of(read.path)} has been {how}.")
     if job.kind == JobKind.DOCUMENT:
         template = {job.template: given[job.template]} if job.template else {}
         return Again(await inputs.of_a_document(stores, thread, job.body, given[job.body]) | template, set(), set(), [])

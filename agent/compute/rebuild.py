@@ -25,6 +25,7 @@ from agent.text import paths
 from agent.text.lines import shortened
 
 _NO_LONGER = "Its code no longer writes it from the new input."
+_ANEW = "Ask me to make it anew."
 _IN_A_CIRCLE = "It needs files that are made from each other."
 _BUILDS_ON_ITSELF = "Its code adds to a file or changes one in place, which must not happen twice."
 
@@ -104,8 +105,9 @@ class Rebuild:
                 raise Refused("It is made from another thread's own files. Move it back, and rebuild it there.")
             where = await self.stores.transcript.first_link(recipe.kept_in or "") or recipe.kept_in
             raise Refused(f"It is made from another thread's own files, so it can only be rebuilt there: {where}")
-        if hidden := next((read for read in recipe.inputs if sight.is_afar(read.path)), None):
-            raise Refused(f"It needs {hidden.path}, which this thread's own file of that name hides. Move that first.")
+        if hidden := next((read for read in recipe.inputs if read.is_shared and sight.is_afar(read.path)), None):
+            path = sight.path_of(hidden.path)
+            raise Refused(f"It needs {path}, which this thread's own file of that name hides. Move that first.")
         if not sight.channel and any(read.is_shared and read.path.startswith(paths.CHANNEL) for read in recipe.inputs):
             raise Refused("It needs files of the channel, which cannot be used here just now.")
 
@@ -114,7 +116,7 @@ class Rebuild:
     ) -> list[Version]:
         """Returns those that are now up to date."""
         await self._require_it_can_run_here(sight, recipe, ours)
-        now = await self.stores.files.all_followed(self.thread, {read.path for read in recipe.inputs})
+        now = await sight.followed({read.path for read in recipe.inputs})
         if blocked := next((file.path for file in now.values() if file.path in self._stale), None):
             raise Refused(f"It needs {blocked}, which is still out of date.")
         if all(now[read.path].hash == read.hash for read in recipe.inputs if read.path in now):
@@ -128,13 +130,13 @@ class Rebuild:
         only_shared = job.is_shared and any(is_shared(version.space) for version in ours)
         again = await given_again(sight, recipe, job, now, only_shared=only_shared)
         if only_shared and (own := [file.path for file in again.given.values() if not is_shared(file.space)]):
-            raise Refused(f"It would now put this thread's own {own[0]} into a shared file. Ask me to make it anew.")
+            raise Refused(f"It would now put this thread's own {own[0]} into a shared file. {_ANEW}")
         async with making(self.stores, job, again.given) as made:
             if made.builds_on_itself:
                 await self.stores.recipes.note_as_unrepeatable(sight.spaces, recipe.cause)
                 raise Refused(_BUILDS_ON_ITSELF)
             if doubtful := sorted(again.doubtful & made.read.keys()):
-                raise Refused(f"It would now also read {doubtful[0]}, which may count twice. Ask me to make it anew.")
+                raise Refused(f"It would now also read {doubtful[0]}, which may count twice. {_ANEW}")
             if blocked := next((file.path for file in made.read.values() if file.path in self._stale), None):
                 raise Refused(f"It now needs {blocked}, which is still out of date. Rebuild once more.")
             if job.kind == JobKind.DOCUMENT and made.read[job.body].space in sight.spaces:
@@ -164,5 +166,7 @@ class Rebuild:
             elif name not in wrote and not (
                 await files.latest(self.thread, name) or await self.stores.transcript.was_purged(self.thread, name)
             ):
+                if name.startswith(paths.CHANNEL) and not any(is_shared(version.space) for version in ours):
+                    raise Refused(f"It would now make {name}, which all of the channel's threads would see. {_ANEW}")
                 targets[name] = (name, 0)
         return targets

@@ -105,7 +105,7 @@ async def _edits(sight: Sight, past: Mapping[str, Recipe], made: Container[str])
 
 async def not_updated(results: Results, depth: int | None = DEPTH) -> dict[str, NotUpdated]:
     """By path, with the results that are made from them. Some of those may be out of date as well."""
-    sight = results.sight
+    sight, results = results.sight, results.whole or results
     if not ((made := await sight.last_made()) or sight.channel):
         return {}
     past = await sight.past(depth) if made else {}
@@ -121,11 +121,10 @@ async def not_updated(results: Results, depth: int | None = DEPTH) -> dict[str, 
     files_of = defaultdict[str, dict[str, Version]](dict)
     for path, cause in made.items():
         file = now.get(path)
-        if not file or sight.is_afar(file.path):
-            continue
-        if cause in past and (not file.recipe or (file.recipe == cause and cause in results.unrepeatable)):
+        if file and cause in past and (not file.recipe or (file.recipe == cause and cause in results.unrepeatable)):
             files_of[cause][file.path] = file
     if not files_of:
         return {}
     descent = await descent_of(sight.stores, now.values(), [past[cause] for cause in files_of], past)
-    return await asyncio.to_thread(_Past(results, past, now, descent, edits).not_updated, files_of)
+    found = await asyncio.to_thread(_Past(results, past, now, descent, edits).not_updated, files_of)
+    return {path: why for path, why in found.items() if not sight.is_afar(path)}

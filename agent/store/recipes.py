@@ -145,11 +145,18 @@ class Recipes:
         query = f"SELECT {_COLUMNS} FROM recipes WHERE {condition}"
         return await asyncio.to_thread(_recipes, await self._database.rows(query, *values))
 
+    async def _of_late(self, condition: str, space: str, depth: int | None) -> dict[str, Recipe]:
+        if depth is None:
+            return await self._select(condition, space)
+        return await self._select(f"{condition} AND cause IN ({RECIPES_OF_LATE})", space, space, depth)
+
     async def of_thread(self, thread: str, depth: int | None = None) -> dict[str, Recipe]:
         """With `depth`, only those that made that many of each file's last versions."""
-        if depth is None:
-            return await self._select("thread = ?", thread)
-        return await self._select(f"thread = ? AND cause IN ({RECIPES_OF_LATE})", thread, thread, depth)
+        return await self._of_late("thread = ?", thread, depth)
+
+    async def outlines(self, channel: str, depth: int | None) -> dict[str, Recipe]:
+        """Those whose threads have not been erased. See `of_thread` for `depth`."""
+        return await self._of_late("thread = ? AND kept_in <> ''", channel, depth)
 
     async def of_results(self, thread: str) -> dict[str, Recipe]:
         return await self._select(f"thread = ? AND cause IN ({RECIPES_OF_RESULTS})", thread, thread)

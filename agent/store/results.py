@@ -10,7 +10,7 @@ The cost is linear, and the thread's past recipes are read only where its curren
 import asyncio
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from agent.store.descent import descent_of
 from agent.store.recipes import Recipe
@@ -43,6 +43,7 @@ class Results:
     unrepeatable: set[str] = field(default_factory=set)  # the causes of those that must not run again
     series: set[str] = field(default_factory=set)  # of those, the ones that are each the record of a day
     out_of_date: Reasons = field(default_factory=dict)
+    whole: "Results | None" = None  # with those that are afar
 
     def recipe_of(self, path: str) -> Recipe:
         return self.recipes[self.made[path].recipe or ""]
@@ -86,21 +87,18 @@ def _out_of_date(
     return {version.path: why[version.recipe] for version in made if version.recipe in why}
 
 
-def _with_results_to_trace(recipes: Iterable[Recipe], thread: str) -> set[str]:
-    """The other threads whose own results these have read. Those may be out of date in turn."""
-    threads = {r.kept_in for r in recipes if any(read.recipe and not read.is_shared for read in r.inputs)}
-    return {key for key in threads if key and key != thread}
-
-
 async def results_of(stores: Stores, thread: str, depth: int | None = DEPTH, *, only_if_used: bool = False) -> Results:
     """See `Sight.of` for `only_if_used`."""
-    sight = await Sight.of(stores, thread, only_if_used=only_if_used)
-    found = [await sight.results_in(space) for space in sight.spaces]
-    others = _with_results_to_trace((recipe for _, its in found for recipe in its.values()), thread)
-    others = others if sight.channel else set()
-    found = [*[await sight.results_in(key) for key in others], *found]
-    made = {v.path: v for versions, _ in found for v in map(sight.named, versions) if not sight.is_afar(v.path)}
-    if not made:
+    sight = await Sight.of(stores, thread, depth, only_if_used=only_if_used)
+    whole = await _traced(sight, depth)
+    made = {path: version for path, version in whole.made.items() if not sight.is_afar(path)}
+    stale = {path: why for path, why in whole.out_of_date.items() if path in made}
+    return replace(whole, made=made, out_of_date=stale, whole=whole)
+
+
+async def _traced(sight: Sight, depth: int | None) -> Results:
+    found = [await sight.results_in(space) for space in sight.traced]
+    if not (made := {v.path: v for versions, _ in found for v in map(sight.named, versions)}):
         return Results(sight)
     recipes = {cause: recipe for _, its in found for cause, recipe in its.items()}
     series = await asyncio.to_thread(lambda: {cause for each in found for cause in in_a_series(*each)})
@@ -110,8 +108,8 @@ async def results_of(stores: Stores, thread: str, depth: int | None = DEPTH, *, 
     if not (changed := await asyncio.to_thread(_changed, [recipes[c] for c in recipes.keys() - unrepeatable], now)):
         return Results(sight, made, recipes, unrepeatable, series)
     if any(file.recipe or file.origin for files in changed.values() for file in files):  # perhaps by their own results
-        past = await sight.past(depth, others)
-        descent = await descent_of(stores, now.values(), [recipes[cause] for cause in changed], past)
+        past = await sight.past(depth)
+        descent = await descent_of(sight.stores, now.values(), [recipes[cause] for cause in changed], past)
         unrepeatable |= {c for c, files in changed.items() if any(descent.came_of(file, recipes[c]) for file in files)}
     repeatable = [recipe for cause, recipe in recipes.items() if cause not in unrepeatable]
     stale = await asyncio.to_thread(_out_of_date, made.values(), repeatable, now, changed.keys() - unrepeatable)

@@ -32,10 +32,17 @@ async def _seen_by(stores: Stores, files: Sequence[Version]) -> tuple[Stores, st
     return stores, space
 
 
+async def _perhaps_behind(stores: Stores, files: Sequence[Version]) -> list[Version]:
+    """A channel may have many results, which its plain log is spared."""
+    found = [file for file in files if file.latest and (file.recipe or file.origin or file.number > 1)]
+    derived = await stores.files.ever_derived([(file.space, file.path) for file in found if is_shared(file.space)])
+    return [file for file in found if not is_shared(file.space) or (file.space, file.path) in derived]
+
+
 async def standing_of(stores: Stores, files: Sequence[Version]) -> dict[str, Standing]:
     """By path, of those that have a mark. It costs nothing where none of them can have been a result."""
     found = {file.path: Standing(UNREAD) for file in files if file.unread}
-    if asked := [file for file in files if file.latest and (file.recipe or file.origin or file.number > 1)]:
+    if asked := await _perhaps_behind(stores, files):
         are_own = not any(is_shared(file.space) for file in asked)
         results = await results_of(*await _seen_by(stores, asked), only_if_used=are_own)
         behind = await not_updated(results)

@@ -17,7 +17,7 @@ SHARED_BYTES, SHARED_FILES = 2 << 30, 10_000
 
 
 class Conflict(Refused):
-    """The file is not at the version that the change was based on."""
+    """The file is not at the version that the change was based on. Its text begins with the path."""
 
 
 class BaseIsGone(Exception):

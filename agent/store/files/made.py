@@ -3,7 +3,7 @@
 And the lookups that spare a thread from going through all of its channel's files.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from agent.db.database import parameters
 from agent.store.files.lookup import Lookup
@@ -12,7 +12,17 @@ from agent.store.search.index import lots
 from agent.store.versions import Act, Version
 from agent.text import paths
 
+Place = tuple[str, str]  # a space and a path
+
 _PAIRS = 100  # in one statement
+
+
+def _at(places: Sequence[Place]) -> Iterator[tuple[str, list[str]]]:
+    """Conditions, each with its values."""
+    for start in range(0, len(places), _PAIRS):
+        some = places[start : start + _PAIRS]
+        condition = " OR ".join(["(thread = ? AND path = ?)"] * len(some))
+        yield f"({condition})", [part for place in some for part in place]
 
 
 class MadeLookup(Lookup):
@@ -66,19 +76,28 @@ class MadeLookup(Lookup):
         """Of that one space, with context/."""
         return await self._select(f"thread = ? AND {PRESENT} ORDER BY path LIMIT ?", space, limit)
 
-    async def paths_under(self, space: str, folder: str) -> set[str]:
-        """`folder` ends in a slash, which a 0 follows."""
-        query = f"SELECT path FROM versions WHERE thread = ? AND {PRESENT} AND path > ? AND path < ?"
-        return {row["path"] for row in await self._database.rows(query, space, folder, folder[:-1] + "0")}
+    async def paths_under(self, space: str, folder: str) -> dict[str, bool]:
+        """With whether each still exists. `folder` ends in a slash, which a 0 follows."""
+        query = "SELECT path, hash FROM versions WHERE thread = ? AND latest = 1 AND path > ? AND path < ?"
+        rows = await self._database.rows(query, space, folder, folder[:-1] + "0")
+        return {row["path"]: row["hash"] is not None for row in rows}
 
-    async def latest_at(self, places: Sequence[tuple[str, str]]) -> list[Version]:
-        """Each place is a space and a path."""
-        found = []
-        for start in range(0, len(places), _PAIRS):
-            some = places[start : start + _PAIRS]
-            condition = " OR ".join(["(thread = ? AND path = ?)"] * len(some))
-            found += await self._select(f"latest = 1 AND ({condition})", *(part for place in some for part in place))
-        return found
+    async def latest_at(self, places: Sequence[Place]) -> list[Version]:
+        return [
+            found for some, values in _at(places) for found in await self._select(f"latest = 1 AND {some}", *values)
+        ]
+
+    async def ever_derived(self, places: Sequence[Place]) -> set[Place]:
+        """Those of the files that have a version which was made, copied or moved. No other can be behind."""
+        query = "SELECT DISTINCT thread, path FROM versions WHERE (recipe IS NOT NULL OR origin IS NOT NULL) AND "
+        rows = [row for some, values in _at(places) for row in await self._database.rows(query + some, *values)]
+        return {(row["thread"], row["path"]) for row in rows}
+
+    async def taken_from_threads(self, channel: str) -> list[Place]:
+        """The threads' own files that were copied or moved into it."""
+        origins = "SELECT origin FROM versions WHERE thread = ? AND origin IS NOT NULL"
+        query = f"SELECT DISTINCT thread, path FROM versions WHERE id IN ({origins}) AND made_in IS NULL"
+        return [(row["thread"], row["path"]) for row in await self._database.rows(query, channel)]
 
     async def paths_sent(self, space: str, before: float) -> list[str]:
         query = "SELECT DISTINCT path FROM versions WHERE thread = ? AND sent_at IS NOT NULL AND sent_at < ?"

@@ -4,9 +4,11 @@ import pytest
 
 from agent.compute import inputs
 from agent.compute.making import Made, save
+from agent.compute.rebuild import Rebuild
 from agent.store import spaces
 from agent.store.content import Content
 from agent.store.recipes import Job, JobKind
+from agent.store.results import results_of
 from agent.store.standing import standing_of
 from agent.store.versions import Act, Author
 from bot.commands.recipes import recipe_of
@@ -93,11 +95,11 @@ class Side:
         content = Content(text.encode())
         return await self.files.save(self.key, path, content, ALICE, cause=f"{self.key}{path}{text}", action="written")
 
-    async def makes(self, path, *sources):
+    async def makes(self, path, *sources, code="its code"):
         given = {name: await self.files.require(self.key, name) for name in sources}
-        is_shared = all(name.startswith("channel/") for name in sources)
-        job = Job(kind=JobKind.CODE, body="its code", given=sources, is_shared=is_shared)
-        channel = CHANNEL if any(name.startswith("channel/") for name in sources) else ""
+        is_shared = all(file.space == CHANNEL for file in given.values())
+        job = Job(kind=JobKind.CODE, body=code, given=sources, is_shared=is_shared)
+        channel = CHANNEL if any(file.space == CHANNEL for file in given.values()) else ""
         made = Made(job, given, {path: Content(b"made")}, "its output", frozenset(), channel=channel)
         await save(self.stores, self.key, made, {path: (path, 0)}, ALICE, self.key + path)
 
@@ -162,6 +164,67 @@ async def test_a_result_that_goes_into_a_thread_still_follows_its_input(a, b, ac
     await b.takes(TOTAL, "total.txt", act)
     await a.writes(DATA, "2")
     assert await b.mark("total.txt") == mark
+
+
+@pytest.mark.parametrize("way", ["copied", "edited", "edited and moved", "a copy of the channel's"])
+async def test_every_thread_sees_that_a_file_came_of_an_old_one_in_another_thread(a, b, way):
+    await a.makes(made := "channel/step.txt" if way == "a copy of the channel's" else "step.txt", DATA)
+    if way == "a copy of the channel's":
+        await a.takes(made, "step.txt", Act.COPIED)
+    elif way != "copied":
+        await a.writes("step.txt", "edited")
+    if act := {"copied": Act.COPIED, "edited and moved": Act.MOVED_HERE}.get(way):
+        await a.takes("step.txt", TOTAL, act)
+    else:
+        await a.makes(TOTAL, "step.txt")
+    assert await b.mark(TOTAL) is None
+    await b.writes(DATA, "2")
+    assert [await a.mark(TOTAL), await b.mark(TOTAL)] == ["not updated"] * 2
+
+
+@pytest.fixture
+async def old(stores, a):
+    """A thread from before the upgrade, with a result of its own channel/n.txt."""
+    await (side := Side(stores, "b")).writes("old.txt", "70")
+    await stores.database.write("UPDATE versions SET path = ? WHERE path = 'old.txt'", DATA)
+    await side.makes("total.txt", DATA)
+    return side
+
+
+async def rebuilt(side):
+    """Returns the problems."""
+    before, work = await results_of(side.stores, side.key), Rebuild(side.stores, side.key, Author("Alice", "m"))
+    await work.run(before, set(before.out_of_date))
+    return work.problems
+
+
+async def test_an_old_own_input_is_followed_past_its_namesake_in_the_channel(old):
+    await old.takes(DATA, "mine.txt", Act.MOVED_HERE)
+    assert await old.mark("total.txt") is None
+    await old.writes("mine.txt", "71")
+    assert await old.mark("total.txt") == "out of date"
+
+
+@pytest.mark.usefixtures("sandbox")
+@pytest.mark.parametrize("is_moved", [False, True])
+async def test_an_old_job_on_a_threads_own_folder_is_rebuilt_from_none_of_the_channels_files(a, old, is_moved):
+    await a.writes("channel/theirs.txt", "5")
+    code = "import glob\nopen('sum.txt', 'w').write(str(sum(int(open(n).read()) for n in glob.glob('channel/*'))))"
+    await old.makes("sum.txt", DATA, code=f"{code}  # n.txt")
+    await old.writes("total.txt", "edited")
+    if is_moved:
+        await old.takes(DATA, "mine.txt", Act.MOVED_HERE)
+    await old.writes("mine.txt" if is_moved else DATA, "71")
+    assert await rebuilt(old) == {}
+    assert await old.stores.reader.start(await old.files.require("b", "sum.txt")) == "71"
+
+
+@pytest.mark.usefixtures("sandbox")
+async def test_a_rebuild_shares_nothing_of_a_job_that_has_shared_nothing(old):
+    await old.makes("sum.txt", DATA, code="for name in 'sum.txt', 'channel/new.txt': open(name, 'w').write('71')")
+    await old.writes(DATA, "71")
+    assert "all of the channel's threads would see" in (await rebuilt(old))["sum.txt"]
+    assert await old.files.latest("b", "channel/new.txt") is None
 
 
 async def test_a_moved_result_takes_no_words_of_its_job_along(stores, a):
