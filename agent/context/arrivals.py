@@ -5,15 +5,19 @@ import hashlib
 from langchain_core.messages import HumanMessage
 
 from agent import prompts
+from agent.context import seen
 from agent.context.attached import attachments
-from agent.context.budget import Room
+from agent.context.budget import Room, fitting
 from agent.context.offload import offload
 from agent.context.state import Run
 from agent.context.steps import Step, entry_id, turn_of
-from agent.model.stamp import revised
+from agent.model.stamp import revised, stamp_of
 from agent.store.transcript import Entry, Kind
 from agent.text import paths
 from agent.text.tokens import tokens
+
+_NEWS_TOKENS = 100
+_CHANGED = "[Changed since you saw them: {names}. Read them again before you rely on them.]"
 
 
 async def take_in(run: Run, steps: list[Step], entries: list[Entry], room: Room) -> list[Step]:
@@ -27,6 +31,22 @@ async def take_in(run: Run, steps: list[Step], entries: list[Entry], room: Room)
         elif entry.amends not in fresh:
             await _amend(run, steps, entry.amends, room, asks=entry.kind == Kind.REQUEST)
     return steps
+
+
+async def with_word_of_changes(run: Run, steps: list[Step], files: seen.Seen) -> list[Step]:
+    """The request that has just come says which of the channel's files are no longer as the window shows them."""
+    channel, known = run.stores.files.spaces.channel, seen.shared_ids(files)
+    if not (channel and known and steps and stamp_of(request := steps[-1][0]).request):
+        return steps
+    said = "\n".join(step[0].text for step in steps if isinstance(step[0], HumanMessage))
+    now = await run.stores.files.latest_at([(channel, path) for path in known])
+    changed = sorted((file for file in now if file.id != known[file.path]), key=lambda file: -file.id)
+    names = [f"{file.path} ({'version' if file.exists else 'gone in version'} {file.number})" for file in changed]
+    if not (news := [name for name in names if name not in said]):
+        return steps
+    listed = fitting(news, _NEWS_TOKENS)
+    word = _CHANGED.format(names=", ".join(listed) + (", and more" if len(listed) < len(news) else ""))
+    return [*steps[:-1], [revised(request, f"{request.text}\n{word}")]]
 
 
 async def _amend(run: Run, steps: list[Step], number: int, room: Room, *, asks: bool) -> None:

@@ -35,6 +35,11 @@ def has_seen_a_shared(seen: Seen, path: str) -> bool:
     return _shared_key(path) in seen
 
 
+def shared_ids(seen: Seen) -> dict[str, int]:
+    """By path."""
+    return {key[1:]: mark for key, mark in seen.items() if key == _shared_key(key[1:])}
+
+
 def base(seen: Seen, latest: Version | None) -> Version | int:
     """What a write must follow: the version that has been seen, or else no file."""
     return latest if latest and latest.exists and has_seen(seen, latest) else 0

@@ -106,6 +106,10 @@ async def _made(call: Call, job: Job, find: Callable[[], Awaitable[Given]]) -> R
                 versions = await save(stores, turn.thread, made, targets, turn.author, key)
                 unchanged = [name for name in made.files if name not in targets]
         except Conflict as conflict:
+            if any(str(conflict).startswith(f"{name} is now") for name in made.read):
+                raise Refused(
+                    f"{conflict} It changed while this ran, so nothing was saved. Make the same call again."
+                ) from None
             raise Refused(
                 f"{conflict} You have not seen that version, so nothing was saved. Read it first, or use another name."
             ) from None

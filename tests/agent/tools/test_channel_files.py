@@ -16,7 +16,7 @@ from agent.store.transcript import Entry, Kind
 from agent.store.versions import Act, Author
 from bot.store.opening import open_stores
 from tests.fakes.model import Say, call, read, write
-from tests.fakes.report import results
+from tests.fakes.report import python, results
 
 LOG = "channel/log.md"
 CHANNEL = spaces.of_channel("slack", "C1")
@@ -78,6 +78,30 @@ async def test_what_another_thread_has_changed_is_not_replaced_or_taken_away_uns
     _, refusals = await results(world, write(LOG, "mine"), delete(), move(LOG, "mine.md"), thread=second)
     assert ["have not seen" in refusal for refusal in refusals] == [True] * 3
     assert await told(world, read(LOG), delete(), thread=second) == f"Deleted {LOG}."
+
+
+async def test_the_agent_is_told_once_that_a_file_has_changed_since_it_saw_it(world, both):
+    first, second = both
+    await results(world, edit("two", "2"), thread=first)
+    await results(world, thread=first)
+    assert "since you saw" not in world.model.last.text
+    for _ in range(2):
+        await results(world, thread=second)
+    assert world.model.last.text.count(f"since you saw them: {LOG} (version 2)") == 1
+
+
+@pytest.mark.usefixtures("sandbox")
+async def test_code_whose_file_changes_while_it_runs_is_to_be_run_again(world, monkeypatch):
+    save_all = FileStore.save_all
+
+    async def overtaken(self, changes, *rest):
+        if changes[0].recipe:
+            await self.save(CHANNEL, LOG, Content(b"theirs"), ALICE, cause="t", action="written")
+        return await save_all(self, changes, *rest)
+
+    monkeypatch.setattr(FileStore, "save_all", overtaken)
+    refusal = await told(world, write(LOG, "one"), python(f"open({LOG!r}, 'a').write('mine')"))
+    assert refusal.endswith("It changed while this ran, so nothing was saved. Make the same call again.")
 
 
 async def test_a_file_that_another_thread_moved_is_not_forked_unawares(world, both):
