@@ -1,6 +1,7 @@
 """New entries of the transcript, as the model sees them."""
 
 import hashlib
+from itertools import takewhile
 
 from langchain_core.messages import HumanMessage
 
@@ -36,7 +37,9 @@ async def take_in(run: Run, steps: list[Step], entries: list[Entry], room: Room)
 async def with_word_of_changes(run: Run, steps: list[Step], files: seen.Seen) -> list[Step]:
     """The request that has just come says which of the channel's files are no longer as the window shows them."""
     channel, known = run.stores.files.spaces.channel, seen.shared_ids(files)
-    if not (channel and known and steps and stamp_of(request := steps[-1][0]).request):
+    unanswered = takewhile(lambda at: isinstance(steps[at][0], HumanMessage), reversed(range(len(steps))))
+    place = next((at for at in unanswered if stamp_of(steps[at][0]).request), None)
+    if place is None or not (channel and known):
         return steps
     said = "\n".join(step[0].text for step in steps if isinstance(step[0], HumanMessage))
     now = await run.stores.files.latest_at([(channel, path) for path in known])
@@ -46,7 +49,8 @@ async def with_word_of_changes(run: Run, steps: list[Step], files: seen.Seen) ->
         return steps
     listed = fitting(news, _NEWS_TOKENS)
     word = _CHANGED.format(names=", ".join(listed) + (", and more" if len(listed) < len(news) else ""))
-    return [*steps[:-1], [revised(request, f"{request.text}\n{word}")]]
+    request = steps[place][0]
+    return [*steps[:place], [revised(request, f"{request.text}\n{word}")], *steps[place + 1 :]]
 
 
 async def _amend(run: Run, steps: list[Step], number: int, room: Room, *, asks: bool) -> None:

@@ -14,7 +14,8 @@ _NOTE_TOKENS = 30  # beyond those of the pointer in it
 
 
 def _cut_short(call: ToolCall, result: AnyMessage, share: float) -> AnyMessage:
-    pointer, path = way_back(call, revised(result, "")), stamp_of(result).path
+    path = stamp_of(result).path
+    pointer = way_back(call, revised(result, "") if path else result)
     if message_tokens(result) <= max(share, tokens(pointer) + _NOTE_TOKENS):
         return result
     kept = "" if stamp_of(result).images else head(result.text, share - tokens(pointer) - _NOTE_TOKENS)

@@ -21,6 +21,8 @@ from agent.text.tokens import tokens
 _KEPT_CHARS = 300  # anything this short costs less than fetching it again
 _PLACEHOLDER = re.compile(r"^ *\[No longer shown\. .*\]\s*$", re.MULTILINE)  # stands for text that left the window
 _UNFINISHED_LINE = re.compile(r" \[… \d+ more characters: (read_file\(.{0,400}\))\]$", re.MULTILINE)
+_SAVED = re.compile(r"^Saved .+ \(version \d+, ", re.MULTILINE)
+_HAS_RUN = "It ran and saved its files, so do not repeat it."
 _GOES_ON = re.compile(r"^\[(Lines \d|Cut short)", re.MULTILINE)
 
 
@@ -117,6 +119,8 @@ def way_back(call: ToolCall, result: AnyMessage) -> str:
             f"It was in {path}, which others may have changed since" if paths.is_shared(path) else f"It is in {path}"
         )
         return f"{where}: {_reading_again(call, path)}{rest}"
+    if call["name"] == "run_python" and (_SAVED.search(result.text) or _HAS_RUN in result.text):
+        return _HAS_RUN  # it may have added to a log
     if stamp_of(result).recorded:
         return "search_history finds it."
     return f"Call {call['name']} again to see it."

@@ -31,8 +31,11 @@ _EDIT_TRIES = 25  # each that fails does so because another has landed
 
 
 def if_not_shared(version: Version) -> str:
-    is_an_old_own = paths.is_shared(version.path) and not is_shared(version.space)
-    return f" {prompts.NOT_SHARED.format(path=version.path)}" if is_an_old_own else ""
+    if is_shared(version.space):
+        return ""
+    if paths.is_shared(version.path):
+        return f" {prompts.NOT_SHARED.format(path=version.path)}"
+    return " Only channel/, in small letters, is shared." if version.path.lower().startswith(paths.CHANNEL) else ""
 
 
 def _seen(call: Call) -> seen.Seen:

@@ -6,8 +6,10 @@ import zipfile
 
 import docx
 import pytest
+from langchain_core.messages import AIMessage, ToolMessage
 from PIL import Image
 
+from agent.context.crowding import clipped
 from agent.store import spaces
 from agent.store.content import Content
 from agent.store.files.adding import Conflict
@@ -197,6 +199,25 @@ async def test_a_purge_in_another_thread_clears_the_window(world):
         await stores.transcript.add(thread.key, Entry("purged", Kind.NOTE, "Bob", "Gone.", purges=LOG))
     await results(world, thread=thread)
     assert "secret word" not in world.model.last.text
+
+
+@pytest.mark.usefixtures("sandbox")
+async def test_code_that_has_saved_is_not_called_for_again_when_a_purge_takes_its_output(world):
+    thread, _ = await results(world, python(f"print('the secret word')\nopen({LOG!r}, 'w').write('one')"))
+    async with open_stores(world.database) as stores:
+        await stores.transcript.add(thread.key, Entry("purged", Kind.NOTE, "", "", amends=0, purges="channel/x.md"))
+    await results(world, thread=thread)
+    assert world.model.last.texts("tool") == ["[No longer shown. It ran and saved its files, so do not repeat it.]"]
+
+
+def test_code_that_has_saved_is_not_called_for_again_when_its_output_is_cut_short():
+    asked = AIMessage("", tool_calls=[{"name": "run_python", "args": {}, "id": "1"}])
+    output = ToolMessage("a row\n" * 500 + f"Saved {LOG} (version 2, 9 B).", tool_call_id="1")
+    assert clipped([asked, output], 200)[1].text.endswith("so do not repeat it.]")
+
+
+async def test_a_folder_with_a_capital_is_said_not_to_be_shared(world):
+    assert "Only channel/, in small letters, is shared" in await told(world, write("Channel/log.md", "one"))
 
 
 async def test_a_subagent_writes_there_too(world):
