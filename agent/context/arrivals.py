@@ -1,19 +1,24 @@
 """New entries of the transcript, as the model sees them."""
 
 import hashlib
+from itertools import takewhile
 
 from langchain_core.messages import HumanMessage
 
 from agent import prompts
+from agent.context import seen
 from agent.context.attached import attachments
-from agent.context.budget import Room
+from agent.context.budget import Room, fitting
 from agent.context.offload import offload
 from agent.context.state import Run
 from agent.context.steps import Step, entry_id, turn_of
-from agent.model.stamp import revised
+from agent.model.stamp import revised, stamp_of
 from agent.store.transcript import Entry, Kind
 from agent.text import paths
 from agent.text.tokens import tokens
+
+_NEWS_TOKENS = 100
+_CHANGED = "[Changed since you saw them: {names}. Read them again before you rely on them.]"
 
 
 async def take_in(run: Run, steps: list[Step], entries: list[Entry], room: Room) -> list[Step]:
@@ -27,6 +32,25 @@ async def take_in(run: Run, steps: list[Step], entries: list[Entry], room: Room)
         elif entry.amends not in fresh:
             await _amend(run, steps, entry.amends, room, asks=entry.kind == Kind.REQUEST)
     return steps
+
+
+async def with_word_of_changes(run: Run, steps: list[Step], files: seen.Seen) -> list[Step]:
+    """The request that has just come says which of the channel's files are no longer as the window shows them."""
+    channel, known = run.stores.files.spaces.channel, seen.shared_ids(files)
+    unanswered = takewhile(lambda at: isinstance(steps[at][0], HumanMessage), reversed(range(len(steps))))
+    place = next((at for at in unanswered if stamp_of(steps[at][0]).request), None)
+    if place is None or not (channel and known):
+        return steps
+    said = "\n".join(step[0].text for step in steps if isinstance(step[0], HumanMessage))
+    now = await run.stores.files.latest_at([(channel, path) for path in known])
+    changed = sorted((file for file in now if file.id != known[file.path]), key=lambda file: -file.id)
+    names = [f"{file.path} ({'version' if file.exists else 'gone in version'} {file.number})" for file in changed]
+    if not (news := [name for name in names if name not in said]):
+        return steps
+    listed = fitting(news, _NEWS_TOKENS)
+    word = _CHANGED.format(names=", ".join(listed) + (", and more" if len(listed) < len(news) else ""))
+    request = steps[place][0]
+    return [*steps[:place], [revised(request, f"{request.text}\n{word}")], *steps[place + 1 :]]
 
 
 async def _amend(run: Run, steps: list[Step], number: int, room: Room, *, asks: bool) -> None:
