@@ -87,6 +87,9 @@ class Database(Reader, Protocol):
     async def scrub(self, threads: Sequence[int]) -> None:
         """Remove what was deleted in the threads with these numbers from the disk too, if that is in our hands."""
 
+    async def identity(self) -> str:
+        """It lasts over restarts, and differs in a copy that has been put in its place."""
+
     def check_room(self, size: int) -> None:
         """Raises NoRoom if it is known that so many bytes will not fit."""
 

@@ -218,6 +218,11 @@ class Postgres:
     async def scrub(self, threads: Sequence[int]) -> None:
         """The server's vacuum, WAL and backups are its operator's."""
 
+    async def identity(self) -> str:
+        """A dump's tables get new ids. A snapshot keeps them, but is usually served from another host."""
+        (row,) = await self.rows("SELECT CAST(CAST('facts' AS regclass) AS oid) AS id")
+        return f"{self.label}, {row['id']}"
+
     def check_room(self, size: int) -> None:
         """Only the server knows."""
 

@@ -177,6 +177,9 @@ class Sqlite:
         if await self.rows("PRAGMA user_version") == _NEVER_REWRITTEN:
             raise StorageError(_NOT_REWRITTEN)
 
+    async def identity(self) -> str:
+        return str((await asyncio.to_thread(self.path.stat)).st_ino)
+
     def check_room(self, size: int) -> None:
         """It goes into the WAL and then into the file. If only the first had room, no later write would."""
         if size > _SMALL_BYTES and shutil.disk_usage(self.path).free < 2 * size + _SMALL_BYTES:

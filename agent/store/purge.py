@@ -4,19 +4,34 @@
 shares with them stays.
 """
 
+import re
 from collections.abc import Sequence
 from functools import partial
 
 from agent.bounds import large_files, processes
-from agent.db.database import Transaction, in_steps
+from agent.db.database import Reader, Transaction, in_steps
 from agent.store import blobs
 from agent.store.content import repacked
 from agent.store.files import removing, rows
 from agent.store.files.rows import HASHES_IN_USE
 from agent.store.stores import Stores
-from agent.store.transcript import Entry
+from agent.store.transcript import Entry, Kind
 from agent.store.versions import Version
 from agent.text import paths
+
+ON_THE_CHANNEL = "\n[The subagent may have drawn on files in channel/.]"  # ends its report, so that a purge finds that
+_THE_FOLDER = re.compile(r"""channel[/\\'"]""")  # as a path begins, or as a whole argument or string
+
+
+def names_the_folder(state: object) -> bool:
+    """Whether a graph's state may hold something of the channel's files."""
+    return bool(_THE_FOLDER.search(repr(state)))
+
+
+async def reports_on_the_channel(reader: Reader, thread: str, since: float) -> list[int]:
+    """The numbers of those subagents' reports on the record."""
+    query = "SELECT number FROM messages WHERE thread = ? AND kind = ? AND sent_at >= ? AND text LIKE ?"
+    return [row["number"] for row in await reader.rows(query, thread, Kind.TOOL.value, since, f"%{ON_THE_CHANNEL}")]
 
 
 async def remove(
@@ -34,6 +49,15 @@ async def tell(tx: Transaction, stores: Stores, thread: str, notes: Sequence[Ent
     await stores.recipes.after_a_purge(tx, thread)
     if since is not None:
         await withhold_the_brief(tx, stores, thread, since)
+
+
+async def tell_of_the_channels(
+    tx: Transaction, stores: Stores, thread: str, notes: Sequence[Entry], since: float
+) -> None:
+    """As `tell`, for a file of the thread's channel."""
+    await tell(tx, stores, thread, notes, since)
+    for number in await reports_on_the_channel(tx, thread, since):
+        await stores.transcript.drop(tx, thread, number)
 
 
 async def withhold_the_brief(tx: Transaction, stores: Stores, thread: str, since: float) -> None:

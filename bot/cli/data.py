@@ -86,4 +86,5 @@ async def forget(stores: Stores, key: str) -> None:
             f"It is erased, but traces of it may still be on the disk. {error} "
             "Run this again, or a running server will within the hour."
         ) from None
-    print(f"Erased {key}.")
+    later = " What a thread has read of the files stays on the disk until that thread next has work."
+    print(f"Erased {key}.{later if is_a_channels(key) else ''}")

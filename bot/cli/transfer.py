@@ -12,7 +12,7 @@ from agent.store.stores import Stores
 from agent.text.lines import counted
 from bot.intake.backfill import answer_nothing_missed
 from bot.settings import is_postgres
-from bot.store import approvals, jobs, threads
+from bot.store import approvals, jobs, restores, threads
 from bot.store.opening import open_stores
 from bot.store.schema import DISPOSABLE
 
@@ -33,6 +33,7 @@ async def _copy(source: Path, empty_file: Path) -> None:
         await cast(Sqlite, stores.database).copy_to(empty_file)
     async with open_stores(empty_file) as copy:
         await approvals.deny_all(copy.database)  # the calls may run before the copy is restored
+        await restores.mark_as_a_copy(copy.database)
 
 
 async def backup(location: Path | str, file: Path) -> None:
@@ -52,6 +53,7 @@ async def backup(location: Path | str, file: Path) -> None:
 
 async def restored(stores: Stores) -> None:
     await answer_nothing_missed(stores)
+    await restores.mark_as_a_copy(stores.database)
     print("At its next start, the bot will remember what has been said since this copy, and not answer it again.")
 
 
@@ -74,6 +76,7 @@ async def migrate(location: Path | str, url: str) -> None:
         from agent.db.moving import move
 
         counts = await move(cast(Sqlite, old), cast("Postgres", new), DISPOSABLE)
+        await restores.carry_over(old, new)
     nouns = {"threads": "thread", "messages": "message", "versions": "file version", "checkpoints": "checkpoint"}
     moved = ", ".join(counted(counts.get(table, 0), noun) for table, noun in nouns.items())
     print(f"Moved and verified: {moved}. Now point DATABASE_URL at Postgres. {source} is unchanged.")

@@ -15,6 +15,7 @@ from bot.chat.ports import Adapter
 from bot.chat.records import Message
 from bot.commands.finding import Finding
 from bot.intake.recorder import Recorder
+from bot.intake.shared_purges import SharedPurges
 from bot.intake.workers import Workers
 from bot.store.scrubber import Scrubber
 
@@ -34,6 +35,7 @@ class CommandCall:
     workers: Workers
     agent: "Agent | None"
     finding: Finding
+    shared_purges: SharedPurges
 
     @property
     def thread(self) -> str:

@@ -28,11 +28,12 @@ from bot.commands.arguments import target
 from bot.commands.call import CommandCall
 from bot.intake import deletions, shared_purges
 from bot.intake.receipts import WAS_THE_CHANNELS
-from bot.store import approvals, erasure, inbox, spaces, threads, turns
+from bot.store import approvals, erasure, inbox, threads, turns
 from bot.store.inbox import AGENT
 from bot.store.threads import Thread
 
 SCRUB_SECONDS, _TERMINAL_SECONDS = 5.0, 120.0  # for which the answer waits until the bytes are off the disk
+_TELLING_SECONDS = 2.0  # and, before that, until a channel's threads have been gone through
 _SHARED = "shared:"  # by this in the id of what it left to the worker, a second try knows that it was of the channel
 _CONFIRMED = re.compile(r"(.*\S)\s+confirm", re.DOTALL | re.IGNORECASE)
 
@@ -101,7 +102,7 @@ async def forget(call: CommandCall) -> Answer:
 
 async def _scrubbed(call: CommandCall, done: str, *, is_all_deleted: bool = True) -> Answer:
     seconds = _TERMINAL_SECONDS if in_terminal(call.message) else SCRUB_SECONDS  # that process may be about to end
-    if await call.scrubber.scrub(seconds) and is_all_deleted:
+    if await call.scrubber.scrub(seconds if is_all_deleted else 0) and is_all_deleted:
         return Answer(done)
     return Answer(f"{done} Traces may still be on the disk, and I am clearing those in the background.")
 
@@ -110,8 +111,8 @@ def _also_as(names: list[str]) -> str:
     return "".join(f", also as {code(name)}" for name in names[1:])
 
 
-async def _remove(call: CommandCall, space: str, names: list[str], author: str | None = None) -> float:
-    """With `author`, only if every version is theirs. Returns when the first was saved."""
+async def _remove(call: CommandCall, space: str, names: list[str], author: str | None = None) -> None:
+    """With `author`, only if every version is theirs."""
     going = await purged.going_with(call.stores, space, names)
     told = [
         Entry(
@@ -128,29 +129,26 @@ async def _remove(call: CommandCall, space: str, names: list[str], author: str |
             await call.database.lock(tx, space)
         versions = await of_paths(tx, space, going)
         _check_author(versions, author)
-        since = min((version.saved_at for version in versions), default=time.time())
         if is_shared(space):
+            since = min((version.saved_at for version in versions), default=time.time())
             await purging.remove(tx, call.stores, space, versions, [])
-            await purging.tell(tx, call.stores, call.thread, told, since)
+            await purging.tell_of_the_channels(tx, call.stores, call.thread, told, since)
             await inbox.delete(tx, deletions.the_rest(call.thread, _SHARED + call.message.id))
+            await shared_purges.begin(tx, shared_purges.Purge(space, names, since, call.message.id))
         else:
             await deletions.remove_files(tx, call.stores, space, versions, told, call.message.id)
-    return since
 
 
-async def _free(call: CommandCall, space: str, names: list[str], since: float) -> list[str]:
-    """What follows `_remove`. Returns the threads whose workers have a window to clean."""
+async def _free(call: CommandCall, space: str, seconds: float) -> list[str] | None:
+    """What follows `_remove`. Returns the threads whose workers have a window to clean, if that is known in time."""
     call.workers.wake(call.thread, AGENT)
-    told = []
     if is_shared(space):
-        told = await shared_purges.tell_the_threads(call.stores, space, names, since, call.message.id)
-    for key in filter(call.adapter.serves, told):
-        call.workers.wake(key, AGENT)
-    await purging.free_bytes(call.stores, space)  # a thread's worker does too, but only once a running turn has ended
+        done, _ = await asyncio.wait([call.shared_purges.finish()], timeout=seconds)
+        return [*dict.fromkeys([call.thread, *done.pop().result()])] if done else None
+    await purging.free_bytes(call.stores, space)  # its worker does too, but only once a running turn has ended
     async with call.database.transaction(space) as tx:
-        if not is_shared(space) or await spaces.get(tx, space):
-            await traces.note(tx, await spaces.number_of(tx, space))
-    return [*dict.fromkeys([call.thread, *told])]
+        await traces.note(tx, await threads.number_of(tx, space))
+    return [call.thread]
 
 
 async def _wait_for_the_windows(call: CommandCall, keys: list[str]) -> bool:
@@ -181,7 +179,7 @@ async def purge(call: CommandCall) -> Answer:
     confirmed = _CONFIRMED.fullmatch(call.argument)
     if not call.argument:
         raise call.misused()
-    stays, since = "", 0.0
+    stays = ""
     if names := await call.stores.transcript.purged_by(call.thread, call.message.id):  # a second try, after a crash
         was_shared = await inbox.seen(call.database, deletions.the_rest(call.thread, _SHARED + call.message.id))
         space = _channel_of(call) if was_shared else call.thread
@@ -202,10 +200,10 @@ async def purge(call: CommandCall) -> Answer:
         await _after_earlier_commands(call)
         if await approvals.pending(call.database, call.thread):  # the window, which may hold the file, cannot change
             raise Refused("A call waits for approval, so nothing was removed. Have it approved or denied first.")
-        since = await _remove(call, space, names, author)
-    told = await _free(call, space, names, since)
-    are_clean = await _wait_for_the_windows(call, [*filter(call.adapter.serves, told)])
-    if not all(map(call.adapter.serves, told)):  # in the terminal, whose process serves one thread
+        await _remove(call, space, names, author)
+    told = await _free(call, space, _TERMINAL_SECONDS if in_terminal(call.message) else _TELLING_SECONDS)
+    are_clean = told is not None and await _wait_for_the_windows(call, [*filter(call.adapter.serves, told)])
+    if not all(map(call.adapter.serves, told or ())):  # in the terminal, whose process serves one thread
         stays += " What another thread has read of it stays on the disk until that thread is next opened."
     stays = f" {WAS_THE_CHANNELS}{stays}" if is_shared(space) else stays
     said = f"I have removed every version of {code(names[0])}{_also_as(names)}. Copies in the chat itself stay.{stays}"
@@ -224,5 +222,6 @@ async def purge_again(call: CommandCall, *, is_the_channels: bool) -> None:
     async with call.database.transaction(call.thread) as tx:
         await approvals.drop(tx, call.thread)  # it was settled before the purge
     names = await purged.names_of(call.stores, space, call.argument)
-    await _free(call, space, names, await _remove(call, space, names))
+    await _remove(call, space, names)
+    await _free(call, space, 0)
     await call.scrubber.scrub(0)

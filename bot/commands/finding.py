@@ -17,7 +17,7 @@ from bot.chat.records import Button, Screen, ScreenRow, Viewer
 from bot.commands.visit import described
 from bot.routines import listing
 from bot.scope.rule import Scope, Scopes
-from bot.store import followups, spaces, threads
+from bot.store import followups, restores, spaces, threads
 
 FOUND, _HITS, RECENT = 8, 60, 10
 _CHANNELS, _OF_EACH = 5, 3  # on the Home tab; and of one channel's files, there and among other matches
@@ -107,12 +107,12 @@ class Finding:
             return Screen("Find", refusal)
         scope = await self._scopes.of(viewer.channel, viewer.parent, alone=viewer.id)
         searched = await threads.in_channels(self._database, self._adapter.platform, scope.places)
-        shared = await spaces.in_channels(self._database, self._adapter.platform, scope.places)
+        shared, left_out = await restores.in_reach(self._database, self._adapter.platform, scope.places)
         await self._stores.finder.finish_all([space.key for space in shared])
         best = await self._best([*(space.number for space in shared), *searched], storable(words))
         rows = tuple(filter(None, [await self._match(viewer, scope, hits) for hits in best]))
         text = "The best matches, which only you are shown." if rows else "Nothing that you can see matches."
-        return Screen("Find", f"{text} {_UNSURE}" if scope.is_unsure else text, rows=rows)
+        return Screen("Find", " ".join(filter(None, [text, _UNSURE if scope.is_unsure else "", left_out])), rows=rows)
 
     async def _routines(self, viewer: Viewer, scope: Scope) -> list[ScreenRow]:
         """The viewer's own come first."""
@@ -127,7 +127,7 @@ class Finding:
     async def _channels_files(self, viewer: Viewer, scope: Scope, theirs: set[str]) -> list[ScreenRow]:
         """First of the channels in which they have a thread, and then of those with the newest files."""
         files, rows = self._stores.files, list[ScreenRow]()
-        shared = await spaces.in_channels(self._database, self._adapter.platform, scope.places)
+        shared, _ = await restores.in_reach(self._database, self._adapter.platform, scope.places)
         newest = {space: found for space in shared if (found := await files.newest(space.key, _OF_EACH))}
         for space in sorted(newest, key=lambda s: (s.channel not in theirs, -newest[s][0].saved_at))[:_CHANNELS]:
             channel, zone = scope.label(space.channel), (await described(self._adapter, viewer, space)).zone

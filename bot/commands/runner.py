@@ -17,6 +17,7 @@ from bot.commands import changing, control, erase, files, memory, rebuild, recal
 from bot.commands.call import CommandCall
 from bot.commands.finding import Finding
 from bot.intake.recorder import Recorder
+from bot.intake.shared_purges import SharedPurges
 from bot.intake.workers import GetWorkers
 from bot.scope.rule import Scopes
 from bot.scope.spaces import seen_from
@@ -68,7 +69,9 @@ class Commands:
         workers: GetWorkers,
         finding: Finding,
         scopes: Scopes,
+        shared_purges: SharedPurges,
     ) -> None:
+        self._shared_purges = shared_purges
         self._scopes = scopes
         self._finding = finding
         self._adapter = adapter
@@ -100,6 +103,7 @@ class Commands:
             self._workers(),
             self._agent,
             self._finding,
+            self._shared_purges,
         )
         try:
             answer = await HANDLERS[invocation.command.name](call)

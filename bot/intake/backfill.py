@@ -10,7 +10,9 @@ import contextlib
 import logging
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 
+from agent.store.spaces import of_channel, place_of
 from agent.store.stores import Stores
 from bot.background import Background
 from bot.chat.budget import Rank, at_most, ranked
@@ -18,12 +20,13 @@ from bot.chat.errors import Rejected, Unavailable
 from bot.chat.ports import Adapter
 from bot.chat.records import Message, Origin
 from bot.chat.retry import backoff, persist
+from bot.intake import shared_purges
 from bot.intake.intake import Intake
 from bot.intake.reconciler import Reconciler
 from bot.intake.scan import Scan
 from bot.intake.workers import GetWorkers
 from bot.logs import loggable
-from bot.store import approvals, channels, threads
+from bot.store import approvals, channels, restores, threads
 from bot.store.threads import Thread
 
 log = logging.getLogger(__name__)
@@ -31,7 +34,7 @@ log = logging.getLogger(__name__)
 ANSWER_SECONDS = 24 * 3600
 ACTIVE_SECONDS = 7 * 24 * 3600
 _MARGIN = 60  # for events in flight, and clocks that differ
-_BEAT_SECONDS = 15
+_BEAT_SECONDS, _HELD_SECONDS = 15, 0.2
 _FILL_SECONDS, _ORDER_SECONDS = 5, 300
 
 _LISTENING = "listening:"  # the start of a fact's name: when a platform was first started, and how far it is heard
@@ -50,6 +53,7 @@ class Backfill:
     ) -> None:
         self._reconciler = reconciler
         self._adapter = adapter
+        self._stores = stores
         self._database = stores.database
         self._facts = stores.facts
         self._intake = intake
@@ -66,10 +70,12 @@ class Backfill:
         self._further_back = f"{adapter.platform}, further back"  # stands for the platform, among the unread channels
         self._idle_scan = Scan(self._idle_threads_behind, self._read_idle_thread)
         self._older_scan = Scan(self._channels_behind_further_back, self._read_further_back)
+        self._releasing, self._being_released = Background(), set[str]()
 
     async def opened(self) -> None:
         """The adapter listens again, or for the first time."""
         if not self._first_start:
+            await restores.hold_if_a_copy(self._database, self._adapter.platform)
             if (saved := await self._facts.get(self._fact)) is None:
                 await self._save(time.time(), time.time())
                 return
@@ -80,6 +86,24 @@ class Backfill:
         self._is_marked.clear()
         self._idle_scan.start()
         self._has_a_gap.set()
+        for space in await restores.held(self._database) - self._being_released:
+            if place_of(space)[0] == self._adapter.platform:
+                self._being_released.add(space)
+                self._releasing.keep_running(partial(self._release, space), "Reading back a restored channel")
+
+    async def _release(self, space: str) -> None:
+        """Once the channel has been searched for new threads, and all of its threads have been read."""
+        platform, channel = place_of(space)
+        log.warning("The database is a copy, so work in %s waits until its threads have been read back.", channel)
+        await self._is_marked.wait()
+        with ranked(Rank.ROUTINE):
+            await persist(partial(self._read_channel, channel))
+            for thread in await threads.at_home_in(self._database, platform, channel):
+                await persist(partial(self._read_in_background, thread.key))
+        await restores.release(self._database, space)
+
+    async def close(self) -> None:
+        await self._releasing.close()
 
     def note_gap(self) -> None:
         """A message could not be stored, or its worker has gone. The platform may give up on it: a gap too."""
@@ -207,13 +231,21 @@ class Backfill:
         """No work begins on a thread that was here before a gap until it has been read, however long that takes.
 
         The chat may show that the work is done, or the thread erased. With `tell`, the work is the agent's,
-        and a thread that was joined since is read too. Returns whether it was behind.
+        and a thread that was joined since is read too. After a restore, its whole channel may have to be read first.
+        Returns whether it was behind.
         """
-        thread = await threads.get(self._database, key)
-        if thread is None or thread.behind_since is None:
+        if (thread := await threads.get(self._database, key)) is None:
             return False
+        was_held = False
+        while of_channel(thread.platform, thread.home) in await restores.held(self._database):
+            was_held = True
+            await asyncio.sleep(_HELD_SECONDS)
+        if tell:
+            await shared_purges.tell_before_a_turn(self._stores, thread)
+        if thread.behind_since is None:
+            return was_held
         if not thread.gaps and thread.joined_at > self._intake.listening_since:
-            return await self.read_missed(key, tell) if tell else False
+            return (await self.read_missed(key, tell) if tell else False) or was_held
 
         async def read() -> None:
             if (now := await threads.get(self._database, key)) and now.behind_since is not None:

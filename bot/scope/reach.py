@@ -13,7 +13,7 @@ from bot.chat.ports import Adapter
 from bot.chat.records import Message
 from bot.scope.rule import Scope, Scopes
 from bot.scope.telling import told
-from bot.store import spaces, threads
+from bot.store import restores, spaces, threads
 
 NOT_FOUND = (
     "I find no such thread or channel. It may not exist, I may not be in it, or not everyone here can open it. "
@@ -57,14 +57,14 @@ class ThreadReach:
                 UNSURE if scope.is_unsure else "",
             )
         found = await threads.in_channels(self._database, platform, labels)
-        shared = await spaces.in_channels(self._database, platform, labels)
+        shared, left_out = await restores.in_reach(self._database, platform, labels)
         found = {space.number: space.channel for space in shared} | found
         if not await self._adapter.directory.shows_its_past(here):
             own = await threads.number_of(self._database, self._asked.thread)
             found = {number: channel for number, channel in found.items() if channel != here or number == own}
             note = f"{note} {NO_HISTORY}".strip()
         await self._stores.finder.finish_all([space.key for space in shared if space.number in found])
-        return Searched({number: labels[channel] for number, channel in found.items()}, note)
+        return Searched({number: labels[channel] for number, channel in found.items()}, f"{note} {left_out}".strip())
 
     async def _locate(self, text: str) -> Where | None:
         try:
@@ -76,6 +76,7 @@ class ThreadReach:
         """Or a channel's files, by the key that a search gave."""
         if space := await spaces.get(self._database, named := storable(named.strip())):
             label = await self._require(space.channel if space.platform == self._adapter.platform else None)
+            await restores.require_free(self._database, space.key)
             return Elsewhere(space.key, label, space.key)
         thread, label = await self._thread(named)
         return Elsewhere(thread.key, label, await self._stores.transcript.first_link(thread.key) or thread.key)
@@ -85,7 +86,8 @@ class ThreadReach:
         if await spaces.get(self._database, named := storable(named.strip())):
             return await self.thread(named)
         thread, label = await self._thread(named)
-        return Elsewhere(key := of_channel(thread.platform, thread.home), label, key)
+        await restores.require_free(self._database, key := of_channel(thread.platform, thread.home))
+        return Elsewhere(key, label, key)
 
     async def _thread(self, named: str) -> tuple[threads.Thread, str]:
         """With its channel's name."""

@@ -22,6 +22,7 @@ from bot.intake.deletions import Aftermath
 from bot.intake.intake import Intake
 from bot.intake.reconciler import Reconciler
 from bot.intake.recorder import Recorder
+from bot.intake.shared_purges import SharedPurges
 from bot.routines.runs import Runs
 from bot.routines.timers import Timers
 from bot.scope.rule import Scopes
@@ -61,9 +62,10 @@ class PlatformHost:
 
         self._intake = intake = Intake(adapter, stores, access, workers, on_gap=self.missed)
         self._scrubber = scrubber = Scrubber(stores)
+        self._purges = purges = SharedPurges(stores, adapter.platform, adapter.serves, scrubber, workers)
 
         async def purge_again(command: Message, path: str, is_the_channels: bool) -> None:
-            parts = (adapter, stores, recorder, scrubber, workers(), agent, finding)
+            parts = (adapter, stores, recorder, scrubber, workers(), agent, finding, purges)
             await erase.purge_again(
                 CommandCall(COMMANDS["purge"], path, command, *parts), is_the_channels=is_the_channels
             )
@@ -74,7 +76,7 @@ class PlatformHost:
         timers = Timers(stores, intake.receive, lambda thread, lane, at: workers().wake_at(thread, lane, at))
         scopes = Scopes(adapter, database, access)
         finding = Finding(adapter, stores, access, scopes)
-        commands = Commands(adapter, stores, agent, recorder, self._scrubber, workers, finding, scopes)
+        commands = Commands(adapter, stores, agent, recorder, self._scrubber, workers, finding, scopes, purges)
         aftermath, runs = Aftermath(stores, scrubber, workers), Runs(adapter, stores, access, scopes)
         agent_turns = AgentTurns(adapter, stores, agent, recorder, aftermath, timers, scopes, runs, access)
         lanes = Lanes(adapter, stores, commands, agent_turns, timers, self._backfill, workers)
@@ -82,7 +84,9 @@ class PlatformHost:
         if with_peers:
             from bot.dispatch.postgres import PostgresDispatcher
 
-            self._dispatcher = PostgresDispatcher(cast("Postgres", database), lanes, adapter, on_peer_gone=self.missed)
+            self._dispatcher = PostgresDispatcher(
+                cast("Postgres", database), lanes, adapter, on_peer_gone=self._peer_gone
+            )
         else:
             self._dispatcher = LocalDispatcher(database, lanes, adapter)
         self._background = Background()
@@ -97,7 +101,11 @@ class PlatformHost:
         self.find, self.home = finding.find, finding.home
         self.gone = self._scrubber.forget_if_joined
         self.read_back = self._backfill.read_back
-        self.resume, self.idle = self._dispatcher.start, self._dispatcher.idle
+        self.idle = self._dispatcher.idle
+
+    async def resume(self) -> None:
+        await self._dispatcher.start()
+        self._purges.finish()
 
     async def connected(self) -> None:
         await self.channel_ids.later_ids()  # before the lists of channels are asked
@@ -116,6 +124,10 @@ class PlatformHost:
 
     def missed(self) -> None:
         self._backfill.note_gap()
+
+    def _peer_gone(self) -> None:
+        self.missed()
+        self._purges.finish()
 
     async def has_joined(self, thread: str) -> bool:
         return await threads.get(self._database, thread) is not None
@@ -138,7 +150,9 @@ class PlatformHost:
 
     async def close(self, grace: float = 0) -> None:
         await self._background.close()
+        await self._backfill.close()
         await self._intake.close()
         await self._dispatcher.close(grace)
         await self._reconciler.close()
+        await self._purges.close()
         await self._scrubber.close()

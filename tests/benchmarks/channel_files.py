@@ -19,7 +19,7 @@ from bot.chat.actions import Action, Verb
 from bot.chat.records import Viewer
 from bot.commands.browser import Browser
 from bot.commands.finding import Finding
-from bot.intake.shared_purges import tell_the_threads
+from bot.intake.shared_purges import Purge, tell_the_threads
 from bot.scope.rule import Scopes
 from bot.store import erasure, threads
 from bot.store.opening import open_stores
@@ -85,7 +85,8 @@ async def measure(location, files=10_000, count=2000):
         await timed("Home", lambda: finding.home(viewer))
         await timed("Search, a word in every file", lambda: stores.finder.search(THREAD, "budget", channel=CHANNEL))
         await timed("Find, a word in every file", lambda: finding.find(viewer, "budget"))
-        await timed("A purge, with a brief in a tenth", lambda: tell_the_threads(stores, CHANNEL, ["x"], 0, "1"), 1)
+        gone = Purge(CHANNEL, ["x"], 0, "1")
+        await timed("A purge, with a brief in a tenth", lambda: tell_the_threads(stores, gone), 1)
         await timed("Erasing the thread that wrote them", lambda: erasure.forget(stores, THREAD), 1)
         await timed("Putting them all out of reach", lambda: erasure.forget_files(stores, CHANNEL), 1)
         await timed("Taking them off the disk", lambda: erasure.scrub(stores), 1)

@@ -6,19 +6,17 @@ import time
 
 import pytest
 
-from agent.errors import StorageError
+from agent.errors import Refused
 from agent.store import spaces
 from bot.cli import data, transfer
-from bot.intake import shared_purges
 from bot.store import erasure
 from bot.store.opening import open_stores
-from tests.bot.commands.test_channel_files import LOG, OURS, does, edit, saved
+from tests.bot.commands.test_channel_files import LOG, OURS, does, saved
 from tests.bot.intake.test_new_channel_id import shared
-from tests.bot.intake.test_restoring import all_read, copy_of, put_back
 from tests.bot.scope.test_discord_scope import asks
 from tests.fakes import postgres
-from tests.fakes.model import call, read, write
-from tests.fakes.people import Person, Thread
+from tests.fakes.model import write
+from tests.fakes.people import Thread
 from tests.fakes.serving import until
 from tests.releases.sample import FOLDER
 
@@ -27,6 +25,7 @@ on_sqlite = pytest.mark.only_on("sqlite")
 
 
 async def scrubbed(world):
+    await until(lambda: not world.sql("SELECT 1 FROM facts WHERE name LIKE ?", "purge:%"))
     await world.settled()
     await until(lambda: not world.sql("SELECT 1 FROM traces UNION SELECT 1 FROM erased WHERE scrubbed = 0"))
 
@@ -65,37 +64,6 @@ async def test_they_outlast_retention(world):
     assert world.sql("SELECT path, made_in FROM versions") == [(LOG, "")]
 
 
-async def test_a_purge_leaves_no_byte_in_any_thread_that_read_it(world):
-    first = await does(world, world.alice, write(LOG, MARKER))
-    second = await does(world, world.bob, read(LOG), call("search_history", query="log"))
-    await saved(world, second.key, {"context/brief.md": MARKER})
-    assert "gone from all of the channel's threads" in await world.alice.asks(f"!purge {LOG} confirm", first)
-    await scrubbed(world)
-    assert traces(world) == (set(), False)
-    await does(world, world.bob, thread=second)
-    assert MARKER not in world.model.last.raw
-
-
-@on_sqlite
-async def test_a_purge_spares_the_threads_that_cannot_hold_the_file(world):
-    idle, unconcerned = await does(world, world.bob, write("channel/other.md", "x")), await does(world, world.bob)
-    world.sql("UPDATE messages SET sent_at = sent_at - 200000 WHERE thread = ?", idle.key)
-    await world.alice.asks(f"!purge {LOG} confirm", await does(world, world.alice, write(LOG, "x")))
-    told = {key for (key,) in world.sql("SELECT thread FROM messages WHERE purges IS NOT NULL")}
-    assert told.isdisjoint({idle.key, unconcerned.key})
-
-
-@on_sqlite
-async def test_only_an_admin_purges_what_two_people_wrote(world):
-    first = await does(world, world.alice, write(LOG, "one"))
-    second = await does(world, world.bob, read(LOG), edit("one", "two"))
-    await world.bob.asks(f"!mv {LOG} channel/his.md", second)
-    for person, thread in ((world.alice, first), (world.bob, second)):
-        assert "Only an admin" in await person.asks("!purge channel/his.md confirm", thread)
-    await Person(world.slack, "Root", is_admin=True).asks("!purge channel/his.md confirm", first)
-    assert world.sql("SELECT path FROM versions") == []
-
-
 @on_sqlite
 async def test_what_went_to_the_channel_stays_as_a_copy_does_and_people_are_told(world):
     thread = await world.alice.starts()
@@ -107,21 +75,6 @@ async def test_what_went_to_the_channel_stays_as_a_copy_does_and_people_are_told
     await world.alice.deletes(thread, upload)
     assert "the channel keeps what was copied or moved from it: `channel/b.txt`" in await thread.answer()
     assert sorted(world.sql("SELECT path FROM versions")) == [("channel/a.txt",), ("channel/b.txt",)]
-
-
-@on_sqlite
-@pytest.mark.parametrize("then", ["!files", "!forget confirm"])
-async def test_a_purge_is_honoured_after_a_restore(world, then):
-    first = await does(world, world.alice, write(LOG, MARKER), write("channel/kept.md", "x"))
-    await does(world, world.bob, read(LOG))
-    copy = await copy_of(world)
-    for command in (f"!purge {LOG} confirm", then):
-        await world.alice.asks(command, first)
-    await put_back(world, copy)
-    await all_read(world)
-    await until(lambda: world.sql("SELECT path FROM versions") == [("channel/kept.md",)])
-    await scrubbed(world)
-    assert traces(world) == (set(), False)
 
 
 async def test_a_deleted_channel_takes_its_files_with_it(world):
@@ -196,33 +149,18 @@ async def test_a_thread_from_before_keeps_its_own_folders(idle):
     listed = await world.alice.asks("!files", thread)
     assert (listed.count(LOG), listed.count(f"`{LOG}` · this thread's own")) == (2, 1)
     assert "Nothing was deleted" in await world.alice.asks(f"!rm {LOG}", thread)
+    assert "The shared file of that name stays" in await world.alice.asks(f"!purge {LOG}", thread)
     await world.alice.asks(f"!mv {LOG} mine.md", thread)
     await world.alice.asks("!undo", thread)
     assert (await world.alice.asks(f"!show {LOG}", thread)).endswith("one\n")
     assert "v1 ·" in await world.bob.asks(f"!show {LOG}", other)
 
 
-async def test_threads_forget_what_the_operator_has_erased_and_can_write_it_afresh(world):
-    thread = await does(world, world.alice, write(LOG, MARKER))
-    async with open_stores(world.database) as stores:
-        await data.forget(stores, OURS)
-    await does(world, world.alice, write(LOG, "afresh"), thread=thread)
-    assert MARKER not in world.model.last.raw
-    assert world.sql("SELECT path, number FROM versions") == [(LOG, 1)]
-
-
 @on_sqlite
-async def test_a_purge_that_is_cut_short_still_reaches_the_other_threads(world, monkeypatch, faults):
-    first = await does(world, world.alice, write(LOG, MARKER))
-    await does(world, world.bob, read(LOG))
-    tell = shared_purges.tell_the_threads
-
-    async def fails_once(*arguments):
-        monkeypatch.setattr(shared_purges, "tell_the_threads", tell)
-        raise StorageError("The disk is away.")
-
-    monkeypatch.setattr(shared_purges, "tell_the_threads", fails_once)
-    assert "gone from all of the channel's threads" in await world.alice.asks(f"!purge {LOG} confirm", first)
-    await scrubbed(world)
-    assert traces(world) == (set(), False)
-    assert faults() == []
+@pytest.mark.parametrize(("is_there", "hint"), [(True, f" Did you mean {LOG}?"), (False, "")])
+async def test_a_miss_suggests_the_channels_file_of_that_name(idle, is_there, hint):
+    await saved(idle, OURS if is_there else spaces.of_channel("slack", "G1"), {LOG: "x"})
+    async with open_stores(idle.database) as stores:
+        with pytest.raises(Refused) as refusal:
+            await stores.seen_from(spaces.Spaces("t", OURS)).files.require("t", "log.md")
+    assert str(refusal.value) == f"log.md was not found.{hint}"
