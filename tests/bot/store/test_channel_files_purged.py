@@ -130,7 +130,7 @@ async def backed_up(world):
 
 
 async def test_after_a_restore_nobody_reads_a_purged_file_before_the_notice_is_read_back(world, monkeypatch):
-    world.slack.channels["C2"] = {"name": "other"}
+    carol = Person(world.slack, "Carol", channel="C2")
     first = await does(world, world.alice, write(LOG, f"plan {MARKER}"))
     second, copy = await does(world, world.bob, read(LOG)), await backed_up(world)
     await world.alice.asks(f"!purge {LOG} confirm", first)
@@ -148,7 +148,7 @@ async def test_after_a_restore_nobody_reads_a_purged_file_before_the_notice_is_r
     for words in ("", "plan"):
         assert restores.IS_HELD in (await world.alice.slash(words)).text
     reads = [call("read_file", file_path=LOG, thread=key) for key in (first.key, OURS)]
-    results = await told(world, world.bob, "C2", search("plan"), *reads)
+    results = await told(world, carol, "C2", search("plan"), *reads)
     assert [restores.IS_HELD in text for text in results] == [True] * 3
     assert MARKER not in world.model.last.raw
     await world.bob.mentions("again", second)
