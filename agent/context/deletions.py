@@ -11,6 +11,7 @@ from agent.context.offload import no_longer_shown
 from agent.context.steps import KnownTools, Step, calls_of, entry_id, turn_of
 from agent.model.response import with_calls
 from agent.model.stamp import revised, stamp_of
+from agent.store.purge import ON_THE_CHANNEL
 from agent.store.transcript import Entry
 from agent.text import paths
 
@@ -97,7 +98,8 @@ def _without_the_file(step: Step, path: str, message: int | None) -> Step:
     for call, result in zip(first.tool_calls, step[1:], strict=True):
         is_on_it = _is_on(paths.given(call["args"].get("file_path")), path)
         is_named = is_distinct and path in json.dumps(call["args"], ensure_ascii=False)
-        has_read_it = is_on_it or is_named or stamp_of(result).path == path
+        may_quote_it = path.startswith(paths.CHANNEL) and result.text.endswith(ON_THE_CHANNEL)
+        has_read_it = is_on_it or is_named or may_quote_it or stamp_of(result).path == path
         calls.append(_bare(call) if is_on_it else call)
         results.append(revised(result, notice, images=[], path=None, gone=True) if has_read_it else result)
     return [revised(with_calls(first, calls)), *results] if calls else step

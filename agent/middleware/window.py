@@ -13,7 +13,7 @@ from langgraph.types import Command
 
 from agent.context import cleaning, compaction
 from agent.context.ageing import aged, at_their_smallest
-from agent.context.arrivals import take_in
+from agent.context.arrivals import take_in, with_word_of_changes
 from agent.context.background import beside_the_background
 from agent.context.budget import Room, message_tokens, window_tokens
 from agent.context.crowding import clipped, crowded
@@ -46,7 +46,8 @@ class Window(AgentMiddleware[ThreadState, Run]):
         steps, remade = await cleaning.with_the_brief_made_again(run, _after(state, update), steps, room)
         skipped = set(state.get("skipped", ()))
         arrivals = [entry for entry in entries if entry.number not in skipped]
-        steps = aged(await take_in(run, steps, arrivals, room), run.turn.id, room, run.tools)
+        steps = await with_word_of_changes(run, await take_in(run, steps, arrivals, room), state.get("files", {}))
+        steps = aged(steps, run.turn.id, room, run.tools)
         update |= remade | ({"cursor": entries[-1].number, "skipped": []} if entries else {})
         if any(turn_of(step) == run.turn.id and calls_of(step) for step in reversed(steps)):
             room = beside_the_background(run, run.budget.room(state.get("scale", 1.0), in_a_turn=True))

@@ -10,12 +10,12 @@ from functools import partial
 
 from agent.bounds import large_files, processes
 from agent.db.database import Reader, Transaction, in_steps
-from agent.store import blobs
+from agent.store import blobs, transcript
 from agent.store.content import repacked
 from agent.store.files import removing, rows
 from agent.store.files.rows import HASHES_IN_USE
 from agent.store.stores import Stores
-from agent.store.transcript import Entry, Kind
+from agent.store.transcript import Entry
 from agent.store.versions import Version
 from agent.text import paths
 
@@ -30,8 +30,7 @@ def names_the_folder(state: object) -> bool:
 
 async def reports_on_the_channel(reader: Reader, thread: str, since: float) -> list[int]:
     """The numbers of those subagents' reports on the record."""
-    query = "SELECT number FROM messages WHERE thread = ? AND kind = ? AND sent_at >= ? AND text LIKE ?"
-    return [row["number"] for row in await reader.rows(query, thread, Kind.TOOL.value, since, f"%{ON_THE_CHANNEL}")]
+    return await transcript.results_ending(reader, thread, ON_THE_CHANNEL, since)
 
 
 async def remove(

@@ -111,6 +111,12 @@ async def reply_of(reader: Reader, thread: str, turn: int) -> str | None:
     return next((row["message_id"] for row in await reader.rows(query, thread, turn, Kind.REPLY.value)), None)
 
 
+async def results_ending(reader: Reader, thread: str, ending: str, since: float) -> list[int]:
+    """Their numbers. `ending` has no wildcard."""
+    query = "SELECT number FROM messages WHERE thread = ? AND kind = ? AND sent_at >= ? AND text LIKE ?"
+    return [row["number"] for row in await reader.rows(query, thread, Kind.TOOL.value, since, f"%{ending}")]
+
+
 async def ours_between(reader: Reader, thread: str, after: float, before: float | None) -> list[Entry]:
     """The follow-ups and runs that came due."""
     condition = "thread = ? AND message_id LIKE ? AND sent_at BETWEEN ? AND ?"

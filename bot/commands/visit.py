@@ -40,11 +40,8 @@ class Visit:
 
 async def described(adapter: Adapter, viewer: Viewer, place: Thread | SharedSpace) -> Message:
     """The viewer's name and zone, and a thread's link."""
-    if isinstance(place, Thread):
-        return await adapter.describe(Message(place.key, place.channel, "", viewer.id, "", 0))
-    # An adapter describes only what is in a thread. Slack's keys end in a post's time, and Discord's are a channel's.
-    key = f"{adapter.installation}:{place.channel}" + (":0" if adapter.platform == "slack" else "")
-    return replace(await adapter.describe(Message(key, place.channel, "", viewer.id, "", 0)), link="")
+    thread = place.key if isinstance(place, Thread) else ""
+    return await adapter.describe(Message(thread, place.channel, "", viewer.id, "", 0))
 
 
 def paging(action: Action, page: int, pages: int) -> tuple[Button, ...]:

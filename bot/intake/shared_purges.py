@@ -4,17 +4,16 @@ The transaction that removes the file leaves a fact, which goes once they have a
 """
 
 import asyncio
-import json
 import logging
 import math
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 
-from agent.db.database import Reader, Transaction, insert
+from agent.db.database import Reader, Transaction
 from agent.db.fence import unclaimed
 from agent.errors import StorageError
-from agent.store import purge, spaces, traces
+from agent.store import facts, purge, spaces, traces
 from agent.store.stores import Stores
 from agent.store.transcript import Entry, Kind, purge_id
 from agent.text import paths
@@ -48,13 +47,11 @@ class Purge:
 
 async def begin(tx: Transaction, gone: Purge) -> None:
     """`SharedPurges.finish` must follow."""
-    fact = {"name": _UNFINISHED + gone.space + gone.id, "value": json.dumps(asdict(gone))}
-    await insert(tx, "facts", fact, "ON CONFLICT DO NOTHING")
+    await facts.put(tx, _UNFINISHED + gone.space + gone.id, asdict(gone))
 
 
 async def _unfinished(reader: Reader) -> dict[str, Purge]:
-    rows = await reader.rows("SELECT name, value FROM facts WHERE name LIKE ?", f"{_UNFINISHED}%")
-    return {row["name"]: Purge(**json.loads(row["value"])) for row in rows}
+    return {name: Purge(**value) for name, value in (await facts.under(reader, _UNFINISHED)).items()}
 
 
 async def _may_hold_it(stores: Stores, thread: Thread, since: float) -> bool:
@@ -156,7 +153,7 @@ class SharedPurges:
         async with self._stores.database.transaction(gone.space) as tx:
             if space := await numbered.get(tx, gone.space):
                 await traces.note(tx, space.number)
-            await tx.rows("DELETE FROM facts WHERE name = ?", fact)
+            await facts.drop(tx, fact)
         await self._scrubber.scrub(0)
         return told
 

@@ -7,6 +7,7 @@ from collections.abc import Collection
 
 from agent.db.database import Database, Reader
 from agent.errors import Refused
+from agent.store import facts
 from agent.store.facts import Facts
 from agent.store.spaces import is_a_channels
 from bot.store import spaces
@@ -19,8 +20,7 @@ _HELD = "held:"  # the same, for each space
 
 async def held(reader: Reader) -> set[str]:
     """The keys of the spaces."""
-    rows = await reader.rows("SELECT name FROM facts WHERE name LIKE ?", f"{_HELD}%")
-    return {row["name"].removeprefix(_HELD) for row in rows}
+    return {name.removeprefix(_HELD) for name in await facts.under(reader, _HELD)}
 
 
 async def _is_a_copy(database: Database, platform: str) -> bool:
@@ -49,7 +49,8 @@ async def require_free(reader: Reader, key: str) -> None:
 
 
 async def release(database: Database, key: str) -> None:
-    await database.write("DELETE FROM facts WHERE name = ?", _HELD + key)
+    async with database.transaction() as tx:
+        await facts.drop(tx, _HELD + key)
 
 
 async def _note_served(database: Database, platform: str) -> None:

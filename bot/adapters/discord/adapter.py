@@ -74,7 +74,8 @@ class DiscordAdapter:
             member = guild and await self._servers.member(guild, int(name))
             name = (member or await self._servers.client.fetch_user(int(name))).display_name
             home = guild.id if guild else home
-        return replace(message, speaker=name, link=f"https://discord.com/channels/{home}/{id_of(message.thread)}")
+        link = f"https://discord.com/channels/{home}/{id_of(message.thread)}" if message.thread else ""
+        return replace(message, speaker=name, link=link)
 
     async def channel_name(self, message: Message) -> str:
         with contextlib.suppress(DiscordSaysNo, Unavailable):

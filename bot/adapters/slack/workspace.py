@@ -236,5 +236,5 @@ class Workspace:
             await self.readable(message, may_name),
             speaker=message.speaker or (person.name if person else message.speaker_id),
             zone=person.zone if person else message.zone,
-            link=self.link(message.thread, message.id if message.is_in_chat else ""),
+            link=self.link(message.thread, message.id if message.is_in_chat else "") if message.thread else "",
         )

@@ -179,3 +179,14 @@ async def test_a_file_in_the_databases_place_is_a_restore_but_a_restart_or_a_mov
     assert not await is_held(empty_postgres)
     idle.database.write_bytes(idle.database.rename(idle.folder / "away.db").read_bytes())
     assert await is_held(idle.database)
+
+
+@on_sqlite
+async def test_a_purge_takes_the_reports_of_subagents_that_used_the_channels_files_and_no_others(world):
+    first = await does(world, world.alice, write(LOG, MARKER))
+    tasks = call("task", description="Find the plan"), read(LOG), MARKER, call("task", description="Add"), "It is 42."
+    await does(world, world.bob, *tasks)
+    await world.alice.asks(f"!purge {LOG} confirm", first)
+    await scrubbed(world)
+    assert traces(world) == (set(), False)
+    assert {"messages", "checkpoints"} <= world.tables_holding("It is 42.")
