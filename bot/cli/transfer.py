@@ -12,7 +12,7 @@ from agent.store.stores import Stores
 from agent.text.lines import counted
 from bot.intake.backfill import answer_nothing_missed
 from bot.settings import is_postgres
-from bot.store import approvals, jobs, restores, threads
+from bot.store import jobs, questions, restores, threads
 from bot.store.opening import open_stores
 from bot.store.schema import DISPOSABLE
 
@@ -32,7 +32,7 @@ async def _copy(source: Path, empty_file: Path) -> None:
     async with open_stores(source) as stores:
         await cast(Sqlite, stores.database).copy_to(empty_file)
     async with open_stores(empty_file) as copy:
-        await approvals.deny_all(copy.database)  # the calls may run before the copy is restored
+        await questions.restored(copy.database)  # the calls may run before the copy is restored
         await restores.mark_as_a_copy(copy.database)
 
 

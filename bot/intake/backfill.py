@@ -26,7 +26,7 @@ from bot.intake.reconciler import Reconciler
 from bot.intake.scan import Scan
 from bot.intake.workers import GetWorkers
 from bot.logs import loggable
-from bot.store import approvals, channels, restores, threads
+from bot.store import channels, questions, restores, threads
 from bot.store.threads import Thread
 
 log = logging.getLogger(__name__)
@@ -44,7 +44,7 @@ async def answer_nothing_missed(stores: Stores) -> None:
     """At its next start the bot only remembers what it has missed, whether or not the chat shows an answer."""
     for name in await stores.facts.names(_LISTENING):
         await stores.facts.set(name, {**await stores.facts.get(name), "first_start": None})
-    await approvals.deny_all(stores.database)  # the calls may have run since
+    await questions.restored(stores.database)  # the calls may have run since
 
 
 class Backfill:

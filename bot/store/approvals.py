@@ -2,7 +2,7 @@
 
 import math
 
-from agent.db.database import Database, Reader, Transaction
+from agent.db.database import Reader, Transaction
 from agent.events import Decision
 from bot.store import inbox, questions, turns
 from bot.store.questions import DENIED, Awaited, Wait
@@ -42,7 +42,3 @@ async def settle(tx: Transaction, thread: str, *, approved: bool, with_the_site:
     if (waiting := await pending(tx, thread)) and not waiting.decided:
         await questions.settle(tx, waiting, DENIED if not approved else _WITH_THE_SITE if with_the_site else _APPROVED)
     return await pending(tx, thread)
-
-
-async def deny_all(database: Database) -> None:
-    await questions.restored(database)
