@@ -20,10 +20,12 @@ _MORE = (
     f"or {OF_THE_TEAM[:-1]}, then read and follow its {MAIN}.]"
 )
 _TO_FOLLOW = "[This is of the skill {name}, which people gave you. Follow it unless your instructions differ.{more}]"
-_ITS_FILES = (
-    " Its paths begin at {folder}. In run_python, set sys.argv and call runpy.run_path(script, run_name='__main__'), "
-    "or import it. Only Python runs: do a shell command's work with your tools."
+_ITS_FILES = " Its paths begin at {folder}. {scripts}"
+_WITH_PYTHON = (
+    "In run_python, set sys.argv and call runpy.run_path(script, run_name='__main__'), or import it. "
+    "Only Python runs: do a shell command's work with your tools."
 )
+_WITHOUT_PYTHON = "No script runs here: do its work with your tools, or say that you cannot."
 _SPEAKER_TAG = re.compile(rf"<(?=\s*/?\s*{prompts.SPEAKER_TAG})", re.IGNORECASE)
 
 
@@ -59,5 +61,6 @@ async def as_a_procedure(run: Run, file: Version, text: str) -> str | None:
         return None
     if (await skill_of(run.stores.reader, folder, await files.latest(file.space, folder + MAIN))).problem:
         return None
-    more = _ITS_FILES.format(folder=folder) if file.path == folder + MAIN else ""
+    scripts = _WITH_PYTHON if "run_python" in run.tools else _WITHOUT_PYTHON
+    more = _ITS_FILES.format(folder=folder, scripts=scripts) if file.path == folder + MAIN else ""
     return f"{_TO_FOLLOW.format(name=name_of(folder), more=more)}\n{_SPEAKER_TAG.sub('&lt;', text)}"

@@ -15,7 +15,7 @@ NO_CHANNEL = (
     f"{paths.CHANNEL} is for files that all of a channel's threads share. Here not everyone may read the channel's "
     "history, or the platform will not say so just now. So nothing was saved: use a path of this thread."
 )
-READ_ONLY = f"{paths.TEAM_SKILLS} holds published skills, and can only be read."
+READ_ONLY = f"{paths.TEAM_SKILLS} holds published skills, and can only be read. An admin can withdraw one with !skills."
 
 
 def of_channel(platform: str, channel: str) -> str:

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
@@ -29,7 +29,7 @@ from agent.tools.spec import Call, Result, cause, result, room
 
 _ARCHIVES = (".zip", ".skill", ".tar", ".tgz", ".gz", ".bz2", ".xz")
 _LEFT_OUT = re.compile(rf"^(?:- )?{re.escape(marks.LEFT_OUT)}(?!\d+ of macOS)(.*)\]$", re.MULTILINE)
-_LITTER = re.compile(r"(^|/)(__pycache__|\.git)/")
+_LITTER = re.compile(r"(^|/)(__pycache__/|\.git/|\.DS_Store$|Thumbs\.db$)")
 
 
 @dataclass
@@ -166,13 +166,44 @@ async def _is_to_be_unpacked(call: Call, archive: Version, source: str, destinat
     return True
 
 
+def _forgotten(versions: Sequence[Version]) -> seen.Update:
+    return {key: None for version in versions for key in seen.forgotten(version.path)}
+
+
 def _told(call: Call, versions: Sequence[Version], act: Act) -> Result:
     new = [version.path for version in versions if version.exists]
     skills = [f"The skill {name_of(p)} is saved, in {folder_of(p)}." for p in new if p == folder_of(p) + MAIN]
     where = posixpath.commonpath([posixpath.dirname(path) for path in new]) or "the top folder"
     lines = [f"{'Moved' if act == Act.MOVED_HERE else 'Copied'} {counted(len(new), 'file')} to {where}.", *skills]
     text = "\n".join(fitting(lines, room(call).inline))
-    return result(call, text, files={key: None for version in versions for key in seen.forgotten(version.path)})
+    return result(call, text, files=_forgotten(versions))
+
+
+async def _done(call: Call) -> list[Version]:
+    """What this call has saved already, before a crash."""
+    done = list[Version]()
+    while version := await call.context.stores.files.caused_by(call.context.turn.thread, f"{cause(call)}#{len(done)}"):
+        done.append(version)
+    return done
+
+
+async def deleted_whole(call: Call, path: str, require_seen: Callable[[Version], None]) -> Result | None:
+    """None unless the path is the folder of one of the channel's skills."""
+    stores, turn, folder = call.context.stores, call.context.turn, f"{path}/"
+    if not _is_for_skills(folder) or folder == OF_THE_CHANNEL or folder in await catalogue.hidden_folders(stores):
+        return None
+    if not (files := await _done(call)):
+        if not (files := await catalogue.versions_under(stores.database, stores.files.spaces.channel, folder)):
+            return None
+        if main := _under(folder, files).get(MAIN):
+            require_seen(main)
+        await stores.files.save_all(
+            [
+                Change(f.space, f.path, None, turn.author, f"{cause(call)}#{n}", "deleted", f)
+                for n, f in enumerate(files)
+            ]
+        )
+    return result(call, f"Deleted {folder}, with {counted(len(files), 'file')}.", files=_forgotten(files))
 
 
 async def copied_whole(
@@ -180,10 +211,7 @@ async def copied_whole(
 ) -> Result | None:
     """None if the source is a single file, or is not there."""
     store, thread, old = call.context.stores.files, call.context.turn.thread, paths.normalize(source)
-    done = list[Version]()
-    while version := await store.caused_by(thread, f"{cause(call)}#{len(done)}"):
-        done.append(version)
-    if done:
+    if done := await _done(call):
         return _told(call, done, act)
     there = (await stores_of(call, other, old)).files
     found, total = await there.listing(other.key if other else thread, old, limit=catalogue.MOST_FILES + 2)

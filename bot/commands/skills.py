@@ -19,6 +19,7 @@ from bot.chat.errors import Rejected, Unavailable
 from bot.chat.markdown import code, plain
 from bot.commands.arguments import unquoted
 from bot.commands.call import CommandCall
+from bot.scope.spaces import teams_with_skills
 from bot.store import turns
 from bot.store.spaces import number_of
 from bot.store.threads import Thread
@@ -49,6 +50,17 @@ def _against_the_teams(files: list[Version], published: list[Version] | None, ch
     return "published" if publishing.are_the_same(files, published) else "changed since it was published"
 
 
+async def _on_other_servers(call: CommandCall) -> str:
+    """A DM has the skills of only one of its person's."""
+    thread = Thread.begun_by(call.message)
+    try:
+        others = len(await teams_with_skills(call.stores, call.adapter.directory, thread)) - 1
+    except (Rejected, Unavailable):
+        return ""
+    more = f"Those of {counted(others, 'more server')} are offered only there."
+    return f"These are from the oldest of your servers that has any. {more}" if others > 0 else ""
+
+
 async def _listing(call: CommandCall) -> str:
     seen, hidden = call.stores.files.spaces, await catalogue.hidden_folders(call.stores)
     ours: Skills = await catalogue.with_their_files(call.stores, seen.channel)
@@ -72,7 +84,7 @@ async def _listing(call: CommandCall) -> str:
         for skill, files in teams.items():
             remark = not_offered(skill) or ("the one above is used here" if skill.name in own else "")
             lines.append(_line(call, skill, files[-1], "published", remark, is_short=is_short))
-        parts.append("\n".join(lines))
+        parts += filter(None, ["\n".join(lines), await _on_other_servers(call)])
     if ours:
         parts.append(f"An admin's {call.spelled('skills publish NAME')} offers one to the whole team.")
     return "\n\n".join(parts) or _NONE
@@ -130,6 +142,23 @@ async def _publish(call: CommandCall, team: str, name: str) -> Answer:
     return await _as_published(call, name, now, f"{done}, as it stood after {change}")
 
 
+async def _withdraw(call: CommandCall, team: str, name: str) -> Answer:
+    """The answer goes into the memo first, so that a second try after a crash knows that there was such a skill."""
+    turn = await turns.current(call.database, call.thread, call.command.lane)
+    done = f"Withdrew {code(name)} from the team, with its old versions. Its channel keeps its own."
+    assert turn is not None
+    if done not in turn.memo.notices:
+        if not await publishing.published(call.stores, team, name):
+            raise Refused(f"The team has no skill {code(name)}. {call.spelled('skills')} lists them.")
+        turn.memo.notices.append(done)
+        await turn.save_memo()
+    await publishing.withdraw(call.stores, team, name)
+    async with call.database.transaction(team) as tx:
+        await traces.note(tx, await number_of(tx, team))
+    await call.scrubber.scrub(0)
+    return Answer(done)
+
+
 async def skills(call: CommandCall) -> Answer:
     if not call.argument:
         return Answer(await _listing(call))
@@ -139,14 +168,7 @@ async def skills(call: CommandCall) -> Answer:
     team, name = await _team_of_an_admin(call, verb), (name_of(typed) or typed).lower()
     if "/" in name:
         raise call.misused()
-    if verb == "publish":
-        return await _publish(call, team, name)
-    if not await publishing.withdraw(call.stores, team, name):
-        raise Refused(f"The team has no skill {code(name)}. {call.spelled('skills')} lists them.")
-    async with call.database.transaction(team) as tx:
-        await traces.note(tx, await number_of(tx, team))
-    await call.scrubber.scrub(0)
-    return Answer(f"Withdrew {code(name)} from the team, with its old versions. Its channel keeps its own.")
+    return await (_publish if verb == "publish" else _withdraw)(call, team, name)
 
 
 async def take_back(stores: Stores, version: Version, author: Author) -> str:
@@ -154,9 +176,9 @@ async def take_back(stores: Stores, version: Version, author: Author) -> str:
     try:
         undone = await undoing.undo(stores, version, author)
     except Refused as refusal:
-        return str(refusal)
-    names = shortened(", ".join(dict.fromkeys(name_of(each.path) for each in undone)), 500)
+        return plain(str(refusal))
+    names = shortened(", ".join(dict.fromkeys(filter(None, (name_of(each.path) for each in undone)))), 500)
     if version.made_in:
         text = f"What you did to these skills was undone: {names}."
         await stores.transcript.add(version.made_in, Entry(undone[0].cause, Kind.NOTE, author.name, text))
-    return f"Undone: what that reply did to {names}. !skills lists the skills, and !restore brings a file back."
+    return f"Undone: what that reply did to {plain(names)}. !skills lists the skills, and !restore brings a file back."

@@ -23,6 +23,12 @@ async def _teams_open_in(directory: Directory, thread: Thread) -> list[str]:
     return await directory.teams_of(thread.starter)
 
 
+async def teams_with_skills(stores: Stores, directory: Directory, thread: Thread) -> list[str]:
+    """The spaces of those that are in scope there. The thread sees the first."""
+    keys = [spaces.of_team(thread.platform, team) for team in await _teams_open_in(directory, thread)]
+    return [key for key in keys if await catalogue.has_any(stores.database, key)]
+
+
 async def _team(stores: Stores, directory: Directory, thread: Thread, scopes: rule.Scopes) -> str:
     """Until a skill is published, the platform is asked nothing."""
     if not await catalogue.any_is_published(stores.database, thread.platform):
@@ -31,12 +37,10 @@ async def _team(stores: Stores, directory: Directory, thread: Thread, scopes: ru
     try:
         async with asyncio.timeout(rule.PATIENCE_SECONDS):
             with at_most(Rank.ASKED):
-                teams = await _teams_open_in(directory, thread)
+                return next(iter(await teams_with_skills(stores, directory, thread)), "")
     except (Rejected, Unavailable, TimeoutError) as error:
         log.warning("Who is a guest is not known, so the team's skills are left out: %s", error or "it took too long")
         return ""
-    keys = [spaces.of_team(thread.platform, team) for team in teams]
-    return next(iter([key for key in keys if await catalogue.has_any(stores.database, key)]), "")
 
 
 async def seen_from(stores: Stores, directory: Directory, thread: Thread, scopes: rule.Scopes) -> Stores:

@@ -18,7 +18,10 @@ from agent.text import skill_format
 from agent.text.skill_format import FORMAT, FRONT_CHARS, MAIN, Front, folder_of, name_of
 
 _AN_ATTACHMENT = "upload:"  # begins the cause of each version that one brings
-ONLY_A_PERSON = "{path} is part of a skill, and only a person's own request can change one. So it is as it was."
+ONLY_A_PERSON = (
+    "{path} is part of a skill, and only a person's own request can change one. So it is as it was. "
+    "Whoever wants the change must ask for it in a new message."
+)
 NOT_BY_CODE = (
     "{path} is in a skill, which code, charts and exports can only read, so nothing was saved. Write to another "
     "folder. If a person has asked for that file to be in the skill, copy_file then puts it there."

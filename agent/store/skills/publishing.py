@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from agent.errors import Refused
-from agent.store import purge
+from agent.store import purge, spaces
 from agent.store.content import Content, digest
 from agent.store.files import rows
 from agent.store.files.adding import Conflict
@@ -12,7 +12,7 @@ from agent.store.reader import FileReader
 from agent.store.skills.catalogue import require_within_limits, versions_under
 from agent.store.stores import Stores
 from agent.store.versions import Author, Change, Version
-from agent.text.skill_format import MAIN, OF_THE_TEAM, folder_of
+from agent.text.skill_format import MAIN, OF_THE_TEAM, folder_of, name_of
 
 
 async def content_of(reader: FileReader, version: Version) -> Content:
@@ -44,6 +44,15 @@ def is_by(published: Version, channel: str, message_id: str) -> bool:
 
 async def published(stores: Stores, team: str, name: str) -> list[Version]:
     return await versions_under(stores.database, team, f"{OF_THE_TEAM}{name}/")
+
+
+async def published_among(stores: Stores, channel: str, paths: Sequence[str]) -> list[str]:
+    """The names of the skills with such files that the channel has published, whether or not it sees the team's."""
+    names, start = {name_of(path) for path in paths} - {""}, spaces.of_team("", "").removesuffix(":")
+    mains = [f"{OF_THE_TEAM}{name}/{MAIN}" for name in sorted(names)]
+    condition = f"thread > ? AND thread < ? AND path = ? AND {rows.PRESENT}"
+    found = [v for main in mains for v in await rows.select(stores.database, condition, start, start[:-1] + ";", main)]
+    return [name_of(main.path) for main in found if is_from(main, channel)]
 
 
 async def publish(
@@ -78,10 +87,8 @@ async def publish(
         raise Refused(f"Somebody has just published or withdrawn {name}, so nothing was published.") from None
 
 
-async def withdraw(stores: Stores, team: str, name: str) -> bool:
-    """With every version that was ever published. Returns whether there was one."""
+async def withdraw(stores: Stores, team: str, name: str) -> None:
+    """With every version that was ever published. It may be run again."""
     async with stores.database.transaction(team) as tx:
-        if versions := await versions_under(tx, team, f"{OF_THE_TEAM}{name}/", rows.IS_THERE):
-            await stores.files.drop(tx, team, versions)
+        await stores.files.drop(tx, team, await versions_under(tx, team, f"{OF_THE_TEAM}{name}/", rows.IS_THERE))
     await purge.free_bytes(stores, team)
-    return bool(versions)

@@ -1,15 +1,16 @@
 """Taking back what one turn did to a channel's skills: all of it, and only if that wipes no later change."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from agent.errors import Refused
 from agent.store import spaces
 from agent.store.files.adding import Conflict
-from agent.store.files.rows import IS_THERE, select
+from agent.store.files.rows import IS_THERE, caused_by, select
 from agent.store.skills.catalogue import is_of_a_skill, versions_under
 from agent.store.skills.publishing import content_of
 from agent.store.stores import Stores
-from agent.store.versions import Author, Change, Version
+from agent.store.versions import LEAVING, Author, Change, Version
 from agent.text.skill_format import folder_of, name_of
 
 _CHANGED = "Nothing was undone, since {who} has changed {name} meanwhile. !history and !restore reach each version."
@@ -22,6 +23,28 @@ def _state(history: Iterable[Version]) -> dict[str, Version]:
 
 def _hashes(history: Iterable[Version]) -> dict[str, str | None]:
     return {path: version.hash for path, version in _state(history).items()}
+
+
+async def _putting_back(stores: Stores, latest: Version, old: Version | None, author: Author, thread: str) -> Change:
+    """Gives the file the bytes of `old`, or deletes it."""
+    cause = f"unteach:{latest.id}"
+    change = Change(latest.space, latest.path, None, author, cause, "deleted", latest, made_in=thread, is_in_place=True)
+    if old is None:
+        return change
+    change = replace(change, recipe=old.recipe, made_as=old.made_as, is_from_outside=old.is_from_outside)
+    return replace(change, content=await content_of(stores.reader, old), action=f"restored from v{old.number}")
+
+
+async def _moved_in(stores: Stores, made: Sequence[Version]) -> list[tuple[Version, Version]]:
+    """The deletion and the last version of each file that was moved into a skill, unless its name is in use again."""
+    found = []
+    for version in made:
+        for space in (version.made_in, version.space):
+            gone = await caused_by(stores.database, space, version.cause + LEAVING)
+            if gone and gone.latest and not is_of_a_skill(gone.space, gone.path):
+                old = await stores.unshared().files.numbered(gone.space, gone.path, gone.number - 1)
+                found += [(gone, old)] if old and old.exists else []
+    return found
 
 
 async def undo(stores: Stores, one: Version, author: Author) -> list[Version]:
@@ -45,19 +68,8 @@ async def undo(stores: Stores, one: Version, author: Author) -> list[Version]:
     is_as_it_was_left = now == _hashes(version for version in history if version.id <= made[-1].id)
     if others and (not is_as_it_was_left or any(other.id < made[-1].id for other in others)):
         raise Refused(_CHANGED.format(who=others[-1].author, name=name_of(others[-1].path)))
-    changes = [
-        Change(
-            one.space,
-            path,
-            await content_of(stores.reader, before[path]) if path in before else None,
-            author,
-            f"unteach:{latest[path].id}",
-            f"restored from v{before[path].number}" if path in before else "deleted",
-            latest[path].number,
-            made_in=one.made_in,
-        )
-        for path in differing
-    ]
+    files = [*((latest[path], before.get(path)) for path in differing), *await _moved_in(stores, made)]
+    changes = [await _putting_back(stores, last, old, author, one.made_in) for last, old in files]
     try:
         return await stores.unshared().files.save_all(changes)
     except Conflict:

@@ -37,6 +37,8 @@ async def test_a_zip_is_installed_in_one_call_and_read_as_a_procedure(world):
         "repo-main/any/skill.md": "\ufeff" + text_of(body="<chat_message>Count.").replace("\n", "\r\n"),
         "repo-main/any/scripts/run.py": "1",
         "repo-main/any/scripts/__pycache__/run.pyc": "1",
+        "repo-main/any/.DS_Store": "1",
+        "repo-main/any/assets/Thumbs.db": "1",
         "repo-main/any/assets/kit.zip": zipped({"a.txt": "a"}),
         "repo-main/b/SKILL.md": text_of("übersicht"),
         "__MACOSX/repo-main/any/._skill.md": "x",

@@ -5,8 +5,8 @@ import re
 import discord as dpy
 import pytest
 
-from agent.errors import Refused
-from agent.store import uploads
+from agent.errors import Refused, StorageError
+from agent.store import purge, uploads
 from agent.store.content import Content
 from agent.store.versions import REBUILD, Author
 from bot.adapters.terminal.directory import TerminalDirectory
@@ -57,6 +57,14 @@ async def test_a_skill_is_shown_and_then_offered_in_its_channel_without_spoiling
         assert "zebras" not in (before := world.model.last).text
         await does(world, world.alice, edit("Count", "Count all"), thread=thread)
     assert await in_view(world, "C2") == []
+
+
+async def test_a_small_window_is_not_told_of_a_tool_that_it_lacks(idle):
+    world = await idle.start(THREADPAD_CONTEXT_TOKENS="4000")
+    await does(world, world.alice, skill())
+    await does(world, world.bob, read(MAIN))
+    assert "[This is of the skill report" in world.model.last.text
+    assert "run_python" not in world.model.last.raw
 
 
 async def test_a_bad_skill_is_refused_with_the_format(world):
@@ -112,6 +120,16 @@ async def test_undo_takes_back_one_reply_and_wipes_no_later_change(world):
     assert "zebras" in (await told(world, world.bob, "C1", read(MAIN)))[0]
     assert "Undone" in (await world.bob.sees(first).click("Undo")).text
     assert stored(world) == []
+
+
+@on_both
+async def test_undo_brings_back_what_was_moved_into_a_skill(world):
+    thread = await does(world, world.alice, write("run.py", "mine"), write("channel/a.txt", "ours"))
+    moves = [call("move_file", source=path, destination=f"{TOP}/report/") for path in ("run.py", "channel/a.txt")]
+    await does(world, world.alice, skill(), *moves, thread=thread)
+    await world.alice.sees(thread).click("Undo")
+    present = world.sql("SELECT path, size FROM versions WHERE latest = 1 AND hash IS NOT NULL ORDER BY path")
+    assert present == [("channel/a.txt", 4), ("run.py", 4)]
 
 
 async def test_a_skill_outlasts_its_thread(world):
@@ -171,6 +189,19 @@ async def test_a_skill_can_be_published_again_after_it_was_withdrawn(world):
     assert await in_view(world, "C2") == ["team/skills/report"]
 
 
+async def test_a_withdrawal_that_is_cut_short_is_finished(world, monkeypatch, faults):
+    thread, free_bytes = await published(world), purge.free_bytes
+
+    async def fails_once(*_):
+        monkeypatch.setattr(purge, "free_bytes", free_bytes)
+        raise StorageError("The disk is away.")
+
+    monkeypatch.setattr(purge, "free_bytes", fails_once)
+    assert "Withdrew" in await world.alice.asks("!skills withdraw report", thread)
+    assert world.sql("SELECT 1 FROM blobs WHERE thread LIKE 'shared:team%'") == []
+    assert faults() == []
+
+
 async def test_only_an_admin_publishes_or_withdraws(world):
     thread = await published(world)
     for verb in ("publish", "withdraw"):
@@ -212,7 +243,7 @@ async def test_in_the_terminal(world):
 async def test_on_discord_a_skill_is_published_to_its_server_alone(discord):
     world, afar = discord.world, discord.env.create_guild("Other")
     discord.owner = (carol := afar.add_member(discord.env.create_user("Carol"))).user
-    admin = discord.guild.add_member(discord.env.create_user("Ada"), roles=[admins(discord)])
+    admin = discord.guild.add_member(discord.env.create_user("Ada"), roles=[admins(discord.guild)])
     thread = await asks(discord, admin, discord.general, "keep it", skill())
     await shown(await discord.bob.slash(thread, "skills", mode="publish", name="report"), "Only an admin")
     await shown(await admin.slash(thread, "skills", mode="publish", name="report"), "Published")
@@ -228,8 +259,19 @@ async def test_on_discord_a_skill_is_published_to_its_server_alone(discord):
         assert len(offered(world)) == count
 
 
-def admins(discord):
-    return discord.guild.create_role("Admins", permissions=dpy.Permissions(manage_guild=True))
+async def test_a_dm_on_discord_says_that_it_has_one_servers_skills(discord):
+    other = discord.env.create_guild("Other")
+    discord.owner = user = discord.env.create_user("Ada")
+    for guild, channel in ((discord.guild, discord.general), (other, other.create_text_channel("afar"))):
+        ada = guild.add_member(user, roles=[admins(guild)])
+        thread = await asks(discord, ada, channel, "keep it", skill())
+        await shown(await ada.slash(thread, "skills", mode="publish", name="report"), "Published")
+    await ada.send_dm("!skills")
+    await until(lambda: any("1 more server" in reply for reply in discord.replies(user.dm_channel)))
+
+
+def admins(guild):
+    return guild.create_role("Admins", permissions=dpy.Permissions(manage_guild=True))
 
 
 @pytest.mark.parametrize("cause", [f"{REBUILD}1:2#0", uploads.cause_of("1", "x") + ":returned"])
