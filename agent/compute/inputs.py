@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
 from agent.compute import limits, markdown
-from agent.compute.skills import with_whole_skills
+from agent.compute.skills import scripts_named_in, skills_named_in, with_whole_skills
 from agent.errors import Refused
 from agent.store.content import IMAGE
 from agent.store.stores import Stores
@@ -49,6 +49,7 @@ def _quoted(code: str) -> tuple[set[str], set[str]]:
     texts = {text.removeprefix("./") for text in _QUOTED.findall(code)}
     shared = {text for text in texts if "/" in text and paths.is_shared(text)}
     shared |= {paths.CHANNEL} if _SHARED_FOLDER.search(code) else set()
+    shared |= skills_named_in(code)
     return {text.rstrip("/") for text in texts}, {text.rstrip("/") for text in shared}
 
 
@@ -65,15 +66,25 @@ def _named(code: str, quoted: set[str], files: list[Version]) -> list[Version]:
     ]
 
 
-async def named_in(stores: Stores, thread: str, code: str) -> dict[str, Version]:
-    """The files whose path, folder or pattern stands in quotes in the code. A shared one's must begin at the top."""
+async def _found_by(stores: Stores, thread: str, code: str) -> list[Version]:
     quoted, shared = await asyncio.to_thread(_quoted, code)
     found = await asyncio.to_thread(_named, code, quoted, await stores.files.files_of(thread))
     for top in (paths.CHANNEL, paths.TEAM_SKILLS):
         if any(f"{text}/".startswith(top) for text in shared):
             files, _ = await stores.files.listing(thread, top.rstrip("/"))
             found += await asyncio.to_thread(_named, code, shared, files)
-    return as_on_a_disk({file.path: file for file in await with_whole_skills(stores, thread, found)})
+    return await with_whole_skills(stores, thread, found)
+
+
+async def named_in(stores: Stores, thread: str, code: str) -> dict[str, Version]:
+    """The files whose path, folder or pattern stands in quotes in the code, or in a skill's script that it runs.
+
+    A shared one's must begin at the top.
+    """
+    found = await _found_by(stores, thread, code)
+    if scripts := await scripts_named_in(stores, code, found):
+        found += await _found_by(stores, thread, "\n".join(scripts))
+    return as_on_a_disk({file.path: file for file in found})
 
 
 def require_text(version: Version, kind: str, most: int) -> None:

@@ -24,7 +24,7 @@ from agent.store.versions import Act, Base, Change, Version
 from agent.text import lines as texts
 from agent.text import paths
 from agent.tools.elsewhere import other_thread, stores_of
-from agent.tools.folders import copied_whole
+from agent.tools.folders import copied_whole, deleted_whole
 from agent.tools.spec import ON_FILES, Call, Result, Unsaid, cause, result, tool
 
 _EDIT_TRIES = 25  # each that fails does so because another has landed
@@ -174,6 +174,9 @@ def _require_seen_if_shared(call: Call, file: Version) -> None:
 async def delete_file(runtime: Call, file_path: str) -> Result:
     store, thread = runtime.context.stores.files, runtime.context.turn.thread
     path = paths.normalize(file_path)
+    with _unless_unseen(path):
+        if whole := await deleted_whole(runtime, path, partial(_require_seen_if_shared, runtime)):
+            return whole
     if await store.caused_by(thread, cause(runtime)) is None:
         _require_seen_if_shared(runtime, current := await store.require(thread, path))
         with _unless_unseen(path):

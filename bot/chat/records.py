@@ -120,15 +120,12 @@ class Message:
 
     @property
     def is_a_persons_own(self) -> bool:
-        """An approval of a run's call is a part of that run, and asks for nothing in its speaker's name.
+        """An approval or a click in a run or a follow-up is a part of that, and asks for nothing in its speaker's name.
 
         Nor does one in work that another person's answer has resumed.
         """
-        return not (self.is_unattended or self.run_of or self.answerers or self.is_from_a_bot)
-
-    @property
-    def may_change_skills(self) -> bool:
-        return self.is_a_persons_own and not self.is_for_unasked_work
+        is_anothers_work = self.run_of or self.is_for_unasked_work or self.answerers
+        return not (self.is_unattended or self.is_from_a_bot or is_anothers_work)
 
     def wordless(self) -> "Message":
         """Who spoke and where, without what they said."""

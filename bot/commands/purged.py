@@ -3,14 +3,11 @@
 from pathlib import PurePosixPath
 
 from agent.store import spaces
-from agent.store.files.rows import of_paths
 from agent.store.skills import publishing
 from agent.store.stores import Stores
 from agent.store.versions import Act, Version
 from agent.text import paths
-from agent.text.skill_format import OF_THE_CHANNEL, OF_THE_TEAM, folder_of, name_of
 from bot.chat.markdown import code
-from bot.store.spaces import every
 
 
 async def names_of(stores: Stores, space: str, path: str) -> list[str]:
@@ -42,17 +39,6 @@ def _named(version: Version, thread: str) -> str:
     return code(version.path) if is_in_sight else "the file of another thread that it came from"
 
 
-async def _published(stores: Stores, channel: str, names: list[str]) -> str:
-    """Whether or not the thread sees the team's skills."""
-    theirs = [OF_THE_TEAM + name.removeprefix(OF_THE_CHANNEL) for name in names if name.startswith(OF_THE_CHANNEL)]
-    for team in [space.key for space in await every(stores.database) if not space.channel]:
-        for copy in await of_paths(stores.database, team, theirs):
-            if publishing.is_from(copy, channel):
-                withdraw = code(f"skills withdraw {name_of(folder_of(copy.path))}")
-                return f" It was published as {code(copy.path)}, which stays until the command {withdraw} removes it."
-    return ""
-
-
 async def what_stays(stores: Stores, thread: str, space: str, names: list[str]) -> str:
     """The other files that its content came from or went to. `stores` are as the thread sees them."""
     files, alone = stores.files, stores.unshared().files
@@ -72,8 +58,9 @@ async def what_stays(stores: Stores, thread: str, space: str, names: list[str]) 
     if made := sorted(results - set(going)):
         said += f" What was made from it stays: {', '.join(map(code, made[:20]))}."
     if spaces.is_shared(space):
-        said += await _published(stores, space, going)
         said += " Copies and results that other threads have made for themselves stay."
     elif (channel := files.spaces.holding(thread, names[0])) and await alone.latest(channel, names[0]):
         said += " This one is the thread's own. The shared file of that name stays."
+    for skill in await publishing.published_among(stores, space, names):
+        said += f" What was published stays with the team, until an admin types {code(f'!skills withdraw {skill}')}."
     return said

@@ -45,7 +45,7 @@ async def as_a_decision(tx: Transaction, invocation: Invocation, message: Messag
         run_of=waiting.asked.run_of,
         resumes=waiting.request if approved else "",
         answerers=waiting.asked.answerers,
-        is_for_unasked_work=not waiting.asked.may_change_skills,
+        is_for_unasked_work=not waiting.asked.is_a_persons_own,
     )
 
 
@@ -69,7 +69,7 @@ def _resumed(wait: Wait, answer: Message, ruling: Ruling) -> list[tuple[Message,
     asked = wait.asked
     if answer.speaker_id == asked.speaker_id and not asked.run_of:
         if answer.origin == Origin.CLICK:  # what they type is a request of their own
-            answer = replace(answer, answerers=asked.answerers, is_for_unasked_work=not asked.may_change_skills)
+            answer = replace(answer, answerers=asked.answerers, is_for_unasked_work=not asked.is_a_persons_own)
         return [(replace(answer, resumes=wait.request), replace(ruling, fate=Fate.ANSWER))]
     ours = asked.standing_in(Origin.ANSWER, wait.resumption_id, prompts.ANSWERED.format(name=wait.name))
     ours = replace(
@@ -80,7 +80,7 @@ def _resumed(wait: Wait, answer: Message, ruling: Ruling) -> list[tuple[Message,
         resumes=wait.request,
         answerers=tuple(sorted({*asked.answerers, answer.speaker_id} - {asked.speaker_id})),
         answer_id=answer.id,
-        is_for_unasked_work=not asked.may_change_skills,
+        is_for_unasked_work=not asked.is_a_persons_own,
     )
     return [(answer, replace(ruling, fate=Fate.REMEMBER)), (ours, Ruling(Fate.ANSWER))]
 

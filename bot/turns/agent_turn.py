@@ -116,7 +116,7 @@ class AgentTurns:
             has_anothers_answer=bool(asked.answerers),
             answer_id=asked.answer_id,
             spaces=(await self._seen(turn)).files.spaces,
-            is_a_persons_own=turn.message.may_change_skills,
+            is_a_persons_own=turn.message.is_a_persons_own,
             channel=home,
             notes=in_force(await self._stores.notes.of_channel(home)),
             earlier=await reach.earlier(),

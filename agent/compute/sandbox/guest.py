@@ -126,6 +126,9 @@ class Printer(io.RawIOBase):
     def writable(self) -> bool:
         return True
 
+    def close(self) -> None:
+        """Code may put wrappers of its own around it, and each closes it when it is dropped."""
+
     def write(self, data: Any) -> int:
         for at in range(0, len(data), 1 << 16):
             self._out.write(self._decoder.decode(data[at : at + (1 << 16)]))
@@ -138,11 +141,17 @@ def warm_up() -> None:
 
 
 def told(error: BaseException) -> str:
-    """The traceback, in the code's own lines."""
+    """The traceback, in the code's own lines and those of skills' scripts."""
     if isinstance(error, MemoryError):
         return "MemoryError"
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == NAME]
-    lines = [f"Line {frame.lineno}: {frame.line}\n" for frame in frames[-5:]]
+    frames = traceback.extract_tb(error.__traceback__)
+    lines = [f"Line {frame.lineno}: {frame.line}\n" for frame in frames if frame.filename == NAME][-5:]
+    lines += [
+        f"{path}, line {frame.lineno}: {frame.line}\n"
+        for frame in frames
+        if (path := os.path.abspath(frame.filename).removeprefix(WORK)).startswith(guest_skills.TOPS)
+        and frame.filename.endswith(".py")
+    ][-3:]
     lacks_aes = type(error).__name__ == "DependencyError" and "AES" in str(error)
     return "".join([*lines, *([NO_AES] if lacks_aes else traceback.format_exception_only(error))]).strip()[-2000:]
 
@@ -198,13 +207,13 @@ def main(code: str, zone: str) -> dict[str, Any]:
         if isinstance(last, ast.Expr):  # its value is shown, as in a notebook
             tree.body[-1] = ast.copy_location(ast.Assign([ast.Name("__last__", ast.Store())], last.value), last)
         exec(compile(ast.fix_missing_locations(tree), NAME, "exec"), names)
-        if names.get("__last__") is not None and not is_a_write(last):
+        if names.get("__last__") is not None and not is_no_answer(last):
             print(repr(names["__last__"]))
     except SystemExit as leaving:
         error = told(leaving) if leaving.code else ""
     except BaseException as raised:
         error = told(raised)
-    for thing in () if error else gc.get_objects():  # a file that was never closed has yet to be written
+    for thing in (sys.stdout, sys.stderr) if error else gc.get_objects():  # what was never closed has yet to be written
         if type(thing) in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom):
             with contextlib.suppress(ValueError):
                 thing.flush()
@@ -216,9 +225,11 @@ def main(code: str, zone: str) -> dict[str, Any]:
     return {"error": error, "read": [name for name, read in is_read.items() if read]}
 
 
-def is_a_write(statement: ast.stmt | None) -> bool:
-    """Such a call returns a count, which would pass for an answer."""
+def is_no_answer(statement: ast.stmt | None) -> bool:
+    """A write returns a count, which would pass for one, and runpy returns all of a script's names."""
     match statement:
+        case ast.Expr(ast.Call(ast.Attribute(attr="run_path" | "run_module") | ast.Name("run_path" | "run_module"))):
+            return True
         case ast.Expr(ast.Call(ast.Attribute(attr=name))):
             return name.startswith("write")
     return False

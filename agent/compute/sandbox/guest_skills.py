@@ -27,6 +27,17 @@ def libraries_of(scripts: list[str]) -> str:
     return " ".join(sorted(named))
 
 
+def _forget_namesakes(work: str, places: list[str]) -> None:
+    """Another skill's module would stand in for the one of the same name in these places."""
+    tops = tuple(os.path.join(work, top) for top in TOPS)
+    for name, module in [*sys.modules.items()]:
+        file = os.path.abspath(getattr(module, "__dict__", {}).get("__file__") or "/")
+        if file.startswith(tops) and not file.startswith(f"{places[-1]}/"):
+            paths = [os.path.join(place, *name.split(".")) for place in places]
+            if any(os.path.exists(f"{path}.py") or os.path.isdir(path) for path in paths):
+                del sys.modules[name]
+
+
 def admit(work: str, scripts: list[str], marked: Callable[[ast.AST], ast.AST] | None) -> None:
     """Each finds the modules beside it and at the top of its skill. `marked` marks the formulas in a syntax tree."""
     plain, places = builtins.compile, {}
@@ -37,8 +48,9 @@ def admit(work: str, scripts: list[str], marked: Callable[[ast.AST], ast.AST] | 
 
     def compiled(source: Any, filename: Any, mode: str, *rest: Any, **options: Any) -> Any:
         if isinstance(source, (str, bytes)) and (its := places.get(os.path.abspath(os.fsdecode(filename)))):
-            first = sys.path.index(work) if work in sys.path else 0  # after the libraries, and before other skills
+            first = next((n for n, place in enumerate(sys.path) if place.startswith(work)), 0)  # after the libraries
             sys.path[first:first] = its
+            _forget_namesakes(work, its)
             if marked:
                 source = ast.fix_missing_locations(marked(plain(source, filename, mode, ast.PyCF_ONLY_AST)))
         return plain(source, filename, mode, *rest, **options)
