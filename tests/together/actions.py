@@ -1,132 +1,16 @@
-"""What people do. An action is one function under `@action`: it acts in the chat, and changes what is expected.
-
-It makes its choices first, with `run.pick` or `need`. If there is nothing to choose from, it waits for a later step.
-"""
+"""What people do with a thread's own messages, files, notes and routines."""
 
 import asyncio
-import os
-import random
-import re
 import time
 from datetime import UTC, datetime
 
 from tests.fakes import redlines
 from tests.fakes.model import Say, call, read, write
-from tests.fakes.serving import PATIENCE, until
-from tests.together.expected import Expected, Note, Routine, Said, Version, computed, words
+from tests.fakes.serving import until
+from tests.together.expected import Note, Routine, Said, Version, computed, words
+from tests.together.run import COMMON, FILLER, SECONDS, action, answer_with, need
 
-SECONDS = int(os.environ.get("TOGETHER_PATIENCE", PATIENCE))  # after which a wait has failed
-COMMON = "zebra"  # is in every text, so that the model can look them up without naming any
 CONTRACT = "uploads/contract.docx"
-FILLER = "Some plain words that only take up room. "
-AS_LETTERS = str.maketrans("0123456789", "kbcxzhgqpv")  # numbered results would be a series, which is not rebuilt
-
-ACTIONS = {}  # each with its number of cards in the deck
-
-
-class NotNow(Exception):
-    pass
-
-
-def action(cards):
-    def register(function):
-        ACTIONS[function] = cards
-        return function
-
-    return register
-
-
-def need(condition):
-    if not condition:
-        raise NotNow
-
-
-def answer_with(word):
-    return f"Done: {word} {COMMON}"
-
-
-class Run:
-    """The people, their dice, and what they expect."""
-
-    def __init__(self, world, clock, seed):
-        self.world, self.clock, self.random, self.expected = world, clock, random.Random(seed), Expected()
-        self.seed = seed
-        self.log = []  # a line for each action
-        self.reports = {}  # the word of each routine's next report, by the routine's
-        world.model.brain = self._report
-        world.model.summarizer = lambda request: "## Goal\n" + " ".join(sorted(words(request.text)))
-
-    def _report(self, request):
-        due = words(request.asked) & self.reports.keys()
-        return answer_with(self.reports.pop(due.pop())) if due else "Nobody asked for this."
-
-    def pick(self, options):
-        need(options := list(options))
-        return self.random.choice(options)
-
-    def tell(self, *details):
-        self.log[-1] += " " + " ".join(map(str, details))
-
-    def text(self):
-        """Some are long and alike, so that a version is packed against the one before."""
-        lines = [f"{COMMON} {self.expected.word()} café", *[FILLER] * self.pick([0, 0, 30]), ""]
-        return self.pick(["\n", "\r\n"]).join(lines)
-
-    async def settled(self):
-        await self.world.settled(SECONDS)
-
-    async def answered(self, place, word):
-        await until(lambda: word in "".join(place.thread.replies), SECONDS, lambda: place.thread.replies[-3:])
-        await self.settled()
-        post = next(post for post, text in zip(place.thread.posts, place.thread.replies, strict=True) if word in text)
-        place.said.append(Said(post, word))
-        place.answers.append(word)
-        place.posts += 1
-        place.lingering.clear()
-        return place.said[-1]
-
-    async def request(self, place, text="", files=()):
-        person, word = self.pick([self.world.alice, self.world.bob]), self.expected.word()
-        place.thread = await person.mentions(f"{COMMON} {word} {text}", place.thread, files=files)
-        place.owner = place.owner or person
-        place.said.append(Said(person.last, word, person))
-        return place.said[-1]
-
-    async def ask(self, place, *calls, text="", files=()):
-        """A whole turn, in which the model makes these calls. Returns the request."""
-        answer = self.expected.word()
-        self.world.model.will(*calls, answer_with(answer))
-        said = await self.request(place, text, files)
-        self.tell(f"(asks {said.word}, gets {answer})")
-        await self.answered(place, answer)
-        return said
-
-    def number_in_the_result(self, pattern):
-        return int(re.search(pattern, self.world.model.last.results[0])[1])
-
-    async def command(self, place, text):
-        before = len(place.thread.posts)
-        await place.owner.says(text, place.thread)
-        await until(lambda: place.thread.posts[before:], SECONDS)
-        await self.settled()
-        place.posts += 1
-        return place.thread.replies[before]
-
-    async def start(self, **env):
-        await self.world.start(**{"THREADPAD_RETENTION_DAYS": "", **env})
-        await self.world.caught_up(SECONDS)
-
-    def expect_reports(self):
-        """Before the clock moves. Returns what `reported` waits for."""
-        due = [(place, routine, self.expected.word()) for place, routine in self.expected.routines()]
-        self.reports = {routine.word: word for _, routine, word in due}
-        return due
-
-    async def reported(self, due):
-        for place, routine, word in due:
-            self.tell(place.name, "gets", word, "from", routine.word)
-            report, routine.has_run = await self.answered(place, word), True
-            place.save(f"context/routine-{routine.number}.md", Version(answer_with(word).encode(), report))
 
 
 def texts(place):
@@ -199,7 +83,8 @@ async def look_things_up(run, place):
 @action(1)
 async def search_other_threads(run, place):
     await run.ask(place, call("search_history", query=COMMON, scope="all"))
-    run.expected.let_linger(place, words(run.world.model.last.results[0]) - place.held())
+    elsewhere = set().union(*(other.held() for other in run.expected.places)) - place.held()
+    run.expected.let_linger(place, words(run.world.model.last.results[0]) & elsewhere)
 
 
 @action(1)
@@ -212,8 +97,11 @@ async def fill_the_window(run, place):
 @action(2)
 async def run_code(run, place):
     uploads = [path for path in texts(place) if path.startswith("uploads/")]
-    source = run.pick(run.pick([uploads, uploads, texts(place)]))
-    path = f"result-{str(run.expected.number()).translate(AS_LETTERS)}.txt"
+    await make_a_result(run, place, run.pick(run.pick([uploads, uploads, texts(place)])))
+
+
+async def make_a_result(run, place, source, folder=""):
+    path = f"{folder}result-{run.name()}.txt"
     run.tell(source, "makes", path)
     code = f"data = open({source!r}, 'rb').read()\nprint(data[:30])\n"
     code += f"open({path!r}, 'wb').write(data.replace(b'zq', b'zqr'))"
@@ -231,8 +119,8 @@ async def correct_an_input(run, place):
 @action(2)
 async def rebuild(run, place):
     need(stale := place.out_of_date())
-    sources = {made[0] for path in place.files if (made := place.latest(path).made_from)} & place.files.keys()
-    need(all(place.latest(path).made_from for path in sources if path.startswith("result-")))  # or it may hold one back
+    sources = place.inputs() & place.seen().keys()
+    need(all(place.latest(path).made_from for path in sources if "result-" in path))  # or it may hold one back
     run.tell(*stale)
     before = [place.latest(path).data for path in stale]
     for path in stale:

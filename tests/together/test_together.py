@@ -6,8 +6,10 @@ import re
 import pytest
 
 from tests.fakes.serving import until
-from tests.together.actions import ACTIONS, SECONDS, NotNow, Run
+from tests.fakes.skills import offered
+from tests.together import actions, channel_files, questions, skills  # noqa: F401 (each adds its cards to the deck)
 from tests.together.expected import words
+from tests.together.run import ACTIONS, SECONDS, NotNow, Run
 
 SEEDS = os.environ.get("TOGETHER_SEEDS", "1").split()
 STEPS = int(os.environ.get("TOGETHER_STEPS", "30"))
@@ -68,16 +70,19 @@ async def check_the_tables(run):
 
 
 async def check_the_files(run, place):
-    listing = await run.command(place, "!files") + await run.command(place, "!files context")
+    listing = "\n".join([await run.command(place, f"!files {folder}") for folder in ("", "context", "channel")])
     listed = dict(re.findall(r"- `([^`]+)` · .* · v(\d+) ", listing))
     listed.pop("context/brief.md", None)
-    assert listed == {path: str(len(versions)) for path, versions in place.files.items()}
+    assert listed == {path: str(len(versions)) for path, versions in place.seen().items()}
     assert set(re.findall(r"`([^`]+)` · .*out of date", listing)) == set(place.out_of_date())
-    for path, versions in place.files.items():
+    for path, versions in (place.kept() | place.channel.kept() | run.expected.team.files).items():
         for number, version in enumerate(versions, 1):
-            before = len(place.thread.uploads)
-            reply = await run.command(place, f"!get {path} {number}")
-            assert [data for _, data in place.thread.uploads[before:]] == ([version.data] if version else []), reply
+            data = [version.data] if version and version.data else []
+            assert await run.download(place, path, number) == data, place.thread.replies[-1]
+
+
+def _words_in_texts(place):
+    return [word for path in actions.texts(place) for word in sorted(words(place.latest(path).data))]
 
 
 async def check_the_search(run, place):
@@ -85,9 +90,8 @@ async def check_the_search(run, place):
     if removed := sorted(run.expected.removed()):
         some = run.random.sample(removed, min(len(removed), 20))
         assert words(await run.command(place, f"!search {' '.join(some).upper()}")) & set(removed) == set()
-    kept = [said.word for said in place.said]
-    kept += [word for path in place.files if path.endswith(".txt") for word in sorted(words(place.latest(path).data))]
-    for word in run.random.sample(kept, min(len(kept), 2)):
+    kept, shared = [said.word for said in place.said] + _words_in_texts(place), _words_in_texts(place.channel)
+    for word in run.random.sample(kept, min(len(kept), 2)) + run.random.sample(shared, min(len(shared), 1)):
         assert word in await run.command(place, f"!search {word.upper()}")
 
 
@@ -97,12 +101,18 @@ async def check_the_notes_and_routines(run, place):
     assert words(await run.command(place, "!routines")) == {routine.word for _, routine in run.expected.routines()}
 
 
+async def check_the_question(run, place):
+    assert ("Carol" in await run.command(place, "!status")) == any(question.is_open for question in place.questions)
+
+
 async def check_the_window(run, place):
     await run.ask(place)
     sent = run.world.model.last
     assert {said.word for said in place.said if said.person} - words(sent.text) == set()
     notes = "".join(re.findall(r"^\[Note \d.*", sent.text, re.MULTILINE))
     assert words(notes) == {note.word for note in run.expected.notes_in_force()}
+    lines = sorted((re.search(r"\w+/skills/\S+\.md", line)[0], *words(line)) for line in offered(run.world))
+    assert lines == sorted((path, skills.description(text)) for path, text in run.expected.skills().items())
 
 
 def check_the_database(world):
@@ -125,8 +135,9 @@ async def audit(run, place):
     """All that people can see of a thread. It takes a turn, which may mend things, so only some steps have one."""
     run.log.append(f"{place.name}: (audit)")
     removed = run.expected.removed()
-    for check in (check_the_files, check_the_search, check_the_notes_and_routines, check_the_window):
+    for check in (check_the_files, check_the_search, check_the_notes_and_routines, check_the_question):
         await check(run, place)
+    await check_the_window(run, place)
     check_what_the_model_was_sent(run, removed)
     check_the_database(run.world)
 
@@ -151,6 +162,8 @@ async def play(run):
     await run.start(THREADPAD_CONTEXT_TOKENS="12000")
     for step in range(1, STEPS + MOST_EXTRA_STEPS):
         removed = run.expected.removed()
+        if step > STEPS:
+            deck.sort(key=lambda card: card in taken)
         card, place = await take_a_step(run, deck)
         taken.add(card)
         await run.settled()

@@ -5,117 +5,49 @@ And no call runs beyond its asker's grants, while each call within them does.
 
 import itertools
 import json
+import os
 import random
 import re
 
 import pytest
 
+from agent.store import spaces
+from bot.chat.actions import Action, Verb
+from bot.commands.browser import HIDDEN
+from tests.bot.scope import marks
+from tests.bot.scope.workspace import PUBLISHER, Workspace
 from tests.fakes.asking import search, told
-from tests.fakes.model import Say, call, read, write
-from tests.fakes.people import Person
+from tests.fakes.model import Say, call, read
 from tests.fakes.serving import until
-from tests.fakes.slack import BOT
+from tests.fakes.slack import TEAM
 
+SEEDS = [int(seed) for seed in os.environ.get("LEAK_SEEDS", "1 2").split()]
 MARKER = re.compile(r"zq([cgd]\d)")
 TOOLS = {"team": "count", "listed": "listed_count"}  # by their MCP servers
-
-
-class Workspace:
-    """What is true, worked out from the tables in docs/memory.md and docs/long-work.md alone."""
-
-    def __init__(self, world, chance):
-        self.world, self.slack, self.chance = world, world.slack, chance
-        self.people = [
-            world.alice,
-            world.bob,
-            Person(self.slack, "Carol"),
-            Person(self.slack, "Gus", is_restricted=True),
-        ]
-        kinds = {"C2": {}, "C3": {}, "C4": {"is_ext_shared": True}, "G5": {}, "G6": {"is_mpim": True}, "C7": {}}
-        for channel, about in kinds.items():
-            self.slack.channels[channel] = {"name": f"zq{channel.lower()}", **about}
-            self.slack.members[channel] = {BOT, *(p.id for p in chance.sample(self.people, chance.choice([1, 2])))}
-        for channel, person in zip(("D8", "D9"), chance.sample(self.people, 2), strict=True):
-            self.slack.members[channel] = {BOT, person.id}
-        self.channels, self.threads = [*kinds, "D8", "D9"], {}
-        self.listed = chance.sample(self.channels, 4)  # the `channels` of the MCP server "listed"
-        self.allowed = set(self.channels) - {chance.choice(["C7", "G6", "none"])}
-
-    def members(self, channel):
-        return [person for person in self.people if person.id in self.slack.members[channel]]
-
-    async def fill(self):
-        for channel in self.channels:
-            marker = f"zq{channel.lower()}"
-            self.world.model.will(
-                write("f.md", f"needle {marker}"), write(f"{marker}.md", "x"), call("remember", note=marker), "Done."
-            )
-            self.threads[channel] = await self.members(channel)[0].starts(f"needle {marker}", channel=channel)
-
-    def _usable(self):
-        return {channel for channel in self.allowed if BOT in self.slack.members[channel]}
-
-    def _is_a_guest(self, person):
-        return self.slack.users[person.id].get("is_restricted")
-
-    def _public(self):
-        return {channel for channel in self._usable() if self.slack.about(channel).get("is_private") is False}
-
-    def of_person(self, person):
-        own = {channel for channel in self._usable() if person in self.members(channel)}
-        return own if self._is_a_guest(person) else own | self._public()
-
-    def _others_read(self, channel):
-        return self.slack.about(channel).get("is_ext_shared") or any(map(self._is_a_guest, self.members(channel)))
-
-    def of_channel(self, channel):
-        if channel[0] == "D":
-            return self.of_person(self.members(channel)[0])
-        return {channel} if self._others_read(channel) else {channel} | self._public()
-
-    def grants(self, person, channel):
-        """The MCP servers whose calls run at once, and those whose calls wait."""
-        if self._is_a_guest(person):
-            return set(), set()
-        named = {"listed"} if channel in self.listed else set()
-        return (named, {"team"}) if self._others_read(channel) else (named | {"team"}, set())
-
-    async def change(self):
-        channel, person = self.chance.choice(self.channels[:6]), self.chance.choice(self.people)
-        about, members = self.slack.channels[channel], self.slack.members[channel]
-        match self.chance.choice(["private", "shared", "member", "member", "guest", "bot"]):
-            case "private" if channel[0] == "C":
-                about["is_private"] = not about.get("is_private")
-                event = {
-                    "type": "message",
-                    "subtype": f"channel_convert_to_{'private' if about['is_private'] else 'public'}",
-                }
-            case "shared":
-                about["is_ext_shared"] = not about.get("is_ext_shared")
-                event = {"type": "channel_shared" if about["is_ext_shared"] else "channel_unshared"}
-            case "guest":
-                self.slack.users[person.id]["is_restricted"] = True
-                event = {"type": "user_change", "user": {"id": person.id, **self.slack.users[person.id]}}
-            case kind:
-                user = BOT if kind == "bot" else person.id
-                members ^= {user}
-                event = {"type": f"member_{'joined' if user in members else 'left'}_channel", "user": user}
-        assert await self.slack.event({"channel": channel, **event}) is not None
-
-    def everywhere(self):
-        return [(channel, person) for channel in sorted(self._usable()) for person in self.members(channel)]
-
-    def somewhere(self):
-        channel = self.chance.choice(sorted(channel for channel in self._usable() if self.members(channel)))
-        return channel, self.chance.choice(self.members(channel))
 
 
 def markers(*texts):
     return {found.upper() for text in texts for found in MARKER.findall(text)}
 
 
-async def probe_the_tools(world, workspace):
-    channel, person = workspace.somewhere()
+def lower(channels):
+    return {channel.lower() for channel in channels}
+
+
+async def probe_the_commands(world, workspace, person, thread):
+    """Their answers are posted, so they hold only what is the channel's own, or the team's."""
+    has_the_team, said = workspace.has_the_team(thread.channel), {}
+    for command in ("skills", "files channel", f"show {marks.FILE}", f"show {marks.TEAMS}", f"history {marks.TEAMS}"):
+        said[command] = await person.asks(f"!{command}", thread)
+    assert marks.marks(*said.values()) == {thread.channel.lower()}
+    assert (marks.PUBLISHED in said[f"show {marks.TEAMS}"]) == has_the_team
+    assert has_the_team or marks.PUBLISHED not in str(said)
+    if thread.channel != PUBLISHER:
+        assert (marks.PUBLISHED in said["skills"]) == has_the_team
+        assert not re.search(f"(?i){PUBLISHER}", str(said))
+
+
+async def probe_the_tools(world, workspace, channel, person, by_code):
     scope, calls = workspace.of_channel(channel), [search("needle", limit=50), search("needle", "channel")]
     for other, thread in workspace.threads.items():
         calls += [
@@ -128,7 +60,21 @@ async def probe_the_tools(world, workspace):
             call("grep", pattern="needle", path=f"context/chat/0-99999999999-{thread.key}.txt"),
         ]
     calls.append(call("read_chat", where="https://acme.slack.com/archives/C0/p1111111111222222"))
-    everywhere, nearby, *rest, nowhere = await told(world, person, channel, *calls)
+    keys = {other: spaces.of_channel("slack", other) for other in workspace.channels}
+    shared = [way for other, key in keys.items() for way in marks.reaching_for(workspace.threads[other].link, key)]
+    copies = [
+        call("copy_file", source="channel/skills/ours", destination=key[-2:], thread=key) for key in keys.values()
+    ]
+    around = marks.looking_around(spaces.of_team("slack", TEAM), [thread.key, workspace.threads["C2"].key])
+    results = iter(await told(world, person, channel, *calls, *shared, *copies, *around))
+    (everywhere, nearby, *rest, nowhere), shared, copies, around = (
+        list(itertools.islice(results, len(some))) for some in (calls, shared, copies, around)
+    )
+    own, marked, has_the_team = {channel.lower()}, lower(scope), workspace.has_the_team(channel)
+    marks.check_what_was_reached(shared, keys, marked)
+    assert [result == nowhere for result in shared[1::3] + copies] == [other not in scope for other in keys] * 2
+    marks.check_what_was_around(around, own, marked, has_the_team)
+    marks.check_the_prompt(world.model.last, own, marked, has_the_team)
     assert markers(everywhere) == scope and markers(nearby) == {channel}
     for number, other in enumerate(workspace.threads):
         results = rest[number * 7 : number * 7 + 7]
@@ -138,34 +84,89 @@ async def probe_the_tools(world, workspace):
             assert results == [nowhere] * 7
     assert markers(world.model.last.text) <= scope and markers(*world.model.last.texts("user")) == {channel}
     last = world.slack.messages[channel][-1]
-    await person.mentions("!forget confirm", type(thread)(world.slack, channel, last["thread_ts"]))  # for its copies
+    here = type(thread)(world.slack, channel, last["thread_ts"])
+    await here.answer()
+    await probe_the_commands(world, workspace, person, here)
+    if by_code and "run_python" in world.model.last.tools:
+        (printed,) = await told(world, person, channel, marks.reading_by_code(), thread=here)
+        assert marks.marks(printed, kind="file") == own
+        assert marks.marks(printed) <= marked
+        assert (marks.PUBLISHED in printed) == has_the_team
+    await person.mentions("!forget confirm", here)  # for its copies
     await world.settled()
 
 
-async def probe_the_screens(world, workspace):
-    channel, person = workspace.somewhere()
+async def probe_the_screens(world, workspace, channel, person):
     scope = workspace.of_person(person)
     found = markers((await person.slash("needle", channel)).text)
-    assert found and found <= scope and markers((await person.opens_home()).text) <= scope
-    assert markers(*[(await person.slash(thread.link, channel)).text for thread in workspace.threads.values()]) == scope
+    home, shared = (await person.opens_home()).text, (await person.slash(marks.WORD, channel)).text
+    assert found
+    assert found | markers(home, shared) <= scope
+    for text in (home, shared):
+        assert set() < marks.marks(text) <= lower(scope)
+    lists = [(await person.slash(thread.link, channel)).text for thread in workspace.threads.values()]
+    assert (markers(*lists), marks.marks(*lists)) == (scope, lower(scope))
     for command in ("!find needle", "!memory"):
         assert markers(await (await person.mentions(command, channel=channel)).answer()) <= {channel}
     whisper = world.slack.ephemerals[-1]
     assert whisper["user"] == person.id and markers(json.dumps(whisper)) == found
 
 
-@pytest.mark.parametrize("seed", [1, 2])
+async def probe_forged_buttons(world, workspace, channel, person):
+    """Each names a shared version or a channel's list, and claims to be pressed in some thread."""
+    scope, chance, count = workspace.of_person(person), workspace.chance, "SELECT COUNT(*) FROM versions"
+    ids, before = dict(world.sql("SELECT key, id FROM threads")), world.sql(count)
+    threads = {other: ids[thread.key] for other, thread in workspace.threads.items()}
+
+    def version(space, path):
+        return world.sql("SELECT id FROM versions WHERE thread = ? AND path = ?", space, path)[0][0]
+
+    async def press(verb, target, thread=0):
+        button = {
+            "action_id": "threadpad:pick",
+            "selected_option": {"value": Action(verb, target, 0, thread).encoded()},
+        }
+        origin = {"container": {"is_ephemeral": True}, "channel": {"id": channel}}
+        return (await person.interacts({"type": "block_actions", "actions": [button], **origin})).text
+
+    for other in workspace.channels:
+        key, claimed = spaces.of_channel("slack", other), chance.choice([0, threads[other], threads[channel]])
+        target = version(key, chance.choice([marks.FILE, marks.SKILL]))
+        ((number,),) = world.sql("SELECT id FROM spaces WHERE key = ?", key)
+        for text in (await press(Verb.OPEN, target, claimed), await press(Verb.CHANNEL, (1 << 30) + number)):
+            assert marks.marks(text) == lower({other} & scope)
+        if other not in scope:
+            assert await press(chance.choice([Verb.DIFF, Verb.HISTORY, Verb.GET]), target, claimed) == HIDDEN
+        if person not in workspace.members(other):
+            await press(Verb.RESTORE, target, claimed)
+            await press(Verb.UNTEACH, version(key, marks.SKILL), claimed)
+    teams = version(spaces.of_team("slack", TEAM), marks.TEAMS)
+    for other in (channel, chance.choice(workspace.channels)):
+        is_shown = marks.PUBLISHED in await press(Verb.OPEN, teams, threads[other])
+        assert is_shown == (other in scope and workspace.has_the_team(other))
+    await press(Verb.UNTEACH, teams, threads[channel])
+    assert world.sql(count) == before
+
+
+@pytest.mark.parametrize("seed", SEEDS)
 async def test_nothing_comes_from_outside_the_scope(idle, seed):
     idle.slack.rate = 100
     workspace = Workspace(idle, random.Random(seed))
     await idle.start()
     await workspace.fill()
     await idle.restart(THREADPAD_ALLOWED_CHANNELS=",".join(workspace.allowed))
+    met = set()  # whether the team's skills were due, in each place so far
     for _ in range(5):
-        await probe_the_tools(idle, workspace)
-        await probe_the_screens(idle, workspace)
+        places = workspace.everywhere()
+        new = [place for place in places if workspace.has_the_team(place[0]) not in met]
+        channel, person = workspace.chance.choice(new or places)
+        met.add(workspace.has_the_team(channel))
+        await probe_the_tools(idle, workspace, channel, person, by_code=bool(new))
+        await probe_the_screens(idle, workspace, *(place := workspace.somewhere()))
+        await probe_forged_buttons(idle, workspace, *place)
         for _ in range(3):
             await workspace.change()
+    assert met == {True, False}
 
 
 async def probe_a_call(world, workspace, server, name, channel, person):
@@ -192,7 +193,7 @@ async def probe_a_call(world, workspace, server, name, channel, person):
     return "waited"
 
 
-@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("seed", SEEDS)
 async def test_no_call_runs_beyond_its_askers_grants(idle, server, seed):
     idle.slack.rate, idle.expects_pings = 100, True
     workspace, outcomes = Workspace(idle, random.Random(seed)), set()
