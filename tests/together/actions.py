@@ -11,6 +11,7 @@ from tests.together.expected import Note, Routine, Said, Version, computed, word
 from tests.together.run import COMMON, FILLER, SECONDS, action, answer_with, need
 
 CONTRACT = "uploads/contract.docx"
+MOST_ROUTINES = 2
 
 
 def texts(place):
@@ -33,13 +34,13 @@ async def attach(run, place):
     await upload(run, place, name, data)
 
 
-@action(1)
+@action(1, attach)
 async def attach_what_another_thread_has(run, place):
     others = [other for other in run.expected.places if other is not place and "uploads/a.txt" in other.files]
     await upload(run, place, "a.txt", run.pick(others).latest("uploads/a.txt").data)
 
 
-@action(2)
+@action(2, attach)
 async def edit_a_file(run, place):
     path = run.pick(texts(place))
     data = place.latest(path).data
@@ -57,7 +58,7 @@ async def attach_a_contract(run, place):
     place.save(CONTRACT, Version(data, said, reading=text.encode()))
 
 
-@action(1)
+@action(1, attach_a_contract)
 async def redline_the_contract_and_link_to_it(run, place):
     need(CONTRACT in place.files)
     was, new, answer = place.latest(CONTRACT), run.expected.word(), run.expected.word()
@@ -73,7 +74,7 @@ async def redline_the_contract_and_link_to_it(run, place):
     place.change(CONTRACT, data, reading.encode())
 
 
-@action(2)
+@action(2, attach)
 async def look_things_up(run, place):
     path = run.pick(texts(place))
     run.tell(path)
@@ -94,7 +95,7 @@ async def fill_the_window(run, place):
         await run.ask(place, text=FILLER * 90)
 
 
-@action(2)
+@action(2, attach)
 async def run_code(run, place):
     uploads = [path for path in texts(place) if path.startswith("uploads/")]
     await make_a_result(run, place, run.pick(run.pick([uploads, uploads, texts(place)])))
@@ -109,14 +110,14 @@ async def make_a_result(run, place, source, folder=""):
     place.compute(source, path)
 
 
-@action(2)
+@action(2, run_code)
 async def correct_an_input(run, place):
     sources = [made[0] for path in place.files if (made := place.latest(path).made_from)]
     path = run.pick(path for path in sources if path.startswith("uploads/"))
     await upload(run, place, path.removeprefix("uploads/"), run.text().encode())
 
 
-@action(2)
+@action(2, correct_an_input)
 async def rebuild(run, place):
     need(stale := place.out_of_date())
     sources = place.inputs() & place.seen().keys()
@@ -133,7 +134,7 @@ async def rebuild(run, place):
         await run.answered(place, answer)
 
 
-@action(1)
+@action(1, attach)
 async def add_to_a_log(run, place):
     source = run.pick(texts(place))
     run.tell(source)
@@ -157,7 +158,7 @@ async def teach_a_note(run, place):
     await teach(run, place)
 
 
-@action(1)
+@action(1, teach_a_note)
 async def replace_a_note(run, place):
     old = run.pick(run.expected.notes_in_force())
     await teach(run, place, replaces=old.number)
@@ -165,16 +166,18 @@ async def replace_a_note(run, place):
 
 
 @action(2)
-async def set_a_routine(run, place):
-    need(len(run.expected.routines()) < 2)
+async def set_a_routine(run, place, person=None):
+    need(len(run.expected.routines()) < MOST_ROUTINES)
     need(not peoples(place.said[-1:]))  # a request whose answer was deleted is open again, so the bot would ask first
     word, when = run.expected.word(), datetime.fromtimestamp(time.time() + 12 * 3600, UTC).isoformat()
     run.tell(word)
-    said = await run.ask(place, call("schedule", when=when, note=f"Report on {word}", repeat="FREQ=DAILY"))
+    said = await run.ask(
+        place, call("schedule", when=when, note=f"Report on {word}", repeat="FREQ=DAILY"), person=person
+    )
     place.routines.append(Routine(word, run.number_in_the_result(r"(?i)routine #?(\d+)"), said))
 
 
-@action(2)
+@action(2, set_a_routine)
 async def let_the_routines_run(run, place):
     need(place.routines)
     due = run.expect_reports()
@@ -191,7 +194,7 @@ async def edit_a_message(run, place):
     said.word = word
 
 
-@action(1)
+@action(1, attach)
 async def take_a_file_off_a_message(run, place):
     said = run.pick(said for said in peoples(place.said) if "name" in said.message.get("files", [{}])[0])
     run.tell(said.word)
@@ -213,28 +216,28 @@ async def delete_a_message(run, place):
     await delete(run, place, place.said + place.erased[-3:])
 
 
-@action(2)
+@action(2, attach)
 async def delete_an_upload(run, place):
     await delete(run, place, [said for said in place.said if "files" in said.message])
 
 
-@action(1)
+@action(1, teach_a_note)
 async def delete_what_taught_a_note(run, place):
     await delete(run, place, [note.taught_by for note in place.notes if note.in_force])
 
 
-@action(1)
+@action(1, let_the_routines_run)
 async def delete_what_set_a_routine(run, place):
     await delete(run, place, [routine.set_by for routine in place.routines if routine.has_run])
 
 
-@action(1)
+@action(1, let_the_routines_run)
 async def delete_a_report(run, place):
     reports = [v.goes_with for path in place.files if "routine" in path for v in place.files[path] if v]
     await delete(run, place, reports)
 
 
-@action(1)
+@action(1, attach)
 async def delete_an_upload_in_mid_turn(run, place):
     path, answer, gate = run.pick(texts(place)), run.expected.word(), asyncio.Event()
     need(upload := place.latest(path).goes_with)
@@ -248,7 +251,7 @@ async def delete_an_upload_in_mid_turn(run, place):
     await run.answered(place, answer)
 
 
-@action(1)
+@action(1, attach)
 async def purge(run, place):
     path = run.pick([*texts(place), *{CONTRACT} & place.files.keys()])
     run.tell(path)

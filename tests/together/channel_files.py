@@ -1,7 +1,7 @@
 """What people do with the channel's files."""
 
 from tests.fakes.model import call, read, write
-from tests.together.actions import delete, make_a_result, rebuild, texts, upload
+from tests.together.actions import delete, make_a_result, rebuild, set_a_routine, texts, upload
 from tests.together.expected import Version, words
 from tests.together.run import COMMON, action, need
 
@@ -41,12 +41,12 @@ async def begin_a_shared_log(run, place):
     place.save(path, Version(text.encode(), by=said.person))
 
 
-@action(2)
+@action(2, begin_a_shared_log)
 async def add_to_a_shared_log(run, place):
     await add(run, place, run.pick(logs(run)))
 
 
-@action(1)
+@action(1, set_a_routine, begin_a_shared_log)
 async def let_a_routine_add_to_a_shared_log(run, place):
     routine, path = run.pick(place.routines), run.pick(logs(run))
     run.errands[routine.word], data = a_line(run, path)
@@ -56,7 +56,7 @@ async def let_a_routine_add_to_a_shared_log(run, place):
     place.save(path, Version(data, by=routine.set_by.person))
 
 
-@action(1)
+@action(1, begin_a_shared_log)
 async def write_over_another_threads_line(run, place):
     path, other = run.pick(logs(run)), run.another(place)
     await run.ask(place, read(path))
@@ -70,7 +70,7 @@ async def undo(run, place, path):
     place.save(path, Version(place.seen()[path][-2].data, by=place.owner))
 
 
-@action(1)
+@action(1, begin_a_shared_log)
 async def undo_a_line_after_another_threads(run, place):
     path, other = run.pick(logs(run)), run.another(place)
     await add(run, place, path)
@@ -95,12 +95,12 @@ async def move_an_upload_to_the_channel(run, place):
     await move(run, place, f"uploads/{name}", f"channel/{name}")
 
 
-@action(1)
+@action(1, move_an_upload_to_the_channel)
 async def delete_an_upload_that_was_shared(run, place):
     await delete(run, place, [first.goes_with for first, *_ in place.gone.values() if first.shared_as])
 
 
-@action(1)
+@action(1, move_an_upload_to_the_channel)
 async def move_a_file_out_of_the_channel(run, place):
     need(place.owner)
     inputs = set().union(*(other.inputs() for other in run.expected.places))
@@ -108,7 +108,7 @@ async def move_a_file_out_of_the_channel(run, place):
     await move(run, place, path, f"taken-{run.name()}.txt")
 
 
-@action(1)
+@action(1, begin_a_shared_log)
 async def rebuild_what_another_thread_has_put_out_of_date(run, place):
     need(has_room(run))
     path, other, folder = run.pick(logs(run)), run.another(place), run.pick(["", "channel/"])
@@ -117,7 +117,7 @@ async def rebuild_what_another_thread_has_put_out_of_date(run, place):
     await rebuild(run, other if folder else place)
 
 
-@action(2)
+@action(2, begin_a_shared_log)
 async def purge_a_file_of_the_channel(run, place):
     """Bob is no admin, so he may purge only what he alone wrote."""
     need(place.owner)

@@ -4,7 +4,7 @@ import copy
 import time
 
 from tests.fakes.questions import DAYS, ask, clicks
-from tests.together.actions import delete
+from tests.together.actions import MOST_ROUTINES, delete, set_a_routine
 from tests.together.expected import Question, Said
 from tests.together.run import COMMON, action, answer_with, need
 
@@ -54,7 +54,7 @@ async def put_a_question(run, place):
     place.questions.append(Question(request, posted, buttons, time.time()))
 
 
-@action(1)
+@action(1, put_a_question)
 async def answer_by_a_click(run, place):
     question, day, word = run.pick(waiting(place)), run.pick(DAYS), will_resume(run)
     await clicks(run.world, run.carol, question.buttons, day)
@@ -63,7 +63,7 @@ async def answer_by_a_click(run, place):
     question.is_open = False
 
 
-@action(1)
+@action(1, put_a_question)
 async def answer_by_a_message(run, place):
     question, word = run.pick(recent(place)), will_resume(run)
     assert await run.world.slack.announce(place.thread.channel, says(run, place, run.carol))
@@ -71,7 +71,7 @@ async def answer_by_a_message(run, place):
     question.is_open = False
 
 
-@action(1)
+@action(1, put_a_question)
 async def answer_while_the_bot_is_down(run, place):
     question, word = run.pick(recent(place)), will_resume(run)
     await run.world.stop()
@@ -81,7 +81,7 @@ async def answer_while_the_bot_is_down(run, place):
     question.is_open = False
 
 
-@action(1)
+@action(1, put_a_question)
 async def talk_and_click_as_a_bystander(run, place):
     question = run.pick(waiting(place))
     await is_ignored(run, run.world.slack.announce(place.thread.channel, says(run, place, run.dan)))
@@ -96,6 +96,15 @@ async def click_when_the_question_is_over(run, place):
 
 
 @action(1)
+async def set_a_routine_while_a_question_waits(run, place):
+    """Who asked for the question is not asking now, so nobody has to approve."""
+    need(len(run.expected.routines()) < MOST_ROUTINES)
+    await put_a_question(run, place)
+    asker = place.questions[-1].request.person
+    await set_a_routine(run, place, run.world.alice if asker is run.world.bob else run.world.bob)
+
+
+@action(1, put_a_question)
 async def stop_the_wait(run, place):
     question = run.pick(waiting(place))
     await run.command(place, "!stop")
@@ -103,7 +112,7 @@ async def stop_the_wait(run, place):
     await is_ignored(run, clicks(run.world, run.carol, question.buttons, DAYS[0]))
 
 
-@action(1)
+@action(1, put_a_question)
 async def delete_a_question_or_its_request(run, place):
     question = run.pick(waiting(place))
     await delete(run, place, [question.request, question.posted])

@@ -7,25 +7,30 @@ import os
 import random
 import re
 
-from tests.fakes.people import Person
+from tests.fakes.people import Person, text_of
 from tests.fakes.serving import PATIENCE, until
+from tests.fakes.slack import BOT
 from tests.together.expected import Expected, Said, Version, words
 
 SECONDS = int(os.environ.get("TOGETHER_PATIENCE", PATIENCE))  # after which a wait has failed
 COMMON = "zebra"  # is in every text, so that the model can look them up without naming any
 FILLER = "Some plain words that only take up room. "
 AS_LETTERS = str.maketrans("0123456789", "kbcxzhgqpv")  # numbered results would be a series, which is not rebuilt
+_RECENT = 30  # messages of the channel, among which is an answer that is waited for
 
 ACTIONS = {}  # each with its number of cards in the deck
+AFTER = {}
 
 
 class NotNow(Exception):
     pass
 
 
-def action(cards):
+def action(cards, *after):
+    """`after` are the actions that give this one something to choose from."""
+
     def register(function):
-        ACTIONS[function] = cards
+        ACTIONS[function], AFTER[function] = cards, after
         return function
 
     return register
@@ -48,6 +53,7 @@ class Run:
         self.seed = seed
         self.log = []  # a line for each action
         self.reports = {}  # the word of each routine's next report, by the routine's
+        self.read_back = set()  # the shared files that an audit has read, each with the versions that it then had
         self.errands = {}  # the calls that a routine makes before that, by its word
         self.carol, self.dan = Person(world.slack, "Carol"), Person(world.slack, "Dan")  # who is asked, and who is not
         world.slack.users[world.alice.id]["is_admin"] = world.expects_pings = True
@@ -82,27 +88,30 @@ class Run:
         await self.world.settled(SECONDS)
 
     async def answered(self, place, word):
-        await until(lambda: word in "".join(place.thread.replies), SECONDS, lambda: place.thread.replies[-3:])
+        def answers():
+            return [post for post in self._posts_since(place, -_RECENT) if word in text_of(post)]
+
+        await until(answers, SECONDS, lambda: place.thread.replies[-3:])
         await self.settled()
-        post = next(post for post, text in zip(place.thread.posts, place.thread.replies, strict=True) if word in text)
+        post = answers()[0]
         place.said.append(Said(post, word))
         place.answers.append(word)
         place.posts += 1
         place.lingering.clear()
         return place.said[-1]
 
-    async def request(self, place, text="", files=()):
-        person, word = self.pick([self.world.alice, self.world.bob]), self.expected.word()
+    async def request(self, place, text="", files=(), person=None):
+        person, word = person or self.pick([self.world.alice, self.world.bob]), self.expected.word()
         place.thread = await person.mentions(f"{COMMON} {word} {text}", place.thread, files=files)
         place.owner = place.owner or person
         place.said.append(Said(person.last, word, person))
         return place.said[-1]
 
-    async def ask(self, place, *calls, text="", files=()):
+    async def ask(self, place, *calls, text="", files=(), person=None):
         """A whole turn, in which the model makes these calls. Returns the request."""
         answer = self.expected.word()
         self.world.model.will(*calls, answer_with(answer))
-        said = await self.request(place, text, files)
+        said = await self.request(place, text, files, person)
         self.tell(f"(asks {said.word}, gets {answer})")
         await self.answered(place, answer)
         return said
@@ -110,13 +119,18 @@ class Run:
     def number_in_the_result(self, pattern):
         return int(re.search(pattern, self.world.model.last.results[0])[1])
 
+    def _posts_since(self, place, start):
+        """`Thread.posts` goes through the whole channel, which is too slow to wait on."""
+        new = [m for m in self.world.slack.messages[place.thread.channel][start:] if m.get("user") == BOT]
+        return [message for message in new if message.get("thread_ts") == place.thread.ts and "files" not in message]
+
     async def command(self, place, text, person=None):
-        before = len(place.thread.posts)
         await (person or place.owner).says(text, place.thread)
-        await until(lambda: place.thread.posts[before:], SECONDS)
+        before = self.world.slack.messages[place.thread.channel].index((person or place.owner).last)
+        (post, *_) = await until(lambda: self._posts_since(place, before), SECONDS)
         await self.settled()
         place.posts += 1
-        return place.thread.replies[before]
+        return text_of(post)
 
     async def download(self, place, path, number):
         before = len(place.thread.uploads)

@@ -32,13 +32,13 @@ async def teach_a_skill(run, place):
     await teach(run, place, f"{TOP}/{run.name()}/SKILL.md")
 
 
-@action(1)
+@action(1, teach_a_skill)
 async def change_a_skill(run, place):
     path = run.pick(taught(place))
     await teach(run, place, path, read(path))
 
 
-@action(1)
+@action(1, teach_a_skill)
 async def undo_a_skill(run, place):
     """It takes back nothing if the skill has changed since."""
     lesson = run.pick(each for each in place.lessons if each.reply in place.said and each.path in taught(place))
@@ -53,7 +53,7 @@ async def undo_a_skill(run, place):
         place.save(lesson.path, Version(before[-1].data if before else None))
 
 
-@action(2)
+@action(2, teach_a_skill)
 async def publish_a_skill(run, place):
     need(place.owner)
     path, team = run.pick(taught(place)), run.expected.team
@@ -65,7 +65,7 @@ async def publish_a_skill(run, place):
         team.save(copy, Version(data))
 
 
-@action(1)
+@action(1, publish_a_skill)
 async def read_and_withdraw_a_skill(run, place):
     run.tell(path := run.pick(run.expected.team.files))
     await run.ask(place, read(path))

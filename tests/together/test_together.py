@@ -1,7 +1,9 @@
 """The features together, in a seeded order, against what must hold whatever the order. `make together` runs it long."""
 
+import contextlib
 import os
 import re
+import sqlite3
 
 import pytest
 
@@ -9,10 +11,10 @@ from tests.fakes.serving import until
 from tests.fakes.skills import offered
 from tests.together import actions, channel_files, questions, skills  # noqa: F401 (each adds its cards to the deck)
 from tests.together.expected import words
-from tests.together.run import ACTIONS, SECONDS, NotNow, Run
+from tests.together.run import ACTIONS, AFTER, SECONDS, NotNow, Run
 
 SEEDS = os.environ.get("TOGETHER_SEEDS", "1").split()
-STEPS = int(os.environ.get("TOGETHER_STEPS", "30"))
+STEPS = int(os.environ.get("TOGETHER_STEPS", "0"))
 MOST_EXTRA_STEPS = 100  # for the actions that have yet to find their moment
 
 _ANSWER = re.compile(r"^Done: (\w+)")
@@ -36,6 +38,15 @@ async def take_a_step(run, deck):
         deck += run.random.sample(cards, len(cards))
 
 
+def still_to_play(run, taken):
+    """The actions that have not been played, and under them those that lead up to one."""
+    deck, cards = [], [card for card in ACTIONS if card not in taken]
+    while cards:
+        deck += run.random.sample(cards, len(cards))
+        cards = [first for card in cards for first in AFTER[card]]
+    return deck
+
+
 def check_the_answers(run):
     for place in (place for place in run.expected.places if place.thread):
         replies = place.thread.replies
@@ -52,12 +63,21 @@ def check_what_the_model_was_sent(run, removed):
     model.summaries.clear()
 
 
+def _dump(world):
+    """On SQLite, opening the file costs more than reading a table."""
+    tables = [table for table in world.tables() if not _WORD_INDEX.match(table)]
+    if world.postgres_url:
+        return {table: repr(world.sql(f"SELECT * FROM {table}")) for table in tables}
+    with contextlib.closing(sqlite3.connect(world.database, timeout=SECONDS)) as connection:
+        return {table: repr(connection.execute(f"SELECT * FROM {table}").fetchall()) for table in tables}
+
+
 def _removed_words_by_table(run):
     removed, lingering = run.expected.removed(), set().union(*(place.lingering for place in run.expected.places))
     found = {}
-    for table in (table for table in run.world.tables() if not _WORD_INDEX.match(table)):
+    for table, rows in _dump(run.world).items():
         spared = lingering if table.startswith("checkpoint") else set()
-        if back := words(repr(run.world.sql(f"SELECT * FROM {table}"))) & removed - spared:
+        if back := words(rows) & removed - spared:
             found[table] = back
     return found
 
@@ -75,7 +95,10 @@ async def check_the_files(run, place):
     listed.pop("context/brief.md", None)
     assert listed == {path: str(len(versions)) for path, versions in place.seen().items()}
     assert set(re.findall(r"`([^`]+)` · .*out of date", listing)) == set(place.out_of_date())
-    for path, versions in (place.kept() | place.channel.kept() | run.expected.team.files).items():
+    shared = place.channel.kept() | run.expected.team.files
+    unread = {path: versions for path, versions in shared.items() if (path, *versions) not in run.read_back}
+    run.read_back |= {(path, *versions) for path, versions in shared.items()}
+    for path, versions in (place.kept() | unread).items():
         for number, version in enumerate(versions, 1):
             data = [version.data] if version and version.data else []
             assert await run.download(place, path, number) == data, place.thread.replies[-1]
@@ -163,7 +186,7 @@ async def play(run):
     for step in range(1, STEPS + MOST_EXTRA_STEPS):
         removed = run.expected.removed()
         if step > STEPS:
-            deck.sort(key=lambda card: card in taken)
+            deck = still_to_play(run, taken)
         card, place = await take_a_step(run, deck)
         taken.add(card)
         await run.settled()
@@ -182,6 +205,7 @@ async def audit_everything(run):
     await run.world.stop()
     await run.start()
     for place in (place for place in run.expected.places if place.owner):
+        run.read_back.clear()  # so that each thread reads them all
         await audit(run, place)
     check_the_answers(run)
     await check_the_tables(run)

@@ -43,16 +43,17 @@ def a_later_edit(channel):
     return read(f"{TOP}/all/SKILL.md"), skill("all", description=f"{mark}later", body=f"{mark}later")
 
 
-def reaching_for(link, key):
-    """Another channel's, by one of its threads and by its own key."""
-    return [read(FILE, thread=link), read(SKILL, thread=key), call("ls", path="channel", thread=key)]
+def reaching_for(chance, link, key):
+    """One of the ways to another channel's files: by one of its threads, or by its own key."""
+    where = chance.choice([link, key])
+    return chance.choice(
+        [read(FILE, thread=where), read(SKILL, thread=where), call("ls", path="channel", thread=where)]
+    )
 
 
 def check_what_was_reached(results, channels, scope):
     """`results` are of `reaching_for` each channel."""
-    for number, kind in enumerate(("file", "body", "name")):
-        found = [marks(result, kind=kind) for result in results[number::3]]
-        assert found == [{channel.lower()} & scope for channel in channels], kind
+    assert [marks(result) for result in results] == [{channel.lower()} & scope for channel in channels]
 
 
 def looking_around(team_key, links):

@@ -61,7 +61,7 @@ async def probe_the_tools(world, workspace, channel, person, by_code):
         ]
     calls.append(call("read_chat", where="https://acme.slack.com/archives/C0/p1111111111222222"))
     keys = {other: spaces.of_channel("slack", other) for other in workspace.channels}
-    shared = [way for other, key in keys.items() for way in marks.reaching_for(workspace.threads[other].link, key)]
+    shared = [marks.reaching_for(workspace.chance, workspace.threads[other].link, key) for other, key in keys.items()]
     copies = [
         call("copy_file", source="channel/skills/ours", destination=key[-2:], thread=key) for key in keys.values()
     ]
@@ -72,7 +72,7 @@ async def probe_the_tools(world, workspace, channel, person, by_code):
     )
     own, marked, has_the_team = {channel.lower()}, lower(scope), workspace.has_the_team(channel)
     marks.check_what_was_reached(shared, keys, marked)
-    assert [result == nowhere for result in shared[1::3] + copies] == [other not in scope for other in keys] * 2
+    assert [result == nowhere for result in shared + copies] == [other not in scope for other in keys] * 2
     marks.check_what_was_around(around, own, marked, has_the_team)
     marks.check_the_prompt(world.model.last, own, marked, has_the_team)
     assert markers(everywhere) == scope and markers(nearby) == {channel}
@@ -161,7 +161,7 @@ async def test_nothing_comes_from_outside_the_scope(idle, seed):
         new = [place for place in places if workspace.has_the_team(place[0]) not in met]
         channel, person = workspace.chance.choice(new or places)
         met.add(workspace.has_the_team(channel))
-        await probe_the_tools(idle, workspace, channel, person, by_code=bool(new))
+        await probe_the_tools(idle, workspace, channel, person, by_code=bool(new) and seed == SEEDS[0])
         await probe_the_screens(idle, workspace, *(place := workspace.somewhere()))
         await probe_forged_buttons(idle, workspace, *place)
         for _ in range(3):

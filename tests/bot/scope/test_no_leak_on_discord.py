@@ -97,7 +97,7 @@ async def probe(fake, servers, mcp, person, name, offered):
     calls, shared, links = search("needle", limit=50).calls, [], []
     for other, thread in servers.threads.items():
         links.append(link := f"https://discord.com/channels/{servers.guilds[other].id}/{thread.id}")
-        shared += marks.reaching_for(link, servers.key(other))
+        shared.append(marks.reaching_for(servers.chance, link, servers.key(other)))
         calls += read("f.md", thread=link).calls + call("read_chat", where=link).calls
     calls += [made for tool in TOOLS.values() for made in call(tool).calls]
     mcp.calls.clear()
@@ -157,8 +157,9 @@ async def test_nothing_is_read_outside_the_scope_or_run_beyond_the_grants(offlin
         found = await shown(await person.slash(channel, "find", words="needle"))
         assert markers(found.content) <= servers.of_person(person)
         found = await shown(await person.slash(channel, "find", words=marks.WORD))
-        assert bool(marks.marks(found.content)) == bool(servers.of_person(person))
-        assert marks.marks(found.content) <= servers.of_person(person)
+        nearby = {other for other in servers.of_person(person) if servers.guilds[other] is servers.guilds[name]}
+        assert bool(marks.marks(found.content)) == bool(nearby)
+        assert marks.marks(found.content) <= nearby
         await probe_forged_buttons(offline, servers, person, name)
         for _ in range(3):
             await servers.change()
