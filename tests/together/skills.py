@@ -4,7 +4,7 @@ import re
 
 from tests.fakes.model import read, write
 from tests.fakes.skills import TOP, text_of
-from tests.together.expected import Lesson, Version
+from tests.together.expected import Lesson, Version, words
 from tests.together.run import COMMON, action, need
 
 
@@ -70,6 +70,7 @@ async def read_and_withdraw_a_skill(run, place):
     run.tell(path := run.pick(run.expected.team.files))
     await run.ask(place, read(path))
     published = run.expected.team.latest(path).data
+    run.expected.let_linger(place, words(published))  # like all that is read from elsewhere
     assert description(published) in run.world.model.last.texts("tool")[-1]
     await run.command(place, f"!skills withdraw {path.split('/')[2]}", run.world.alice)
     assert await run.download(place, path, 1) == []
