@@ -26,9 +26,9 @@ def a_line(run, path):
     return call("edit_file", file_path=path, old_string=old, new_string=new), data
 
 
-async def add(run, place, path):
+async def add(run, place, path, person=None):
     edit, data = a_line(run, path)
-    said = await run.ask(place, read(path), edit)
+    said = await run.ask(place, read(path), edit, person=person)
     place.save(path, Version(data, by=said.person))
 
 
@@ -75,7 +75,7 @@ async def undo_a_line_after_another_threads(run, place):
     path, other = run.pick(logs(run)), run.another(place)
     await add(run, place, path)
     await add(run, other, path)
-    assert "left alone" in await run.command(place, "!undo")
+    assert "changed it since" in await run.command(place, "!undo")
     await undo(run, other, path)
 
 
@@ -119,13 +119,19 @@ async def rebuild_what_another_thread_has_put_out_of_date(run, place):
 
 @action(2, begin_a_shared_log)
 async def purge_a_file_of_the_channel(run, place):
-    """Bob is no admin, so he may purge only what he alone wrote."""
+    """Bob is no admin, so he purges what he alone wrote."""
     need(place.owner)
     run.tell(path := run.pick(place.channel.kept()))
     command, bob = f"!purge {path} confirm", run.world.bob
     is_his = all(version.by is bob for version in place.channel.kept()[path])
-    if path in logs(run) and not is_his:
-        assert "admin" in await run.command(place, command, bob)
-        assert await run.download(place, path, 1) == [place.channel.files[path][0].data]
     await run.command(place, command, bob if is_his else run.world.alice)
     place.channel.purge(path)
+
+
+@action(1, begin_a_shared_log)
+async def try_to_purge_a_log_of_two_authors(run, place):
+    path = run.pick(logs(run))
+    for person in (run.world.alice, run.world.bob):
+        await add(run, place, path, person)
+    assert "Only an admin" in await run.command(place, f"!purge {path} confirm", run.world.bob)
+    assert await run.download(place, path, 1) == [place.channel.files[path][0].data]

@@ -101,7 +101,9 @@ async def set_a_routine_while_a_question_waits(run, place):
     need(len(run.expected.routines()) < MOST_ROUTINES)
     await put_a_question(run, place)
     asker = place.questions[-1].request.person
+    before = len(run.world.slack.calls)
     await set_a_routine(run, place, run.world.alice if asker is run.world.bob else run.world.bob)
+    assert "Asking Carol" not in str(run.world.slack.calls[before:])
 
 
 @action(1, put_a_question)
