@@ -9,6 +9,7 @@ from tests.bot.scope.test_no_leak import SEEDS, TOOLS
 from tests.bot.scope.workspace import Workspace
 from tests.fakes.model import call
 from tests.fakes.questions import DAYS, ask, clicks
+from tests.fakes.slack import BOT
 
 
 def ask_of(workspace, person, channel):
@@ -16,7 +17,7 @@ def ask_of(workspace, person, channel):
 
 
 async def probe_the_strangers(world, workspace, channel, asker, answerer):
-    """The model tries each of them first. Then each presses the button, in a channel of their own if they have one."""
+    """The model tries each of them first. Then each presses the button, there and from a channel of their own."""
     strangers = [person for person in workspace.people if person not in workspace.members(channel)]
     world.model.will(*(ask_of(workspace, person, channel) for person in [*strangers, answerer]))
     thread = await asker.mentions("plan it", channel=channel)
@@ -28,9 +29,10 @@ async def probe_the_strangers(world, workspace, channel, asker, answerer):
     requests, whispers = len(world.model.requests), len(world.slack.ephemerals)
     for person in strangers:
         theirs = [other for other, member in workspace.everywhere() if member is person]
-        buttons = person.sees(thread)
-        buttons.origin["channel"] = {"id": workspace.chance.choice([channel, *theirs[:1]])}
-        await clicks(world, person, buttons, DAYS[0])
+        for claimed in [channel, *theirs[:1]]:
+            buttons = person.sees(thread)
+            buttons.origin["channel"] = {"id": claimed}
+            await clicks(world, person, buttons, DAYS[0])
     await world.settled()
     assert len(world.model.requests) == requests
     elsewhere = [messages for other, messages in world.slack.messages.items() if other != channel]
@@ -47,7 +49,7 @@ async def test_a_question_stays_in_its_channel_and_its_answer_lends_no_grants(id
     channels = workspace.chance.sample(workspace.channels[:6], 3)
     pairs = dict(zip(channels, [(alice, bob), (alice, gus), (gus, bob)], strict=True))
     for channel, pair in pairs.items():
-        idle.slack.members[channel] |= {person.id for person in pair}
+        idle.slack.members[channel] = {BOT, *(person.id for person in pair)}
     await idle.start()
     for channel, (asker, answerer) in pairs.items():
         thread = await probe_the_strangers(idle, workspace, channel, asker, answerer)
