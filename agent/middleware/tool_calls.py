@@ -79,8 +79,12 @@ class ToolCalls(AgentMiddleware[ThreadState, Run]):
         spec = self._specs.get(call["name"])  # the model may have made the name up
         label = spec.label_for(call["args"]) if spec else "Trying a tool that does not exist"
 
+        context = runtime.context  # a question that the turn before has put is no work of this one
+        was_put = bool(spec and spec.is_posted and context.proposed and not context.stepped)
+
         def show(status: str) -> None:
-            runtime.context.turn.emit(ToolChanged(cause(runtime), label, status))
+            if not was_put:
+                context.turn.emit(ToolChanged(cause(runtime), label, status))
 
         show("in_progress")
         try:

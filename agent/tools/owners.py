@@ -24,9 +24,18 @@ def _request_numbers(messages: Iterable[AnyMessage]) -> list[int]:
     return [number for message in messages if stamp_of(message).request and (number := entry_number(message))]
 
 
+def _ends_the_work(message: AnyMessage, carries_on: bool) -> bool:
+    if message.type == "ai":
+        return not message.tool_calls
+    return message.type == "tool" and message.content == prompts.ASKED and not carries_on
+
+
 async def _open_requests(call: Call) -> list[Entry]:
-    """People's, since the model last finished an answer. The record has those that have left the window."""
-    since = takewhile(lambda m: m.type != "ai" or m.tool_calls, reversed(call.state["messages"]))
+    """People's, since the model last finished an answer, or put a question that this turn does not carry on from.
+
+    The record has those that have left the window.
+    """
+    since = takewhile(lambda m: not _ends_the_work(m, call.context.carries_on), reversed(call.state["messages"]))
     if not (numbers := _request_numbers(since)):
         return []
     run = call.context
