@@ -27,7 +27,7 @@ from agent.store.versions import Base
 from agent.text import paths
 from agent.text.lines import size_label, storable
 from agent.text.tokens import tokens
-from agent.tools.files import if_not_shared
+from agent.tools.files import if_misplaced
 from agent.tools.spec import ON_FILES, Call, Result, Unsaid, cause, result, room, tool
 
 _TRAITS: dict[str, Any] = {**ON_FILES, "writes": True, "core": False}
@@ -119,7 +119,7 @@ async def _made(call: Call, job: Job, find: Callable[[], Awaitable[Given]]) -> R
             before = f"\nBefore that it printed:\n{shown}" if shown else ""
             outcome = "" if "nothing was saved" in why else "\nNothing was saved."
             raise Refused(f"{why}{outcome}{_hint(str(failure), given)}{before}") from None
-    lines = [f"Saved {v.path} (version {v.number}, {size_label(v.size)}).{if_not_shared(v)}" for v in versions]
+    lines = [f"Saved {v.path} (version {v.number}, {size_label(v.size)}).{if_misplaced(v)}" for v in versions]
     lines += [f"{name} is unchanged." for name in unchanged]
     listed = fitting(lines, room(call).inline * 0.3)
     more = f"[And {len(lines) - len(listed)} more files.]" if len(listed) < len(lines) else ""

@@ -18,6 +18,7 @@ from agent.events import Elsewhere
 from agent.store import outgoing
 from agent.store.content import Content, edited
 from agent.store.files.adding import Conflict
+from agent.store.skills.guards import if_no_skill
 from agent.store.spaces import is_a_channels, is_shared
 from agent.store.standing import standing_of
 from agent.store.versions import Act, Base, Change, Version
@@ -30,7 +31,11 @@ from agent.tools.spec import ON_FILES, Call, Result, Unsaid, cause, result, tool
 _EDIT_TRIES = 25  # each that fails does so because another has landed
 
 
-def if_not_shared(version: Version) -> str:
+def if_misplaced(version: Version) -> str:
+    return _if_not_shared(version) + if_no_skill([version])
+
+
+def _if_not_shared(version: Version) -> str:
     if is_shared(version.space):
         return ""
     if paths.is_shared(version.path):
@@ -88,7 +93,7 @@ async def write_file(runtime: Call, file_path: str, content: str) -> Result:
             raise Refused(
                 f"{conflict} You have not seen that version, so nothing was written. Read it first with read_file."
             ) from None
-    told = f"Saved {path} (version {version.number}, {texts.size_label(version.size)}).{if_not_shared(version)}"
+    told = f"Saved {path} (version {version.number}, {texts.size_label(version.size)}).{if_misplaced(version)}"
     return result(runtime, told, {"path": path}, files=seen.noted(version))
 
 
@@ -156,7 +161,7 @@ async def edit_file(
         version, remarks = await _edit(runtime, path, asked)
     before = await store.numbered(version.space, path, version.number - 1)
     is_seen = before and seen.has_seen(_seen(runtime), before)  # to change a few words in a version is not to see it
-    told = " ".join([f"Edited {path} (version {version.number}).{if_not_shared(version)}", *remarks])
+    told = " ".join([f"Edited {path} (version {version.number}).{if_misplaced(version)}", *remarks])
     return result(runtime, told, {"path": path}, files=seen.noted(version) if is_seen else {})
 
 
@@ -214,7 +219,7 @@ async def _copied(call: Call, source: str, destination: str, number: int | None,
 
 
 def _arrived(call: Call, version: Version, files: seen.Update) -> Result:
-    told = f"{version.path} (version {version.number}) was {version.action}.{if_not_shared(version)}"
+    told = f"{version.path} (version {version.number}) was {version.action}.{if_misplaced(version)}"
     return result(call, told, {"path": version.path}, files=files)
 
 

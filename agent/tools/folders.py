@@ -17,7 +17,7 @@ from agent.store.content import OPAQUE, Content
 from agent.store.files.adding import Conflict
 from agent.store.recipes import carry
 from agent.store.skills import catalogue
-from agent.store.skills.guards import invalid
+from agent.store.skills.guards import if_no_skill, invalid
 from agent.store.skills.publishing import content_of
 from agent.store.spaces import is_a_channels
 from agent.store.versions import LEAVING, Act, Change, Version
@@ -174,7 +174,8 @@ def _told(call: Call, versions: Sequence[Version], act: Act) -> Result:
     new = [version.path for version in versions if version.exists]
     skills = [f"The skill {name_of(p)} is saved, in {folder_of(p)}." for p in new if p == folder_of(p) + MAIN]
     where = posixpath.commonpath([posixpath.dirname(path) for path in new]) or "the top folder"
-    lines = [f"{'Moved' if act == Act.MOVED_HERE else 'Copied'} {counted(len(new), 'file')} to {where}.", *skills]
+    how = "Moved" if act == Act.MOVED_HERE else "Copied"
+    lines = [f"{how} {counted(len(new), 'file')} to {where}.{if_no_skill(versions)}", *skills]
     text = "\n".join(fitting(lines, room(call).inline))
     return result(call, text, files=_forgotten(versions))
 

@@ -7,12 +7,12 @@ from functools import partial
 
 from agent.bounds import processes
 from agent.errors import Refused
-from agent.events import Planned
+from agent.events import Planned, Question
 from agent.store.transcript import zone_named
 from agent.text import recurrence
 from agent.text.lines import storable
 from agent.tools import owners
-from agent.tools.spec import Call, Result, Unsaid, cause, result, tool
+from agent.tools.spec import Arguments, Call, Result, Unsaid, cause, result, tool
 
 _FURTHEST_DAYS = 366
 _SLACK_SECONDS = 60  # the model knows the time only to the minute
@@ -42,13 +42,20 @@ def _told(moment: float, zone: tzinfo) -> str:
     return f"{datetime.fromtimestamp(moment, zone):%A %Y-%m-%d %H:%M}"
 
 
+async def _gate(call: Call, arguments: Arguments) -> Question | None:
+    """Nobody is asked to approve what would then be refused."""
+    if arguments.get("repeat") or arguments.get("source"):
+        call.context.turn.agenda.refuse_in_a_run()
+    return await owners.gate(call, arguments)
+
+
 @tool(
     "Setting a follow-up for {when}",
     "Wake yourself in this thread later, with a note on what to do. when is ISO 8601, by default in the asker's time "
     "zone. Name the asker if several people are talking to you.",
     more="repeat is an RRULE, like FREQ=WEEKLY;BYDAY=MO. Set in_channel if asked to post.",
     extras=("repeat", "in_channel"),
-    gate=owners.gate,
+    gate=_gate,
     **_TRAITS,
 )
 async def schedule(
@@ -90,7 +97,7 @@ async def schedule(
 @tool(
     "Watching {source}",
     "Work on each new post in this channel by the app or bot named source, as note says.",
-    gate=owners.gate,
+    gate=_gate,
     core=False,
     **_TRAITS,
 )

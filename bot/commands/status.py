@@ -71,7 +71,7 @@ async def cancel(call: CommandCall) -> Answer:
             f"{call.spelled('status')} lists those, and {call.spelled('routines')} the channel's routines and watches."
         )
         raise Refused(f"No follow-up {number} is waiting in this thread. {lists}")
-    return Answer(await end(call.stores, item, call.author.name, cause))
+    return Answer(await end(call.stores, item, call.author.name, cause, call.workers.wake))
 
 
 async def routines(call: CommandCall) -> Answer:

@@ -16,7 +16,7 @@ from bot.chat.ports import Adapter
 from bot.chat.records import Message, Origin, Sender
 from bot.routines import nearby
 from bot.routines.timers import Timers
-from bot.store import followups, questions
+from bot.store import followups, loose_ends, questions
 from bot.store.followups import FollowUpKind
 from bot.store.turns import OpenTurn
 
@@ -24,6 +24,7 @@ MOST_WAITING = 10  # in a thread
 LONGEST_CHAIN = 5  # of follow-ups that schedule follow-ups, with nobody asking
 MOST_NOTIFIED = 5
 _MOST_NAMED = 10
+_ONLY_A_PERSON = "Only a person's own request can set a routine or a watch. Suggest it to them."
 _MENTION = re.compile(r"<@!?(\w+)(\|[^>]*)?>")
 
 
@@ -100,14 +101,23 @@ class TurnAgenda:
                 "Say so. Without in_channel, it reports in this thread."
             )
 
-    async def add(self, planned: Planned, cause: str, by: Entry | None = None) -> int:
+    def _request(self) -> Message:
+        """The words with which its owner has answered a run are a request of their own."""
         asked = self._asked
         if asked.answer_id and not (asked.answerers or asked.answer_id.startswith(questions.CLICK)):
-            asked = replace(asked, id=asked.answer_id, origin=Origin.POST, run_of=None)  # its owner has answered a run
+            return replace(asked, id=asked.answer_id, origin=Origin.POST, run_of=None)
+        return asked
+
+    def refuse_in_a_run(self) -> None:
+        if self._request().run_of:
+            raise Refused(_ONLY_A_PERSON)
+
+    async def add(self, planned: Planned, cause: str, by: Entry | None = None) -> int:
+        asked = self._request()
         if by:
             asked = replace(asked, id=by.message_id, speaker_id=by.speaker_id, speaker=by.speaker, zone=by.zone)
         if (asked.is_unattended or asked.run_of) and (planned.rule or planned.source):
-            raise Refused("Only a person's own request can set a routine or a watch. Suggest it to them.")
+            raise Refused(_ONLY_A_PERSON)
         if asked.chain >= LONGEST_CHAIN:
             raise Refused(f"{LONGEST_CHAIN} follow-ups in a row is the limit. Ask whether more are wanted.")
         if asked.direct:  # which has no channel around it
@@ -143,7 +153,8 @@ class TurnAgenda:
         if item is None:
             raise Refused(f"Nothing in this thread has the number {number}. One from elsewhere is ended in !routines.")
         await followups.close(self._database, *item.key)
-        await questions.close_those_of(self._database, item.key)
+        for wait in await questions.close_those_of(self._database, item.key):
+            self._timers.wake(wait.asked.thread, loose_ends.LANE)
         return item.name
 
     async def notify(self, people: Sequence[str], note: str) -> list[str]:

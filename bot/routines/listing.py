@@ -1,5 +1,6 @@
 """Routines and watches as people see them, in `routines` and on the Home tab."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from agent.store.stores import Stores
@@ -8,7 +9,7 @@ from agent.text.lines import shortened
 from bot.chat.actions import Action, Verb
 from bot.chat.markdown import plain, when
 from bot.chat.records import Button
-from bot.store import followups, questions, threads
+from bot.store import followups, loose_ends, questions, threads
 from bot.store.followups import FollowUp, FollowUpKind
 
 
@@ -44,11 +45,14 @@ async def listed(stores: Stores, items: list[FollowUp], zone: str) -> list[Liste
     return rows
 
 
-async def end(stores: Stores, item: FollowUp, by: str, cause: str) -> str:
+async def end(stores: Stores, item: FollowUp, by: str, cause: str, wake: Callable[[str, str], None]) -> str:
     """The agent is told."""
     await followups.close(stores.database, *item.key)
     text = f"{item.name} was cancelled."
-    if names := dict.fromkeys(plain(wait.name) for wait in await questions.close_those_of(stores.database, item.key)):
+    closed = await questions.close_those_of(stores.database, item.key)
+    for wait in closed:
+        wake(wait.asked.thread, loose_ends.LANE)
+    if names := dict.fromkeys(plain(wait.name) for wait in closed):
         text += f" Its question to {', '.join(names)} needs no answer."
     await stores.transcript.add(item.thread, Entry(cause, Kind.NOTE, by, text))
     return text

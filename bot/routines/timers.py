@@ -50,6 +50,9 @@ class Timers:
         self._receive = receive
         self._wake_at = wake_at
 
+    def wake(self, thread: str, lane: str) -> None:
+        self._wake_at(thread, lane, time.time())
+
     def wake_for(self, thread: str, due_at: float) -> None:
         self._wake_at(thread, followups.LANE, due_at)
 

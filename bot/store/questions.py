@@ -13,7 +13,7 @@ from agent.db.database import Database, Reader, Transaction, insert
 from agent.db.fence import unclaimed
 from bot.chat.memo import Progress
 from bot.chat.records import Message
-from bot.store import inbox, stored
+from bot.store import inbox, loose_ends, stored
 
 _DAY = 86_400
 _COLUMNS = "turn, kind, message, calls, decision, to_notify, person, name, choices, post, answer"
@@ -148,7 +148,10 @@ async def restored(database: Database) -> None:
 
 
 async def close_those_of(database: Database, run_of: tuple[str, int]) -> list[Wait]:
-    """The open questions of a routine or a watch, in any thread, and the work that answers have yet to resume."""
+    """The open questions of a routine or a watch, in any thread, and the work that answers have yet to resume.
+
+    Wake their threads' lanes of loose ends afterwards, which take the buttons off.
+    """
     await inbox.drop_resumptions(database, run_of)
     is_open = await _select(database, "kind = ? AND decision IS NULL", Awaited.ANSWER.value)
     waits = [wait for wait in is_open if wait.asked.run_of == run_of]
@@ -156,7 +159,7 @@ async def close_those_of(database: Database, run_of: tuple[str, int]) -> list[Wa
         with unclaimed():
             async with database.transaction(wait.asked.thread) as tx:
                 await settle(tx, wait, CLOSED)
-                await blank(tx, wait)
+                await loose_ends.add(tx, wait.asked.thread, [loose_ends.of_a_question(wait.turn)])
     return waits
 
 

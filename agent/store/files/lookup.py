@@ -71,6 +71,10 @@ class Lookup:
             return version
         if version:
             raise Refused(f"{path} was {version.action} in version {version.number}.")
+        inside, _ = await self.listing(thread, path, limit=1)
+        if inside or f"{path}/" == paths.CHANNEL:
+            example = inside[0].path if inside else f"{path}/notes.md"
+            raise Refused(f"{path} is a folder. Name a file in it, like {example}.")
         seen, values = self._seen(thread) if paths.is_shared(path) else ("thread = ?", [thread])
         rows = await self._database.rows(f"SELECT path FROM versions WHERE {seen} AND {PRESENT}", *values)
         close = await asyncio.to_thread(paths.near, path, [row["path"] for row in rows])

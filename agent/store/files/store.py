@@ -1,5 +1,6 @@
 """Changing files. Each change names its cause, so a step that runs twice saves once."""
 
+import re
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
@@ -16,12 +17,15 @@ from agent.store.reader import FileReader
 from agent.store.recipes import carry
 from agent.store.search.index import Index, lots
 from agent.store.spaces import NO_CHANNEL, READ_ONLY, Spaces, is_shared
+from agent.store.transcript import FOLLOW_UP
 from agent.store.versions import LEAVING, Act, Author, Base, Change, Version
 from agent.text import paths
 from agent.text.lines import size_label
 
 Also = Callable[[Transaction], Awaitable[None]]
 Guard = Callable[[Sequence[Change]], Awaitable[None]]  # sees each change in its space before it is made, and may refuse
+
+_A_ROUTINES_RUN = re.compile(rf"{FOLLOW_UP}\d+:")  # how the ids of all its runs begin
 
 
 async def _require_still_there(tx: Transaction, source: Version, act: Act) -> None:
@@ -75,7 +79,23 @@ class FileStore(MadeLookup):
             raise Refused(NO_CHANNEL)
         if not path.startswith(paths.CHANNEL):
             raise Refused(f"{path} is the folder of the channel's files. Name a file in it, like {path}/notes.md.")
+        if await self._is_new_in_an_own_folder(change, channel):
+            return change
         return replace(change, space=channel, made_in=thread)
+
+    async def _is_new_in_an_own_folder(self, change: Change, channel: str) -> bool:
+        """A routine that has kept files in its thread's own channel/, from before that was shared, goes on doing so."""
+        routine = _A_ROUTINES_RUN.match(change.author.message_id)
+        if not routine or change.path.startswith(paths.CHANNEL_SKILLS):
+            return False
+        own = (
+            f"SELECT path FROM versions WHERE thread = ? AND path > 'channel/' AND path < 'channel0' AND {rows.PRESENT}"
+        )
+        its = f"thread = ? AND path IN ({own}) AND message_id LIKE ? LIMIT 1"
+        if not await self._select(its, change.space, change.space, f"{routine[0]}%"):
+            return False
+        shared = await rows.latest_in(self._database, channel, change.path)
+        return not (shared and shared.exists)
 
     async def save_all(self, changes: Sequence[Change], also: Also | None = None) -> list[Version]:
         """All of them, and what `also` writes, or nothing. They are of one thread and its channel, or of one space."""

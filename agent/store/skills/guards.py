@@ -13,9 +13,9 @@ from agent.store.reader import FileReader
 from agent.store.skills.catalogue import NOT_TEXT, front_of, is_of_a_skill
 from agent.store.spaces import Spaces
 from agent.store.stores import Stores
-from agent.store.versions import REBUILD, Change
+from agent.store.versions import REBUILD, Change, Version
 from agent.text import skill_format
-from agent.text.skill_format import FORMAT, FRONT_CHARS, MAIN, Front, folder_of, name_of
+from agent.text.skill_format import FORMAT, FRONT_CHARS, MAIN, OF_THE_CHANNEL, Front, folder_of, name_of
 
 _AN_ATTACHMENT = "upload:"  # begins the cause of each version that one brings
 ONLY_A_PERSON = (
@@ -26,6 +26,16 @@ NOT_BY_CODE = (
     "{path} is in a skill, which code, charts and exports can only read, so nothing was saved. Write to another "
     "folder. If a person has asked for that file to be in the skill, copy_file then puts it there."
 )
+_NO_SKILL = f"It is no skill there: one goes in {OF_THE_CHANNEL}NAME/{MAIN}, in just those letters."
+
+
+def if_no_skill(files: Sequence[Version]) -> str:
+    """What to add to a result, if one of the files looks as if it was meant for a skill and is in none."""
+    for file in files:
+        is_meant = file.path.lower().startswith(("skills/", OF_THE_CHANNEL)) or file.name.lower() == MAIN.lower()
+        if is_meant and file.exists and not is_of_a_skill(file.space, file.path):
+            return f" {_NO_SKILL}"
+    return ""
 
 
 def _to_skills(changes: Sequence[Change]) -> list[Change]:

@@ -8,7 +8,7 @@ import weakref
 from collections.abc import AsyncIterator, Mapping
 from typing import Any
 
-from bot.adapters.slack import blocks, clips, content, files, history, rereading
+from bot.adapters.slack import blocks, clips, content, files, history, posting, rereading
 from bot.adapters.slack.api import SlackApi, SlackSaysNo
 from bot.adapters.slack.directory import SlackDirectory
 from bot.adapters.slack.limits import limit_of
@@ -66,8 +66,7 @@ class SlackAdapter:
         return SlackReply(self._sessions, self._workspace, message, memo, self._no_streams)
 
     async def why_not_in_channel(self, asked: Message) -> str:
-        """A thread has its channel's readers, and Slack tells of a limit on posting only by refusing a post."""
-        return ""
+        return await posting.why_not(self._api, self._workspace, asked)
 
     async def has_a_thread(self, asked: Message) -> bool:
         return True

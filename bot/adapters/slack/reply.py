@@ -13,7 +13,7 @@ import time
 from dataclasses import replace
 from typing import Any
 
-from bot.adapters.slack import blocks
+from bot.adapters.slack import blocks, posting
 from bot.adapters.slack.api import Method, SlackSaysNo
 from bot.adapters.slack.card import Card, ending_of
 from bot.adapters.slack.history import replies
@@ -93,6 +93,8 @@ class SlackReply(PartedReply):
 
     async def finish(self, draft: Draft) -> Posted:
         self._state = at_rest(waits=draft.waits)
+        if draft.in_channel and not self._progress.why_not_in_channel:
+            self._progress.why_not_in_channel = await posting.why_not(self._api, self._workspace, self._message)
         try:
             first, *_ = await self._put(self._kept_to_the_thread(draft), final=True)
         except SlackSaysNo as rejection:

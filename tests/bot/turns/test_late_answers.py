@@ -125,6 +125,7 @@ async def test_a_cancelled_routine_is_not_resumed(clock, world):
     await is_heard(world, world.alice, "!cancel 1", thread)
     assert not await is_heard(world, world.bob, "Friday", thread)
     assert thread.replies[-1] == "Routine 1 was cancelled. Its question to Bob needs no answer."
+    assert thread.replies[2] == "<@UBOB> no longer needs to answer."
 
 
 async def test_a_cancelled_routine_is_not_resumed_after_an_approval(clock, world):
