@@ -157,6 +157,9 @@ class Agenda(Protocol):
     async def add(self, planned: Planned, cause: str, by: Entry | None = None) -> int:
         """`by` is a request of the person whom it is for, if that is not the asker. Returns its number."""
 
+    def refuse_in_a_run(self) -> None:
+        """Of a routine or a watch, which cannot set another."""
+
     async def remarks_on(self, number: int) -> list[str]:
         """What the model should know of one that it has set: where it reports, and what it may duplicate."""
 

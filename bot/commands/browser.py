@@ -27,6 +27,7 @@ from bot.commands.list_screens import listed
 from bot.commands.version_screens import on_version
 from bot.commands.visit import Visit, described
 from bot.routines import listing
+from bot.routines.timers import Timers
 from bot.scope.rule import Scopes
 from bot.scope.spaces import seen_from
 from bot.store import followups, restores, spaces, threads, turns
@@ -39,16 +40,15 @@ HIDDEN = "I have no such thread, or it is in a channel that you are not in."
 _NO_THREAD = "You have no thread with me in this channel yet. Mention me to start one."
 
 Receive = Callable[[Message], Awaitable[None]]
-Resume = Callable[[followups.FollowUp], Awaitable[None]]
 
 
 class Browser:
     def __init__(
-        self, adapter: Adapter, stores: Stores, access: Access, scopes: Scopes, receive: Receive, resume: Resume
+        self, adapter: Adapter, stores: Stores, access: Access, scopes: Scopes, receive: Receive, timers: Timers
     ) -> None:
         self._scopes = scopes
         self._receive = receive
-        self._resume = resume
+        self._timers = timers
         self._access = access
         self._adapter = adapter
         self._stores = stores
@@ -148,9 +148,10 @@ class Browser:
         if item is None or item.has_ended:
             return "That has ended already."
         if action.verb == Verb.END:
-            return await listing.end(self._stores, item, visit.person.speaker, f"button:end:{item.number}")
+            cause = f"button:end:{item.number}"
+            return await listing.end(self._stores, item, visit.person.speaker, cause, self._timers.wake)
         if item.is_paused:
-            await self._resume(item)
+            await self._timers.resume(item)
         now = await followups.get(self._database, item.key)
         return f"{item.name} runs again." if now and not now.has_ended else f"{item.name} has no runs left."
 

@@ -93,7 +93,7 @@ class PlatformHost:
         self._is_started = False
 
         controls = Controls(stores, access, intake, workers)
-        browser = Browser(adapter, stores, access, scopes, intake.receive, timers.resume)
+        browser = Browser(adapter, stores, access, scopes, intake.receive, timers)
         self.receive = intake.receive
         self.refusal = access.refusal_of
         self.stop, self.decide = controls.stop, controls.decide
