@@ -17,6 +17,7 @@ from agent.context.catchup import catch_up
 from agent.context.cleaning import cleaned
 from agent.context.deletions import without_its_request
 from agent.context.meter import Meter
+from agent.context.offload import without_the_borrowed
 from agent.context.state import Graph, Run, ThreadState, at
 from agent.context.steps import Step, calls_of, flat, is_aside, set_aside_id, steps_of, turn_of, update_between
 from agent.errors import ModelFailed, Overflow, Refused
@@ -26,7 +27,7 @@ from agent.middleware.window import is_half_full, tidied
 from agent.model import probe
 from agent.model.client import Model
 from agent.model.response import text_of
-from agent.model.stamp import revised
+from agent.model.stamp import revised, stamp_of
 from agent.store.skills import catalogue, guards
 from agent.store.stores import Stores
 from agent.store.transcript import Entry, Kind
@@ -66,6 +67,10 @@ def _instruction_tokens(system: str) -> float:
 
 def _plan(state: ThreadState) -> Plan:
     return tuple((todo["content"], todo["status"]) for todo in state.get("todos", ()))
+
+
+def _has_borrowed(state: ThreadState) -> bool:
+    return any(stamp_of(message).borrowed for message in state["messages"])
 
 
 def _proposal(waiting: Interrupt) -> Proposal:
@@ -156,7 +161,8 @@ class Agent:
         uploads = await self._as_they_are_now([v for v in end.get("shared") or () if v not in end.get("sent", ())])
         if waiting := end.get("__interrupt__"):
             return Outcome(end["said"], uploads, proposals=tuple(map(_proposal, waiting)))
-        untidy, last = is_half_full(run, cast(ThreadState, end)), text_of(end["messages"][-1]).strip()
+        state, last = cast(ThreadState, end), text_of(end["messages"][-1]).strip()
+        untidy = _has_borrowed(state) or is_half_full(run, state)
         return Outcome(end["said"], uploads, untidy, is_cut_short=run.is_cut_short, last_words=last)
 
     async def _as_they_are_now(self, shared: Sequence[int]) -> tuple[int, ...]:
@@ -197,8 +203,15 @@ class Agent:
         return {**begin, "messages": [], "shared": None, "sent": []}
 
     async def tidy(self, turn: Turn) -> None:
-        """Compact after a finished turn."""
-        if update := await tidied(self._run(turn), await self._state(turn.thread)):
+        """After a finished turn, drop what it has borrowed, and compact."""
+        run, state = self._run(turn), await self._state(turn.thread)
+        if _has_borrowed(state):
+            kept = flat(map(without_the_borrowed, steps_of(state["messages"])))
+            changes = {"messages": update_between(state["messages"], kept)}
+            await self._graph.aupdate_state(at(turn.thread), changes, as_node="model")
+            if not is_half_full(run, state := await self._state(turn.thread)):
+                return
+        if update := await tidied(run, state):
             await self._graph.aupdate_state(at(turn.thread), update, as_node="model")
 
     async def set_aside(self, turn: Turn, *, gently: bool = False) -> None:

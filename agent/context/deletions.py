@@ -11,7 +11,6 @@ from agent.context.offload import no_longer_shown
 from agent.context.steps import KnownTools, Step, calls_of, entry_id, turn_of
 from agent.model.response import with_calls
 from agent.model.stamp import revised, stamp_of
-from agent.store.purge import ON_THE_CHANNEL
 from agent.store.transcript import Entry
 from agent.text import paths
 
@@ -98,7 +97,7 @@ def _without_the_file(step: Step, path: str, message: int | None) -> Step:
     for call, result in zip(first.tool_calls, step[1:], strict=True):
         is_on_it = _is_on(paths.given(call["args"].get("file_path")), path)
         is_named = is_distinct and path in json.dumps(call["args"], ensure_ascii=False)
-        may_quote_it = path.startswith(paths.CHANNEL) and result.text.endswith(ON_THE_CHANNEL)
+        may_quote_it = path.startswith(paths.CHANNEL) and stamp_of(result).drew_on_channel
         has_read_it = is_on_it or is_named or may_quote_it or stamp_of(result).path == path
         calls.append(_bare(call) if is_on_it else call)
         results.append(revised(result, notice, images=[], path=None, gone=True) if has_read_it else result)

@@ -219,9 +219,12 @@ class Postgres:
         """The server's vacuum, WAL and backups are its operator's."""
 
     async def identity(self) -> str:
-        """A dump's tables get new ids. A snapshot keeps them, but is usually served from another host."""
-        (row,) = await self.rows("SELECT CAST(CAST('facts' AS regclass) AS oid) AS id")
-        return f"{self.label}, {row['id']}"
+        """A dump's tables get new ids, or are in another database or cluster. The way to the server does not count."""
+        (row,) = await self.rows(
+            "SELECT system_identifier, (SELECT oid FROM pg_database WHERE datname = current_database()) AS db_id, "
+            "CAST(CAST('facts' AS regclass) AS oid) AS table_id FROM pg_control_system()"
+        )
+        return f"{row['system_identifier']}, {row['db_id']}, {row['table_id']}"
 
     def check_room(self, size: int) -> None:
         """Only the server knows."""

@@ -33,6 +33,18 @@ _SMALL_BYTES = 1 << 20
 _NOT_REWRITTEN = "The file must be rewritten once. Make free space of twice its size, and start Threadpad again."
 
 
+def _identity(path: Path) -> str:
+    """The file's first inode. Some volumes renumber their files at each mount, and then the witness's changes too."""
+    witness = Path(f"{path}.id")
+    witness.touch(mode=0o600)
+    now, known = [str(file.stat().st_ino) for file in (path, witness)], witness.read_text().split()
+    if known[1:] == now:
+        return known[0]
+    identity = known[0] if known and known[-1] != now[1] else now[0]
+    witness.write_text(" ".join([identity, *now]))
+    return identity
+
+
 class Sqlite:
     row_id = "rowid"
     joined = "CAST(group_concat(data, '') AS BLOB)"
@@ -178,7 +190,7 @@ class Sqlite:
             raise StorageError(_NOT_REWRITTEN)
 
     async def identity(self) -> str:
-        return str((await asyncio.to_thread(self.path.stat)).st_ino)
+        return _identity(self.path)
 
     def check_room(self, size: int) -> None:
         """It goes into the WAL and then into the file. If only the first had room, no later write would."""

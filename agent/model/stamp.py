@@ -40,6 +40,7 @@ class Stamp:
     path: str | None = None  # the file that holds its text, and whose purge takes it out
     recorded: bool = False  # it is on the record, where search finds it
     borrowed: bool = False  # it is from beyond the thread, so it lasts one turn and is kept nowhere else
+    drew_on_channel: bool = False  # it is a subagent's report that may quote the channel's files
     warned: bool = False  # it ends with the warning that the window is nearly full
     gone: bool = False  # a deletion or a purge has left only a notice, which says why
 
@@ -57,6 +58,7 @@ class Changes(TypedDict, total=False):
     path: str | None
     recorded: bool
     borrowed: bool
+    drew_on_channel: bool
     warned: bool
     gone: bool
 

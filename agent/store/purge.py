@@ -15,11 +15,11 @@ from agent.store.content import repacked
 from agent.store.files import removing, rows
 from agent.store.files.rows import HASHES_IN_USE
 from agent.store.stores import Stores
-from agent.store.transcript import Entry
+from agent.store.transcript import Entry, Kind, purge_id
 from agent.store.versions import Version
 from agent.text import paths
 
-ON_THE_CHANNEL = "\n[The subagent may have drawn on files in channel/.]"  # ends its report, so that a purge finds that
+DREW_ON_CHANNEL = "drew-on-channel:"  # begins the id, or the file's cause, of a result that is stamped so
 _THE_FOLDER = re.compile(r"""channel[/\\'"]""")  # as a path begins, or as a whole argument or string
 
 
@@ -28,9 +28,11 @@ def names_the_folder(state: object) -> bool:
     return bool(_THE_FOLDER.search(repr(state)))
 
 
-async def reports_on_the_channel(reader: Reader, thread: str, since: float) -> list[int]:
-    """The numbers of those subagents' reports on the record."""
-    return await transcript.results_ending(reader, thread, ON_THE_CHANNEL, since)
+async def reports_on_the_channel(reader: Reader, thread: str, since: float) -> tuple[list[int], list[Version]]:
+    """Those subagents' reports: the numbers of the ones on the record, and the files of the long ones."""
+    saved = await rows.with_a_cause_under(reader, thread, DREW_ON_CHANNEL)
+    numbers = await transcript.results_under(reader, thread, DREW_ON_CHANNEL, since)
+    return numbers, [version for version in saved if version.saved_at >= since]
 
 
 async def remove(
@@ -54,8 +56,12 @@ async def tell_of_the_channels(
     tx: Transaction, stores: Stores, thread: str, notes: Sequence[Entry], since: float
 ) -> None:
     """As `tell`, for a file of the thread's channel."""
-    await tell(tx, stores, thread, notes, since)
-    for number in await reports_on_the_channel(tx, thread, since):
+    numbers, saved = await reports_on_the_channel(tx, thread, since)
+    if saved:
+        await stores.files.drop(tx, thread, saved)
+    gone = [Entry(purge_id(v.cause, v.path), Kind.NOTE, "", "", amends=0, purges=v.path) for v in saved]
+    await tell(tx, stores, thread, [*notes, *gone], since)
+    for number in numbers:
         await stores.transcript.drop(tx, thread, number)
 
 

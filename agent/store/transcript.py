@@ -111,10 +111,10 @@ async def reply_of(reader: Reader, thread: str, turn: int) -> str | None:
     return next((row["message_id"] for row in await reader.rows(query, thread, turn, Kind.REPLY.value)), None)
 
 
-async def results_ending(reader: Reader, thread: str, ending: str, since: float) -> list[int]:
-    """Their numbers. `ending` has no wildcard."""
-    query = "SELECT number FROM messages WHERE thread = ? AND kind = ? AND sent_at >= ? AND text LIKE ?"
-    return [row["number"] for row in await reader.rows(query, thread, Kind.TOOL.value, since, f"%{ending}")]
+async def results_under(reader: Reader, thread: str, start: str, since: float) -> list[int]:
+    """The numbers of those whose id begins so. `start` has no wildcard."""
+    query = "SELECT number FROM messages WHERE thread = ? AND kind = ? AND sent_at >= ? AND message_id LIKE ?"
+    return [row["number"] for row in await reader.rows(query, thread, Kind.TOOL.value, since, f"{start}%")]
 
 
 async def ours_between(reader: Reader, thread: str, after: float, before: float | None) -> list[Entry]:

@@ -22,7 +22,7 @@ from agent.errors import ModelFailed, Refused
 from agent.events import Event, ToolChanged
 from agent.model.response import text_of
 from agent.model.stamp import Changes, revised, stamp_of
-from agent.store.purge import ON_THE_CHANNEL, names_the_folder
+from agent.store.purge import names_the_folder
 from agent.store.skills import guards
 from agent.store.transcript import zone_named
 from agent.text.tokens import tokens
@@ -45,8 +45,8 @@ async def task(runtime: Call, description: str) -> Result:
             end, has_borrowed = await asyncio.create_task(_delegate(runtime, description), context=context)
     except ModelFailed as failure:
         raise Refused(f"The subagent failed, and what it saved is kept. {failure}") from None
-    report = text_of(end["messages"][-1]) + (ON_THE_CHANNEL if names_the_folder(end) else "")
-    return result(runtime, report, Changes(borrowed=has_borrowed))
+    stamp = Changes(borrowed=has_borrowed, drew_on_channel=names_the_folder(end))
+    return result(runtime, text_of(end["messages"][-1]), stamp)
 
 
 def _briefed(call: Call, description: str) -> str:

@@ -89,7 +89,7 @@ class Browser:
                 return Screen("Files", _NO_THREAD, threads=await self._picker(viewer, viewer.channel))
         if place is None or not await self._may_see(viewer, place):
             return Screen("Files", HIDDEN)
-        await restores.require_free(self._database, of_channel(place.platform, place.channel))
+        restores.require_free(self._database, of_channel(place.platform, place.channel))
         stores = await self._seen_from(place) if isinstance(place, Thread) else self._stores
         visit = Visit(viewer, await described(self._adapter, viewer, place), place, stores)
         if action.verb in _CHANGING and version and workspace.is_the_teams(version):
@@ -168,7 +168,7 @@ class Browser:
         thread = await threads.get(self._database, viewer.thread)
         if thread is None or self._access.refusal_of(viewer) or not await self._may_see(viewer, thread):
             return []
-        if of_channel(thread.platform, thread.home) in await restores.held(self._database):
+        if restores.hold_on(self._database, of_channel(thread.platform, thread.home)):
             return []
         return await (await self._seen_from(thread)).files.paths_holding(thread.key, typed, 50)
 

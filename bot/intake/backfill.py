@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from agent.store.spaces import of_channel, place_of
+from agent.store.spaces import place_of
 from agent.store.stores import Stores
 from bot.background import Background
 from bot.chat.budget import Rank, at_most, ranked
@@ -23,6 +23,7 @@ from bot.chat.retry import backoff, persist
 from bot.intake import shared_purges
 from bot.intake.intake import Intake
 from bot.intake.reconciler import Reconciler
+from bot.intake.rereading import reread
 from bot.intake.scan import Scan
 from bot.intake.workers import GetWorkers
 from bot.logs import loggable
@@ -34,7 +35,7 @@ log = logging.getLogger(__name__)
 ANSWER_SECONDS = 24 * 3600
 ACTIVE_SECONDS = 7 * 24 * 3600
 _MARGIN = 60  # for events in flight, and clocks that differ
-_BEAT_SECONDS, _HELD_SECONDS = 15, 0.2
+_BEAT_SECONDS = 15
 _FILL_SECONDS, _ORDER_SECONDS = 5, 300
 
 _LISTENING = "listening:"  # the start of a fact's name: when a platform was first started, and how far it is heard
@@ -70,12 +71,15 @@ class Backfill:
         self._further_back = f"{adapter.platform}, further back"  # stands for the platform, among the unread channels
         self._idle_scan = Scan(self._idle_threads_behind, self._read_idle_thread)
         self._older_scan = Scan(self._channels_behind_further_back, self._read_further_back)
-        self._releasing, self._being_released = Background(), set[str]()
+        self._releasing = Background()
 
     async def opened(self) -> None:
         """The adapter listens again, or for the first time."""
         if not self._first_start:
-            await restores.hold_if_a_copy(self._database, self._adapter.platform)
+            platform, installation = self._adapter.platform, self._adapter.installation
+            for space in await restores.hold_if_a_copy(self._database, platform, installation):
+                self._is_marked.clear()
+                self._releasing.keep_running(partial(self._release, space), "Reading back a restored channel")
             if (saved := await self._facts.get(self._fact)) is None:
                 await self._save(time.time(), time.time())
                 return
@@ -86,21 +90,15 @@ class Backfill:
         self._is_marked.clear()
         self._idle_scan.start()
         self._has_a_gap.set()
-        for space in await restores.held(self._database) - self._being_released:
-            if place_of(space)[0] == self._adapter.platform:
-                self._being_released.add(space)
-                self._releasing.keep_running(partial(self._release, space), "Reading back a restored channel")
 
     async def _release(self, space: str) -> None:
-        """Once the channel has been searched for new threads, and all of its threads have been read."""
-        platform, channel = place_of(space)
-        log.warning("The database is a copy, so work in %s waits until its threads have been read back.", channel)
+        """Once the channel has been searched for new threads, and all of its threads that can be read have been."""
+        _, channel = place_of(space)
+        log.warning("The database is a copy, so the files of %s are held until its threads have been read.", channel)
         await self._is_marked.wait()
         with ranked(Rank.ROUTINE):
-            await persist(partial(self._read_channel, channel))
-            for thread in await threads.at_home_in(self._database, platform, channel):
-                await persist(partial(self._read_in_background, thread.key))
-        await restores.release(self._database, space)
+            await reread(self._adapter, self._database, channel, self._read_channel, self._read_in_background)
+        await restores.release(self._database, self._adapter.installation, space)
 
     async def close(self) -> None:
         await self._releasing.close()
@@ -231,21 +229,16 @@ class Backfill:
         """No work begins on a thread that was here before a gap until it has been read, however long that takes.
 
         The chat may show that the work is done, or the thread erased. With `tell`, the work is the agent's,
-        and a thread that was joined since is read too. After a restore, its whole channel may have to be read first.
-        Returns whether it was behind.
+        and a thread that was joined since is read too. Returns whether it was behind.
         """
         if (thread := await threads.get(self._database, key)) is None:
             return False
-        was_held = False
-        while of_channel(thread.platform, thread.home) in await restores.held(self._database):
-            was_held = True
-            await asyncio.sleep(_HELD_SECONDS)
         if tell:
             await shared_purges.tell_before_a_turn(self._stores, thread)
         if thread.behind_since is None:
-            return was_held
+            return False
         if not thread.gaps and thread.joined_at > self._intake.listening_since:
-            return (await self.read_missed(key, tell) if tell else False) or was_held
+            return await self.read_missed(key, tell) if tell else False
 
         async def read() -> None:
             if (now := await threads.get(self._database, key)) and now.behind_since is not None:

@@ -55,19 +55,23 @@ async def _unfinished(reader: Reader) -> dict[str, Purge]:
 
 
 async def _may_hold_it(stores: Stores, thread: Thread, since: float) -> bool:
-    """Whatever brings a channel's file into a window names its folder. What a brief holds cannot be known."""
     if await turns.is_open(stores.database, thread.key, AGENT):
         return True
     worked = (Kind.REQUEST, Kind.REPLY, Kind.TOOL)
     if not await stores.transcript.last_between(thread.key, since - _A_TURNS_SECONDS, math.inf, worked, 1):
         return False
-    if await stores.files.latest(thread.key, paths.BRIEF):
+    return await has_drawn_on_the_channel(stores, thread.key, since)
+
+
+async def has_drawn_on_the_channel(stores: Stores, thread: str, since: float) -> bool:
+    """Whatever brings a channel's file into a window names its folder. What a brief holds cannot be known."""
+    if await stores.files.latest(thread, paths.BRIEF):
         return True
-    saved = await (await stores.database.saver()).aget_tuple({"configurable": {"thread_id": thread.key}})
+    saved = await (await stores.database.saver()).aget_tuple({"configurable": {"thread_id": thread}})
     state = saved.checkpoint["channel_values"] if saved else {}
     if saved and (state.get("brief") or purge.names_the_folder((state, saved.pending_writes))):
         return True
-    return bool(await purge.reports_on_the_channel(stores.database, thread.key, since))
+    return any(await purge.reports_on_the_channel(stores.database, thread, since))
 
 
 async def _tell(stores: Stores, thread: str, gone: Purge) -> None:

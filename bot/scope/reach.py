@@ -76,7 +76,7 @@ class ThreadReach:
         """Or a channel's files, by the key that a search gave."""
         if space := await spaces.get(self._database, named := storable(named.strip())):
             label = await self._require(space.channel if space.platform == self._adapter.platform else None)
-            await restores.require_free(self._database, space.key)
+            restores.require_free(self._database, space.key)
             return Elsewhere(space.key, label, space.key)
         thread, label = await self._thread(named)
         return Elsewhere(thread.key, label, await self._stores.transcript.first_link(thread.key) or thread.key)
@@ -86,7 +86,7 @@ class ThreadReach:
         if await spaces.get(self._database, named := storable(named.strip())):
             return await self.thread(named)
         thread, label = await self._thread(named)
-        await restores.require_free(self._database, key := of_channel(thread.platform, thread.home))
+        restores.require_free(self._database, key := of_channel(thread.platform, thread.home))
         return Elsewhere(key, label, key)
 
     async def _thread(self, named: str) -> tuple[threads.Thread, str]:

@@ -28,7 +28,7 @@ from bot.routines.timers import Timers
 from bot.store import followups, inbox, loose_ends, turns
 from bot.store.inbox import AGENT
 from bot.store.turns import OpenTurn, Verdict
-from bot.turns import questions
+from bot.turns import held, questions
 from bot.turns.agent_turn import BROKE, WAS_SET_ASIDE, AgentTurns
 from bot.turns.fairness import Fairness
 from bot.turns.faults import surviving
@@ -224,8 +224,11 @@ class Lanes:
     async def _run_the_command(self, turn: OpenTurn) -> Answer:
         if turn.verdict == Verdict.SET_ASIDE:
             return Answer(WAS_SET_ASIDE, failed=True)
+        if (note := await held.on_a_command(self._stores, turn.message)) == held.NOT_RUN:
+            return Answer(note, failed=True)
         async with self._fairness.to_start(turn.lane), Running(self._suspects, turn):
-            return await self._commands.run(turn.message)
+            answer = await self._commands.run(turn.message)
+        return replace(answer, text=f"{answer.text}\n\n{note}") if note else answer
 
     async def _ask_the_agent(self, turn: OpenTurn, presenter: Presenter) -> Answer:
         """In a task of its own, which a stop cancels."""
@@ -236,6 +239,8 @@ class Lanes:
             if now.verdict == Verdict.STOPPED:
                 raise asyncio.CancelledError
             await self._finish_chore(turn.thread)
+            _, awaited = self._errands[turn.thread]
+            presenter.notices += await held.before_the_agent(self._stores, self._workers, turn, awaited)
             async with self._fairness.to_start(turn.lane):
                 return await self._agent.answer(turn, presenter, Running(self._suspects, turn))
 

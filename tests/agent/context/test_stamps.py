@@ -22,6 +22,7 @@ STORED = {
     "path": "plan.md",
     "recorded": True,
     "borrowed": True,
+    "drew_on_channel": True,
     "warned": True,
     "gone": True,
 }

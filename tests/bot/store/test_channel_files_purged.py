@@ -1,11 +1,13 @@
 """A purge of a channel's file reaches every thread, also after a crash or a restore."""
 
 import asyncio
+from pathlib import Path
 
 import pytest
 
 from agent.errors import StorageError
 from agent.store import purge
+from bot.chat.errors import Unavailable
 from bot.cli import data, transfer
 from bot.intake import shared_purges
 from bot.intake.reconciler import Reconciler
@@ -104,7 +106,7 @@ async def test_a_purge_names_the_teams_copy_of_a_skill(world):
     thread, root = await does(world, world.alice, skill()), Person(world.slack, "Root", is_admin=True)
     await root.asks("!skills publish report", thread)
     said = await root.asks("!purge channel/skills/report/SKILL.md", thread)
-    assert "published as `team/skills/report/SKILL.md`, which stays" in said
+    assert "stays with the team, until an admin types `!skills withdraw report`" in said
 
 
 @on_sqlite
@@ -129,8 +131,8 @@ async def backed_up(world):
     return file.read_bytes()
 
 
-async def test_after_a_restore_nobody_reads_a_purged_file_before_the_notice_is_read_back(world, monkeypatch):
-    carol = Person(world.slack, "Carol", channel="C2")
+async def held_up(world, monkeypatch):
+    """A restore, in which the thread with the purge's notice is read once the event is set. Bob's has read the file."""
     first = await does(world, world.alice, write(LOG, f"plan {MARKER}"))
     second, copy = await does(world, world.bob, read(LOG)), await backed_up(world)
     await world.alice.asks(f"!purge {LOG} confirm", first)
@@ -145,6 +147,12 @@ async def test_after_a_restore_nobody_reads_a_purged_file_before_the_notice_is_r
     monkeypatch.setattr(Reconciler, "reconcile", slowly)
     await world.start()
     await until(lambda: world.sql("SELECT 1 FROM threads WHERE gaps > 0"))
+    return first, second, may_read
+
+
+async def test_after_a_restore_nobody_reads_a_purged_file_before_the_notice_is_read_back(world, monkeypatch):
+    carol = Person(world.slack, "Carol", channel="C2")
+    first, second, may_read = await held_up(world, monkeypatch)
     for words in ("", "plan"):
         assert restores.IS_HELD in (await world.alice.slash(words)).text
     reads = [call("read_file", file_path=LOG, thread=key) for key in (first.key, OURS)]
@@ -152,17 +160,60 @@ async def test_after_a_restore_nobody_reads_a_purged_file_before_the_notice_is_r
     assert [restores.IS_HELD in text for text in results] == [True] * 3
     assert MARKER not in world.model.last.raw
     await world.bob.mentions("again", second)
+    await until(lambda: "I will answer it then" in str(second.replies))
     may_read.set()
-    await second.answer()
+    await until(lambda: "You said: again" in str(second.replies))
     assert MARKER not in world.model.last.raw
 
 
 @on_sqlite
-async def test_a_purge_in_a_thread_that_the_backup_lacks_is_repeated_before_any_work(world):
+async def test_what_can_do_without_the_held_files_is_served(world, monkeypatch):
+    _, second, _ = await held_up(world, monkeypatch)
+    fresh = await world.alice.starts("hello")
+    assert restores.IS_HELD in fresh.replies[-1]
+    world.model.will(read(LOG), "Done.")
+    await world.alice.asks("read the log", fresh)
+    assert MARKER not in world.model.last.raw
+    assert "try it again later" in await world.bob.asks("!search plan", second)
+    await world.bob.mentions("again", second)
+    await until(lambda: "I will answer it then" in str(second.replies))
+    await world.bob.mentions("!stop", second)
+    await until(lambda: "Stopped." in str(second.replies))
+    await world.bob.mentions("!forget confirm", second)
+    await until(lambda: "I have erased" in str(second.replies))
+
+
+@on_sqlite
+async def test_a_thread_that_cannot_be_read_holds_no_channel_for_good(world, monkeypatch):
+    first = await does(world, world.alice, write(LOG, MARKER), write("channel/kept.md", "still here"))
+    broken, copy = await does(world, world.bob), await backed_up(world)
+    await world.alice.asks(f"!purge {LOG} confirm", first)
+    await put_back(world, copy)
+    reconcile = Reconciler.reconcile
+
+    async def but_for_one(self, thread, *rest):
+        if thread.key == broken.key:
+            raise Unavailable("internal_error")
+        await reconcile(self, thread, *rest)
+
+    monkeypatch.setattr(Reconciler, "reconcile", but_for_one)
+    monkeypatch.setattr("bot.intake.rereading._TRIES", 1)
+    await released(world)
+    assert "still here" in await world.alice.asks("!show channel/kept.md", first)
+
+
+async def released(world):
+    await world.start()
+    await until(lambda: world.sql("SELECT 1 FROM threads WHERE gaps > 0"))
+    await until(lambda: not world.sql("SELECT 1 FROM facts WHERE name LIKE 'held:%'"))
+
+
+@on_sqlite
+async def test_a_purge_in_a_thread_that_the_backup_lacks_is_repeated_before_the_hold_ends(world):
     first, copy = await does(world, world.alice, write(LOG, MARKER)), await backed_up(world)
     await world.alice.asks(f"!purge {LOG} confirm", await world.alice.starts())
     await put_back(world, copy)
-    await world.start()
+    await released(world)
     assert "was not found" in await world.alice.asks(f"!show {LOG}", first)
 
 
@@ -170,13 +221,17 @@ async def test_a_purge_in_a_thread_that_the_backup_lacks_is_repeated_before_any_
 async def test_a_file_in_the_databases_place_is_a_restore_but_a_restart_or_a_move_is_none(idle, empty_postgres):
     async def is_held(location):
         async with open_stores(location) as stores:
-            await restores.hold_if_a_copy(stores.database, "slack")
-            return OURS in await restores.held(stores.database)
+            return OURS in await restores.hold_if_a_copy(stores.database, "slack", "slack:T9")
 
     await saved(idle, OURS, {LOG: "x"})
     assert [await is_held(idle.database) for _ in range(2)] == [False, False]
+    for file in (idle.database, Path(f"{idle.database}.id")):  # as on a volume whose files are numbered anew
+        file.write_bytes(file.rename(f"{file}.before").read_bytes())
+    assert not await is_held(idle.database)
     await transfer.migrate(idle.database, empty_postgres)
     assert not await is_held(empty_postgres)
+    assert "127.0.0.1" in empty_postgres
+    assert not await is_held(empty_postgres.replace("127.0.0.1", "localhost"))
     idle.database.write_bytes(idle.database.rename(idle.folder / "away.db").read_bytes())
     assert await is_held(idle.database)
 
@@ -185,8 +240,21 @@ async def test_a_file_in_the_databases_place_is_a_restore_but_a_restart_or_a_mov
 async def test_a_purge_takes_the_reports_of_subagents_that_used_the_channels_files_and_no_others(world):
     first = await does(world, world.alice, write(LOG, MARKER))
     tasks = call("task", description="Find the plan"), read(LOG), MARKER, call("task", description="Add"), "It is 42."
-    await does(world, world.bob, *tasks)
+    long = call("task", description="Say more"), read(LOG), f"{MARKER} and so on.\n" * 1500
+    await does(world, world.bob, *long, *tasks)
+    assert world.sql("SELECT 1 FROM versions WHERE path LIKE 'context/task-%'")
     await world.alice.asks(f"!purge {LOG} confirm", first)
     await scrubbed(world)
     assert traces(world) == (set(), False)
     assert {"messages", "checkpoints"} <= world.tables_holding("It is 42.")
+    assert not world.sql("SELECT 1 FROM versions WHERE path LIKE 'context/task-%'")
+
+
+@on_sqlite
+async def test_a_purge_leaves_no_byte_in_a_thread_of_another_channel_that_borrowed_the_file(world):
+    first = await does(world, world.alice, write(LOG, MARKER))
+    await does(world, Person(world.slack, "Carol", channel="C2"), call("read_file", file_path=LOG, thread=OURS))
+    assert MARKER in world.model.last.raw
+    await world.alice.asks(f"!purge {LOG} confirm", first)
+    await scrubbed(world)
+    assert traces(world) == (set(), False)
