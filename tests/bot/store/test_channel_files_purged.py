@@ -253,7 +253,8 @@ async def test_a_purge_takes_the_reports_of_subagents_that_used_the_channels_fil
 @on_sqlite
 async def test_a_purge_leaves_no_byte_in_a_thread_of_another_channel_that_borrowed_the_file(world):
     first = await does(world, world.alice, write(LOG, MARKER))
-    await does(world, Person(world.slack, "Carol", channel="C2"), call("read_file", file_path=LOG, thread=OURS))
+    await told(world, Person(world.slack, "Carol", channel="C2"), "C2", call("read_file", file_path=LOG, thread=OURS))
+    await world.settled()
     assert MARKER in world.model.last.raw
     await world.alice.asks(f"!purge {LOG} confirm", first)
     await scrubbed(world)
