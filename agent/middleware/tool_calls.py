@@ -21,6 +21,7 @@ from agent.events import ToolChanged
 from agent.middleware.approval import question_on, wait_for_a_person
 from agent.model.stamp import revised, stamp_of
 from agent.store.content import IMAGE
+from agent.store.purge import DREW_ON_CHANNEL
 from agent.store.transcript import Entry, Kind
 from agent.store.versions import Act
 from agent.text import paths
@@ -152,13 +153,14 @@ class ToolCalls(AgentMiddleware[ThreadState, Run]):
         spec = self._specs[name] if message.status != "error" else None
         if stamp_of(message).borrowed and not (spec and spec.paged):  # it is kept nowhere
             return revised(message, preview(text, room(runtime).page))
+        kept_as = (DREW_ON_CHANNEL if stamp_of(message).drew_on_channel else "") + cause(runtime)
         if not (spec and spec.paged) and tokens(text) > room(runtime).inline:
             wanted = _result_path(runtime, name, ".txt")
-            text, path = await offload(run, wanted, text, room(runtime), cause=cause(runtime))
+            text, path = await offload(run, wanted, text, room(runtime), cause=kept_as)
             if path:
                 return revised(message, text, path=path)
         if not (spec and spec.recorded):
             return revised(message, text)
-        entry = Entry(cause(runtime), Kind.TOOL, name, text, link=run.turn.author.link)
+        entry = Entry(kept_as, Kind.TOOL, name, text, link=run.turn.author.link)
         await run.stores.transcript.add(run.turn.thread, entry)
         return revised(message, text, recorded=True)

@@ -13,7 +13,8 @@ _CHANNEL, _TEAM = f"{SHARED}channel:", f"{SHARED}team:"
 
 NO_CHANNEL = (
     f"{paths.CHANNEL} is for files that all of a channel's threads share. Here not everyone may read the channel's "
-    "history, or the platform will not say so just now. So nothing was saved: use a path of this thread."
+    "history, the platform will not say so just now, or they are held after a restore. So nothing was saved: use a "
+    "path of this thread."
 )
 READ_ONLY = f"{paths.TEAM_SKILLS} holds published skills, and can only be read. An admin can withdraw one with !skills."
 

@@ -11,6 +11,7 @@ from bot.chat.budget import Rank, at_most
 from bot.chat.errors import Rejected, Unavailable
 from bot.chat.places import Directory
 from bot.scope import rule
+from bot.store import restores
 from bot.store.threads import Thread
 
 log = logging.getLogger(__name__)
@@ -45,7 +46,8 @@ async def _team(stores: Stores, directory: Directory, thread: Thread, scopes: ru
 
 async def seen_from(stores: Stores, directory: Directory, thread: Thread, scopes: rule.Scopes) -> Stores:
     """The channel's files come from its other threads, so all who read here must be able to look back at those."""
-    is_open = await directory.shows_its_past(thread.channel)
-    channel = spaces.of_channel(thread.platform, thread.home) if is_open else ""
+    channel = spaces.of_channel(thread.platform, thread.home)
+    if restores.hold_on(stores.database, channel) or not await directory.shows_its_past(thread.channel):
+        channel = ""
     seen = Spaces(thread.key, channel, await _team(stores, directory, thread, scopes))
     return stores.seen_from(seen, guards.outside_a_turn)
