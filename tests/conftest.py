@@ -48,6 +48,15 @@ ON_SQLITE = (
     "bot/intake/test_restoring.py",
     "bot/store/test_taken_back.py",
 )
+# Each takes ten seconds or more.
+LONGEST = (
+    "test_a_short_chaos_run",
+    "test_the_demo_runs",
+    "/together/",
+    "test_a_killed_workers_turn_is_finished_by_another",
+    "test_nothing_is_read_outside_the_scope_or_run_beyond_the_grants",
+    "test_a_crash_of_postgres_shows_in_healthz",
+)
 
 
 @pytest.fixture(autouse=True)
@@ -87,11 +96,22 @@ def _needs_postgres(item):
 
 
 def pytest_collection_modifyitems(config, items):
+    if not config.getoption("every_pair") and postgres.programs():
+        _spare_pairs(items)
+    _start_with_the_longest(items, int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1)))
+
+
+def _start_with_the_longest(items, workers):
+    """Or the run would end on one core. Each worker is first given an equal stretch of the list."""
+    longest = list(dict.fromkeys(item for name in LONGEST for item in items if name in item.nodeid))
+    stretch = len(items) // workers
+    items[:] = [item for item in items if item not in longest]
+    for worker in range(workers):
+        items[worker * stretch : worker * stretch] = longest[worker::workers]
+
+
+def _spare_pairs(items):
     """A test of what differs between the databases runs on both, and its cases take turns. The rest run on SQLite."""
-    # The longest first, or the run would end on one core.
-    items.sort(key=lambda item: "/together/" not in item.nodeid and "chaos_run" not in item.nodeid)
-    if config.getoption("every_pair") or not postgres.programs():
-        return
     cases = defaultdict(lambda: defaultdict(list))
     for item in items:
         if "postgres_url" in item.fixturenames and not item.get_closest_marker("only_on"):
@@ -105,9 +125,14 @@ def pytest_collection_modifyitems(config, items):
     items[:] = [item for item in items if item not in spared]
 
 
-def pytest_collection_finish():
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    gc.disable()  # what is imported stays
+    collected = yield
     gc.freeze()  # the libraries' objects are so many that looking them over is a good part of a run
     gc.set_threshold(20_000)
+    gc.enable()
+    return collected
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -207,6 +232,7 @@ async def idle(tmp_path, caplog, monkeypatch, postgres_url, sqlite_template):
     async with World(tmp_path, postgres_url, forks=True, template=sqlite_template) as world:
         allowed = Budget._allowed
         monkeypatch.setattr(Budget, "_allowed", lambda *given: allowed(*given) * world.slack.rate)
+        monkeypatch.setattr("bot.adapters.discord.api.READY_SECONDS", 0.2)  # the stand-in sends all servers at once
         yield world
     ours = [record for record in caplog.get_records("call") if record.name.split(".")[0] in ("bot", "agent")]
     assert [record.getMessage() for record in ours if record.exc_info or "held up" in record.msg] == []

@@ -1,7 +1,6 @@
 """The real command in a process of its own, forked from one that has done the imports, which take seconds."""
 
 import asyncio
-import gc
 import multiprocessing
 import os
 import sys
@@ -10,19 +9,12 @@ import time
 from tests.fakes.serving import until
 
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(
-    [
-        *("agent.api", "agent.db.moving", "agent.tools.mcp_session", "openai.resources", __name__),
-        *("bot.cli.main", "bot.cli.doctor", "bot.cli.chat", "bot.dispatch.postgres"),
-        *("bot.adapters.slack.connection", "bot.adapters.discord.connection"),
-    ]
-)
+_FORKS.set_forkserver_preload(["tests.fakes.preloaded"])
 
 
 def _run(arguments, environ, folder, streams):
     from bot.cli import main
 
-    gc.freeze()
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environ)

@@ -57,7 +57,10 @@ class PostgresServer:
 
     def new_database(self, options=""):
         name = f"test{next(self._numbers)}"
-        query(self.url("postgres"), f"CREATE DATABASE {name} {options}")
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            # Since version 15 the default is to copy the template through the log, which takes twice as long.
+            strategy = "STRATEGY FILE_COPY" if connection.info.server_version >= 150_000 else ""
+            connection.execute(f"CREATE DATABASE {name} {options} {strategy}")
         return self.url(name)
 
     def drop(self, url):

@@ -45,6 +45,7 @@ async def test_a_gap_costs_one_read_of_each_thread(world):
 async def test_a_missed_mention_goes_before_the_rest_of_an_earlier_scan(world):
     world.slack.rate = 20
     await asyncio.gather(*(world.alice.starts() for _ in range(6)))
+    await world.settled()  # or a turn that the stop cuts off would meet the stall, in place of the scan
     await world.stop()
     world.sql(
         "UPDATE facts SET value = ? WHERE name = 'listening:slack'",
