@@ -40,6 +40,7 @@ _PASSED_ON = (
     "PYTHONUSERBASE",
     "SYSTEMROOT",
 )
+_ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}  # openpyxl loads NumPy, which would start a busy thread for each core
 
 
 class ChildFailed(Exception):
@@ -65,7 +66,7 @@ class _Child:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env={name: os.environ[name] for name in _PASSED_ON if name in os.environ} | dict(variables),
+            env={name: os.environ[name] for name in _PASSED_ON if name in os.environ} | _ONE_THREAD | dict(variables),
             start_new_session=True,  # Ctrl-C is for the bot
         )
 

@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 
 TRIES = 4
 TRIES_WHEN_ASKED = 10  # while the server names a time at which to come back
+FIRST_PAUSE = 0.4
 LONGEST_WAIT = 900.0  # in all, for one answer; and for a server that sends nothing but keep-alives
 
 Send = Callable[[], Awaitable[AIMessage]]
@@ -123,7 +124,7 @@ class Model:
                         continue
                 failed[failure.blame] += 1
                 asked, attempts = failure.wait, failed[failure.blame]
-                pause = max(asked or 0, 0.4 * 2 ** min(attempts - 1, 2) * random.uniform(0.8, 1.2))
+                pause = max(asked or 0, FIRST_PAUSE * 2 ** min(attempts - 1, 2) * random.uniform(0.8, 1.2))
                 waited += pause
                 allowed = tries if asked is None else TRIES_WHEN_ASKED
                 if failure.blame not in (Blame.CHANCE, Blame.OUTAGE) or attempts >= allowed or waited > LONGEST_WAIT:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import gc
 import logging
 import time
@@ -45,6 +46,12 @@ class Platform(Protocol):
     async def close(self) -> None: ...
 
 
+@functools.cache
+def _freeze_once() -> None:
+    """Or each full sweep would look over all that the libraries have loaded, and hold up the loop."""
+    gc.freeze()
+
+
 def open_agent(settings: Settings, stores: Stores) -> contextlib.AbstractAsyncContextManager["Agent | None"]:
     if not settings.has_model:
         return contextlib.nullcontext()
@@ -52,8 +59,7 @@ def open_agent(settings: Settings, stores: Stores) -> contextlib.AbstractAsyncCo
     gc.set_threshold(20_000)  # a turn makes many short-lived objects, and the default would sweep for each 700
     from agent.api import Agent
 
-    if not gc.get_freeze_count():
-        gc.freeze()  # or each full sweep would look over all that the libraries have loaded, and hold up the loop
+    _freeze_once()
     return Agent.open(config, stores)
 
 

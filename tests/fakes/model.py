@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import inspect
 import itertools
 import json
@@ -57,6 +58,7 @@ def tomorrow():
     return (datetime.now(UTC) + timedelta(days=1)).isoformat()
 
 
+@functools.lru_cache(maxsize=32)
 def count_tokens(text):
     """Like a real tokenizer: short runs of letters or digits, and one for each other character."""
     return len(re.findall(r" ?[A-Za-z][a-z]{0,5}|\d{1,3}|\s+|[^\w\s]{1,2}|.", text))
@@ -141,7 +143,7 @@ class Request:
     @property
     def tokens(self):
         schemas = json.dumps(self.body.get("tools", []), ensure_ascii=False)
-        return count_tokens(self.text + schemas) + 4 * len(self.items) + 1000 * len(self.images)
+        return count_tokens(self.text) + count_tokens(schemas) + 4 * len(self.items) + 1000 * len(self.images)
 
     def fault(self, reasoned):
         waiting, thoughts = set(), {item.id for item in self.items if item.role == "reasoning"}

@@ -66,7 +66,7 @@ class Calculator:
             began, work = clock(), partial(child.work, name, data, origin, self._now, unable)
             try:
                 with contextlib.suppress(TimeoutError, processes.ChildFailed):
-                    return await processes.run_apart(work, {"OPENBLAS_NUM_THREADS": "1"}, limits.SECONDS)
+                    return await processes.run_apart(work, {}, limits.SECONDS)
             finally:
                 self._seconds_left -= clock() - began
         raise Unreadable(f"The formulas of {name} could not be checked: it is damaged, or too large.")

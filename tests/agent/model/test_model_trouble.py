@@ -16,6 +16,11 @@ from tests.fakes.serving import until
 WORDS = "one two three four five six seven eight"
 
 
+@pytest.fixture(autouse=True)
+def short_pauses(monkeypatch):
+    monkeypatch.setattr("agent.model.client.FIRST_PAUSE", 0.02)
+
+
 @pytest.mark.parametrize(
     "trouble",
     [
