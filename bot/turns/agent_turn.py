@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from agent import prompts
 from agent.errors import ModelFailed, StorageError
 from agent.events import Outcome, Turn
+from agent.store import spaces
 from agent.store.notes import in_force
 from agent.store.stores import Stores
 from agent.store.transcript import Entry, Kind
@@ -89,6 +90,15 @@ class AgentTurns:
 
     async def _seen(self, turn: OpenTurn) -> Stores:
         return await seen_from(self._stores, self._adapter.directory, Thread.begun_by(turn.message), self._scopes)
+
+    async def _as_it_was_seen(self, turn: OpenTurn) -> Stores:
+        """What a turn did to the channel's files is shown, even if they have left the scope since."""
+        stores = await self._seen(turn)
+        if stores.files.spaces.channel:
+            return stores
+        wider = stores.seen_from(replace(stores.files.spaces, channel=_its_channel(turn)))
+        made = await wider.files.of_turn(turn.thread, turn.id)
+        return wider if any(spaces.is_shared(version.space) for version in made) else stores
 
     async def _for_agent(self, turn: OpenTurn, presenter: Presenter, running: Running) -> Turn:
         asked = await self._recorder.described(turn.message)
@@ -175,7 +185,7 @@ class AgentTurns:
     async def completed(self, turn: OpenTurn, presenter: Presenter, answer: Answer) -> Answer:
         """With all that stands under the agent's own words."""
         notices = "\n\n".join(map(plain, dict.fromkeys([*turn.memo.notices, *presenter.notices])))
-        stores = await self._seen(turn)
+        stores = await self._as_it_was_seen(turn)
         taught, undo = await what_was_taught(stores, turn.message, turn.id)
         notices = "\n\n".join(filter(None, [notices, taught]))
         footer, can_rebuild = await changes_line(stores, turn.id, turn.message)
@@ -210,8 +220,12 @@ class AgentTurns:
                     await self._agent.tidy(await self._for_agent(turn, presenter, running))
             await self._database.prune(turn.thread)
         with surviving("Indexing"):
-            for space in (turn.thread, *(await self._seen(turn)).files.spaces.shared_with(turn.thread)):
-                await self._stores.finder.finish_indexing(space)
+            await self._stores.finder.finish_all([turn.thread, _its_channel(turn)])
+
+
+def _its_channel(turn: OpenTurn) -> str:
+    thread = Thread.begun_by(turn.message)
+    return spaces.of_channel(thread.platform, thread.home)
 
 
 def _ping(turn: OpenTurn, *, failed: bool) -> str:

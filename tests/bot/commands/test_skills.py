@@ -259,6 +259,17 @@ async def test_on_discord_a_skill_is_published_to_its_server_alone(discord):
         assert len(offered(world)) == count
 
 
+async def test_a_skill_is_shown_with_undo_even_if_the_channel_has_left_the_scope_by_the_reply(discord):
+    general = discord.env.bot.get_channel(discord.general.id)
+
+    async def hiding(request):
+        await general.set_permissions(general.guild.get_member(discord.bob.id), read_message_history=False)
+        return read(MAIN)
+
+    thread = await asks(discord, discord.alice, discord.general, "keep it", skill(), hiding)
+    await shown(await discord.alice.click(discord.posts(thread)[0], label="Undo"), "Undone")
+
+
 async def test_a_dm_on_discord_says_that_it_has_one_servers_skills(discord):
     other = discord.env.create_guild("Other")
     discord.owner = user = discord.env.create_user("Ada")
