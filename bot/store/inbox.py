@@ -256,6 +256,11 @@ async def recorded(tx: Transaction, rows: Sequence[Waiting], turn: int | None) -
     )
 
 
+async def thread_of(reader: Reader, turn: int) -> str:
+    """A turn has the id of the row that began it."""
+    return next((row["thread"] for row in await reader.rows("SELECT thread FROM inbox WHERE id = ?", turn)), "")
+
+
 async def drop_unrecorded(tx: Transaction, thread: str) -> None:
     await tx.rows("DELETE FROM inbox WHERE thread = ? AND payload IS NOT NULL", thread)
 

@@ -117,11 +117,6 @@ async def holding_up(reader: Reader, thread: str) -> Wait | None:
     return next(iter(await _select(reader, "thread = ? AND calls <> '[]'", thread)), None)
 
 
-async def thread_of(reader: Reader, turn: int) -> str:
-    rows = await reader.rows("SELECT thread FROM questions WHERE turn = ?", turn)
-    return rows[0]["thread"] if rows else ""
-
-
 async def add(tx: Transaction, wait: Wait) -> None:
     row = {"thread": wait.asked.thread, "turn": wait.turn, "kind": wait.kind.value, "message": stored.dump(wait.asked)}
     row |= {name: json.dumps(getattr(wait, name)) for name in ("calls", "to_notify", "choices")}

@@ -162,7 +162,6 @@ CREATE TABLE questions (
     answer TEXT NOT NULL DEFAULT '',
     PRIMARY KEY (thread, kind, person, turn)
 );
-CREATE INDEX questions_by_turn ON questions (turn);
 INSERT INTO questions (thread, turn, kind, message, calls, decision, to_notify)
     SELECT thread, turn, 'approval', message, calls, decision, to_notify FROM approvals;
 DROP TABLE approvals;

@@ -9,7 +9,7 @@ from bot.chat.records import Origin, Viewer
 from bot.intake.intake import Intake
 from bot.intake.stopping import stop
 from bot.intake.workers import GetWorkers
-from bot.store import approvals, questions
+from bot.store import approvals, inbox, questions
 from bot.store.questions import CLOSED
 
 
@@ -52,7 +52,7 @@ class Controls:
     async def decide(self, viewer: Viewer, action: Action) -> str:
         """Returns a line for that person alone."""
         database = self._database
-        thread = viewer.thread or await questions.thread_of(database, action.target)  # a reply may be outside a thread
+        thread = viewer.thread or await inbox.thread_of(database, action.target)  # a reply may be outside a thread
         if action.verb == Verb.CHOOSE:
             return self._access.refusal_of(viewer) or await self._choose(thread, viewer.id, action)
         waiting = await approvals.pending(database, thread)
