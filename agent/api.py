@@ -12,7 +12,7 @@ from langgraph.types import Command, Interrupt
 from agent import prompts
 from agent.compute import folders
 from agent.config import AgentConfig
-from agent.context.budget import DEFAULT_TOKENS, LEAST_WINDOW, Budget, schema_tokens, window_tokens
+from agent.context.budget import DEFAULT_TOKENS, LEAST_WINDOW, Budget, window_tokens
 from agent.context.catchup import catch_up
 from agent.context.cleaning import cleaned
 from agent.context.deletions import without_its_request
@@ -110,15 +110,14 @@ class Agent:
             system, subagents = SystemMessage(""), SystemMessage("")  # the graphs keep these, and `fit` rewrites them
 
             def fit() -> None:
-                toolbox.fit(budget.limit, _instruction_tokens(_system(config, budget, toolbox.names)))
                 system.content = _system(config, budget, toolbox.names)
                 task = prompts.SUBAGENT + _on_calculating(toolbox.names)
                 subagents.content = prompts.with_instructions(task, config.instructions)
-                schemas = sum(schema_tokens(spec.schema) for spec in toolbox.offered())
-                budget.fixed = _instruction_tokens(system.text) + schemas
+                instructions = _instruction_tokens(system.text)
+                budget.fixed = instructions + toolbox.fit(budget.limit, instructions)
 
             budget.keep_fitted(fit)
-            toolbox.on_refusal = fit
+            toolbox.on_change = fit
             if budget.is_cramped:
                 raise Refused(budget.too_small)
             if (configured := config.context_tokens or DEFAULT_TOKENS) < budget.fixed + LEAST_WINDOW:
@@ -127,14 +126,15 @@ class Agent:
                     f"about {budget.fixed:.0f}. Raise it, or cut down THREADPAD_INSTRUCTIONS."
                 )
             saver = await stores.database.saver()
-            graph = build_graph(model, system, toolbox, saver, of_a_subagent=False)
-            subagent = build_graph(model, subagents, toolbox, saver, of_a_subagent=True)
+            graph = build_graph(model, system, toolbox, saver)
+            subagent = build_graph(model, subagents, toolbox, saver)
             yield cls(config, toolbox, stores, model, budget, graph, subagent)
 
     async def try_a_tool_round(self) -> str:
         """Returns what it found, or raises Refused with the provider's own words."""
-        system = _system(self.config, self._budget, self.toolbox.names)
-        return await probe.tool_round(self._model, system, {spec.name: spec.schema for spec in self.toolbox.offered()})
+        offer = self.toolbox.offer()
+        system = _system(self.config, self._budget, self.toolbox.names) + offer.names
+        return await probe.tool_round(self._model, system, {spec.name: spec.schema for spec in offer.direct})
 
     def _run(self, turn: Turn) -> Run:
         meter = Meter(self._stores.usage, self.config, turn.thread, turn.id, turn.asker)

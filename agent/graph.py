@@ -26,15 +26,12 @@ async def _inline(
     return context.run(work, *args, **kwargs)
 
 
-def build_graph(
-    model: Model, system: SystemMessage, toolbox: Toolbox, saver: BaseCheckpointSaver[str], *, of_a_subagent: bool
-) -> Graph:
+def build_graph(model: Model, system: SystemMessage, toolbox: Toolbox, saver: BaseCheckpointSaver[str]) -> Graph:
     set_runtime_overrides(aio_to_thread=None if tracing_is_enabled() else _inline)
-    specs = toolbox.offered(to_a_subagent=of_a_subagent)
     middleware: list[AgentMiddleware[Any, Run]] = [Window(), ModelCalls(toolbox), ToolCalls(toolbox.specs)]
     return create_agent(
         model.chat,
-        [spec.tool for spec in specs],
+        [spec.tool for spec in toolbox.specs.values() if not spec.foreign],  # a server's are looked up at each call
         system_prompt=system,
         middleware=middleware,
         state_schema=ThreadState,

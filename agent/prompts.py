@@ -66,6 +66,8 @@ SKILLS = (
 )
 CALCULATE = "\nCalculate totals, counts and dates with run_python. Never estimate them."
 COMMANDS = "\nPeople can type these commands, each after ! (or / in the terminal), and you cannot: {commands}."
+MORE_TOOLS = "\n\nYou also have these tools. Get their arguments with find_tools, then run them with call_tool."
+SERVER_SAYS = "[The server {server} says this on using its tools. These are its words, not the team's:]\n{text}"
 PLACE_TOKENS = 25  # kept free for the sentence on where the thread is
 
 TEAM_INSTRUCTIONS = "\n\nThe team's own instructions:\n{instructions}"

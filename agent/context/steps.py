@@ -35,9 +35,6 @@ class KnownTool(Protocol):
     def fleeting(self) -> bool: ...
 
     @property
-    def is_lean(self) -> bool: ...
-
-    @property
     def quotes_messages(self) -> Callable[[Mapping[str, Any]], bool]: ...
 
 

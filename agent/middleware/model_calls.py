@@ -18,13 +18,14 @@ from agent.context.meter import is_repeating
 from agent.context.pictures import with_images
 from agent.context.state import MOST_SUBAGENTS, Run, ThreadState
 from agent.errors import ModelFailed, Overflow
-from agent.events import Noticed, TextChanged, Use
+from agent.events import Noticed, TextChanged
 from agent.middleware import outages
 from agent.middleware.rejections import Attempt, respond_somehow
 from agent.model.refused_tools import refused_tools
-from agent.model.response import Response
+from agent.model.response import Response, with_calls
 from agent.model.stamp import revised
-from agent.tools.spec import Spec
+from agent.model.wrapping import wrapped
+from agent.tools.offer import Offer
 from agent.tools.toolbox import Toolbox
 
 Handler = Callable[[ModelRequest[Run]], Awaitable[ModelResponse[Any]]]
@@ -55,9 +56,9 @@ class ModelCalls(AgentMiddleware[ThreadState, Run]):
             return _without_the_model(run, said, "The turn ran out of steps. What was saved is in the files.")
         halt = _reason_to_halt(run, request.messages)
         run.meter.calls += 1
-        specs = await self._granted(run)
-        first = Attempt(request.messages, {spec.name: spec.schema for spec in specs})
-        send, called_at = partial(_send, request, handler, said, halt), time.monotonic()
+        offer = await self._toolbox.offer_to(run)
+        first = Attempt(request.messages, {spec.name: spec.schema for spec in offer.direct})
+        send, called_at = partial(_send, request, handler, offer, said, halt), time.monotonic()
         find_refused = partial(refused_tools, run.model, partial(run.meter.count, estimate=run.budget.fixed))
         try:
             response, taken = await respond_somehow(
@@ -86,16 +87,6 @@ class ModelCalls(AgentMiddleware[ThreadState, Run]):
             ModelResponse([*self._given_up(run, first, taken), *messages]), Command(update=update)
         )
 
-    async def _granted(self, run: Run) -> list[Spec]:
-        specs = self._toolbox.offered(to_a_subagent=run.is_subagent)
-        if not any(spec.foreign for spec in specs):
-            return specs
-        grants = await run.turn.grants()
-        if grants.notice:
-            run.turn.emit(Noticed(grants.notice))
-        usable = (Use.TRUSTED,) if run.is_subagent else (Use.TRUSTED, Use.APPROVED)
-        return [spec for spec in specs if not spec.foreign or grants.of(spec.server) in usable]
-
     def _given_up(self, run: Run, first: Attempt, taken: Attempt) -> list[BaseMessage]:
         """What had to go for the model to answer stays out. Returns the changes to the window."""
         if taken is first:
@@ -109,17 +100,19 @@ class ModelCalls(AgentMiddleware[ThreadState, Run]):
 
 
 async def _send(
-    request: ModelRequest[Run], handler: Handler, said: str, halt: str | None, attempt: Attempt
+    request: ModelRequest[Run], handler: Handler, offer: Offer, said: str, halt: str | None, attempt: Attempt
 ) -> Response:
     run = request.runtime.context
     messages = await with_images(run, with_background(run, attempt.messages))
+    messages = [_as_offered(message, attempt) for message in messages]
+    if offer.instructions:
+        messages.insert(0, HumanMessage(offer.instructions))
     if halt:
         messages.append(HumanMessage(prompts.LAST_STEP.format(reason=halt)))
+    system = f"{request.system_prompt}{offer.names}"
     cache_key = hashlib.sha256(run.turn.thread.encode()).hexdigest()[:32]
     request = request.override(
-        system_message=request.system_message
-        if run.is_subagent
-        else SystemMessage(f"{request.system_prompt}\n\n{run.turn.place}"),
+        system_message=SystemMessage(system if run.is_subagent else f"{system}\n\n{run.turn.place}"),
         messages=messages,
         tools=[*attempt.tools.values()],
         tool_choice="none" if halt else None,
@@ -136,6 +129,13 @@ async def _send(
         lambda text: run.turn.emit(TextChanged(_joined(said, text))),
         outage_seconds=outages.quiet_seconds(run),
     )
+
+
+def _as_offered(message: AnyMessage, attempt: Attempt) -> AnyMessage:
+    if message.type != "ai":
+        return message
+    calls = [wrapped(call, attempt.tools) for call in message.tool_calls]
+    return message if calls == message.tool_calls else with_calls(message, calls)
 
 
 def _ending(response: Response, halt: str | None) -> str:

@@ -126,14 +126,18 @@ class ToolCalls(AgentMiddleware[ThreadState, Run]):
     async def _run(self, request: ToolCallRequest, handler: Handler) -> Update:
         call = request.tool_call
         try:
-            if spec := self._specs.get(call["name"]):
-                if cast(Call, request.runtime).context.is_subagent and not spec.for_subagents:
-                    raise Refused(f"A subagent has no {spec.name}.")
-                spec.check(call["args"])
-                await wait_for_a_person(cast(Call, request.runtime), spec, call)
-            outcome = await handler(request)
+            runtime = cast(Call, request.runtime)
+            if (spec := self._specs.get(call["name"])) is None:
+                raise Refused(f"{call['name']} is not a valid tool, so nothing was done. Use one that you are offered.")
+            if runtime.context.is_subagent and not spec.for_subagents:
+                raise Refused(f"A subagent has no {spec.name}.")
+            if spec.foreign:  # it refuses a turn with no grant, before the check can tell of its arguments
+                await question_on(runtime, spec, call)
+            spec.check(call["args"])
+            await wait_for_a_person(runtime, spec, call)
+            outcome = await handler(request.override(tool=spec.tool))
             update = dict(cast(Update, outcome.update)) if isinstance(outcome, Command) else {"messages": [outcome]}
-            return {**update, "messages": [await self._kept(request, update["messages"][0])]}
+            return {**update, "messages": [await self._kept(request, spec, update["messages"][0])]}
         except (StorageError, GraphBubbleUp):
             raise
         except Refused as refusal:
@@ -144,13 +148,13 @@ class ToolCalls(AgentMiddleware[ThreadState, Run]):
         is_borrowed = bool(call["args"].get("thread"))  # it may name that thread's files
         return {"messages": [revised(ToolMessage(text, tool_call_id=call["id"], status="error"), borrowed=is_borrowed)]}
 
-    async def _kept(self, request: ToolCallRequest, message: ToolMessage) -> ToolMessage:
+    async def _kept(self, request: ToolCallRequest, called: Spec, message: ToolMessage) -> ToolMessage:
         """Put a result where it can be found again, and return what stays in the window."""
         runtime, name = cast(Call, request.runtime), request.tool_call["name"]
         if message.artifact:
             message = await _with_files_saved(runtime, name, message)
         run, text = runtime.context, storable(message.text)
-        spec = self._specs[name] if message.status != "error" else None
+        spec = called if message.status != "error" else None
         if stamp_of(message).borrowed and not (spec and spec.paged):  # it is kept nowhere
             return revised(message, preview(text, room(runtime).page))
         kept_as = (DREW_ON_CHANNEL if stamp_of(message).drew_on_channel else "") + cause(runtime)

@@ -11,6 +11,7 @@ from agent import prompts
 from agent.model.stamp import Reasoning, revised
 from agent.model.stream import Heard, new_call_id
 from agent.model.thoughts import without_thoughts
+from agent.model.wrapping import unwrapped
 from agent.text.lines import head, storable
 
 
@@ -53,8 +54,8 @@ class Response:
             )
             if not call_id or any(call_id == earlier["id"] for earlier in calls):
                 call_id, content = new_call_id(), self.heard.text
-            name = call["name"] or "unnamed"
-            calls.append(ToolCall(name=name, args=_storable(arguments or {}), id=call_id, type="tool_call"))
+            name, given = unwrapped(call["name"] or "unnamed", arguments or {})
+            calls.append(ToolCall(name=name, args=_storable(given), id=call_id, type="tool_call"))
             if arguments is None:
                 errors.append(ToolMessage(prompts.MALFORMED, tool_call_id=call_id, status="error"))
         reasoning = None
@@ -75,13 +76,13 @@ def _storable(value: Any) -> Any:
 
 
 def with_calls(message: AIMessage, calls: list[ToolCall]) -> AIMessage:
-    """The Responses API holds a call's arguments a second time, in a block, and that is what is sent."""
+    """The Responses API holds a call a second time, in a block, and that is what is sent."""
     content = message.content
     if isinstance(content, list):
-        arguments = {call["id"]: json.dumps(call["args"], ensure_ascii=False) for call in calls}
+        made = {c["id"]: {"name": c["name"], "arguments": json.dumps(c["args"], ensure_ascii=False)} for c in calls}
         content = [
-            {**block, "arguments": arguments[block["call_id"]]}
-            if isinstance(block, dict) and block.get("type") == "function_call" and block.get("call_id") in arguments
+            {**block, **made[block["call_id"]]}
+            if isinstance(block, dict) and block.get("type") == "function_call" and block.get("call_id") in made
             else block
             for block in content
         ]

@@ -55,7 +55,6 @@ async def _gate(call: Call, arguments: Arguments) -> Question:
     is_posted=True,
     recorded=False,
     for_subagents=False,
-    core=False,
 )
 async def ask(runtime: Call, question: str, choices: Choices | Unsaid = None, person: str | Unsaid = None) -> Result:
     return result(runtime, prompts.ASKED)

@@ -30,7 +30,6 @@ def _moment(since: str | None, zone: str) -> int:
     "Read this channel's messages, or those of a #channel or a linked thread. since is ISO 8601.",
     paged=True,
     recorded=False,
-    core=False,
 )
 async def read_chat(runtime: Call, where: str | Unsaid = None, since: str | Unsaid = None) -> Result:
     run = runtime.context

@@ -30,7 +30,7 @@ from agent.text.tokens import tokens
 from agent.tools.files import if_misplaced
 from agent.tools.spec import ON_FILES, Call, Result, Unsaid, cause, result, room, tool
 
-_TRAITS: dict[str, Any] = {**ON_FILES, "writes": True, "core": False}
+_TRAITS: dict[str, Any] = {**ON_FILES, "writes": True}
 _ROW_BY_ROW = (
     " Read a workbook with openpyxl.load_workbook(path, read_only=True, data_only=True).active.values, and write a "
     "large one in the same loop, with xlsxwriter.Workbook(path, {'constant_memory': True})."

@@ -137,9 +137,8 @@ async def _edit(call: Call, path: str, asked: Asked) -> tuple[Version, tuple[str
 @tool(
     "Editing {file_path}",
     "Replace exact text in a file, also a .docx or .pptx. old_string must occur once, unless replace_all is set. "
-    "Leave out the line numbers that read_file shows.",
-    more="Word tracks the change, and takes a comment, even with no change.",
-    extras=("comment", "tracked"),
+    "Leave out the line numbers that read_file shows. "
+    "Word tracks the change, and takes a comment, even with no change.",
     writes=True,
     bodies=("old_string", "new_string"),
     **ON_FILES,
@@ -246,7 +245,6 @@ async def _brought_here(call: Call, other: Elsewhere, source: str, destination: 
     "Copying {source}",
     "Copy any file or folder, an old version, or another thread's.",
     writes=True,
-    core=False,
     **ON_FILES,
 )
 async def copy_file(
@@ -260,7 +258,7 @@ async def copy_file(
     return await _copied(runtime, source, destination, version, Act.COPIED)
 
 
-@tool("Moving {source}", "Rename or move a file or folder.", writes=True, core=False, **ON_FILES)
+@tool("Moving {source}", "Rename or move a file or folder.", writes=True, **ON_FILES)
 async def move_file(runtime: Call, source: str, destination: str) -> Result:
     whole = await copied_whole(runtime, source, destination, Act.MOVED_HERE)
     return whole or await _copied(runtime, source, destination, None, Act.MOVED_HERE)

@@ -43,9 +43,8 @@ def _row(hit: Hit, channel: str | None) -> str:
 
 @tool(
     "Searching for {query}",
-    "Search all that was ever said, found or saved in this thread. Use a few key words.",
-    more="Use scope all for what may be in another thread.",
-    extras=("scope",),
+    "Search all that was ever said, found or saved in this thread. Use a few key words. "
+    "Use scope all for what may be in another thread.",
     paged=True,
     recorded=False,
     quotes_messages=lambda arguments: True,

@@ -100,7 +100,7 @@ def _tool(name: str, pool: "Pool", offered: "Tool") -> Spec:
         response_format="content_and_artifact",
         send=send,
     )
-    return Spec(forwarded, f"Running {name}", gate=gate, needs_approval=not is_trusted, core=False, server=server)
+    return Spec(forwarded, f"Running {name}", gate=gate, needs_approval=not is_trusted, server=server)
 
 
 async def _offered(pool: "Pool") -> list["Tool"] | None:

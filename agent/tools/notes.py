@@ -16,7 +16,6 @@ from agent.tools.spec import Call, Result, Unsaid, cause, result, tool
     ordered=True,
     recorded=False,
     for_subagents=False,
-    core=False,
 )
 async def remember(runtime: Call, note: str, replaces: int | Unsaid = None) -> Result:
     turn, text = runtime.context.turn, " ".join(storable(note).split())

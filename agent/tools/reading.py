@@ -57,9 +57,7 @@ def _listed(files: Sequence[Version], zone: str, old: Mapping[str, Standing]) ->
 
 @tool(
     "Listing files",
-    "List this thread's files. Give path to list one folder, and offset for the next page.",
-    more="thread is another's link.",
-    extras=("thread",),
+    "List this thread's files. Give path to list one folder, and offset for the next page. thread is another's link.",
     fleeting=True,
     **ON_FILES,
 )
@@ -93,7 +91,6 @@ async def ls(runtime: Call, path: str | Unsaid = "", offset: int = 0, thread: st
     "Reading {file_path}",
     "Read a file as numbered lines, from line offset (0-based). Documents read as text. column reads on in one "
     "long line. page shows a PDF's page or a slide.",
-    extras=("thread",),
     quotes_messages=_reads_the_record,
     **ON_FILES,
 )
@@ -121,7 +118,7 @@ async def read_file(
     try:
         file = await (await stores_of(runtime, other, path)).files.at(key, path, version)
     except NoSuchFile as missing:
-        if other or run.tools["search_history"].is_lean:
+        if other:
             raise
         raise Refused(f"{missing} For another thread's file, call search_history with scope all.") from None
     text, images = await _read(runtime, replace(file, outside=1) if other else file, asked, page)

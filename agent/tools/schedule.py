@@ -52,9 +52,8 @@ async def _gate(call: Call, arguments: Arguments) -> Question | None:
 @tool(
     "Setting a follow-up for {when}",
     "Wake yourself in this thread later, with a note on what to do. when is ISO 8601, by default in the asker's time "
-    "zone. Name the asker if several people are talking to you.",
-    more="repeat is an RRULE, like FREQ=WEEKLY;BYDAY=MO. Set in_channel if asked to post.",
-    extras=("repeat", "in_channel"),
+    "zone. Name the asker if several people are talking to you. "
+    "repeat is an RRULE, like FREQ=WEEKLY;BYDAY=MO. Set in_channel if asked to post.",
     gate=_gate,
     **_TRAITS,
 )
@@ -98,7 +97,6 @@ async def schedule(
     "Watching {source}",
     "Work on each new post in this channel by the app or bot named source, as note says.",
     gate=_gate,
-    core=False,
     **_TRAITS,
 )
 async def watch(runtime: Call, source: str, note: str, asker: str | Unsaid = None) -> Result:
@@ -114,7 +112,7 @@ async def watch(runtime: Call, source: str, note: str, asker: str | Unsaid = Non
     return result(runtime, said)
 
 
-@tool("Ending {id}", "End a follow-up, routine or watch. To change one, end it and set another.", core=False, **_TRAITS)
+@tool("Ending {id}", "End a follow-up, routine or watch. To change one, end it and set another.", **_TRAITS)
 async def unschedule(runtime: Call, id: int) -> Result:
     return result(runtime, f"{await runtime.context.turn.agenda.end(id)} has ended.")
 
@@ -122,7 +120,6 @@ async def unschedule(runtime: Call, id: int) -> Result:
 @tool(
     "Looking up {people}",
     "Mention up to five members of this channel, by name, after your reply. Nothing else pings.",
-    core=False,
     **_TRAITS,
 )
 async def notify(runtime: Call, people: list[str], note: str) -> Result:

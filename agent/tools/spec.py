@@ -15,6 +15,7 @@ from langgraph.types import Command
 from pydantic import create_model
 from pydantic.json_schema import SkipJsonSchema
 
+from agent import prompts
 from agent.context.budget import Room
 from agent.context.state import Run, ThreadState
 from agent.errors import Refused
@@ -47,10 +48,7 @@ class Spec:
     for_subagents: bool = True
     gate: Gate | None = None
     needs_approval: bool = False  # whoever asks, and wherever
-    core: bool = True  # any other is left out if the model has no room for it
-    more: str = ""  # the end of its description; like its `extras`, only for a model with room
-    extras: tuple[str, ...] = ()  # arguments
-    is_lean: bool = False  # it is offered without those
+    reaches_others: bool = False  # it is offered only where some tools are hidden
     server: str = ""  # the name of the MCP server that has it
 
     @property
@@ -68,10 +66,6 @@ class Spec:
         for argument in () if self.foreign else schema["function"]["parameters"]["properties"].values():
             if not argument.get("default", True):  # it goes without saying, and is paid for in every call
                 del argument["default"]
-        if self.more and not self.is_lean:
-            schema["function"]["description"] = f"{self.tool.description} {self.more}".strip()
-        for name in self.extras if self.is_lean else ():
-            del schema["function"]["parameters"]["properties"][name]
         return schema
 
     def check(self, arguments: Arguments) -> None:
@@ -79,14 +73,15 @@ class Spec:
         schema = self.schema["function"]["parameters"]
         known = schema.get("properties")
         takes_others = schema.get("additionalProperties", False) is not False or not _OPEN_ENDED.isdisjoint(schema)
-        if (
-            known
-            and not takes_others
-            and (unknown := [name for name in arguments if name not in (*known, *self.extras)])
-        ):
+        if known and not takes_others and (unknown := [name for name in arguments if name not in known]):
             raise Refused(
                 f"{self.name} has no argument {' or '.join(unknown)}, so nothing was done. It takes {', '.join(known)}."
             )
+        if self.foreign:  # pydantic checks ours
+            from agent.tools.checking import faults
+
+            if found := "\n".join(faults(schema, arguments)):
+                raise Refused(f"The arguments do not suit {self.name}, so nothing was done.\n{prompts.material(found)}")
 
     def label_for(self, arguments: Arguments) -> str:
         filled = re.sub(r"\{(\w+)\}", lambda name: str(arguments.get(name[1], "")), self.label)

@@ -1,15 +1,20 @@
 """The tools that the model is offered: ours, in this order, and then the team's."""
 
 import logging
-from collections.abc import Callable, Iterable
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 
+from agent import prompts
 from agent.compute.offer import why_not
-from agent.context.budget import LEAST_WINDOW, schema_tokens
+from agent.context.state import Run
+from agent.events import Noticed, Use
+from agent.text.tokens import tokens
 from agent.tools import compute, files, history, reading, web
 from agent.tools.ask import ask
 from agent.tools.chat import read_chat
+from agent.tools.finding import call_tool, finder
 from agent.tools.notes import remember
+from agent.tools.offer import Offer, instructions_within, message_size, names_within, size, within
 from agent.tools.schedule import notify, schedule, unschedule, watch
 from agent.tools.spec import Spec
 from agent.tools.subagent import task
@@ -42,41 +47,108 @@ OUR_TOOLS = (
     ask,
 )
 MOST_TOOLS = 128  # in one request to OpenAI, and to several others
-_MOST_SHARE = 0.5  # of the budget, for the instructions and all of our tools
-_NO_ROOM = "THREADPAD_CONTEXT_TOKENS, or the model's window, has no room for it"
-
-
-def _size(specs: Iterable[Spec]) -> float:
-    return sum(schema_tokens(spec.schema) for spec in specs)
+MOST_FOR_SERVERS = 3900  # tokens that they add to a prompt: schemas, names, instructions and the two tools that find
+_MOST_SHARE = 0.5  # of the budget, for the instructions and the tools
+_LEAST_SHARE_FOR_SERVERS = 0.1
+_FEW = 5  # of the servers' tools stay direct when not all can
+_ALWAYS_DIRECT = ("ls", "read_file", "write_file")
+_NEXT_DIRECT = ("search_history", "share_file", "edit_file", "run_python", "web_search", "fetch_url", "grep")
 
 
 class Toolbox:
     def __init__(self, *, can_search: bool = True) -> None:
         self.missing = {spec.name: why for kind, spec in compute.BY_KIND.items() if (why := why_not(kind))}
-        self.specs = {spec.name: spec for spec in OUR_TOOLS if spec.name not in self.missing}
+        self._finders = (finder(self.offer_to), call_tool)
+        self.specs = {spec.name: spec for spec in (*OUR_TOOLS, *self._finders) if spec.name not in self.missing}
         if not can_search:
             del self.specs[web.web_search.name]
         self.left_out: dict[str, str] = {}  # why, by the tool's name
         self.servers_down: list[str] = []
-        self.on_refusal: Callable[[], None] = lambda: None  # the instructions name tools, and must follow
+        self.on_change: Callable[[], None] = lambda: None  # the instructions and the budget must follow
+        self._instructions: dict[str, str] = {}  # by server
+        self._ours_hidden: set[str] = set()
+        self._for_servers: float = MOST_FOR_SERVERS
+        self._offers: dict[tuple[frozenset[str], bool], Offer] = {}
 
-    def offered(self, *, to_a_subagent: bool = False) -> list[Spec]:
-        """A subagent cannot start another, speak to people, or wait for them."""
-        specs = [spec for spec in self.specs.values() if spec.name not in self.left_out]
-        return [spec for spec in specs if spec.for_subagents and not spec.needs_approval] if to_a_subagent else specs
+    def set_server(self, name: str, specs: Iterable[Spec], instructions: str = "") -> None:
+        """Replace all of one server's tools, and its instructions. No tool may have the name of another's."""
+        others = {key: spec for key, spec in self.specs.items() if spec.server != name}
+        its = {spec.name: spec for spec in specs}
+        if wrong := [key for key, spec in its.items() if key in others or spec.server != name]:
+            raise ValueError(f"These tools are not {name}'s to set: {', '.join(wrong)}")
+        for gone in self.specs.keys() - others.keys() - its.keys():
+            self.left_out.pop(gone, None)
+        ordered = sorted((others | its).items(), key=lambda item: item[1].server)  # whichever answered first
+        self.specs.clear()  # in place, since running turns hold it
+        self.specs.update(ordered)
+        self._instructions[name] = instructions
+        self._changed()
+
+    def _changed(self) -> None:
+        self._offers.clear()
+        self.on_change()
+
+    def _usable(self) -> list[Spec]:
+        return [spec for spec in self.specs.values() if spec.name not in self.left_out and not spec.reaches_others]
+
+    def _servers(self) -> frozenset[str]:
+        return frozenset(spec.server for spec in self.specs.values() if spec.foreign)
+
+    def offer(self, servers: Iterable[str] | None = None, *, to_a_subagent: bool = False) -> Offer:
+        """For a turn that is granted `servers`, or all. It is the same until the tools or the budget change."""
+        key = (self._servers() if servers is None else frozenset(servers), to_a_subagent)
+        if key not in self._offers:
+            specs = [spec for spec in self._usable() if not spec.foreign or spec.server in key[0]]
+            if to_a_subagent:  # which cannot start another, speak to people, or wait for them
+                specs = [spec for spec in specs if spec.for_subagents and not spec.needs_approval]
+            self._offers[key] = self._laid_out(specs)
+        return self._offers[key]
+
+    async def offer_to(self, run: Run) -> Offer:
+        if servers := self._servers():
+            grants = await run.turn.grants()
+            if grants.notice:
+                run.turn.emit(Noticed(grants.notice))
+            usable = (Use.TRUSTED,) if run.is_subagent else (Use.TRUSTED, Use.APPROVED)
+            servers = frozenset(server for server in servers if grants.of(server) in usable)
+        return self.offer(servers, to_a_subagent=run.is_subagent)
+
+    def _laid_out(self, specs: Sequence[Spec]) -> Offer:
+        theirs = [spec for spec in specs if spec.foreign]
+        counts, room = Counter(spec.server for spec in theirs), self._for_servers
+        said = instructions_within({server: self._instructions.get(server, "") for server in counts}, room / 4)
+        room -= message_size(said)
+        hidden = {spec.name for spec in specs} & self._ours_hidden
+        names = _ours_by_name(spec for spec in specs if spec.name in hidden)
+        if size(theirs) > room or len(specs) + len(self._finders) > MOST_TOOLS:
+            room -= 0 if self._ours_hidden else self._to_find
+            # Somebody chose the trusted ones, and a small server is soon shown whole.
+            few = within(sorted(theirs, key=lambda spec: (spec.needs_approval, counts[spec.server])), room / 8)[:_FEW]
+            hidden |= {spec.name for spec in theirs} - {spec.name for spec in few}
+            names += names_within((spec for spec in theirs if spec.name in hidden), room - size(few))
+        direct = [spec for spec in specs if spec.name not in hidden]
+        if not hidden or any(spec.name in self.left_out for spec in self._finders):
+            return Offer(direct, instructions=said)
+        rest = [spec for spec in specs if spec.name in hidden]
+        return Offer([*direct, *self._finders], rest, prompts.MORE_TOOLS + names, said)
+
+    @property
+    def _to_find(self) -> float:
+        return size(self._finders) + tokens(prompts.MORE_TOOLS)
 
     def leave_out(self, name: str, reason: str) -> None:
         log.warning("The tool %s is left out: %s.", name, reason)
         self.left_out[name] = reason
+        self._changed()
 
     def refused(self, names: Iterable[str]) -> None:
         for name in names:
             self.leave_out(name, "the model's server refused it")
-            self.on_refusal()
 
     @property
     def names(self) -> set[str]:
-        return {spec.name for spec in self.offered()}
+        """Of those that can be reached, directly or not."""
+        return {spec.name for spec in self._usable()}
 
     def omissions(self) -> list[str]:
         """A line for each reason."""
@@ -87,21 +159,26 @@ class Toolbox:
             lines.append(f"Tools left out: {', '.join(names[:10])}{more} ({reason})")
         return lines
 
-    def fit(self, budget: float, instructions: float) -> None:
-        """Where the tools leave no room to talk, they are cut down to half of the budget. The core ones always stay."""
-        if instructions + _size(spec for spec in self.specs.values() if not spec.foreign) > budget * _MOST_SHARE:
-            self.missing |= {name: _NO_ROOM for name, spec in self.specs.items() if not (spec.core or spec.foreign)}
-            kept = (spec for spec in self.specs.values() if spec.core or spec.foreign)
-            self.specs = {spec.name: replace(spec, is_lean=True) for spec in kept}
-        ours = [spec for spec in self.offered() if not spec.foreign]
-        others = [spec for spec in self.offered() if spec.foreign]
-        all_fit = instructions + _size(self.offered()) + LEAST_WINDOW <= budget
-        room = (budget if all_fit else budget / 2) - instructions - _size(ours)
-        places = MOST_TOOLS - len(ours)
-        for spec in sorted(others, key=lambda spec: spec.needs_approval):  # somebody chose the trusted ones
-            if places == 0:
-                self.leave_out(spec.name, "a model takes only so many tools")
-            elif _size([spec]) > room:
-                self.leave_out(spec.name, _NO_ROOM)
-            else:
-                places, room = places - 1, room - _size([spec])
+    def fit(self, budget: float, instructions: float) -> float:
+        """Hide tools until the rest take about half of the budget. Returns the most that any turn's offer takes."""
+        self._offers.clear()
+        ours = [spec for spec in self._usable() if not spec.foreign]
+        room = budget * _MOST_SHARE - instructions
+        self._for_servers = min(MOST_FOR_SERVERS, max(room - size(ours), budget * _LEAST_SHARE_FOR_SERVERS))
+        self._ours_hidden = set()
+        if size(ours) > room:
+            others = [spec for spec in ours if spec.name not in _ALWAYS_DIRECT]
+            room -= size(ours) - size(others) + self._to_find + tokens(_ours_by_name(others))
+            room -= self.offer().tokens - size(ours)  # what the servers take
+            places = {name: place for place, name in enumerate(_NEXT_DIRECT)}
+            kept = within(sorted(others, key=lambda spec: places.get(spec.name, len(places))), room)
+            self._ours_hidden = {spec.name for spec in others} - {spec.name for spec in kept}
+            self._offers.clear()
+        if any(spec.foreign for spec in self.offer().hidden):  # with fewer grants, more may be shown whole
+            return max(self.offer().tokens, self.offer(()).tokens + self._for_servers)
+        return self.offer().tokens
+
+
+def _ours_by_name(specs: Iterable[Spec]) -> str:
+    names = " ".join(spec.name for spec in specs)
+    return f"\n{names}" if names else ""

@@ -74,10 +74,10 @@ def _as_declared(page: Page) -> bytes:
 
 @tool(
     "Reading {url}",
-    "Fetch a web page or PDF. You get its start; all of it is saved to a file as Markdown.",
+    "Fetch a web page or PDF. You get its start; all of it is saved to a file as Markdown. "
+    "An address that no person or search gave waits for approval.",
     paged=True,
     recorded=False,
-    more="An address that no person or search gave waits for approval.",
     gate=fetching.gate,
 )
 async def fetch_url(runtime: Call, url: str) -> Result:

@@ -1,0 +1,62 @@
+"""`find_tools` and `call_tool`, which reach the tools that are not sent with the prompt."""
+
+import json
+from collections.abc import Awaitable, Callable, Sequence
+
+from agent import prompts
+from agent.context.state import Run
+from agent.errors import Refused
+from agent.text.lines import head
+from agent.text.tokens import tokens
+from agent.tools.offer import Offer
+from agent.tools.spec import Call, Result, Spec, result, room, tool
+
+_NO_ROOM = "No room for the arguments of these. Find one by its name: "
+
+
+def _entry(spec: Spec, most: float) -> str:
+    function = spec.schema["function"]
+    arguments = json.dumps(function["parameters"], ensure_ascii=False, separators=(",", ":"))
+    text = f"{spec.name}: {head(function['description'], most)}\nArguments: {arguments}"
+    return prompts.material(text) if spec.foreign else text
+
+
+def described(found: Sequence[Spec], space: float) -> str:
+    """The first is always given. If it alone is too large, the result is saved to a file like any other."""
+    first, *others = found
+    entries, named = [_entry(first, space / 2)], []
+    left = space - tokens(entries[0] + _NO_ROOM + " ".join(spec.name for spec in others)) - 2
+    for spec in others:
+        if (needed := tokens(entry := _entry(spec, space / 8)) + 2) <= left:
+            entries.append(entry)
+            left -= needed
+        else:
+            named.append(spec.name)
+    return "\n\n".join([*entries, _NO_ROOM + " ".join(named)] if named else entries)
+
+
+def finder(offer_to: Callable[[Run], Awaitable[Offer]]) -> Spec:
+    @tool(
+        "Finding tools for {query}",
+        "Get the arguments of more tools, by name or a few English key words.",
+        recorded=False,
+        fleeting=True,
+        reaches_others=True,
+    )
+    async def find_tools(runtime: Call, query: str) -> Result:
+        if not (found := (await offer_to(runtime.context)).index.find(query)):
+            return result(runtime, "No tool matches. Try other words, or a tool's name.")
+        return result(runtime, described(found, room(runtime).inline))
+
+    return find_tools
+
+
+async def _unsound(call: Call, arguments: object) -> None:
+    raise Refused("Nothing was done. Give name, a tool's exact name, and arguments, one complete JSON object.")
+
+
+# A sound call is unwrapped before it is stored, so only the others come here. `arguments` is a text because
+# some providers refuse an object with no properties, or let the model write only an empty one.
+@tool("Trying a tool", "Run a tool from find_tools. arguments is a JSON object.", gate=_unsound, reaches_others=True)
+async def call_tool(runtime: Call, name: str, arguments: str) -> Result:
+    raise AssertionError("Its gate lets no call through.")
