@@ -16,7 +16,7 @@ def unwrapped(name: str, arguments: dict[str, Any]) -> tuple[str, dict[str, Any]
         return name, arguments
     inner, given = arguments.get("name"), arguments.get("arguments")
     try:
-        given = {} if given in (None, "") else json.loads(given) if isinstance(given, str) else given
+        given = {} if given in (None, "") else json.loads(given, strict=False) if isinstance(given, str) else given
     except (ValueError, RecursionError):
         return name, arguments
     if isinstance(inner, str) and re.fullmatch(r"[\w-]{1,64}", inner, re.ASCII) and isinstance(given, dict):

@@ -8,7 +8,7 @@ from agent.context.state import Run
 from agent.errors import Refused
 from agent.text.lines import head
 from agent.text.tokens import tokens
-from agent.tools.offer import Offer
+from agent.tools.offer import Offer, instructions_within
 from agent.tools.spec import Call, Result, Spec, result, room, tool
 
 _NO_ROOM = "No room for the arguments of these. Find one by its name: "
@@ -44,19 +44,18 @@ def finder(offer_to: Callable[[Run], Awaitable[Offer]]) -> Spec:
         reaches_others=True,
     )
     async def find_tools(runtime: Call, query: str) -> Result:
-        if not (found := (await offer_to(runtime.context)).index.find(query)):
+        offer, space = await offer_to(runtime.context), room(runtime).inline
+        if not (found := offer.index.find(query)):
             return result(runtime, "No tool matches. Try other words, or a tool's name.")
-        return result(runtime, described(found, room(runtime).inline))
+        best = found[0].server
+        said = instructions_within({best: offer.untold[best]}, space / 4) if best in offer.untold else ""
+        return result(runtime, f"{described(found, space - tokens(said) - 2)}\n\n{said}".rstrip())
 
     return find_tools
 
 
-async def _unsound(call: Call, arguments: object) -> None:
-    raise Refused("Nothing was done. Give name, a tool's exact name, and arguments, one complete JSON object.")
-
-
 # A sound call is unwrapped before it is stored, so only the others come here. `arguments` is a text because
 # some providers refuse an object with no properties, or let the model write only an empty one.
-@tool("Trying a tool", "Run a tool from find_tools. arguments is a JSON object.", gate=_unsound, reaches_others=True)
+@tool("Trying a tool", "Run a tool from find_tools. arguments is a JSON object.", reaches_others=True)
 async def call_tool(runtime: Call, name: str, arguments: str) -> Result:
-    raise AssertionError("Its gate lets no call through.")
+    raise Refused("Nothing was done. Give name, a tool's exact name, and arguments, one complete JSON object.")

@@ -1,18 +1,20 @@
 """What one turn is shown of its tools: some whole, the rest by name, and what their servers say of them."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 
 from agent import prompts
 from agent.context.budget import schema_tokens
-from agent.text.lines import head, storable
+from agent.text.lines import head
 from agent.text.tokens import tokens
 from agent.tools.index import Index
 from agent.tools.spec import Spec
 
 _MESSAGE_TOKENS = 8
 _LEAST_OF_INSTRUCTIONS = 20  # tokens; fewer would tell nothing
+_LEAST_SHARE = 100  # for one server's instructions, with their frame
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,7 @@ class Offer:
     hidden: Sequence[Spec] = ()  # reached by find_tools and call_tool
     names: str = ""  # of the hidden ones, for the end of the system prompt
     instructions: str = ""  # the servers' own, for a message before the thread's
+    untold: Mapping[str, str] = field(default_factory=dict)  # by server, those that are not whole in it
 
     @cached_property
     def index(self) -> Index:
@@ -78,11 +81,13 @@ def names_within(specs: Iterable[Spec], room: float) -> str:
     return "".join(line for line in lines if (room := room - tokens(line)) >= 0)
 
 
-def instructions_within(said: Mapping[str, str], room: float) -> str:
-    def framed(server: str, text: str) -> str:
-        return prompts.SERVER_SAYS.format(server=server, text=prompts.material(text))
+def framed(server: str, text: str) -> str:
+    return prompts.SERVER_SAYS.format(server=server, text=prompts.material(text))
 
-    said = {server: storable(text).strip() for server, text in said.items() if text.strip()}
+
+def instructions_within(said: Mapping[str, str], room: float) -> str:
+    """Of as many servers as can each have a useful share."""
+    said = dict(islice(said.items(), max(1, int(room // _LEAST_SHARE))))
     shares = _shares(
         {server: tokens(framed(server, text)) + 1 for server, text in said.items()}, room - _MESSAGE_TOKENS
     )

@@ -8,13 +8,14 @@ from agent import prompts
 from agent.compute.offer import why_not
 from agent.context.state import Run
 from agent.events import Noticed, Use
+from agent.text.lines import storable
 from agent.text.tokens import tokens
 from agent.tools import compute, files, history, reading, web
 from agent.tools.ask import ask
 from agent.tools.chat import read_chat
 from agent.tools.finding import call_tool, finder
 from agent.tools.notes import remember
-from agent.tools.offer import Offer, instructions_within, message_size, names_within, size, within
+from agent.tools.offer import Offer, framed, instructions_within, message_size, names_within, size, within
 from agent.tools.schedule import notify, schedule, unschedule, watch
 from agent.tools.spec import Spec
 from agent.tools.subagent import task
@@ -81,7 +82,7 @@ class Toolbox:
         ordered = sorted((others | its).items(), key=lambda item: item[1].server)  # whichever answered first
         self.specs.clear()  # in place, since running turns hold it
         self.specs.update(ordered)
-        self._instructions[name] = instructions
+        self._instructions[name] = storable(instructions).strip()
         self._changed()
 
     def _changed(self) -> None:
@@ -116,7 +117,8 @@ class Toolbox:
     def _laid_out(self, specs: Sequence[Spec]) -> Offer:
         theirs = [spec for spec in specs if spec.foreign]
         counts, room = Counter(spec.server for spec in theirs), self._for_servers
-        said = instructions_within({server: self._instructions.get(server, "") for server in counts}, room / 4)
+        words = {server: text for server in counts if (text := self._instructions.get(server))}
+        said = instructions_within(words, room / 4)
         room -= message_size(said)
         hidden = {spec.name for spec in specs} & self._ours_hidden
         names = _ours_by_name(spec for spec in specs if spec.name in hidden)
@@ -130,7 +132,8 @@ class Toolbox:
         if not hidden or any(spec.name in self.left_out for spec in self._finders):
             return Offer(direct, instructions=said)
         rest = [spec for spec in specs if spec.name in hidden]
-        return Offer([*direct, *self._finders], rest, prompts.MORE_TOOLS + names, said)
+        untold = {server: text for server, text in words.items() if framed(server, text) not in said}
+        return Offer([*direct, *self._finders], rest, prompts.MORE_TOOLS + names, said, untold)
 
     @property
     def _to_find(self) -> float:

@@ -4,7 +4,7 @@ import argparse
 import asyncio
 import sys
 
-from tests.benchmarks import compute, cost, editing, latency, rates, rebuilding, recall, scale, throughput
+from tests.benchmarks import compute, cost, editing, latency, many_tools, rates, rebuilding, recall, scale, throughput
 
 
 async def main():
@@ -26,6 +26,7 @@ async def main():
         "rebuilding": rebuilding.figures,
         "recall": recall.figures,
         "search": recall.speeds,
+        "tools": many_tools.figures,
         "throughput": throughput.figures,
     }
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)

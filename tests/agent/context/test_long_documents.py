@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 
 import pytest
 
-from agent.tools.toolbox import OUR_TOOLS
 from tests.fakes import documents
 from tests.fakes.model import Say, call, read, write
 
@@ -82,7 +81,7 @@ async def test_a_pointer_does_not_skip_the_rest_of_a_long_line(world):
     )
 
 
-@pytest.mark.parametrize(("words", "shown"), [(0, 1), (200, 0)])
+@pytest.mark.parametrize(("words", "shown"), [(0, 1), (500, 0)])
 async def test_the_smallest_budget_takes_instructions_and_shows_an_image_or_says_why_not(idle, words, shown):
     (team := idle.folder / "team.md").write_text("Always answer our team politely. " * (words // 5))
     world = await idle.start(THREADPAD_CONTEXT_TOKENS="4000", THREADPAD_INSTRUCTIONS=str(team))
@@ -91,16 +90,13 @@ async def test_the_smallest_budget_takes_instructions_and_shows_an_image_or_says
     assert len(world.model.last.images) == shown and ("no room to show" in world.model.last.texts("tool")[0]) != shown
 
 
-async def test_the_smallest_budget_offers_the_core_tools_and_still_works(idle):
+async def test_the_smallest_budget_hides_some_tools_and_still_works(idle):
     world = await idle.start(THREADPAD_CONTEXT_TOKENS="4000")
     world.model.will(read("uploads/a.pdf"), write("notes.md", "notes"), read("plan"), "Read.")
     thread = await world.alice.starts(files=[("a.pdf", documents.pdf(*PAGES[:3]))])
-    assert world.model.last.texts("tool")[-1] == "Error: plan was not found."  # it is offered no scope
+    assert world.model.last.texts("tool")[-1].startswith("Error: plan was not found.")
     assert thread.replies == ["Read."] and clauses(world.model.requests[1].text)
-    assert (
-        world.model.last.tools == [spec.name for spec in OUR_TOOLS if spec.core]
-        and "copy_file" not in world.model.last.tools
-    )
+    assert {"read_file", "call_tool", "copy_file"} & {*world.model.last.tools} == {"read_file", "call_tool"}
     assert max(request.tokens for request in world.model.requests) <= 4000
 
 

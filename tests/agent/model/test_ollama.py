@@ -78,7 +78,7 @@ async def test_ollama_comes_up_while_a_turn_waits_for_it(idle, ollama, monkeypat
     ollama.restart(4096)
     assert (await thread.answer()).startswith("You said: first")
     await fills(world, thread, turns=2)
-    assert "export_document" not in ollama.last.raw
+    assert "export_document" not in ollama.last.tools
     assert ollama.cuts == []
 
 

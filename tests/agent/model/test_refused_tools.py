@@ -2,12 +2,11 @@
 
 import json
 import re
-from dataclasses import replace
 
 import pytest
 
 from agent import prompts
-from agent.tools.toolbox import OUR_TOOLS
+from agent.tools.toolbox import Toolbox
 from tests.fakes import providers
 from tests.fakes.model import Fail, Provider, Request, call, echo
 from tests.fakes.slack_rules import nodes
@@ -17,10 +16,9 @@ pytestmark = pytest.mark.only_on("sqlite")
 UNNAMED = "Request contains an invalid argument."
 
 
-@pytest.mark.parametrize("is_lean", [False, True])
-def test_each_of_our_schemas_suits_every_provider(is_lean):
-    for spec in OUR_TOOLS:
-        schema = replace(spec, is_lean=is_lean).schema
+def test_each_of_our_schemas_suits_every_provider():
+    for spec in Toolbox().specs.values():
+        schema = spec.schema
         body = {"messages": [{"role": "system", "content": ""}], "tools": [schema]}
         request = Request(body, json.dumps(body))
         assert request.fault({}) is None, spec.name  # OpenAI's rules, which Azure, DeepSeek and Groq share

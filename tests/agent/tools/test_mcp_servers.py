@@ -131,13 +131,3 @@ async def test_a_tool_that_the_provider_refuses_is_left_out_from_then_on(idle, s
     assert len(world.model.requests) == calls
     assert {"count", "odd"} & set(world.model.last.tools) == {"count"}
     assert "odd" in await world.alice.asks("!status", thread)
-
-
-@pytest.mark.parametrize(("budget", "words"), [("64000", "only so many tools"), ("6000", "no room")])
-async def test_too_many_tools_are_cut_down_and_named(idle, server, budget, words):
-    schema = {"type": "object", "properties": {"query": {"type": "string"}}}
-    server.schemas = {f"tool_{number}": schema for number in range(200)}
-    world = await idle.start(THREADPAD_CONTEXT_TOKENS=budget)
-    thread = await world.alice.starts()
-    assert thread.replies == ["You said: hello"] and {"ls", "task", "tool_0"} < set(world.model.last.tools)
-    assert words in await world.alice.asks("!status", thread)
