@@ -81,7 +81,7 @@ async def test_a_pointer_does_not_skip_the_rest_of_a_long_line(world):
     )
 
 
-@pytest.mark.parametrize(("words", "shown"), [(0, 1), (500, 0)])
+@pytest.mark.parametrize(("words", "shown"), [(0, 1), (750, 0)])
 async def test_the_smallest_budget_takes_instructions_and_shows_an_image_or_says_why_not(idle, words, shown):
     (team := idle.folder / "team.md").write_text("Always answer our team politely. " * (words // 5))
     world = await idle.start(THREADPAD_CONTEXT_TOKENS="4000", THREADPAD_INSTRUCTIONS=str(team))

@@ -184,10 +184,11 @@ async def test_a_server_that_is_set_while_the_bot_runs_is_shown_in_the_next_turn
         return f"got {count}"
 
     tool = StructuredTool(name="late", description="New.", args_schema=COUNTED, coroutine=late)
-    made[0].set_server("team", [*many(150), Spec(tool, "Late", server="team")], "Be exact. " * 300 + "The end.")
+    made[0].set_server("team", [*many(150), Spec(tool, "Late", server="team")], "Be exact. " * 260 + "The end.")
     world.model.will(call("find_tools", query="late"), through("late", count=3), "Done.")
     await world.alice.starts()
     assert "Be exact." in world.model.last.texts("user")[0]
+    assert "The end." not in world.model.last.texts("user")[0]
     assert "The end." in world.model.last.texts("tool")[0]
     assert world.model.last.results == ["got 3"]
 
