@@ -48,6 +48,10 @@ class McpServer:
     trusted: bool | tuple[str, ...] = False  # all of its tools, or those named, run without approval
     channels: frozenset[str] | None = None  # the only ones that are offered it
 
+    @property
+    def transport(self) -> str:
+        return "stdio" if not self.url else "SSE" if self.sse else "HTTP"
+
     def trusts(self, tool: str) -> bool:
         return self.trusted if isinstance(self.trusted, bool) else tool in self.trusted
 

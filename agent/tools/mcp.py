@@ -1,121 +1,29 @@
-"""The team's own tools, from MCP servers. A server or a tool that cannot be used is reported, and left out."""
+"""The team's own tools, from MCP servers. Each list is kept fresh; a server that fails is reported, and tried again."""
 
 import asyncio
-import base64
-import json
+import contextlib
+import contextvars
 import logging
-import mimetypes
-import re
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from langchain_core.tools import BaseTool
-from langgraph.runtime import get_runtime
-
-from agent import prompts
 from agent.config import McpServer
-from agent.context.state import Run
 from agent.errors import Refused
-from agent.events import Question, Use
-from agent.tools.schemas import acceptable
-from agent.tools.spec import Arguments, Call, Spec
-from agent.tools.toolbox import Toolbox
+from agent.tools.mcp_failures import Failure, LoginRefused
+from agent.tools.mcp_tools import OPEN_A_LINK, ServerTools
+from agent.tools.toolbox import OUR_TOOLS, Toolbox
 
 if TYPE_CHECKING:
-    from mcp.types import CallToolResult, Tool
-
     from agent.tools.mcp_pool import Pool
+    from agent.tools.mcp_session import Listing
 
 log = logging.getLogger(__name__)
 
-_OTHERS_READ = "Guests, or people from outside the team, may read its result here."
-
-Files = list[tuple[str, bytes]]  # each one's suffix and bytes
-
-
-class _Forwarded(BaseTool):
-    """StructuredTool would keep an argument named `config` for itself, and a call must run as it was approved."""
-
-    send: Callable[[dict[str, Any]], Awaitable[tuple[str, Files]]]
-
-    def _run(self, /, **arguments: Any) -> str:
-        raise TypeError("The agent is asynchronous.")
-
-    async def _arun(self, /, **arguments: Any) -> tuple[str, Files]:
-        return await self.send(arguments)
-
-
-def _parsed(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except ValueError:
-        return text
-
-
-def _repeats(structured: Any, texts: list[str]) -> bool:
-    """Servers are asked to give a structured result as text too, and some wrap a plain one as {"result": …}."""
-    values = [*map(_parsed, texts), *texts, texts, list(map(_parsed, texts))]
-    return bool(texts) and any(structured in (value, {"result": value}) for value in values)
-
-
-def _read(answer: "CallToolResult") -> tuple[str, Files]:
-    texts: list[str] = []
-    files: Files = []
-    for part in answer.content:
-        held: Any = getattr(part, "resource", part)
-        if part.type == "resource_link":
-            texts.append(f"[{held.title or held.name}]({held.uri}) {held.description or ''}".rstrip())
-        elif hasattr(held, "text"):
-            texts.append(f"{held.uri}:\n{held.text}" if part.type == "resource" else held.text)
-        else:
-            data = base64.b64decode(held.blob if part.type == "resource" else held.data)
-            files.append((mimetypes.guess_extension(held.mime_type or "") or ".bin", data))
-    if answer.structured_content is not None and not _repeats(answer.structured_content, texts):
-        texts.append(json.dumps(answer.structured_content, ensure_ascii=False))
-    text = prompts.material("\n".join(texts)) if texts else "The call gave no text."
-    return f"Error:\n{text}" if answer.is_error else text, files
-
-
-def _tool(name: str, pool: "Pool", offered: "Tool") -> Spec:
-    server, is_trusted = pool.server.name, pool.server.trusts(offered.name)
-
-    async def gate(call: Call, arguments: Arguments) -> Question | None:
-        grants = await call.context.turn.grants()
-        if grants.of(server) == Use.NONE:
-            raise Refused(grants.notice or f"{name} is not offered to this person here, so it was not run.")
-        if grants.of(server) == Use.APPROVED:
-            return Question(why=_OTHERS_READ)
-        return None if is_trusted else Question()
-
-    async def send(arguments: dict[str, Any]) -> tuple[str, Files]:
-        thread = await get_runtime(Run).context.turn.number()
-        return _read(await pool.call(thread, offered.name, arguments))
-
-    forwarded = _Forwarded(
-        name=name,
-        description=offered.description or name,
-        args_schema=acceptable(offered.input_schema),
-        response_format="content_and_artifact",
-        send=send,
-    )
-    return Spec(forwarded, f"Running {name}", gate=gate, needs_approval=not is_trusted, core=False, server=server)
-
-
-async def _offered(pool: "Pool") -> list["Tool"] | None:
-    try:
-        return await pool.tools()
-    except Exception as error:
-        name = pool.server.name
-        log.warning("The MCP server %s is down (%s), so its tools are left out.", name, type(error).__name__)
-        return None
-
-
-def _free_name(server: str, tool: str, taken: Collection[str]) -> str:
-    spellings = (tool, f"{server}_{tool}", f"mcp{len(taken)}_{tool}")
-    names = (re.sub(r"[^\w-]", "_", spelling, flags=re.ASCII)[:64] for spelling in spellings)
-    return next(name for name in names if name not in taken)
+FRESH_SECONDS = 300.0  # for which a list is kept
+RETRY_SECONDS = 5.0  # after a failure; it doubles, up to FRESH_SECONDS
+PAUSE_SECONDS = 1.0  # between two refreshes, however often a server tells of changes
 
 
 def _new_pool(server: McpServer) -> "Pool":
@@ -126,20 +34,99 @@ def _new_pool(server: McpServer) -> "Pool":
     return Pool(server)
 
 
+class _Follower:
+    """Keeps one server's tools in the toolbox."""
+
+    def __init__(self, server: McpServer, toolbox: Toolbox, taken: set[str]) -> None:
+        self.pool = _new_pool(server)
+        self._name = server.name
+        self._toolbox = toolbox
+        self._tools = ServerTools(self.pool, taken)
+        self._listing: Listing | None = None
+        self._failure = ""
+        self._wait = FRESH_SECONDS
+        self._unreadable: list[str] = []
+
+    async def ask(self) -> "Listing | Failure":
+        self.pool.has_changed.clear()
+        try:
+            return await self.pool.listing()
+        except Failure as failure:
+            return failure
+
+    def take(self, answer: "Listing | Failure") -> None:
+        if isinstance(answer, Failure):
+            if str(answer) != self._failure:
+                so = "its last list of tools is kept" if self._listing else "its tools are left out for now"
+                log.warning("The MCP server %s %s, so %s.", self._name, answer, so)
+            self._wait = min(self._wait * 2 if self._failure else RETRY_SECONDS, FRESH_SECONDS)
+            self._failure = str(answer)
+        else:
+            self._failure, self._wait = "", FRESH_SECONDS
+            if answer != self._listing:
+                self._offer(answer)
+        self._report(answer)
+
+    def _report(self, answer: "Listing | Failure") -> None:
+        down, left_out, everything = self._toolbox.servers_down, self._toolbox.left_out, f"all of {self._name}'s"
+        down[:] = [name for name in down if name != self._name]
+        left_out.pop(everything, None)
+        if self._listing is None and isinstance(answer, LoginRefused):
+            left_out[everything] = f"the MCP server {answer}"
+        elif self._listing is None:
+            down.append(self._name)
+
+    def _offer(self, listing: "Listing") -> None:
+        for name in self._unreadable:
+            self._toolbox.left_out.pop(name, None)
+        specs, self._unreadable = self._tools.replace(listing)
+        for name in self._unreadable:
+            self._toolbox.leave_out(name, "its schema cannot be read")
+        self._toolbox.set_server(self._name, specs, listing.instructions)
+        self._listing = listing
+
+    async def follow(self) -> None:
+        while True:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(self._wait):
+                    await self.pool.has_changed.wait()
+            try:
+                self.take(await self.ask())
+            except Exception:
+                log.exception("The tools of the MCP server %s could not be refreshed", self._name)
+            await asyncio.sleep(PAUSE_SECONDS)
+
+
 @asynccontextmanager
 async def open_servers(servers: Sequence[McpServer], toolbox: Toolbox) -> AsyncIterator[None]:
-    """Puts their tools into `toolbox`."""
+    """Puts their tools into `toolbox`, and keeps them fresh."""
+    taken = {"find_tools", "call_tool", *(spec.name for spec in OUR_TOOLS)}
     async with AsyncExitStack() as stack:
-        pools = [_new_pool(server) for server in servers]
-        for pool in pools:
-            stack.push_async_callback(pool.close)
-        for pool, offers in zip(pools, await asyncio.gather(*map(_offered, pools)), strict=True):
-            if offers is None:
-                toolbox.servers_down.append(pool.server.name)
-            for offered in offers or ():
-                name = _free_name(pool.server.name, offered.name, {*toolbox.specs, *toolbox.left_out})
-                try:
-                    toolbox.specs[name] = _tool(name, pool, offered)
-                except (LookupError, ValueError, TypeError, AttributeError, RecursionError):
-                    toolbox.leave_out(name, "its schema cannot be read")
+        followers = [_Follower(server, toolbox, taken) for server in servers]
+        for follower in followers:
+            stack.push_async_callback(follower.pool.close)
+        answers = await asyncio.gather(*(follower.ask() for follower in followers))
+        for follower, answer in zip(followers, answers, strict=True):  # in the file's order, which settles names
+            follower.take(answer)
+            following = asyncio.create_task(follower.follow(), context=contextvars.Context())
+            stack.push_async_callback(asyncio.wait, [following])
+            stack.callback(following.cancel)
         yield
+
+
+async def check(server: McpServer) -> str:
+    """Says what the server offers, or raises Refused with the cause."""
+    pool = _new_pool(server)
+    try:
+        listing = await pool.listing()
+    except Failure as failure:
+        fields = "headers" if isinstance(failure, LoginRefused) else "url" if server.url else "command, args and env"
+        raise Refused(f"{server.transport}, {failure}. Check its {fields} in THREADPAD_MCP_CONFIG.") from None
+    finally:
+        await pool.close()
+    names = [tool.name for tool in listing.tools]
+    tools = "1 tool" if len(names) == 1 else f"{len(names)} tools"
+    line = f"{server.transport}, answered, {tools}, {sum(map(server.trusts, names))} trusted"
+    if listing.has_resources:
+        line += "; its links open " + ("without approval" if server.trusts(OPEN_A_LINK) else "after approval")
+    return line

@@ -1,21 +1,20 @@
 """One MCP server's sessions. A server may keep state in a session, so no two threads ever share one.
 
 Their number is bounded: the one that has been idle longest makes room, and any that is idle for long is closed.
+The tools are listed in a session that no thread has used, since all threads are shown the list.
 """
 
 import asyncio
 import contextvars
 from dataclasses import dataclass
-from typing import Any
 
-from mcp.types import CallToolResult, Tool
+from mcp.types import CallToolResult
 
 from agent.config import McpServer
-from agent.tools.mcp_session import Session
+from agent.tools.mcp_session import Listing, Request, Session
 
 MOST_PROCESSES, MOST_CONNECTIONS = 16, 128  # sessions with a stdio server, and with one over HTTP
 IDLE_SECONDS = 900.0
-_UNUSED = 0  # in place of a thread's number: the session has only listed the tools
 
 
 @dataclass
@@ -28,22 +27,33 @@ class _Held:
 class Pool:
     def __init__(self, server: McpServer) -> None:
         self.server = server
-        self._held = {_UNUSED: _Held(Session(server))}  # by thread, the least recently used first
+        self.has_changed = asyncio.Event()  # its list of tools may have
+        self._spare: Session | None = None  # it has only listed the tools, so the next thread may have it
+        self._held: dict[int, _Held] = {}  # by thread, the least recently used first
         self._had_one: set[int] = set()
         self._closing: set[asyncio.Task[None]] = set()
         self._has_room = asyncio.Event()
 
-    async def tools(self) -> list[Tool]:
-        return await self._held[_UNUSED].session.tools()
+    def _take_spare(self) -> Session:
+        spare, self._spare = self._spare, None
+        return spare or Session(self.server, self.has_changed.set)
 
-    async def call(self, thread: int, name: str, arguments: dict[str, Any]) -> CallToolResult:
+    async def listing(self) -> Listing:
+        """One at a time. Raises a Failure."""
+        session = self._take_spare()
+        try:
+            return await session.listing()
+        finally:
+            self._spare = session
+
+    async def call(self, thread: int, send: Request) -> CallToolResult:
         """`thread` is its number, which a thread that begins again after an erasure does not share."""
         held = await self._take(thread)
         held.calls += 1
         if held.expiry:
             held.expiry.cancel()
         try:
-            return await held.session.call(name, arguments)
+            return await held.session.call(send)
         finally:
             held.calls -= 1
             if not held.calls:
@@ -52,16 +62,18 @@ class Pool:
 
     async def _take(self, thread: int) -> _Held:
         most = MOST_CONNECTIONS if self.server.url else MOST_PROCESSES
-        while not {thread, _UNUSED} & self._held.keys() and len(self._held) + len(self._closing) >= most:
+        while thread not in self._held and len(self._held) + len(self._closing) >= most:
             idle = next((number for number, held in self._held.items() if not held.calls), None)
             if idle is not None and not self._closing:
                 self._drop(idle)
             self._has_room.clear()
             await self._has_room.wait()
-        held = self._held.pop(thread, None) or self._held.pop(_UNUSED, None)
-        self._held[thread] = held or _Held(Session(self.server, follows_another=thread in self._had_one))
+        if (held := self._held.pop(thread, None)) is None:
+            held = _Held(self._take_spare())
+            held.session.follows_another = thread in self._had_one
+        self._held[thread] = held
         self._had_one.add(thread)
-        return self._held[thread]
+        return held
 
     def _drop(self, thread: int) -> None:
         def closed(task: asyncio.Task[None]) -> None:
@@ -77,4 +89,4 @@ class Pool:
     async def close(self) -> None:
         for thread in list(self._held):
             self._drop(thread)
-        await asyncio.gather(*self._closing)
+        await asyncio.gather(self._take_spare().close(), *self._closing)

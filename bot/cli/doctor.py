@@ -8,11 +8,12 @@ from pathlib import Path
 
 from agent.api import Agent
 from agent.compute.making import making
-from agent.config import KEYLESS
+from agent.config import KEYLESS, McpServer
 from agent.errors import Refused, StorageError
 from agent.model import probe
 from agent.model.embeddings import Embeddings
 from agent.store.recipes import Job, JobKind
+from agent.tools import mcp
 from agent.web import search
 from bot.adapters.discord import checks as discord
 from bot.adapters.discord import live as discord_live
@@ -61,8 +62,6 @@ class _AgentChecks:
         self._agent = await self._stack.enter_async_context(open_agent(self._settings, self._stores))
         if self._agent is None:
             raise SetupError(NO_MODEL)
-        if down := self._agent.toolbox.servers_down:
-            raise SetupError(f"These MCP servers are down: {', '.join(down)}. Check THREADPAD_MCP_CONFIG.")
         if omissions := self._agent.toolbox.omissions():
             raise Caution("; ".join(omissions))
         return "the instructions and tools fit the budget"
@@ -115,10 +114,19 @@ async def _platforms(settings: Settings) -> str:
     return "the tokens are complete"
 
 
+def _mcp_servers(settings: Settings) -> tuple[McpServer, ...]:
+    try:
+        return settings.agent().mcp_servers
+    except SetupError:  # the agent's line reports it
+        return ()
+
+
 def _checks(settings: Settings, agent: _AgentChecks) -> Iterator[tuple[str, Check]]:
     yield "Database", partial(_database, settings)
     if host_name():
         yield "Hosting", partial(_hosting, settings)
+    for server in _mcp_servers(settings):
+        yield f"MCP server {server.name}", partial(mcp.check, server)
     yield "Agent", agent.opens
     if settings.has_model:
         yield "Model", partial(probe.model_is_offered, settings.model)

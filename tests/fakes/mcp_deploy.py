@@ -29,6 +29,9 @@ def answer(method, params):
 
 
 if __name__ == "__main__":
+    if pid_file := os.environ.get("DEPLOY_PID"):
+        with open(pid_file, "w") as file:
+            file.write(str(os.getpid()))
     for asked in map(json.loads, sys.stdin):
         if "id" in asked and (answered := answer(asked["method"], asked.get("params"))):
             print(json.dumps({"jsonrpc": "2.0", "id": asked["id"], **answered}), flush=True)

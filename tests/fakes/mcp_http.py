@@ -1,11 +1,17 @@
 """An MCP server over HTTP, from the protocol's specification of 2025-06-18: with sessions, and any schema."""
 
+import asyncio
+import contextlib
 import itertools
 import json
 
 from aiohttp import web
 
-from tests.fakes.serving import Server
+from tests.fakes.serving import Server, hang_up
+
+
+def _error(asked, code, message):
+    return web.json_response({"jsonrpc": "2.0", "id": asked["id"], "error": {"code": code, "message": message}})
 
 
 class FakeMcp(Server):
@@ -17,10 +23,36 @@ class FakeMcp(Server):
         self.most_sessions = 0  # at once
         self.calls = []
         self.wait = None  # an Event, for which each call is held
+        self.instructions = None
+        self.resources = None  # contents, by address; with None it has no such capability
+        self.page_size = 1000
+        self.listings = 0  # requests for a first page
+        self.failing = {}  # an HTTP status, by method or "*"; 0 hangs up once the call has run
+        self.errors = {}  # a JSON-RPC error's message, by tool
+        self.streams = []  # of notifications: a queue for each client that listens
         self._ids = itertools.count(1)
 
     def routes(self):
-        return [web.post("/mcp", self._post), web.delete("/mcp", self._end)]
+        return [web.post("/mcp", self._post), web.delete("/mcp", self._end), web.get("/mcp", self._stream)]
+
+    async def _stream(self, http):
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        await response.prepare(http)
+        self.streams.append(queue := asyncio.Queue())
+        with contextlib.suppress(ConnectionError):
+            while True:
+                await response.write(f"data: {json.dumps(await queue.get())}\n\n".encode())
+        return response
+
+    def announce(self):
+        for queue in self.streams:
+            queue.put_nowait({"jsonrpc": "2.0", "method": "notifications/tools/list_changed"})
+
+    def _page(self, cursor):
+        start = int(cursor or 0)
+        tools = [{"name": name, "inputSchema": schema, **self.more} for name, schema in self.schemas.items()]
+        more = {"nextCursor": str(start + self.page_size)} if start + self.page_size < len(tools) else {}
+        return {"tools": tools[start : start + self.page_size], **more}
 
     def configure(self, world, **servers):
         """Each of `servers` is this one, with those fields."""
@@ -33,21 +65,36 @@ class FakeMcp(Server):
 
     async def _post(self, http):
         asked, session = await http.json(), http.headers.get("Mcp-Session-Id")
+        params = asked.get("params") or {}
+        self.listings += asked["method"] == "tools/list" and not params.get("cursor")
+        if status := self.failing.get(asked["method"], self.failing.get("*")):
+            return web.Response(status=status)
         if asked["method"] == "initialize":
             self.sessions[session := f"s{next(self._ids)}"] = 0
             self.most_sessions = max(self.most_sessions, len(self.sessions))
             about = {"capabilities": {"tools": {}}, "serverInfo": {"name": "fake", "version": "1"}}
+            about["capabilities"] |= {} if self.resources is None else {"resources": {}}
+            about |= {"instructions": self.instructions} if self.instructions else {}
             result = {"protocolVersion": "2025-06-18", **about}
         elif session not in self.sessions:
             return web.Response(status=404 if session else 400)
         elif "id" not in asked:
             return web.Response(status=202)
         elif asked["method"] == "tools/list":
-            result = {
-                "tools": [{"name": name, "inputSchema": schema, **self.more} for name, schema in self.schemas.items()]
-            }
+            result = self._page(params.get("cursor"))
+        elif asked["method"] == "ping":
+            result = {}
+        elif asked["method"] == "resources/read":
+            self.calls.append(("resources/read", uri := params["uri"]))
+            if uri not in self.resources:
+                return _error(asked, -32002, "Resource not found")
+            result = {"contents": [{"uri": uri, **self.resources[uri]}]}
         else:
             self.calls.append((name := asked["params"]["name"], asked["params"].get("arguments")))
+            if status == 0:
+                return hang_up(http)
+            if name in self.errors:
+                return _error(asked, -32000, self.errors[name])
             if self.wait:
                 await self.wait.wait()
             self.sessions[session] += 1
