@@ -13,7 +13,7 @@ from agent.config import McpServer
 from agent.errors import Refused
 from agent.tools.mcp_failures import Failure, LoginRefused
 from agent.tools.mcp_tools import OPEN_A_LINK, ServerTools
-from agent.tools.toolbox import OUR_TOOLS, Toolbox
+from agent.tools.toolbox import Toolbox
 
 if TYPE_CHECKING:
     from agent.tools.mcp_pool import Pool
@@ -80,9 +80,9 @@ class _Follower:
         for name in self._unreadable:
             self._toolbox.left_out.pop(name, None)
         specs, self._unreadable = self._tools.replace(listing)
+        self._toolbox.set_server(self._name, specs, listing.instructions)
         for name in self._unreadable:
             self._toolbox.leave_out(name, "its schema cannot be read")
-        self._toolbox.set_server(self._name, specs, listing.instructions)
         self._listing = listing
 
     async def follow(self) -> None:
@@ -100,7 +100,7 @@ class _Follower:
 @asynccontextmanager
 async def open_servers(servers: Sequence[McpServer], toolbox: Toolbox) -> AsyncIterator[None]:
     """Puts their tools into `toolbox`, and keeps them fresh."""
-    taken = {"find_tools", "call_tool", *(spec.name for spec in OUR_TOOLS)}
+    taken = set(toolbox.specs)
     async with AsyncExitStack() as stack:
         followers = [_Follower(server, toolbox, taken) for server in servers]
         for follower in followers:

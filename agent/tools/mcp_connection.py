@@ -144,7 +144,7 @@ class Connection:
             self._opened.set_result(client)
             await self._closing.wait()
 
-    async def client(self) -> Client:
+    async def _client(self) -> Client:
         either: list[asyncio.Future[Any]] = [self._opened, self._task]
         await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         if not self._opened.done():
@@ -153,7 +153,7 @@ class Connection:
 
     async def request(self, send: Callable[[Client], Awaitable[_T]]) -> _T:
         """Raises a Failure, or the MCPError that the server answered with."""
-        client = await self.client()
+        client = await self._client()
         statuses: list[int] = []
         token = _statuses.set(statuses)
         self._requests += 1
@@ -194,15 +194,26 @@ class Connection:
         if self._requests or not self._answers_probes or not self._opened.done():  # a busy server may not answer
             return True
         try:
+            self._last_status = 0
             async with asyncio.timeout(_PROBE_SECONDS):
                 await self.request(probe)
-        except (Expired, Unanswered):
+        except Expired:
             return False
+        except Unanswered:
+            return self._last_status == 429
+        except LoginRefused:  # the call will find out whether that holds for it too
+            return not self._closing.is_set()
         except TimeoutError:
             self._answers_probes = False
         except MCPError:  # an answer all the same, unless it is a refusal of the session
             return self._last_status != 400
         return True
+
+    async def open(self) -> None:
+        """A gateway may turn away every probe. One that a new session fails tells nothing, so no more are sent."""
+        await self._client()
+        if self._server.transport == "HTTP" and not await self.is_alive():
+            self._answers_probes = False
 
     async def retire(self) -> None:
         """Closes it, once the other requests under way have learnt for themselves that the session is gone."""

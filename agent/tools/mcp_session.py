@@ -63,7 +63,7 @@ class Session:
                 return self._connection
             await self.close()
             self._connection = Connection(self.server, self._on_change)
-            await self._connection.client()
+            await self._connection.open()
             if self._has_served:
                 self.follows_another = True
                 self._on_change()  # a server that has restarted may have other tools

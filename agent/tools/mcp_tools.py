@@ -82,11 +82,12 @@ class ServerTools:
         if listing.has_resources and OPEN_A_LINK not in offers:
             self._opener = self._name(OPEN_A_LINK, f"{server}_open_link")
             offers[OPEN_A_LINK] = (f"Open a resource link from {server}.", _A_LINK)
-        self._present = set(offers)
+        self._present = set()
         specs, unreadable = [], []
         for tool, (description, schema) in offers.items():
             try:
                 specs.append(self._spec(tool, description, schema))
+                self._present.add(tool)
             except (LookupError, ValueError, TypeError, AttributeError, RecursionError):
                 unreadable.append(self._names[tool])
         return specs, unreadable

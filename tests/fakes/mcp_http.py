@@ -28,6 +28,7 @@ class FakeMcp(Server):
         self.page_size = 1000
         self.listings = 0  # requests for a first page
         self.failing = {}  # an HTTP status, by method or "*"; 0 hangs up once the call has run
+        self.turned_away = 0
         self.errors = {}  # a JSON-RPC error's message, by tool
         self.streams = []  # of notifications: a queue for each client that listens
         self._ids = itertools.count(1)
@@ -68,6 +69,7 @@ class FakeMcp(Server):
         params = asked.get("params") or {}
         self.listings += asked["method"] == "tools/list" and not params.get("cursor")
         if status := self.failing.get(asked["method"], self.failing.get("*")):
+            self.turned_away += 1
             return web.Response(status=status)
         if asked["method"] == "initialize":
             self.sessions[session := f"s{next(self._ids)}"] = 0

@@ -13,6 +13,7 @@ from agent.config import McpServer
 from agent.errors import Refused
 from agent.tools import mcp
 from agent.tools.mcp_pool import Pool
+from agent.tools.toolbox import Toolbox
 from tests.fakes import documents
 from tests.fakes.mcp_http import FakeMcp
 from tests.fakes.model import call
@@ -23,16 +24,6 @@ pytestmark = pytest.mark.only_on("sqlite")
 
 ANYTHING = {"type": "object"}
 LINK = {"content": [{"type": "resource_link", "name": "Seven", "uri": "tracker://7"}]}
-
-
-class Shelf:
-    """Stands where the toolbox does, and keeps each list that it is given."""
-
-    def __init__(self):
-        self.servers_down, self.left_out, self.lists = [], {}, []
-
-    def set_server(self, name, specs, instructions):
-        self.lists.append({spec.name: spec.needs_approval for spec in specs})
 
 
 @pytest.fixture(autouse=True)
@@ -54,8 +45,12 @@ def entry(fake, **fields):
 
 @asynccontextmanager
 async def following(fake, **fields):
-    async with mcp.open_servers([entry(fake, **fields)], shelf := Shelf()):
-        yield shelf
+    """A toolbox with `lists`: after each change, whether each of the server's tools needs approval."""
+    box = Toolbox()
+    box.lists = []
+    box.on_change = lambda: box.lists.append({s.name: s.needs_approval for s in box.specs.values() if s.foreign})
+    async with mcp.open_servers([entry(fake, **fields)], box):
+        yield box
 
 
 @asynccontextmanager
@@ -79,40 +74,40 @@ async def refreshed(fake):
 
 async def test_an_announced_tool_is_found_on_any_page_and_trusted_only_as_the_file_says(fake):
     fake.page_size = 1
-    async with following(fake, trusted=("count", "named")) as shelf:
+    async with following(fake, trusted=("count", "named")) as box:
         fake.schemas |= {"named": ANYTHING, "wipe": ANYTHING}
         await refreshed(fake)
-    assert shelf.lists == [{"count": False}, {"count": False, "named": False, "wipe": True}]
+    assert box.lists == [{"count": False}, {"count": False, "named": False, "wipe": True}]
 
 
 async def test_a_list_is_refreshed_by_age(fake, monkeypatch):
     monkeypatch.setattr(mcp, "FRESH_SECONDS", 0.01)
-    async with following(fake) as shelf:
+    async with following(fake) as box:
         fake.schemas = {"other": ANYTHING}
-        await until(lambda: len(shelf.lists) == 2)
-    assert list(shelf.lists[1]) == ["other"]
+        await until(lambda: len(box.lists) == 2)
+    assert list(box.lists[1]) == ["other"]
 
 
 async def test_the_same_tools_in_another_order_change_nothing(fake):
     fake.schemas = {"b": ANYTHING, "a": ANYTHING}
-    async with following(fake) as shelf:
+    async with following(fake) as box:
         fake.schemas = {"a": ANYTHING, "b": ANYTHING}
         await refreshed(fake)
-    assert [list(tools) for tools in shelf.lists] == [["a", "b"]]
+    assert [list(tools) for tools in box.lists] == [["a", "b"]]
 
 
 async def test_a_failed_refresh_keeps_the_list(fake):
-    async with following(fake) as shelf:
+    async with following(fake) as box:
         fake.failing["tools/list"] = 500
         await refreshed(fake)
-    assert (shelf.lists, shelf.servers_down) == ([{"count": True}], [])
+    assert (box.lists, box.servers_down) == ([{"count": True}], [])
 
 
 async def test_a_refused_login_at_the_start_is_not_called_down(fake):
     fake.failing["*"] = 401
-    async with following(fake) as shelf:
-        assert shelf.servers_down == []
-        assert list(shelf.left_out.values()) == ["the MCP server refused the login (HTTP 401)"]
+    async with following(fake) as box:
+        assert box.servers_down == []
+        assert list(box.left_out.values()) == ["the MCP server refused the login (HTTP 401)"]
 
 
 @pytest.mark.parametrize("method", ["*", "tools/call"])
@@ -139,6 +134,24 @@ async def test_a_tools_own_error_about_a_session_does_not_repeat_the_call(fake):
     async with calling(entry(fake)) as send:
         await send()
     assert len(fake.calls) == 1
+
+
+@pytest.mark.parametrize("status", [400, 403, 500])
+async def test_a_server_that_turns_pings_away_keeps_its_session(fake, status):
+    fake.failing["ping"] = status
+    async with calling(entry(fake)) as send:
+        assert [await send(), await send()] == ["call 1", "call 2"]
+
+
+async def test_a_call_waits_for_a_server_that_is_restarting(fake, monkeypatch):
+    monkeypatch.setattr("agent.tools.mcp_session.RESTART_PAUSES", (0.01,) * 1000)
+    async with calling(entry(fake)) as send:
+        await send()
+        fake.failing["*"] = 503
+        waits = asyncio.create_task(send())
+        await until(lambda: fake.turned_away > 5)
+        fake.failing.clear()
+        assert await waits == "call 1"
 
 
 async def test_calls_at_once_all_outlive_an_expired_session(fake):
@@ -219,8 +232,8 @@ async def test_a_link_opens_through_its_server_as_text_or_as_a_file(idle, server
 )
 async def test_links_are_offered_only_with_resources_and_wait_unless_trusted(fake, resources, trusted, more):
     fake.resources = resources
-    async with following(fake, trusted=trusted) as shelf:
-        assert shelf.lists == [{"count": False, **more}]
+    async with following(fake, trusted=trusted) as box:
+        assert box.lists == [{"count": False, **more}]
 
 
 async def test_doctor_has_a_line_for_each_server_and_no_secret(idle, server):
@@ -234,7 +247,7 @@ async def test_doctor_has_a_line_for_each_server_and_no_secret(idle, server):
             old={"url": f"http://127.0.0.1:{free_port()}/hunter2", "type": "sse"},
             gone={"url": "", "command": "no-such-program", "args": ["hunter2"]},
         )
-        out = (await idle.cli("doctor")).out
+        out = (await idle.cli("doctor", OPENAI_API_KEY="", OPENAI_BASE_URL="")).out
     assert [line.split(". Check")[0] for line in out.splitlines() if line[6:].startswith("MCP server")] == [
         "ok    MCP server team: HTTP, answered, 2 tools, 1 trusted",
         "FAIL  MCP server locked: HTTP, refused the login (HTTP 401)",
