@@ -103,3 +103,29 @@ class FakeMcp(Server):
             result = self.results.get(name) or {"content": [{"type": "text", "text": f"call {self.sessions[session]}"}]}
         answer = {"jsonrpc": "2.0", "id": asked["id"], "result": result}
         return web.json_response(answer, headers={"Mcp-Session-Id": session})
+
+
+class LockedSse(Server):
+    """A server on the SSE transport of 2024-11-05, whose login runs out just before the first call."""
+
+    def routes(self):
+        self._answers = asyncio.Queue()
+        return [web.get("/sse", self._stream), web.post("/messages", self._post)]
+
+    async def _stream(self, http):
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        await response.prepare(http)
+        await response.write(b"event: endpoint\ndata: /messages\n\n")
+        while True:
+            await response.write(f"data: {json.dumps(await self._answers.get())}\n\n".encode())
+
+    async def _post(self, http):
+        asked = await http.json()
+        if asked["method"] == "tools/call":
+            return web.Response(status=401)
+        about = {"protocolVersion": "2024-11-05", "capabilities": {}, "serverInfo": {"name": "old", "version": "1"}}
+        unknown = {"error": {"code": -32601, "message": "Method not found"}}
+        if "id" in asked:
+            answer = {"result": about} if asked["method"] == "initialize" else unknown
+            self._answers.put_nowait({"jsonrpc": "2.0", "id": asked["id"], **answer})
+        return web.Response(status=202)

@@ -15,7 +15,7 @@ from agent.tools import mcp
 from agent.tools.mcp_pool import Pool
 from agent.tools.toolbox import Toolbox
 from tests.fakes import documents
-from tests.fakes.mcp_http import FakeMcp
+from tests.fakes.mcp_http import FakeMcp, LockedSse
 from tests.fakes.model import call
 from tests.fakes.serving import free_port, until
 from tests.fakes.world import ROOT
@@ -255,3 +255,9 @@ async def test_doctor_has_a_line_for_each_server_and_no_secret(idle, server):
         "FAIL  MCP server gone: stdio, is down (its command or its cwd was not found)",
     ]
     assert "hunter2" not in out
+
+
+async def test_a_login_that_is_refused_over_sse_is_told_at_once():
+    async with LockedSse() as locked, calling(McpServer("team", url=f"{locked.url}/sse", sse=True)) as send:
+        with pytest.raises(Refused, match=r"refused the login \(HTTP 401\). The call did not run"):
+            await send()
