@@ -11,7 +11,7 @@ from langgraph.types import Command, Interrupt
 
 from agent import prompts
 from agent.compute import folders
-from agent.config import AgentConfig
+from agent.config import AgentConfig, McpServer
 from agent.context.budget import DEFAULT_TOKENS, LEAST_WINDOW, Budget, window_tokens
 from agent.context.catchup import catch_up
 from agent.context.cleaning import cleaned
@@ -33,6 +33,7 @@ from agent.store.stores import Stores
 from agent.store.transcript import Entry, Kind
 from agent.text.tokens import tokens
 from agent.tools.ask import ask
+from agent.tools.mcp import check as check_server
 from agent.tools.mcp import open_servers
 from agent.tools.toolbox import Toolbox
 
@@ -129,6 +130,11 @@ class Agent:
             graph = build_graph(model, system, toolbox, saver)
             subagent = build_graph(model, subagents, toolbox, saver)
             yield cls(config, toolbox, stores, model, budget, graph, subagent)
+
+    @staticmethod
+    async def try_a_server(server: McpServer) -> str:
+        """Returns what it offers, or raises Refused with the cause."""
+        return await check_server(server)
 
     async def try_a_tool_round(self) -> str:
         """Returns what it found, or raises Refused with the provider's own words."""

@@ -13,7 +13,6 @@ from agent.errors import Refused, StorageError
 from agent.model import probe
 from agent.model.embeddings import Embeddings
 from agent.store.recipes import Job, JobKind
-from agent.tools import mcp
 from agent.web import search
 from bot.adapters.discord import checks as discord
 from bot.adapters.discord import live as discord_live
@@ -126,7 +125,7 @@ def _checks(settings: Settings, agent: _AgentChecks) -> Iterator[tuple[str, Chec
     if host_name():
         yield "Hosting", partial(_hosting, settings)
     for server in _mcp_servers(settings):
-        yield f"MCP server {server.name}", partial(mcp.check, server)
+        yield f"MCP server {server.name}", partial(Agent.try_a_server, server)
     yield "Agent", agent.opens
     if settings.has_model:
         yield "Model", partial(probe.model_is_offered, settings.model)

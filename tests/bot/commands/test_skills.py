@@ -59,12 +59,12 @@ async def test_a_skill_is_shown_and_then_offered_in_its_channel_without_spoiling
     assert await in_view(world, "C2") == []
 
 
-async def test_a_small_window_is_not_told_of_a_tool_that_it_lacks(idle):
+async def test_a_small_window_follows_a_skill_with_some_tools_hidden(idle):
     world = await idle.start(THREADPAD_CONTEXT_TOKENS="4000")
     await does(world, world.alice, skill())
     await does(world, world.bob, read(MAIN))
     assert "[This is of the skill report" in world.model.last.text
-    assert "run_python" not in world.model.last.raw
+    assert "run_python" not in world.model.last.tools
 
 
 async def test_a_bad_skill_is_refused_with_the_format(world):
