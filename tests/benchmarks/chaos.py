@@ -286,8 +286,8 @@ def count(world, expected):
         counts["broken"] += sum(not is_whole for is_whole in whole) + thread.spinning
         if got != tags or not all(whole) or thread.spinning:
             print(thread.key, tags, [text[:60] for text in thread.replies], thread.spinning, file=sys.stderr)
-    again = "SELECT COUNT(*) FROM versions WHERE number > 1 AND path NOT LIKE 'context/%' AND path <> ?"
-    counts["doubled"] += world.sql(again, shared_log.PATH)[0][0]
+    again = "SELECT COUNT(*) FROM versions WHERE number > 1 AND path NOT LIKE ? AND path <> ?"
+    counts["doubled"] += world.sql(again, "context/%", shared_log.PATH)[0][0]
     return counts
 
 
