@@ -34,6 +34,8 @@ class _Formatter(logging.Formatter):
         changes: dict[str, Any] = {"thread_key": current_thread.get(), "exc_text": None}
         if record.name.partition(".")[0] not in ("bot", "agent"):  # a library's values are left out
             changes |= {"msg": f"{record.name}: {_gist(record.msg)}", "args": None}
+        if record.name.startswith("mcp."):  # a server that fails is no fault in this program
+            changes["exc_info"] = None
         return redact(super().format(logging.makeLogRecord(vars(record) | changes)), self._secrets)
 
     def formatException(self, exc_info: Any) -> str:

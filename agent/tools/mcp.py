@@ -4,14 +4,18 @@ import asyncio
 import contextlib
 import contextvars
 import logging
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from agent.config import McpServer
 from agent.errors import Refused
+from agent.store.facts import Facts
+from agent.text.lines import counted
 from agent.tools.mcp_failures import Failure, LoginRefused
+from agent.tools.mcp_names import Names
 from agent.tools.mcp_tools import OPEN_A_LINK, ServerTools
 from agent.tools.toolbox import Toolbox
 
@@ -37,11 +41,11 @@ def _new_pool(server: McpServer) -> "Pool":
 class _Follower:
     """Keeps one server's tools in the toolbox."""
 
-    def __init__(self, server: McpServer, toolbox: Toolbox, taken: set[str]) -> None:
+    def __init__(self, server: McpServer, toolbox: Toolbox, names: Names) -> None:
         self.pool = _new_pool(server)
         self._name = server.name
         self._toolbox = toolbox
-        self._tools = ServerTools(self.pool, taken)
+        self._tools = ServerTools(self.pool, names)
         self._listing: Listing | None = None
         self._failure = ""
         self._wait = FRESH_SECONDS
@@ -54,7 +58,7 @@ class _Follower:
         except Failure as failure:
             return failure
 
-    def take(self, answer: "Listing | Failure") -> None:
+    async def take(self, answer: "Listing | Failure") -> None:
         if isinstance(answer, Failure):
             if str(answer) != self._failure:
                 so = "its last list of tools is kept" if self._listing else "its tools are left out for now"
@@ -64,7 +68,7 @@ class _Follower:
         else:
             self._failure, self._wait = "", FRESH_SECONDS
             if answer != self._listing:
-                self._offer(answer)
+                await self._offer(answer)
         self._report(answer)
 
     def _report(self, answer: "Listing | Failure") -> None:
@@ -76,10 +80,11 @@ class _Follower:
         elif self._listing is None:
             down.append(self._name)
 
-    def _offer(self, listing: "Listing") -> None:
+    async def _offer(self, listing: "Listing") -> None:
+        specs, unreadable = await self._tools.replace(listing)
         for name in self._unreadable:
             self._toolbox.left_out.pop(name, None)
-        specs, self._unreadable = self._tools.replace(listing)
+        self._unreadable = unreadable
         self._toolbox.set_server(self._name, specs, listing.instructions)
         for name in self._unreadable:
             self._toolbox.leave_out(name, "its schema cannot be read")
@@ -91,42 +96,49 @@ class _Follower:
                 async with asyncio.timeout(self._wait):
                     await self.pool.has_changed.wait()
             try:
-                self.take(await self.ask())
+                await self.take(await self.ask())
             except Exception:
                 log.exception("The tools of the MCP server %s could not be refreshed", self._name)
             await asyncio.sleep(PAUSE_SECONDS)
 
 
+Accounts = dict[str, Callable[[], str]]  # by server: each says what it offered at the start, or raises Refused
+
+
 @asynccontextmanager
-async def open_servers(servers: Sequence[McpServer], toolbox: Toolbox) -> AsyncIterator[None]:
+async def open_servers(servers: Sequence[McpServer], toolbox: Toolbox, facts: Facts) -> AsyncIterator[Accounts]:
     """Puts their tools into `toolbox`, and keeps them fresh."""
-    taken = set(toolbox.specs)
+    names = Names(facts, [server.name for server in servers], set(toolbox.specs))
     async with AsyncExitStack() as stack:
-        followers = [_Follower(server, toolbox, taken) for server in servers]
+        followers = [_Follower(server, toolbox, names) for server in servers]
         for follower in followers:
             stack.push_async_callback(follower.pool.close)
         answers = await asyncio.gather(*(follower.ask() for follower in followers))
-        for follower, answer in zip(followers, answers, strict=True):  # in the file's order, which settles names
-            follower.take(answer)
+        for follower, answer in zip(followers, answers, strict=True):  # in the file's order, which settles new names
+            await follower.take(answer)
             following = asyncio.create_task(follower.follow(), context=contextvars.Context())
             stack.push_async_callback(asyncio.wait, [following])
             stack.callback(following.cancel)
-        yield
+        yield {one.name: partial(_account, one, answer) for one, answer in zip(servers, answers, strict=True)}
 
 
 async def check(server: McpServer) -> str:
     """Says what the server offers, or raises Refused with the cause."""
     pool = _new_pool(server)
     try:
-        listing = await pool.listing()
+        return _account(server, await pool.listing())
     except Failure as failure:
-        fields = "headers" if isinstance(failure, LoginRefused) else "url" if server.url else "command, args and env"
-        raise Refused(f"{server.transport}, {failure}. Check its {fields} in THREADPAD_MCP_CONFIG.") from None
+        return _account(server, failure)
     finally:
         await pool.close()
-    names = [tool.name for tool in listing.tools]
-    tools = "1 tool" if len(names) == 1 else f"{len(names)} tools"
-    line = f"{server.transport}, answered, {tools}, {sum(map(server.trusts, names))} trusted"
-    if listing.has_resources:
+
+
+def _account(server: McpServer, answer: "Listing | Failure") -> str:
+    if isinstance(answer, Failure):
+        fields = "headers" if isinstance(answer, LoginRefused) else "url" if server.url else "command, args and env"
+        raise Refused(f"{server.transport}, {answer}. Check its {fields} in THREADPAD_MCP_CONFIG.") from None
+    names = [tool.name for tool in answer.tools]
+    line = f"{server.transport}, answered, {counted(len(names), 'tool')}, {sum(map(server.trusts, names))} trusted"
+    if answer.has_resources:
         line += "; its links open " + ("without approval" if server.trusts(OPEN_A_LINK) else "after approval")
     return line

@@ -102,7 +102,11 @@ class Connection:
         server = self._server
         if server.sse and server.url:
             transport = sse_client(
-                server.url, dict(server.headers), sse_read_timeout=24 * 3600, httpx_client_factory=self._http
+                server.url,
+                dict(server.headers),
+                sse_read_timeout=24 * 3600,
+                httpx_client_factory=self._http,
+                max_sse_event_size=_RESULT_BYTES,
             )
         elif server.url:
             http = self._http(server.headers, httpx2.Timeout(START_SECONDS, read=CALL_SECONDS))

@@ -46,6 +46,10 @@ class Pool:
         finally:
             self._spare = session
 
+    def has_served(self, thread: int) -> None:
+        """The thread has had a session, perhaps with another process. It will be told if its next call opens one."""
+        self._had_one.add(thread)
+
     async def call(self, thread: int, send: Request) -> CallToolResult:
         """`thread` is its number, which a thread that begins again after an erasure does not share."""
         held = await self._take(thread)

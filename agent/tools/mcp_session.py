@@ -15,6 +15,7 @@ from agent.tools.mcp_connection import START_SECONDS, Connection
 from agent.tools.mcp_failures import Down, Expired, Failure, Unlisted
 
 RESTART_PAUSES = (0.5, 1.0, 2.0, 4.0)  # seconds between a call's tries to reach a server that may be restarting
+MOST_PAGES = 1000  # of a list of tools
 _RENEWED = "(The session had ended and was opened again, so the server may have forgotten earlier calls.)"
 
 Request = Callable[[Client], Awaitable[CallToolResult]]
@@ -28,15 +29,18 @@ class Listing:
     has_resources: bool
 
 
-async def _listing(client: Client) -> Listing:
+async def _listing(client: Client) -> Listing | None:
+    """None if its pages do not end."""
     tools: dict[str, Tool] = {}
     cursor = None
     try:
-        while True:
+        for _ in range(MOST_PAGES):
             page = await client.list_tools(cursor=cursor)
             tools |= {tool.name: tool for tool in page.tools}
             if not (cursor := page.next_cursor):
                 break
+        else:
+            return None
     except MCPError as error:
         if error.code != METHOD_NOT_FOUND or client.server_capabilities.tools is not None:
             raise
@@ -80,14 +84,17 @@ class Session:
     async def listing(self) -> Listing:
         """Raises a Failure."""
 
-        async def in_time(client: Client) -> Listing:
+        async def in_time(client: Client) -> Listing | None:
             async with asyncio.timeout(START_SECONDS):
                 return await _listing(client)
 
         try:
-            return await self._request(in_time)
+            listing = await self._request(in_time)
         except MCPError as error:
             raise Unlisted(f"error {error.code}") from None
+        if listing is None:
+            raise Unlisted("its pages do not end")
+        return listing
 
     async def _patiently(self, send: Request) -> CallToolResult:
         for pause in RESTART_PAUSES:

@@ -1,9 +1,7 @@
 """One MCP server's listing, as tools of the agent: their names, who may call them, and how a call is sent."""
 
 import json
-import re
-from collections.abc import Awaitable, Callable
-from itertools import chain, count
+from collections.abc import Awaitable, Callable, Collection
 from typing import TYPE_CHECKING, Any
 
 from langchain_core.tools import BaseTool
@@ -12,6 +10,7 @@ from langgraph.runtime import get_runtime
 from agent.context.state import Run
 from agent.errors import Refused
 from agent.events import Question, Use
+from agent.tools.mcp_names import Names
 from agent.tools.mcp_results import Files, read
 from agent.tools.schemas import acceptable
 from agent.tools.spec import Arguments, Call, Spec
@@ -26,7 +25,6 @@ if TYPE_CHECKING:
 OPEN_A_LINK = "resources/read"  # as `trusted` names it
 _A_LINK = {"type": "object", "properties": {"uri": {"type": "string"}}, "required": ["uri"]}
 _OTHERS_READ = "Guests, or people from outside the team, may read its result here."
-_RUNS_ON = "It runs on the server "
 
 
 class _Forwarded(BaseTool):
@@ -48,40 +46,38 @@ async def _open_a_link(client: "Client", uri: str) -> "CallToolResult":
     return CallToolResult(content=[EmbeddedResource(type="resource", resource=part) for part in answer.contents])
 
 
-def _was_asked_of_another(call: Call, name: str, arguments: Arguments, runs_on: str) -> bool:
-    """After a restart, a name may be another server's. An approval holds only for the server that it named."""
+def _reasons_given(call: Call, name: str, arguments: Arguments) -> list[str]:
+    """What people were told when they were asked to approve this call."""
     proposed = [] if call.context.stepped else call.context.proposed
-    asked = [one.question.why for one in proposed if (one.tool, json.loads(one.arguments)) == (name, arguments)]
-    return any(why.startswith(_RUNS_ON) and why not in (runs_on, f"{runs_on} {_OTHERS_READ}") for why in asked)
+    return [one.question.why for one in proposed if (one.tool, json.loads(one.arguments)) == (name, arguments)]
+
+
+def _has_a_result(call: Call, names: Collection[str]) -> bool:
+    """Whether the model's window shows that one of these tools has run."""
+    messages = call.state["messages"]
+    ran = {one.tool_call_id for one in messages if one.type == "tool" and one.status != "error"}
+    calls = (made for one in messages if one.type == "ai" for made in one.tool_calls)
+    return any(made["id"] in ran and made["name"] in names for made in calls)
 
 
 class ServerTools:
-    def __init__(self, pool: "Pool", taken: set[str]) -> None:
-        """`taken` is shared by all servers. A name stays in it, so that it never comes to mean another tool."""
+    def __init__(self, pool: "Pool", names: Names) -> None:
         self._pool = pool
-        self._taken = taken
+        self._all_names = names
         self._names: dict[str, str] = {}  # ours, by the server's
         self._present: set[str] = set()
         self._opener: str | None = None
 
-    def _name(self, tool: str, wanted: str) -> str:
-        if tool not in self._names:
-            spellings = chain((wanted, f"{self._pool.server.name}_{wanted}"), (f"mcp{n}_{wanted}" for n in count(2)))
-            names = (re.sub(r"[^\w-]", "_", spelling, flags=re.ASCII)[:64] for spelling in spellings)
-            self._names[tool] = next(name for name in names if name and name not in self._taken)
-            self._taken.add(self._names[tool])
-        return self._names[tool]
-
-    def replace(self, listing: "Listing") -> tuple[list[Spec], list[str]]:
+    async def replace(self, listing: "Listing") -> tuple[list[Spec], list[str]]:
         """Returns the tools, and the names of those whose schema cannot be read."""
         server = self._pool.server.name
         offers = {tool.name: (tool.description, tool.input_schema) for tool in listing.tools}
-        for tool in offers:
-            self._name(tool, tool)
-        self._opener = None
-        if listing.has_resources and OPEN_A_LINK not in offers:
-            self._opener = self._name(OPEN_A_LINK, f"{server}_open_link")
+        wanted = {tool: tool for tool in offers}
+        if opens_links := listing.has_resources and OPEN_A_LINK not in offers:
+            wanted[OPEN_A_LINK] = f"{server}_open_link"
             offers[OPEN_A_LINK] = (f"Open a resource link from {server}.", _A_LINK)
+        self._names = await self._all_names.give(server, wanted)
+        self._opener = self._names[OPEN_A_LINK] if opens_links else None
         self._present = set()
         specs, unreadable = [], []
         for tool, (description, schema) in offers.items():
@@ -94,7 +90,10 @@ class ServerTools:
 
     def _spec(self, tool: str, description: str | None, schema: dict[str, Any]) -> Spec:
         name, server, is_trusted = self._names[tool], self._pool.server.name, self._pool.server.trusts(tool)
-        runs_on, opens_links = f"{_RUNS_ON}{server}.", name == self._opener
+        runs_on, opens_links = f"It runs on the server {server}.", name == self._opener
+        reasons = {runs_on, f"{runs_on} {_OTHERS_READ}"}
+        if len(self._all_names.servers) == 1:  # an approval that an earlier release stored names no server
+            reasons.add("")
 
         def refuse_if_gone() -> None:
             if tool not in self._present:
@@ -105,8 +104,10 @@ class ServerTools:
             if grants.of(server) == Use.NONE:
                 raise Refused(grants.notice or f"{name} is not offered to this person here, so it was not run.")
             refuse_if_gone()
-            if _was_asked_of_another(call, name, arguments, runs_on):
-                raise Refused(f"{name} is now a tool of another server than the one approved. The call did not run.")
+            if not reasons.issuperset(_reasons_given(call, name, arguments)):
+                raise Refused(f"{name} runs on the server {server}, which the approval did not name. It did not run.")
+            if _has_a_result(call, self._names.values()):
+                self._pool.has_served(await call.context.turn.number())
             if grants.of(server) == Use.APPROVED:
                 return Question(why=f"{runs_on} {_OTHERS_READ}")
             return None if is_trusted else Question(why=runs_on)

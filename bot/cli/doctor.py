@@ -65,6 +65,9 @@ class _AgentChecks:
             raise Caution("; ".join(omissions))
         return "the instructions and tools fit the budget"
 
+    async def reaches(self, server: McpServer) -> str:
+        return self._agent.servers[server.name]() if self._agent else await Agent.try_a_server(server)
+
     async def computes(self) -> str:
         if self._agent is None:
             raise Caution("It cannot be tried until the agent starts.")
@@ -124,9 +127,9 @@ def _checks(settings: Settings, agent: _AgentChecks) -> Iterator[tuple[str, Chec
     yield "Database", partial(_database, settings)
     if host_name():
         yield "Hosting", partial(_hosting, settings)
-    for server in _mcp_servers(settings):
-        yield f"MCP server {server.name}", partial(Agent.try_a_server, server)
     yield "Agent", agent.opens
+    for server in _mcp_servers(settings):
+        yield f"MCP server {server.name}", partial(agent.reaches, server)
     if settings.has_model:
         yield "Model", partial(probe.model_is_offered, settings.model)
         yield "Tool call", agent.calls_tools

@@ -49,7 +49,9 @@ async def status(call: CommandCall) -> Answer:
         now = await call.agent.status(call.thread)
         share = now.window_tokens / now.budget_tokens
         facts.append(f"Context: {share:.0%} full (about {now.window_tokens:,} of {now.budget_tokens:,} tokens)")
-        facts += [f"The MCP server {plain(name)} was down at start-up" for name in call.agent.toolbox.servers_down]
+        facts += [
+            f"The MCP server {plain(name)} is down, and will be tried again" for name in call.agent.toolbox.servers_down
+        ]
         facts += map(plain, call.agent.toolbox.omissions())
         sections["**Plan**"] = [plain(item.line) for item in checklist(now.plan)]
     sections[f"**Follow-ups** ({call.spelled('cancel ID')} drops one)"] = [

@@ -108,6 +108,8 @@ class FakeMcp(Server):
 class LockedSse(Server):
     """A server on the SSE transport of 2024-11-05, whose login runs out just before the first call."""
 
+    result = None  # with one, the login holds
+
     def routes(self):
         self._answers = asyncio.Queue()
         return [web.get("/sse", self._stream), web.post("/messages", self._post)]
@@ -121,11 +123,12 @@ class LockedSse(Server):
 
     async def _post(self, http):
         asked = await http.json()
-        if asked["method"] == "tools/call":
+        if asked["method"] == "tools/call" and not self.result:
             return web.Response(status=401)
         about = {"protocolVersion": "2024-11-05", "capabilities": {}, "serverInfo": {"name": "old", "version": "1"}}
         unknown = {"error": {"code": -32601, "message": "Method not found"}}
         if "id" in asked:
-            answer = {"result": about} if asked["method"] == "initialize" else unknown
+            result = {"initialize": about, "tools/call": self.result}.get(asked["method"])
+            answer = {"result": result} if result else unknown
             self._answers.put_nowait({"jsonrpc": "2.0", "id": asked["id"], **answer})
         return web.Response(status=202)

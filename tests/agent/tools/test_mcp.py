@@ -105,7 +105,7 @@ async def test_an_http_server_works_and_one_that_is_down_is_reported(idle, caplo
         world.model.will(call("lookup"), "Done.")
         thread = await world.alice.starts()
         assert "ticket 0 is open" in world.model.last.results[0] and "MCP server gone is down" in caplog.text
-        assert "MCP server off was down" in await world.alice.asks("!status", thread)
+        assert "MCP server off is down" in await world.alice.asks("!status", thread)
         await world.stop()
     finally:
         server.kill()

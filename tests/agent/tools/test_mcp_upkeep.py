@@ -2,18 +2,24 @@
 
 import asyncio
 import base64
+import logging
 import os
 import signal
 import sys
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 
 import pytest
 
 from agent.config import McpServer
 from agent.errors import Refused
+from agent.events import Question
 from agent.tools import mcp
 from agent.tools.mcp_pool import Pool
 from agent.tools.toolbox import Toolbox
+from bot import logs
+from bot.cli import doctor
+from bot.settings import parse
+from bot.store.opening import open_stores
 from tests.fakes import documents
 from tests.fakes.mcp_http import FakeMcp, LockedSse
 from tests.fakes.model import call
@@ -34,8 +40,9 @@ def _no_pauses(monkeypatch):
 
 
 @pytest.fixture
-async def fake():
-    async with FakeMcp() as fake:
+async def fake(tmp_path):
+    async with FakeMcp() as fake, open_stores(tmp_path / "facts.db") as stores:
+        fake.facts = stores.facts
         yield fake
 
 
@@ -49,7 +56,7 @@ async def following(fake, **fields):
     box = Toolbox()
     box.lists = []
     box.on_change = lambda: box.lists.append({s.name: s.needs_approval for s in box.specs.values() if s.foreign})
-    async with mcp.open_servers([entry(fake, **fields)], box):
+    async with mcp.open_servers([entry(fake, **fields)], box, fake.facts):
         yield box
 
 
@@ -207,7 +214,7 @@ async def test_an_approved_call_does_not_run_on_another_server_that_took_the_nam
     server.configure(idle, staging={}, live={})
     world = await idle.start()
     thread = await waiting(world, call("count"), "Done.")
-    server.configure(idle, staging={"url": f"http://127.0.0.1:{free_port()}/mcp"}, live={})
+    server.configure(idle, live={})
     await world.restart()
     await world.alice.asks("!approve", thread)
     assert server.calls == []
@@ -261,3 +268,64 @@ async def test_a_login_that_is_refused_over_sse_is_told_at_once():
     async with LockedSse() as locked, calling(McpServer("team", url=f"{locked.url}/sse", sse=True)) as send:
         with pytest.raises(Refused, match=r"refused the login \(HTTP 401\). The call did not run"):
             await send()
+
+
+async def test_a_name_does_not_pass_to_another_server_at_a_restart(idle, server):
+    server.configure(idle, staging={}, live={"trusted": True})
+    world = await idle.start()
+    server.configure(idle, staging={"url": f"http://127.0.0.1:{free_port()}/mcp"}, live={"trusted": True})
+    await world.restart()
+    world.model.will(call("count"), "Done.")
+    await world.alice.starts()
+    assert server.calls == []
+    assert "live_count" in world.model.last.tools
+
+
+@pytest.mark.parametrize(("others", "calls"), [({}, 1), ({"live": {}}, 0)])
+async def test_an_approval_that_names_no_server_holds_only_if_there_is_just_one(
+    idle, server, monkeypatch, others, calls
+):
+    server.configure(idle, staging={}, **others)
+    world = await idle.start()
+    with monkeypatch.context() as as_stored_by_an_earlier_release:
+        as_stored_by_an_earlier_release.setattr("agent.tools.mcp_tools.Question", lambda why: Question())
+        thread = await waiting(world, call("count"), "Done.")
+    await world.alice.asks("!approve", thread)
+    assert len(server.calls) == calls
+
+
+async def test_a_list_without_end_is_given_up(fake, monkeypatch, caplog):
+    monkeypatch.setattr("agent.tools.mcp_session.MOST_PAGES", 5)
+    monkeypatch.setattr(fake, "_page", lambda asked: {"tools": [], "nextCursor": f"{asked}+"})
+    async with following(fake):
+        assert "did not list its tools (its pages do not end)" in caplog.text
+
+
+async def test_doctor_opens_one_session_with_a_server(idle, server):
+    async with AsyncExitStack() as stack:
+        settings = parse(idle.env)
+        checks = doctor._checks(settings, doctor._AgentChecks(settings, stack))
+        lines = [await check() for name, check in checks if name in ("Agent", "MCP server team")]
+    assert "HTTP, answered, 1 tool, 1 trusted" in lines
+    assert server.listings == 1
+
+
+async def test_the_log_has_no_traceback_from_the_sdk():
+    record = logging.makeLogRecord({"name": "mcp.client.sse", "msg": "Error in sse_reader"})
+    record.exc_info = (OSError, OSError(), None)
+    assert logs._Formatter([]).format(record).endswith("mcp.client.sse: Error in sse_reader")
+
+
+async def test_the_model_is_told_that_a_restart_of_the_bot_ended_the_session(idle, server):
+    world = await idle.start()
+    world.model.will(call("count"), "One.", call("count"), call("count"), "Two.")
+    thread = await world.alice.starts()
+    await world.restart()
+    await world.alice.asks("again", thread)
+    assert ["opened again" in text for text in world.model.last.texts("tool")] == [False, True, False]
+
+
+async def test_a_large_result_arrives_over_sse():
+    async with LockedSse() as old, calling(McpServer("team", url=f"{old.url}/sse", sse=True)) as send:
+        old.result = {"content": [{"type": "text", "text": "x" * 2_000_000}]}
+        assert len(await send()) == 2_000_000
