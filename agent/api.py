@@ -33,8 +33,8 @@ from agent.store.stores import Stores
 from agent.store.transcript import Entry, Kind
 from agent.text.tokens import tokens
 from agent.tools.ask import ask
+from agent.tools.mcp import Accounts, open_servers
 from agent.tools.mcp import check as check_server
-from agent.tools.mcp import open_servers
 from agent.tools.toolbox import Toolbox
 
 _ROOMY_TOKENS = 6000
@@ -94,6 +94,7 @@ def _as_asked(step: Step) -> Step:
 class Agent:
     config: AgentConfig
     toolbox: Toolbox
+    servers: Accounts
     _stores: Stores
     _model: Model
     _budget: Budget
@@ -105,7 +106,7 @@ class Agent:
     async def open(cls, config: AgentConfig, stores: Stores) -> AsyncIterator["Agent"]:
         toolbox = Toolbox(can_search=config.search.is_chosen)
         await asyncio.to_thread(folders.sweep)
-        async with Model(config.model) as model, open_servers(config.mcp_servers, toolbox):
+        async with Model(config.model) as model, open_servers(config.mcp_servers, toolbox, stores.facts) as servers:
             budget = Budget(config.context_tokens, model, stores.facts)
             await budget.load()
             system, subagents = SystemMessage(""), SystemMessage("")  # the graphs keep these, and `fit` rewrites them
@@ -129,7 +130,7 @@ class Agent:
             saver = await stores.database.saver()
             graph = build_graph(model, system, toolbox, saver)
             subagent = build_graph(model, subagents, toolbox, saver)
-            yield cls(config, toolbox, stores, model, budget, graph, subagent)
+            yield cls(config, toolbox, servers, stores, model, budget, graph, subagent)
 
     @staticmethod
     async def try_a_server(server: McpServer) -> str:
