@@ -9,6 +9,7 @@ import re
 
 SPEAKER_TAG = "chat_message"
 _OUR_TAGS = re.compile(rf"<(?=\s*/?\s*{SPEAKER_TAG})", re.IGNORECASE)
+_END_OF_MATERIAL = re.compile(r"<(?=\s*/\s*material)", re.IGNORECASE)
 
 SYSTEM = """\
 You are Threadpad, an assistant in a team's chat thread. The thread has its own files, which last as long \
@@ -177,7 +178,7 @@ def place(platform: str, channel: str, *, is_direct: bool) -> str:
 
 def material(text: str) -> str:
     """Mark text from outside, in a way that the text itself cannot undo."""
-    return "<material>\n" + _OUR_TAGS.sub("&lt;", text).replace("</material", "<\\/material") + "\n</material>"
+    return "<material>\n" + _END_OF_MATERIAL.sub(r"<\\", _OUR_TAGS.sub("&lt;", text)) + "\n</material>"
 
 
 def gap(start: str, up_to_the_end: str) -> str:

@@ -15,6 +15,7 @@ from agent.errors import ModelFailed
 from agent.model.client import Model, for_the_prompt
 from agent.model.ollama import HOW_TO_RAISE
 from agent.model.stamp import measured_once, stamp_of
+from agent.model.wrapping import in_call_tool
 from agent.store.facts import Facts
 from agent.text.tokens import tokens
 
@@ -48,7 +49,7 @@ def message_tokens(message: BaseMessage) -> float:
 def _measured(message: BaseMessage) -> float:
     total = 8 + tokens(message.text) + IMAGE_TOKENS * len(stamp_of(message).images)
     if isinstance(message, AIMessage):
-        for call in message.tool_calls:
+        for call in map(in_call_tool, message.tool_calls) if stamp_of(message).wrapped else message.tool_calls:
             total += 25 + tokens(call["name"] + json.dumps(call["args"], ensure_ascii=False))
         if kept := stamp_of(message).reasoning:
             total += len(json.dumps([kept["message"], kept["calls"]], ensure_ascii=False).encode()) / 3.5

@@ -35,9 +35,7 @@ async def question_on(runtime: Call, spec: Spec, call: ToolCall) -> Question | N
     return await spec.gate(runtime, call["args"]) or (Question() if earlier else None)
 
 
-async def wait_for_a_person(runtime: Call, spec: Spec, call: ToolCall) -> None:
-    if (question := await question_on(runtime, spec, call)) is None:
-        return
+async def wait_for_a_person(runtime: Call, call: ToolCall, question: Question) -> None:
     run, name, arguments = runtime.context, call["name"], _shown(call)
     if run.is_subagent:
         raise Refused(prompts.NOT_FOR_A_SUBAGENT.format(why=question.why))

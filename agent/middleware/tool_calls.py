@@ -17,7 +17,7 @@ from agent.context.offload import not_kept, offload, preview
 from agent.context.state import Run, ThreadState, file_reducer
 from agent.documents.extract import extract
 from agent.errors import Refused, StorageError
-from agent.events import ToolChanged
+from agent.events import Question, ToolChanged
 from agent.middleware.approval import question_on, wait_for_a_person
 from agent.model.stamp import revised, stamp_of
 from agent.store.content import IMAGE
@@ -58,6 +58,16 @@ async def _with_files_saved(call: Call, tool: str, message: ToolMessage) -> Tool
         if version.form == IMAGE:
             images.append(version.id)
     return revised(message.model_copy(update={"artifact": None}), "\n".join(lines), images=images[: room(call).images])
+
+
+async def _checked(runtime: Call, spec: Spec, call: ToolCall) -> Question | None:
+    """A server's gate goes first, so that a turn with no grant learns nothing of the tool's arguments."""
+    if not spec.foreign:
+        spec.check(call["args"])
+    question = await question_on(runtime, spec, call)
+    if spec.foreign:
+        spec.check(call["args"])
+    return question
 
 
 class ToolCalls(AgentMiddleware[ThreadState, Run]):
@@ -131,10 +141,8 @@ class ToolCalls(AgentMiddleware[ThreadState, Run]):
                 raise Refused(f"{call['name']} is not a valid tool, so nothing was done. Use one that you are offered.")
             if runtime.context.is_subagent and not spec.for_subagents:
                 raise Refused(f"A subagent has no {spec.name}.")
-            if spec.foreign:  # it refuses a turn with no grant, before the check can tell of its arguments
-                await question_on(runtime, spec, call)
-            spec.check(call["args"])
-            await wait_for_a_person(runtime, spec, call)
+            if question := await _checked(runtime, spec, call):
+                await wait_for_a_person(runtime, call, question)
             outcome = await handler(request.override(tool=spec.tool))
             update = dict(cast(Update, outcome.update)) if isinstance(outcome, Command) else {"messages": [outcome]}
             return {**update, "messages": [await self._kept(request, spec, update["messages"][0])]}

@@ -2,6 +2,7 @@
 
 import json
 import uuid
+from collections.abc import Container
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,8 +12,10 @@ from agent import prompts
 from agent.model.stamp import Reasoning, revised
 from agent.model.stream import Heard, new_call_id
 from agent.model.thoughts import without_thoughts
-from agent.model.wrapping import unwrapped
+from agent.model.wrapping import unwrapped, wrapped
 from agent.text.lines import head, storable
+
+_DEEPEST = 100  # of a call's arguments. The checkpoint's format has a limit
 
 
 def text_of(message: BaseMessage) -> str:
@@ -39,7 +42,7 @@ class Response:
             fields["reasoning"] = head(thought[::-1], room)[::-1]
         return fields
 
-    def to_store(self, turn: int, room: float) -> list[BaseMessage]:
+    def to_store(self, turn: int, room: float, offered: Container[str] = ()) -> list[BaseMessage]:
         """The message, with ids that are unique, and an error for each call that cannot be run.
 
         `room` is the tokens that reasoning may take, where the server can do without some of it.
@@ -55,6 +58,8 @@ class Response:
             if not call_id or any(call_id == earlier["id"] for earlier in calls):
                 call_id, content = new_call_id(), self.heard.text
             name, given = unwrapped(call["name"] or "unnamed", arguments or {})
+            if _is_deeper(given, _DEEPEST):
+                given, arguments = {}, None
             calls.append(ToolCall(name=name, args=_storable(given), id=call_id, type="tool_call"))
             if arguments is None:
                 errors.append(ToolMessage(prompts.MALFORMED, tool_call_id=call_id, status="error"))
@@ -62,7 +67,13 @@ class Response:
         if (fields := self._reasoning(room)) or self.heard.signatures:
             reasoning = Reasoning(model=self.model, message=fields, calls=self.heard.signatures)
         message = revised(AIMessage(_storable(content), id=uuid.uuid4().hex), turn=turn, reasoning=_storable(reasoning))
+        message = revised(message, wrapped=any(wrapped(call, offered) is not call for call in calls))
         return [with_calls(message, calls), *errors]
+
+
+def _is_deeper(value: Any, depth: int) -> bool:
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return depth < 0 or any(_is_deeper(item, depth - 1) for item in items)
 
 
 def _storable(value: Any) -> Any:

@@ -34,6 +34,7 @@ class Stamp:
 
     # Of the model's message
     reasoning: Reasoning | None = None  # what its model wants back
+    wrapped: bool = False  # it calls a hidden tool, so it is larger when it is sent
     unasked: bool = False  # its turn's request has been deleted, so no brief may tell of it
 
     # Of a tool's result
@@ -54,6 +55,7 @@ class Changes(TypedDict, total=False):
     request: bool
     starter: bool
     reasoning: Reasoning | None
+    wrapped: bool
     unasked: bool
     path: str | None
     recorded: bool

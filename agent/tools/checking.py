@@ -19,6 +19,11 @@ def _type(validator: Any, kinds: Any, value: Any, schema: Mapping[str, Any]) -> 
     return () if value is None and schema.get("nullable") else _RULES["type"](validator, kinds, value, schema)
 
 
+def _others(validator: Any, rule: Any, value: Any, schema: Mapping[str, Any]) -> Any:
+    """Which keys are additional may depend on a pattern."""
+    return () if "patternProperties" in schema else _RULES["additionalProperties"](validator, rule, value, schema)
+
+
 def _unchecked(*_: Any) -> tuple[()]:
     return ()
 
@@ -26,7 +31,9 @@ def _unchecked(*_: Any) -> tuple[()]:
 # A pattern is in JavaScript's dialect, and may run for ever. In floats, 0.07 is no multiple of 0.01.
 # Alternatives that were cut off where they recur may overlap.
 _Validator = validators.extend(
-    Draft202012Validator, {"pattern": _unchecked, "multipleOf": _unchecked, "oneOf": _RULES["anyOf"], "type": _type}
+    Draft202012Validator,
+    dict.fromkeys(("pattern", "patternProperties", "unevaluatedProperties", "multipleOf"), _unchecked)
+    | {"oneOf": _RULES["anyOf"], "type": _type, "additionalProperties": _others},
 )
 
 

@@ -1,5 +1,6 @@
 """`find_tools` and `call_tool`, which reach the tools that are not sent with the prompt."""
 
+import asyncio
 import json
 from collections.abc import Awaitable, Callable, Sequence
 
@@ -45,7 +46,8 @@ def finder(offer_to: Callable[[Run], Awaitable[Offer]]) -> Spec:
     )
     async def find_tools(runtime: Call, query: str) -> Result:
         offer, space = await offer_to(runtime.context), room(runtime).inline
-        if not (found := offer.index.find(query)):
+        index = await asyncio.to_thread(lambda: offer.index)  # the first use builds it
+        if not (found := index.find(query)):
             return result(runtime, "No tool matches. Try other words, or a tool's name.")
         best = found[0].server
         said = instructions_within({best: offer.untold[best]}, space / 4) if best in offer.untold else ""
@@ -58,4 +60,7 @@ def finder(offer_to: Callable[[Run], Awaitable[Offer]]) -> Spec:
 # some providers refuse an object with no properties, or let the model write only an empty one.
 @tool("Trying a tool", "Run a tool from find_tools. arguments is a JSON object.", reaches_others=True)
 async def call_tool(runtime: Call, name: str, arguments: str) -> Result:
-    raise Refused("Nothing was done. Give name, a tool's exact name, and arguments, one complete JSON object.")
+    raise Refused(
+        "Nothing was done. Give only name, a tool's exact name, and arguments, one complete JSON object. "
+        "What you gave was not that, and is no longer shown."
+    )

@@ -71,14 +71,19 @@ def _line(server: str, names: Sequence[str], room: float) -> str:
 
 
 def names_within(specs: Iterable[Spec], room: float) -> str:
-    """A line for each server. Where names must go, the largest servers lose theirs first."""
+    """A line for each server. Where names must go, the largest servers lose theirs first.
+
+    They are material, since tools that are named as words could make a sentence of the system prompt.
+    """
+    room -= tokens(prompts.material(""))
     names: dict[str, list[str]] = {}
     for spec in specs:
         names.setdefault(spec.server, []).append(spec.name)
     needs = {server: tokens(_line(server, its, float("inf"))) for server, its in names.items()}
     shares = _shares(needs, room - 1)
     lines = [_line(server, its, shares[server]) for server, its in names.items()]
-    return "".join(line for line in lines if (room := room - tokens(line)) >= 0)
+    shown = "".join(line for line in lines if (room := room - tokens(line)) >= 0)
+    return f"\n{prompts.material(shown.lstrip())}" if shown else ""
 
 
 def framed(server: str, text: str) -> str:

@@ -129,11 +129,21 @@ class Toolbox:
             hidden |= {spec.name for spec in theirs} - {spec.name for spec in few}
             names += names_within((spec for spec in theirs if spec.name in hidden), room - size(few))
         direct = [spec for spec in specs if spec.name not in hidden]
-        if not hidden or any(spec.name in self.left_out for spec in self._finders):
+        if not hidden or self._cannot_find:
             return Offer(direct, instructions=said)
         rest = [spec for spec in specs if spec.name in hidden]
         untold = {server: text for server, text in words.items() if framed(server, text) not in said}
         return Offer([*direct, *self._finders], rest, prompts.MORE_TOOLS + names, said, untold)
+
+    @property
+    def _cannot_find(self) -> bool:
+        return any(spec.name in self.left_out for spec in self._finders)
+
+    def _out_of_reach(self) -> list[str]:
+        if not self._cannot_find:
+            return []
+        direct = {spec.name for spec in self.offer().direct}
+        return [spec.name for spec in self._usable() if spec.name not in direct]
 
     @property
     def _to_find(self) -> float:
@@ -151,13 +161,16 @@ class Toolbox:
     @property
     def names(self) -> set[str]:
         """Of those that can be reached, directly or not."""
-        return {spec.name for spec in self._usable()}
+        return {spec.name for spec in self._usable()} - {*self._out_of_reach()}
 
     def omissions(self) -> list[str]:
         """A line for each reason."""
-        lines = []
-        for reason in dict.fromkeys(self.left_out.values()):
-            names = [name for name, its in self.left_out.items() if its == reason]
+        lines, left_out = (
+            [],
+            self.left_out | dict.fromkeys(self._out_of_reach(), "they do not fit, and cannot be found"),
+        )
+        for reason in dict.fromkeys(left_out.values()):
+            names = [name for name, its in left_out.items() if its == reason]
             more = f" and {len(names) - 10} more" if len(names) > 10 else ""
             lines.append(f"Tools left out: {', '.join(names[:10])}{more} ({reason})")
         return lines
