@@ -108,7 +108,7 @@ Accounts = dict[str, Callable[[], str]]  # by server: each says what it offered 
 @asynccontextmanager
 async def open_servers(servers: Sequence[McpServer], toolbox: Toolbox, facts: Facts) -> AsyncIterator[Accounts]:
     """Puts their tools into `toolbox`, and keeps them fresh."""
-    names = Names(facts, [server.name for server in servers], set(toolbox.specs))
+    names = Names(facts, [server.name for server in servers], {*toolbox.specs, *toolbox.missing})
     async with AsyncExitStack() as stack:
         followers = [_Follower(server, toolbox, names) for server in servers]
         for follower in followers:
