@@ -333,7 +333,7 @@ async def test_a_large_result_arrives_over_sse():
 
 async def test_a_server_does_not_take_the_name_of_a_built_in_tool_that_this_machine_lacks(idle, server, monkeypatch):
     monkeypatch.setattr("agent.tools.toolbox.why_not", lambda kind: "it is not installed")
-    server.tools = [{"name": "run_python", "inputSchema": {"type": "object"}}]
+    server.schemas = {"run_python": {"type": "object"}}
     world = await idle.start()
     await world.alice.starts()
     assert [name for name in world.model.last.tools if "python" in name] == ["team_run_python"]
