@@ -47,7 +47,7 @@ def _member(name: str) -> zipfile.ZipInfo:
 def space_of(archive: int, asked: Message) -> str:
     """The command has checked that its thread sees the channel's files."""
     thread = Thread.begun_by(asked)
-    return spaces.of_channel(thread.platform, thread.home) if archive == CHANNELS_ARCHIVE else thread.key
+    return thread.channel_space if archive == CHANNELS_ARCHIVE else thread.key
 
 
 @asynccontextmanager

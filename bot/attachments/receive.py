@@ -146,7 +146,7 @@ class Receiver:
     async def _with_the_channels(self, key: str) -> FileStore:
         """Only to tell what an attachment may be a copy of. None of them is shown or changed, so no scope is needed."""
         thread = await threads.get(self._stores.database, key)
-        channel = spaces.of_channel(thread.platform, thread.home) if thread else ""
+        channel = thread.channel_space if thread else ""
         return self._stores.seen_from(spaces.Spaces(key, channel)).files
 
     async def _take_back(self, upload: Version, author: Author, check: Also) -> None:

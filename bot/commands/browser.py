@@ -169,7 +169,7 @@ class Browser:
         thread = await threads.get(self._database, viewer.thread)
         if thread is None or self._access.refusal_of(viewer) or not await self._may_see(viewer, thread):
             return []
-        if restores.hold_on(self._database, of_channel(thread.platform, thread.home)):
+        if restores.hold_on(self._database, thread.channel_space):
             return []
         return await (await self._seen_from(thread)).files.paths_holding(thread.key, typed, 50)
 

@@ -13,7 +13,7 @@ from agent.errors import Refused
 from agent.store import purge as purging
 from agent.store import traces
 from agent.store.files.rows import of_paths
-from agent.store.spaces import READ_ONLY, is_shared, of_channel
+from agent.store.spaces import READ_ONLY, is_shared
 from agent.store.transcript import Entry, Kind, purge_id
 from agent.store.versions import Version
 from agent.text import paths
@@ -60,7 +60,7 @@ def _check_author(versions: Sequence[Version], person: str | None) -> None:
 def _channel_of(call: CommandCall) -> str:
     """The key of its space, whether or not the thread may see that now."""
     thread = Thread.begun_by(call.message)
-    return of_channel(thread.platform, thread.home)
+    return thread.channel_space
 
 
 async def _what_outlasts(call: CommandCall) -> str:

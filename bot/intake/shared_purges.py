@@ -99,7 +99,7 @@ async def tell_the_threads(stores: Stores, gone: Purge) -> list[str]:
 async def tell_before_a_turn(stores: Stores, thread: Thread) -> None:
     """Of the purges that have yet to reach it."""
     for gone in (await _unfinished(stores.database)).values():
-        if gone.space == spaces.of_channel(thread.platform, thread.home):
+        if gone.space == thread.channel_space:
             await _tell(stores, thread.key, gone)
 
 

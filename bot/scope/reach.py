@@ -2,7 +2,6 @@
 
 from agent.errors import Refused
 from agent.events import Elsewhere, Excerpt, Searched
-from agent.store.spaces import of_channel
 from agent.store.stores import Stores
 from agent.store.transcript import SPOKEN, Entry
 from agent.text.lines import storable
@@ -86,7 +85,7 @@ class ThreadReach:
         if await spaces.get(self._database, named := storable(named.strip())):
             return await self.thread(named)
         thread, label = await self._thread(named)
-        restores.require_free(self._database, key := of_channel(thread.platform, thread.home))
+        restores.require_free(self._database, key := thread.channel_space)
         return Elsewhere(key, label, key)
 
     async def _thread(self, named: str) -> tuple[threads.Thread, str]:

@@ -46,7 +46,7 @@ async def _team(stores: Stores, directory: Directory, thread: Thread, scopes: ru
 
 async def seen_from(stores: Stores, directory: Directory, thread: Thread, scopes: rule.Scopes) -> Stores:
     """The channel's files come from its other threads, so all who read here must be able to look back at those."""
-    channel = spaces.of_channel(thread.platform, thread.home)
+    channel = thread.channel_space
     if restores.hold_on(stores.database, channel) or not await directory.shows_its_past(thread.channel):
         channel = ""
     seen = Spaces(thread.key, channel, await _team(stores, directory, thread, scopes))

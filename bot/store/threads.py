@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from agent import prompts
 from agent.db.database import Database, Reader, Transaction, columns, insert, parameters
 from agent.store.files.rows import has_files
+from agent.store.spaces import of_channel
 from agent.store.transcript import first_request, holds
 from agent.text.lines import storable
 from bot.chat.records import Message
@@ -34,6 +35,11 @@ class Thread:
     def home(self) -> str:
         """Whose notes it has. In the terminal each thread is a channel, and all are one person's."""
         return self.platform if self.platform == "terminal" else self.channel
+
+    @property
+    def channel_space(self) -> str:
+        """The key of its channel's files, whether or not the scope lets it see them."""
+        return of_channel(self.platform, self.home)
 
     @classmethod
     def begun_by(cls, message: Message) -> "Thread":

@@ -96,7 +96,7 @@ class AgentTurns:
         stores = await self._seen(turn)
         if stores.files.spaces.channel:
             return stores
-        wider = stores.seen_from(replace(stores.files.spaces, channel=_its_channel(turn)))
+        wider = stores.seen_from(replace(stores.files.spaces, channel=Thread.begun_by(turn.message).channel_space))
         made = await wider.files.of_turn(turn.thread, turn.id)
         return wider if any(spaces.is_shared(version.space) for version in made) else stores
 
@@ -220,12 +220,7 @@ class AgentTurns:
                     await self._agent.tidy(await self._for_agent(turn, presenter, running))
             await self._database.prune(turn.thread)
         with surviving("Indexing"):
-            await self._stores.finder.finish_all([turn.thread, _its_channel(turn)])
-
-
-def _its_channel(turn: OpenTurn) -> str:
-    thread = Thread.begun_by(turn.message)
-    return spaces.of_channel(thread.platform, thread.home)
+            await self._stores.finder.finish_all([turn.thread, Thread.begun_by(turn.message).channel_space])
 
 
 def _ping(turn: OpenTurn, *, failed: bool) -> str:

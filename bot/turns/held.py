@@ -2,7 +2,6 @@
 
 import asyncio
 
-from agent.store import spaces
 from agent.store.stores import Stores
 from agent.text import paths
 from bot.chat.commands import parse
@@ -20,8 +19,7 @@ _FOLLOW_RECIPES_OR_TURNS = {"undo", "rebuild"}  # which may lead into the channe
 
 
 def _hold(stores: Stores, message: Message) -> asyncio.Event | None:
-    thread = Thread.begun_by(message)
-    return restores.hold_on(stores.database, spaces.of_channel(thread.platform, thread.home))
+    return restores.hold_on(stores.database, Thread.begun_by(message).channel_space)
 
 
 async def on_a_command(stores: Stores, message: Message) -> str:
