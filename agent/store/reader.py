@@ -9,7 +9,7 @@ from agent.bounds import large_files, processes
 from agent.db.database import Database
 from agent.errors import Refused
 from agent.store import blobs, packing
-from agent.store.content import IMAGE, PackedText, on_texts
+from agent.store.content import IMAGE, Content, PackedText, on_texts
 from agent.store.packing import Chain
 from agent.store.versions import Version
 from agent.text.lines import stretch
@@ -42,6 +42,12 @@ class FileReader:
         """The bytes as they were saved. Be done with them when the block ends."""
         async with large_files.holding(version.size):
             yield await self._bytes(version, version.hash)
+
+    @asynccontextmanager
+    async def as_content(self, version: Version) -> AsyncIterator[Content]:
+        """As `loaded`, with all that it takes to save it again."""
+        async with self.loaded(version) as data:
+            yield Content(data, version.form, await self.reading(version))
 
     async def reading(self, version: Version) -> bytes | None:
         return await self._bytes(version, version.reading) if version.reading else None

@@ -230,8 +230,7 @@ async def _brought_here(call: Call, other: Elsewhere, source: str, destination: 
         original = await (await stores_of(call, other, old)).files.at(other.key, old, number)
         paths.require_a_true_name(path, None if original.is_text else old)
         based_on = seen.base(_seen(call), await stores.files.latest(turn.thread, path))
-        async with stores.reader.loaded(original) as data:
-            content = Content(data, original.form, await stores.reader.reading(original))
+        async with stores.reader.as_content(original) as content:
             action = f"copied from {old} v{original.number} of {other.link}"
             change = Change(
                 turn.thread, path, content, turn.author, cause(call), action, based_on, is_from_outside=True

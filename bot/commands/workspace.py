@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from agent.store import spaces
-from agent.store.content import IMAGE, OPAQUE, Content
+from agent.store.content import IMAGE, OPAQUE
 from agent.store.reader import FileReader
 from agent.store.stores import Stores
 from agent.store.transcript import Entry, Kind
@@ -73,9 +73,8 @@ async def change(stores: Stores, latest: Version, to: Version | None, author: Au
     """Give a file the bytes of an older version, or delete it, and let the agent know."""
     wanted = Change(latest.space, latest.path, None, author, cause, "deleted", latest, is_in_place=True)
     if to and to.exists:
-        async with stores.reader.loaded(to) as data:
-            content, action = Content(data, to.form, await stores.reader.reading(to)), label(to, latest.path)
-            wanted = replace(wanted, content=content, action=f"restored from {action}")
+        async with stores.reader.as_content(to) as content:
+            wanted = replace(wanted, content=content, action=f"restored from {label(to, latest.path)}")
             (version,) = await stores.files.save_all(
                 [replace(wanted, recipe=to.recipe, made_as=to.made_as, is_unread=bool(to.unread))]
             )

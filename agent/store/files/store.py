@@ -185,9 +185,7 @@ class FileStore(MadeLookup):
             change = replace(change, recipe=source.recipe, made_as=source.made_as)
         if change.space != source.space:
             also = partial(carry, result=source, to=change.space) if change.recipe else None
-            reader = FileReader(self._database)
-            async with reader.loaded(source) as data:
-                content = Content(data, source.form, await reader.reading(source))
+            async with FileReader(self._database).as_content(source) as content:
                 return (await self.save_all([*then, replace(change, content=content)], also))[-1]
         return (await self.save_all([*then, change]))[-1]
 

@@ -16,8 +16,8 @@ from agent.text.skill_format import MAIN, OF_THE_TEAM, folder_of, name_of
 
 
 async def content_of(reader: FileReader, version: Version) -> Content:
-    async with reader.loaded(version) as data:
-        return Content(data, version.form, await reader.reading(version))
+    async with reader.as_content(version) as content:
+        return content
 
 
 def inside(file: Version) -> str:
