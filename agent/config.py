@@ -47,6 +47,7 @@ class McpServer:
     sse: bool = False
     trusted: bool | tuple[str, ...] = False  # all of its tools, or those named, run without approval
     channels: frozenset[str] | None = None  # the only ones that are offered it
+    login: Literal["shared", "person"] | None = None  # whose OAuth login a call uses
 
     @property
     def transport(self) -> str:

@@ -57,6 +57,7 @@ class Grants:
     servers: Mapping[str, Use] = field(default_factory=dict)  # MCP, by name
     private_hosts: Use = Use.NONE
     notice: str = ""  # for people, if it is less than it may be later
+    person: str = ""  # whose own logins it may use. Set only where a server with such logins is granted
 
     def of(self, server: str) -> Use:
         return self.servers.get(server, Use.NONE)
@@ -72,6 +73,7 @@ class Question:
     text: str = ""  # what the model asks
     choices: Sequence[str] = ()
     name: str = ""  # the person's
+    login: str = ""  # the server that the asker must first log in to
 
 
 @dataclass(frozen=True)

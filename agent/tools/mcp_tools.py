@@ -9,11 +9,11 @@ from langgraph.runtime import get_runtime
 
 from agent.context.state import Run
 from agent.errors import Refused
-from agent.events import Question, Use
+from agent.events import Grants, Question, Use
 from agent.tools.mcp_names import Names
 from agent.tools.mcp_results import Files, read
 from agent.tools.schemas import acceptable
-from agent.tools.spec import Arguments, Call, Spec
+from agent.tools.spec import Arguments, Call, Remote, Spec
 
 if TYPE_CHECKING:
     from mcp import Client
@@ -78,17 +78,19 @@ class ServerTools:
             offers[OPEN_A_LINK] = (f"Open a resource link from {server}.", _A_LINK)
         self._names = await self._all_names.give(server, wanted)
         self._opener = self._names[OPEN_A_LINK] if opens_links else None
+        reading = {tool.name for tool in listing.tools if tool.annotations and tool.annotations.read_only_hint}
+        reading |= {OPEN_A_LINK} if opens_links else set()
         self._present = set()
         specs, unreadable = [], []
         for tool, (description, schema) in offers.items():
             try:
-                specs.append(self._spec(tool, description, schema))
+                specs.append(self._spec(tool, description, schema, only_reads=tool in reading))
                 self._present.add(tool)
             except (LookupError, ValueError, TypeError, AttributeError, RecursionError):
                 unreadable.append(self._names[tool])
         return specs, unreadable
 
-    def _spec(self, tool: str, description: str | None, schema: dict[str, Any]) -> Spec:
+    def _spec(self, tool: str, description: str | None, schema: dict[str, Any], *, only_reads: bool) -> Spec:
         name, server, is_trusted = self._names[tool], self._pool.server.name, self._pool.server.trusts(tool)
         runs_on, opens_links = f"It runs on the server {server}.", name == self._opener
         reasons = {runs_on, f"{runs_on} {_OTHERS_READ}"}
@@ -112,21 +114,27 @@ class ServerTools:
                 return Question(why=f"{runs_on} {_OTHERS_READ}")
             return None if is_trusted else Question(why=runs_on)
 
-        async def send(arguments: dict[str, Any]) -> tuple[str, Files]:
+        async def send(thread: int, grants: Grants, arguments: Arguments) -> "CallToolResult":
             def request(client: "Client") -> Awaitable["CallToolResult"]:
-                return _open_a_link(client, arguments["uri"]) if opens_links else client.call_tool(tool, arguments)
+                return _open_a_link(client, arguments["uri"]) if opens_links else client.call_tool(tool, {**arguments})
 
             refuse_if_gone()
             if opens_links and not isinstance(arguments.get("uri"), str):
                 raise Refused(f"{name} needs uri, the link's address.")
-            thread = await get_runtime(Run).context.turn.number()
-            return read(await self._pool.call(thread, request), self._opener)
+            return await self._pool.call(thread, request)
+
+        async def for_the_model(arguments: dict[str, Any]) -> tuple[str, Files]:
+            turn = get_runtime(Run).context.turn
+            return read(await send(await turn.number(), await turn.grants(), arguments), self._opener)
 
         forwarded = _Forwarded(
             name=name,
             description=description or name,
             args_schema=acceptable(schema),
             response_format="content_and_artifact",
-            send=send,
+            send=for_the_model,
         )
-        return Spec(forwarded, f"Running {name}", gate=gate, needs_approval=not is_trusted, server=server)
+        remote = Remote(tool, is_trusted and only_reads, send)
+        return Spec(
+            forwarded, f"Running {name}", gate=gate, needs_approval=not is_trusted, server=server, remote=remote
+        )

@@ -5,7 +5,7 @@ import re
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from langchain.tools import ToolRuntime
 from langchain_core.messages import AIMessage, ToolMessage
@@ -19,8 +19,11 @@ from agent import prompts
 from agent.context.budget import Room
 from agent.context.state import Run, ThreadState
 from agent.errors import Refused
-from agent.events import Question
+from agent.events import Grants, Question
 from agent.model.stamp import Changes, revised
+
+if TYPE_CHECKING:
+    from mcp.types import CallToolResult
 
 Call = ToolRuntime[Run, ThreadState]
 Result = Command[Any]
@@ -31,6 +34,15 @@ Unsaid = SkipJsonSchema[None]  # null is taken for an argument that is left out,
 
 ON_FILES = {"ordered": True, "paged": True, "recorded": False}  # the traits that the tools on files share
 _OPEN_ENDED = {"patternProperties", "allOf", "anyOf", "oneOf", "$ref", "unevaluatedProperties", "if"}
+
+
+@dataclass(frozen=True)
+class Remote:
+    """A server's tool, as it is called with no model and no gate."""
+
+    tool: str  # the server's own name for it
+    is_repeatable: bool  # the operator trusts it, and it declares that it only reads
+    send: Callable[[int, Grants, Arguments], Awaitable["CallToolResult"]]  # given the thread's number. May refuse
 
 
 @dataclass(frozen=True)
@@ -50,6 +62,7 @@ class Spec:
     needs_approval: bool = False  # whoever asks, and wherever
     reaches_others: bool = False  # it is offered only where some tools are hidden
     server: str = ""  # the name of the MCP server that has it
+    remote: Remote | None = None
 
     @property
     def foreign(self) -> bool:

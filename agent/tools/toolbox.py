@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from agent import prompts
 from agent.compute.offer import why_not
 from agent.context.state import Run
-from agent.events import Noticed, Use
+from agent.events import Grants, Noticed, Use
 from agent.text.lines import storable
 from agent.text.tokens import tokens
 from agent.tools import compute, files, history, reading, web
@@ -113,6 +113,11 @@ class Toolbox:
             usable = (Use.TRUSTED,) if run.is_subagent else (Use.TRUSTED, Use.APPROVED)
             servers = frozenset(server for server in servers if grants.of(server) in usable)
         return self.offer(servers, to_a_subagent=run.is_subagent)
+
+    async def of_a_server(self, server: str, tool: str, grants: Grants) -> Spec | None:
+        """By the server's own name for it, if these grants reach it."""
+        its = (spec for spec in self.specs.values() if spec.server == server and grants.of(server) != Use.NONE)
+        return next((spec for spec in its if spec.remote and spec.remote.tool == tool), None)
 
     def _laid_out(self, specs: Sequence[Spec]) -> Offer:
         theirs = [spec for spec in specs if spec.foreign]
