@@ -21,6 +21,12 @@ class Asking:
 
 
 @dataclass(frozen=True)
+class LoginWait:
+    server: str
+    calls: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Answer:
     text: str
     footer: str = ""
@@ -32,6 +38,7 @@ class Answer:
     plan: tuple[Activity, ...] = ()
     calls: tuple[str, ...] = ()  # ids of the calls that wait for approval
     asking: Asking | None = None
+    login: LoginWait | None = None  # the asker's
     approver: str = ""  # the id of who decides on them, or is to answer. By default the asker
     ping: str = ""  # said in a message of its own, which mentions the asker
     is_quiet: bool = False  # nothing is posted

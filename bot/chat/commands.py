@@ -15,7 +15,7 @@ class Command:
     terminal_only: bool = False
 
 
-REBUILDING = "rebuild"  # a lane
+REBUILDING, LOGINS = "rebuild", "logins"  # lanes
 
 COMMANDS = {
     command.name: command
@@ -41,6 +41,8 @@ COMMANDS = {
         Command("status", "", "Show the plan, follow-ups, tokens used and how full the context is"),
         Command("approve", "[site]", "Let the waiting tool call run; `site` also allows that site in this thread"),
         Command("deny", "", "Refuse the waiting tool call"),
+        Command("connect", "[SERVER]", "List the servers to log in to, or get your own link to one", lane=LOGINS),
+        Command("disconnect", "SERVER", "Remove your login to a server", lane=LOGINS),
         Command("routines", "", "List this channel's routines and watches"),
         Command("cancel", "ID", "End a follow-up, routine or watch of this thread"),
         Command("stop", "", "End the running turn, and keep its files"),

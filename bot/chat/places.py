@@ -65,6 +65,9 @@ class Directory(Protocol):
 
     async def is_a_guest(self, person: str) -> bool: ...
 
+    async def has_left(self, person: str) -> bool:
+        """Whether they are certainly no full member any more: deactivated, gone, or made a guest."""
+
     async def shows_its_past(self, channel: str) -> bool:
         """Whether all who see what is said there can also read what was said before. If that is not known, no."""
 

@@ -95,6 +95,9 @@ class Host(Protocol):
     async def decide(self, viewer: Viewer, action: Action) -> str:
         """Approve, Deny or a question's choice was pressed. Returns a line for that person alone."""
 
+    async def log_in(self, viewer: Viewer, command: str, argument: str) -> str:
+        """`connect` or `disconnect`, from the platform's menu. Returns Markdown for that person alone."""
+
     async def paths(self, viewer: Viewer, typed: str) -> list[str]:
         """The thread's paths that hold what has been typed so far."""
 
@@ -175,3 +178,9 @@ class Adapter(Protocol):
 
     async def show(self, message: Message, screen: Screen) -> None:
         """The same, for a screen."""
+
+    async def send_link(self, person: str, text: str, link: str) -> str:
+        """Plain text and a link, if any, in their DM. The link arrives exactly as it is, and nothing fetches it.
+
+        Returns the DM's channel if it is one thread, which no list of channels would show after a gap.
+        """

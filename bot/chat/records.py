@@ -47,6 +47,7 @@ class Origin(StrEnum):
     ALERT = "alert"  # a watch that a post has set off
     COMMAND = "command"  # work that a person's command has left to the agent
     ANSWER = "answer"  # work that goes on for its asker, since somebody has answered its question
+    LOGIN = "login"  # a person's request goes on, since they have logged in
 
 
 class Sender(StrEnum):
@@ -80,7 +81,8 @@ class Message:
     chain: int = 0  # how many follow-ups in a row have led to it
     run_of: tuple[str, int] | None = None  # a routine or a watch: the thread that set it, and its number there
     is_for_unasked_work: bool = False  # it decides on a call of a turn that no person asked for
-    resumes: str = ""  # after an answer or an approval: the id of the message that began the work
+    is_for_a_watch: bool = False  # it carries on from a watch's run: by a decision, an answer or a follow-up
+    resumes: str = ""  # after an answer, an approval or a login: the id of the message that began the work
     answerers: tuple[str, ...] = ()  # the people, besides its speaker, whose answers that work has taken in
     answer_id: str = ""  # of the message with the latest answer, if that is not this one
     title: str = ""  # what people are shown in place of `text`, where that is worded for the model
@@ -89,11 +91,13 @@ class Message:
     quotes: tuple[Quote, ...] = ()
     choice: tuple[int, str] | None = None  # of a question, that it picks: its number, and its words
     question: int = 0  # the turn whose question it answers, if other turns have come between
+    had_a_paste: bool = False  # a login's address was taken out of it, so it asks for nothing
+    sealed: str = ""  # that address, encrypted, in the command that finishes the login
 
     @property
     def is_in_chat(self) -> bool:
         """Whether the platform has a message with this id."""
-        return self.origin not in (Origin.CLICK, Origin.TIMER, Origin.ALERT, Origin.COMMAND, Origin.ANSWER)
+        return self.origin in (Origin.POST, Origin.EDIT, Origin.DELETION)
 
     @property
     def is_unattended(self) -> bool:
@@ -107,8 +111,12 @@ class Message:
 
     @property
     def only_resumes(self) -> bool:
-        """It takes up the work that waited for an answer, and asks for nothing else. So it has a turn of its own."""
-        return self.origin == Origin.ANSWER or (self.origin == Origin.CLICK and self.choice is not None)
+        """It takes up the work that waited for a person, and asks for nothing else. So it has a turn of its own."""
+        return self.origin in (Origin.ANSWER, Origin.LOGIN) or (self.origin == Origin.CLICK and self.choice is not None)
+
+    @property
+    def stems_from_a_watch(self) -> bool:
+        return self.origin == Origin.ALERT or self.is_for_a_watch
 
     @property
     def is_top_level(self) -> bool:
@@ -129,13 +137,13 @@ class Message:
 
     def wordless(self) -> "Message":
         """Who spoke and where, without what they said."""
-        return replace(self, text="", title="", attachments=(), quotes=(), choice=None, question=0)
+        return replace(self, text="", title="", attachments=(), quotes=(), choice=None, question=0, sealed="")
 
     def standing_in(self, origin: Origin, message_id: str, text: str) -> "Message":
         """A message that we write now, in this speaker's name."""
         chain = self.chain + 1 if origin in (Origin.TIMER, Origin.ALERT) else 0
         fresh = replace(self.wordless(), origin=origin, id=message_id, text=text, sent_at=time.time(), chain=chain)
-        fresh = replace(fresh, resumes="", answerers=(), answer_id="")
+        fresh = replace(fresh, resumes="", answerers=(), answer_id="", is_for_a_watch=self.stems_from_a_watch)
         return replace(fresh, edited_at=0, mentions_bot=True, mentions_other=False, placeholder="", run_of=None)
 
     @classmethod

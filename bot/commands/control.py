@@ -37,8 +37,9 @@ async def refused_decision(call: CommandCall) -> Answer:
     """The intake hands a good decision to the agent, so only a refused one comes here."""
     said = call.message
     reason = await approvals.refusal(call.database, call.thread, said.speaker_id, sent_at=said.sent_at)
-    if await questions.unanswered(call.database, call.thread) and not await approvals.pending(
-        call.database, call.thread
-    ):
-        reason = "No call waits for approval. A question is answered with a choice, or in your own words."
+    if not await approvals.pending(call.database, call.thread):
+        if await questions.unanswered(call.database, call.thread):
+            reason = "No call waits for approval. A question is answered with a choice, or in your own words."
+        elif await questions.for_logins(call.database, call.thread):
+            reason = f"No call waits for approval. One waits for a login, and {call.spelled('stop')} ends that wait."
     raise Refused(reason or "Nothing was waiting when you sent that.")

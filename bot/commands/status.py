@@ -18,9 +18,11 @@ _ONLY_HERE = "Other threads' routines are not listed, since not everybody here m
 
 
 async def _doing(call: CommandCall) -> str:
-    waits = await questions.unanswered(call.database, call.thread)
+    waits = await questions.with_work(call.database, call.thread)
     names = dict.fromkeys(plain(wait.name) for wait in waits if wait.can_be_answered)
     asking = f"Waiting for an answer from {', '.join(names)}." if names else ""
+    if servers := dict.fromkeys(plain(wait.name) for wait in waits if wait.awaits_a_login):
+        asking = f"{asking} Waiting for a login to {', '.join(servers)}.".strip()
     if (turn := await turns.current(call.database, call.thread, AGENT)) and turn.answer is None:
         return f"Working. {asking}".strip()
     if await approvals.pending(call.database, call.thread):

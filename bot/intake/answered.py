@@ -74,8 +74,8 @@ async def pass_over(stores: Stores, thread: Thread, history: History) -> bool:
         if (waiting := await approvals.pending(tx, key)) and await _may_have_run(tx, waiting, history, news):
             await approvals.drop(tx, key)
             to_the_agent.add(waiting.click_id)
-        for wait in await questions.unanswered(tx, key):  # no history shows a click
-            if not to_the_agent.isdisjoint((wait.click_id, wait.resumption_id)):
+        for wait in await questions.with_work(tx, key):  # no history shows a click, or a login
+            if not wait.decided and not to_the_agent.isdisjoint((wait.click_id, wait.resumption_id)):
                 await questions.settle(tx, wait, TYPED)
                 await questions.blank(tx, wait)
         for row in await lost_work.pending(tx, key):

@@ -18,10 +18,12 @@ from bot.chat.commands import Invocation
 from bot.chat.records import Message, Origin
 from bot.intake.rules import Fate, Ruling
 from bot.store import approvals, inbox, loose_ends, questions, turns
-from bot.store.questions import CLOSED, TYPED, Awaited, Wait
+from bot.store.questions import CLOSED, LOGGED_IN, TYPED, Awaited, Wait
 
 _THE_SITE = re.compile(r"(the |this )?site(,? please)?[.!]?")
 _HELD = "I have the answer, and will go on with it once the call that waits has been approved or denied."
+_NO_LOGIN = "The wait for a login to {name} has ended. Take that work up again only if asked."
+_LOGGED_IN = "(The login to {name} is done. Go on with the work that waited for it.)"
 _NUMBER = re.compile(r"#?(\d{1,3})[.)]?")
 
 
@@ -46,6 +48,7 @@ async def as_a_decision(tx: Transaction, invocation: Invocation, message: Messag
         resumes=waiting.request if approved else "",
         answerers=waiting.asked.answerers,
         is_for_unasked_work=not waiting.asked.is_a_persons_own,
+        is_for_a_watch=waiting.asked.stems_from_a_watch,
     )
 
 
@@ -120,10 +123,28 @@ async def heard(
     return instead
 
 
-async def _close(tx: Transaction, stores: Stores, wait: Wait) -> None:
+async def logged_in(tx: Transaction, wait: Wait) -> None:
+    """The work goes on as it was asked for. Wake the agent's lane afterwards."""
+    asked = wait.asked
+    await questions.settle(tx, wait, LOGGED_IN)
+    origin = Origin.LOGIN if asked.is_a_persons_own else Origin.ANSWER
+    ours = replace(
+        asked.standing_in(origin, wait.resumption_id, _LOGGED_IN.format(name=wait.name)),
+        title=f"The login to {wait.name} is done.",
+        chain=asked.chain,
+        run_of=asked.run_of,
+        resumes=wait.request,
+        is_for_unasked_work=not asked.is_a_persons_own,
+    )
+    await inbox.add(tx, ours, inbox.AGENT, addressed=True, marked=False)
+    await turns.open_next(tx, asked.thread, inbox.AGENT)
+
+
+async def close(tx: Transaction, stores: Stores, wait: Wait) -> None:
     if not wait.decided:
         await settle(tx, wait, CLOSED)
-    note = Entry(f"unanswered:{wait.turn}", Kind.NOTE, "Threadpad", prompts.UNANSWERED.format(name=wait.name))
+    words = _NO_LOGIN if wait.kind == Awaited.LOGIN else prompts.UNANSWERED
+    note = Entry(f"unanswered:{wait.turn}", Kind.NOTE, "Threadpad", words.format(name=wait.name))
     await stores.transcript.put(tx, wait.asked.thread, note)
 
 
@@ -132,13 +153,14 @@ async def stop(tx: Transaction, stores: Stores, thread: str, before: float = mat
     held = await inbox.drop_held(tx, thread, before)
     waits = [
         wait
-        for wait in await questions.of_kind(tx, thread, Awaited.ANSWER)
+        for wait in await questions.with_work(tx, thread)
         if wait.asked.sent_at <= before and (not wait.decided or held & {wait.click_id, wait.resumption_id})
     ]
     for wait in waits:
-        await _close(tx, stores, wait)
+        await close(tx, stores, wait)
     if waits:
-        notice = "Stopped. I no longer wait for an answer, and the files are kept."
+        what = "a login" if waits[-1].kind == Awaited.LOGIN else "an answer"
+        notice = f"Stopped. I no longer wait for {what}, and the files are kept."
         await turns.announce(tx, waits[-1].asked.standing_in(Origin.TIMER, f"unanswered:{waits[-1].turn}", notice))
     return bool(waits)
 
@@ -146,18 +168,18 @@ async def stop(tx: Transaction, stores: Stores, thread: str, before: float = mat
 async def withdraw(tx: Transaction, stores: Stores, deletion: Message) -> None:
     """A question closes with its request, or with any message that shows it. Call before the deletion is stored."""
     thread = deletion.thread
-    if not (waits := await questions.unanswered(tx, thread)):
+    if not (waits := [wait for wait in await questions.with_work(tx, thread) if not wait.decided]):
         return
     seen, part_of = await inbox.seen(tx, deletion), await turns.of_a_part(tx, deletion)
     for wait in waits:
         its_messages = [wait.request, wait.asked.id, await transcript.reply_of(tx, thread, wait.turn)]
         its_messages += [slot.id for slot in wait.post.slots] if wait.post else []
         if deletion.id in its_messages or wait.turn in (part_of, seen and seen.turn):
-            await _close(tx, stores, wait)
+            await close(tx, stores, wait)
 
 
 async def going_with(tx: Transaction, deletion: Message) -> list[Message]:
     """The deletions of our own messages that carry on from this request, or from this answer."""
-    waits = await questions.of_kind(tx, deletion.thread, Awaited.ANSWER)
+    waits = await questions.with_work(tx, deletion.thread)
     ours = [Message.deletion(deletion.thread, w.resumption_id) for w in waits if deletion.id in (w.request, w.answer)]
     return [message for message in ours if await inbox.seen(tx, message)]

@@ -19,9 +19,10 @@ from bot.chat.markdown import code
 from bot.chat.records import Message, Origin
 from bot.intake import awaited
 from bot.intake.workers import GetWorkers
-from bot.store import approvals, followups, inbox, threads, turns
+from bot.store import approvals, followups, inbox, questions, threads, turns
 from bot.store.followups import FollowUp
 from bot.store.inbox import AGENT, Waiting
+from bot.store.questions import Awaited
 from bot.store.scrubber import Scrubber
 
 # They begin the ids of deletions that stand for no message of the agent's lane.
@@ -183,14 +184,15 @@ class Aftermath:
         self._workers = workers
 
     async def finish(self, thread: str, clean_the_window: Callable[[bool], Awaitable[None]]) -> None:
-        """`clean_the_window` is told whether a call still waits for approval."""
+        """`clean_the_window` is told whether a call still waits, for approval or for a login."""
         rows = [row for row in await inbox.unrecorded(self._database, thread) if row.message.origin == Origin.DELETION]
         if not rows:
             return
         await self._end_what_they_began(thread, rows)
         if await turns.is_open(self._database, thread, turns.NOTICES):
             self._workers().wake(thread, turns.NOTICES)
-        await clean_the_window(await approvals.pending(self._database, thread) is not None)
+        waiting = await questions.holding_up(self._database, thread)
+        await clean_the_window(waiting is not None and (waiting.kind == Awaited.APPROVAL or waiting.awaits_a_login))
         has_freed = await purge.free_bytes(self._stores, thread)
         async with self._database.transaction(thread) as tx:
             if has_freed or not all(row.message.id.startswith(_EDIT) for row in rows):

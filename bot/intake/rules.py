@@ -89,6 +89,8 @@ def rule(message: Message, thread: Thread | None, access: Access, answer_from: f
     if refusal := access.refusal(message.speaker_id, message.channel, message.parent, message.sender):
         return _of_a_refused_person(message, thread, refusal, is_covered=is_covered)
 
+    if message.had_a_paste:
+        return Ruling(Fate.REMEMBER if thread else Fate.DROP)
     may_ask, joins = max(message.sent_at, message.edited_at) >= answer_from, thread is None
     if thread is None:
         if not (may_ask and _calls_the_bot(message)):

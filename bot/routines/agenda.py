@@ -105,7 +105,7 @@ class TurnAgenda:
         """The words with which its owner has answered a run are a request of their own."""
         asked = self._asked
         if asked.answer_id and not (asked.answerers or asked.answer_id.startswith(questions.CLICK)):
-            return replace(asked, id=asked.answer_id, origin=Origin.POST, run_of=None)
+            return replace(asked, id=asked.answer_id, origin=Origin.POST, run_of=None, is_for_a_watch=False)
         return asked
 
     def refuse_in_a_run(self) -> None:

@@ -131,7 +131,7 @@ async def closed(tx: Transaction, turn: OpenTurn, answer: Answer, *, is_posted: 
     """In the transaction that closes the turn: any other run counts once it is known whether people got its answer."""
     if turn.message.run_of and not answer.failed:
         outcome = "nothing to report" if answer.is_quiet else "waits for approval" if answer.calls else "reported"
-        outcome = "asked a question" if answer.asking else outcome
+        outcome = "asked a question" if answer.asking else "waits for a login" if answer.login else outcome
         is_lost = not (is_posted or answer.is_quiet)
         outcome = "reported, but not in the channel" if turn.memo.reply.why_not_in_channel else outcome
         outcome = "could not be posted" if is_lost else outcome

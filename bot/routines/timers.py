@@ -14,7 +14,7 @@ from agent.store.transcript import FOLLOW_UP, zone_named
 from agent.text import recurrence
 from agent.text.lines import head
 from bot.chat.records import Message, Origin
-from bot.store import approvals, followups, inbox, turns
+from bot.store import approvals, followups, inbox, questions, turns
 from bot.store.followups import FollowUp, FollowUpKind
 from bot.store.inbox import AGENT
 
@@ -77,10 +77,11 @@ class Timers:
         question = await approvals.pending(self._database, routine.thread)
         is_running = turn is not None and turn.message.run_of == routine.key
         is_asking = question is not None and question.asked.run_of == routine.key
-        return waits or is_running or is_asking
+        logins = await questions.for_logins(self._database, routine.thread)
+        return waits or is_running or is_asking or any(wait.asked.run_of == routine.key for wait in logins)
 
     async def _start_a_run(self, routine: FollowUp) -> None:
-        """None starts while the last is under way, or waits for approval."""
+        """None starts while the last is under way, or waits for approval or for a login."""
         id_start, due_at = f"{FOLLOW_UP}{routine.number}:", await _next_to_come(routine, routine.due_at)
         if not await self._is_under_way(routine, id_start):
             run = routine.asked.standing_in(Origin.TIMER, f"{id_start}{routine.due_at:.0f}", await self._words(routine))

@@ -2,6 +2,7 @@
 
 A thread has one approval at most, which the next turn settles. What `ask` has posted stays open while other
 turns come and go, so there may be several. Its row outlasts the answer, without the words.
+So it is with a wait for a login, which is answered in another thread.
 """
 
 import json
@@ -16,6 +17,7 @@ from bot.chat.records import Message
 from bot.store import inbox, loose_ends, stored
 
 _DAY = 86_400
+_WORK_WAITS = "kind IN ('answer', 'login')"  # while other turns come and go
 _COLUMNS = "turn, kind, message, calls, decision, to_notify, person, name, choices, post, answer"
 
 
@@ -23,9 +25,12 @@ class Awaited(StrEnum):
     APPROVAL = "approval"
     ANSWER = "answer"  # to `ask`
     REPLY = "reply"  # from somebody whom `notify` has mentioned. No work waits for it
+    LOGIN = "login"  # of the asker, to the server that the row names
 
 
 HEARD_SECONDS = {Awaited.ANSWER: 7 * _DAY, Awaited.REPLY: _DAY}  # for which their next message needs no mention
+LOGIN_SECONDS = 7 * _DAY  # after which a login takes up no work
+LOGGED_IN = "logged in"
 TYPED, CLOSED = "typed", "closed"  # decisions on an `ask`. Any other is a choice's number
 DENIED = "deny"  # on an approval
 CLICK = "decision:"  # begins the id of the message that a click becomes
@@ -69,6 +74,10 @@ class Wait:
         """A click leaves no doubt about what it answers, so the buttons never run out."""
         return not self.decided and (bool(self.choices) or self.hears_at(time.time()))
 
+    @property
+    def awaits_a_login(self) -> bool:
+        return self.kind == Awaited.LOGIN and not self.decided and time.time() - self.asked.sent_at <= LOGIN_SECONDS
+
     def hears_at(self, moment: float) -> bool:
         return not self.decided and 0 <= moment - self.asked.sent_at <= HEARD_SECONDS.get(self.kind, -1)
 
@@ -101,6 +110,21 @@ async def unanswered(reader: Reader, thread: str) -> list[Wait]:
     """Of `ask`, oldest first."""
     condition = "thread = ? AND kind = ? AND decision IS NULL ORDER BY turn"
     return await _select(reader, condition, thread, Awaited.ANSWER.value)
+
+
+async def with_work(reader: Reader, thread: str) -> list[Wait]:
+    """Of `ask` and for logins, settled or not, oldest first."""
+    return await _select(reader, f"thread = ? AND {_WORK_WAITS} ORDER BY turn", thread)
+
+
+async def for_logins(reader: Reader, thread: str) -> list[Wait]:
+    return [wait for wait in await of_kind(reader, thread, Awaited.LOGIN) if wait.awaits_a_login]
+
+
+async def for_logins_of(reader: Reader, person: str) -> list[Wait]:
+    """In any thread."""
+    waits = await _select(reader, "kind = ? AND person = ? AND decision IS NULL", Awaited.LOGIN.value, person)
+    return [wait for wait in waits if wait.awaits_a_login]
 
 
 async def open_to(reader: Reader, thread: str, person: str) -> list[Wait]:
@@ -136,6 +160,7 @@ async def settle(tx: Transaction, wait: Wait, decision: str, answer: str = "") -
 async def restored(database: Database) -> None:
     """Since this copy, calls may have run and answers been acted on. So each is denied, and only new answers count."""
     await database.write("UPDATE questions SET decision = ? WHERE kind = ?", DENIED, Awaited.APPROVAL.value)
+    await database.write("UPDATE questions SET decision = ? WHERE kind = ?", CLOSED, Awaited.LOGIN.value)
     for wait in await _select(database, "kind = ? AND decision IS NULL", Awaited.ANSWER.value):
         since = now if wait.hears_at(now := time.time()) else 0  # one that has run out stays so
         async with database.transaction(wait.asked.thread) as tx:
@@ -148,7 +173,7 @@ async def close_those_of(database: Database, run_of: tuple[str, int]) -> list[Wa
     Wake their threads' lanes of loose ends afterwards, which take the buttons off.
     """
     await inbox.drop_resumptions(database, run_of)
-    is_open = await _select(database, "kind = ? AND decision IS NULL", Awaited.ANSWER.value)
+    is_open = await _select(database, f"{_WORK_WAITS} AND decision IS NULL")
     waits = [wait for wait in is_open if wait.asked.run_of == run_of]
     for wait in waits:
         with unclaimed():

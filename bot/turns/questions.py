@@ -85,6 +85,8 @@ async def take_decision(database: Database, turn: OpenTurn, tell: Callable[[str]
     """On the calls at which the last turn stopped, if any. Whatever starts this turn, they wait no longer."""
     if (waiting := await questions.holding_up(database, turn.thread)) is None:
         return None
+    if waiting.kind == Awaited.LOGIN:
+        return Decision(waiting.calls, approved=turn.message.id == waiting.resumption_id)
     if waiting.kind == Awaited.APPROVAL:
         return await decision_on_approval(database, turn, tell)
     return Decision(waiting.calls, approved=bool(turn.message.resumes))
@@ -108,6 +110,10 @@ async def note_waits(tx: Transaction, turn: OpenTurn, answer: Answer) -> bool:
         wait = Wait(turn.id, Awaited.ANSWER, asked, (question.call,), person=answer.approver, name=question.name)
         decision = CLOSED if await turns.verdict_on(tx, turn) == Verdict.STOPPED else None
         await questions.add(tx, replace(wait, choices=question.choices, decision=decision))
+    if login := answer.login:
+        wait = Wait(turn.id, Awaited.LOGIN, asked, login.calls, person=asked.speaker_id, name=login.server)
+        is_stopped = await turns.verdict_on(tx, turn) == Verdict.STOPPED
+        await questions.add(tx, replace(wait, decision=CLOSED if is_stopped else None))
     for person in turn.memo.to_notify if answer.notifies else ():
         await questions.drop(tx, turn.thread, Awaited.REPLY, person)
         await questions.add(tx, Wait(turn.id, Awaited.REPLY, asked, person=person))

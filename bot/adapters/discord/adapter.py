@@ -19,6 +19,7 @@ from bot.chat.memo import ReplyMemo
 from bot.chat.ports import IsRead, Reply
 from bot.chat.records import Attachment, Message, Origin, Screen, Sender
 
+_MESSAGE_CHARS = 2000
 _OLDER_POSTS = 100  # of a channel, which are looked at for edits
 
 
@@ -198,3 +199,14 @@ class DiscordAdapter:
     async def show(self, message: Message, screen: Screen) -> None:
         text, view = views.drawn(screen)
         await self._send_to_the_speaker(message, text, view=view)
+
+    async def send_link(self, person: str, text: str, link: str) -> str:
+        """Between angle brackets, no mark in an address is taken for Markdown."""
+        parts = [views.plain(text, _MESSAGE_CHARS), *([f"<{link}>"] if link else [])]
+        if len(parts[-1]) > _MESSAGE_CHARS:
+            raise Rejected("the link is longer than a message may be")
+        with sorted_errors():
+            direct = await self._servers.client.create_dm(discord.Object(int(person)))
+            for part in [whole] if len(whole := "\n".join(parts)) <= _MESSAGE_CHARS else parts:
+                await direct.send(part, suppress_embeds=True)
+        return str(direct.id)

@@ -11,7 +11,7 @@ from typing import Any
 
 import discord
 
-from bot.adapters.discord.api import DiscordSaysNo, id_of, key, sorted_errors
+from bot.adapters.discord.api import UNKNOWN_MEMBER, UNKNOWN_USER, DiscordSaysNo, id_of, key, sorted_errors
 from bot.adapters.discord.readers import can_read, hides_its_past, is_for_adults, is_public
 from bot.adapters.discord.reading import Reading
 from bot.adapters.discord.servers import Servers, is_a_thread, scope
@@ -58,6 +58,20 @@ class DiscordDirectory:
     async def is_a_guest(self, person: str) -> bool:
         """A server has none."""
         return False
+
+    async def has_left(self, person: str) -> bool:
+        served = await self._servers.served()
+        if not (self._is_online() and served) or any(guild.unavailable for guild in self._client.guilds):
+            raise Unavailable("Discord does not show all of its servers")
+        for guild in served:
+            try:
+                with sorted_errors():
+                    await guild.fetch_member(int(person))
+                return False
+            except DiscordSaysNo as rejection:
+                if rejection.code not in (UNKNOWN_MEMBER, UNKNOWN_USER):
+                    raise
+        return True
 
     async def shows_its_past(self, channel: str) -> bool:
         try:

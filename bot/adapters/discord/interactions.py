@@ -14,7 +14,7 @@ from bot.adapters.discord import views
 from bot.adapters.discord.api import as_file, fill_in, key, sorted_errors
 from bot.adapters.discord.servers import Servers, is_a_thread, scope
 from bot.chat.actions import Action, Verb
-from bot.chat.commands import COMMANDS, SKIPPED, Command, help_text
+from bot.chat.commands import COMMANDS, LOGINS, SKIPPED, Command, help_text
 from bot.chat.errors import Rejected, Unavailable
 from bot.chat.ports import Host
 from bot.chat.records import Message, Origin, Screen, Viewer
@@ -97,6 +97,12 @@ class Interactions:
             await self._show(interaction, await self._host.find(viewer, " ".join(words)))
         elif command.name == "help":
             await say(help_text("/", terminal=False), ephemeral=True)
+        elif command.lane == LOGINS and interaction.guild_id:
+            await interaction.response.defer(ephemeral=True, thinking=True)
+            said = await self._host.log_in(viewer, command.name, " ".join(words))
+            await fill_in(
+                self._servers.client, interaction.application_id, interaction.token, "@original", said, views.view(())
+            )
         elif not viewer.thread:
             await say(_NOT_IN_A_THREAD, ephemeral=True)
         elif interaction.guild_id and command.name != "follow" and not await self._host.has_joined(viewer.thread):

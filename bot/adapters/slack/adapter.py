@@ -176,3 +176,14 @@ class SlackAdapter:
 
     async def show(self, message: Message, screen: Screen) -> None:
         await self._post_to_the_speaker(message, text=screen.title, blocks=blocks.screen(screen))
+
+    async def send_link(self, person: str, text: str, link: str) -> str:
+        try:
+            direct = (await self._api.call(self._api.client.conversations_open, users=person))["channel"]["id"]
+        except SlackSaysNo as rejection:
+            if not rejection.lacks_a_permission:
+                raise
+            direct = person  # an app from an older manifest cannot open a DM, but can post to a person's id
+        post, words = self._api.client.chat_postMessage, blocks.with_a_link(text, link)
+        await self._api.call(post, patient=True, channel=direct, unfurl_links=False, unfurl_media=False, **words)
+        return ""

@@ -12,7 +12,7 @@ EVENTS = (*OF_SCOPE, *DELETIONS, "channel_id_changed")
 # An app from an older manifest gets only these, which are kinds of message.
 _JOINS = ("channel_join", "channel_leave", "group_join", "group_leave")
 _CONVERSIONS = ("channel_convert_to_private", "channel_convert_to_public")
-_NARROWING = ("is_restricted", "is_ultra_restricted")
+_NARROWING = ("is_restricted", "is_ultra_restricted", "deleted")
 
 
 def subjects(event: dict[str, Any], bot: str) -> list[str]:

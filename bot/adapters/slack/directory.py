@@ -12,7 +12,7 @@ from bot.adapters.slack import history
 from bot.adapters.slack.api import SlackApi, SlackSaysNo
 from bot.adapters.slack.reading import Reading
 from bot.adapters.slack.remembered import Remembered
-from bot.adapters.slack.roster import FEW, Roster
+from bot.adapters.slack.roster import FEW, Roster, is_a_guest
 from bot.adapters.slack.workspace import Workspace, place
 from bot.chat.errors import Rejected, Unavailable
 from bot.chat.places import THE_CHANNELS, Chat, Member, Place, Where
@@ -72,6 +72,10 @@ class SlackDirectory:
 
     async def is_a_guest(self, person: str) -> bool:
         return (await self._roster.of([person]))[person].is_a_guest
+
+    async def has_left(self, person: str) -> bool:
+        about = (await self._api.call(self._api.client.users_info, user=person))["user"]
+        return bool(about.get("deleted")) or is_a_guest(about) or self._workspace.as_a_person(person, about).outsider
 
     async def shows_its_past(self, channel: str) -> bool:
         return True

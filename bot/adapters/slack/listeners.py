@@ -16,13 +16,14 @@ from slack_bolt.error import BoltUnhandledRequestError
 from bot.adapters.slack import blocks, changes, content, files
 from bot.adapters.slack.api import SlackApi, SlackSaysNo
 from bot.adapters.slack.manifest import SHORTCUT
+from bot.adapters.slack.text import defuse
 from bot.adapters.slack.workspace import Workspace
 from bot.chat.actions import Action, Verb
 from bot.chat.errors import Unavailable
 from bot.chat.places import THE_CHANNELS
 from bot.chat.ports import Host
 from bot.chat.proxy import proxy_for
-from bot.chat.records import Message, Screen, Sender, Viewer
+from bot.chat.records import Draft, Message, Screen, Sender, Viewer
 from bot.chat.retry import persist
 from bot.logs import loggable
 
@@ -33,6 +34,7 @@ Body = dict[str, Any]
 
 _ACK_SECONDS = 2
 _AT_ONCE_SECONDS = 0.3
+_LOGIN = re.compile(r"[!/](connect|disconnect)(?:\s+(.*))?", re.IGNORECASE | re.DOTALL)
 _LOADING = Screen("Files", "One moment…")
 _CANNOT = Screen("Files", "I cannot show that just now. Nothing is lost, so please try again in a minute.")
 
@@ -189,10 +191,18 @@ class Listeners:
         async with self._api.http.post(url, json=payload, proxy=proxy_for(url)) as response:
             response.raise_for_status()
 
+    async def _log_in(self, viewer: Viewer, team: str | None, name: str, argument: str, url: str) -> None:
+        said = defuse(await self._host.log_in(await self._placed(viewer, team), name, html.unescape(argument)))
+        await self._respond(url, {"response_type": "ephemeral", **blocks.message(Draft(said), complete=True)})
+
     async def _on_command(self, ack: AsyncAck, command: Body) -> None:
         text = command.get("text", "").strip()
         key, team = self._workspace.key_in(text), command.get("team_id")
         viewer = Viewer(command["user_id"], command["channel_id"], key or "")
+        if login := _LOGIN.fullmatch(text) or _LOGIN.fullmatch(f"{command['command']} {text}"):
+            self._later(self._log_in(viewer, team, login[1].lower(), login[2] or "", command["response_url"]))
+            await ack()
+            return
         is_a_search = bool(text) and not key
         browsing = self._later(
             self._find(viewer, team, text) if is_a_search else self._browse(viewer, team, Action(Verb.FILES))

@@ -34,6 +34,10 @@ class Listed(NamedTuple):
 _UNSEEN = Listed(False, True, ())  # somebody whom Slack will not show is no member of ours
 
 
+def is_a_guest(user: dict[str, Any]) -> bool:
+    return any(user.get(mark) for mark in ("is_restricted", "is_ultra_restricted", "is_stranger"))
+
+
 class Roster:
     def __init__(self, api: SlackApi, workspace: Workspace) -> None:
         self._api = api
@@ -51,9 +55,8 @@ class Roster:
         profile = user.get("profile", {})
         names = (profile.get("display_name"), profile.get("real_name"), user.get("real_name"), user.get("name"))
         is_a_person = not (user.get("is_bot") or user.get("deleted") or user.get("id") == "USLACKBOT")
-        is_a_guest = any(user.get(mark) for mark in ("is_restricted", "is_ultra_restricted", "is_stranger"))
         shown = tuple(filter(None, names)) if is_a_person else ()
-        return Listed(self._workspace.is_a_full_member(user), is_a_guest, shown)
+        return Listed(self._workspace.is_a_full_member(user), is_a_guest(user), shown)
 
     async def _look_up(self, user: str) -> Listed:
         try:

@@ -219,6 +219,10 @@ class TerminalAdapter:
     async def whisper(self, message: Message, text: str) -> None:
         print(text, file=sys.stderr)
 
+    async def send_link(self, person: str, text: str, link: str) -> str:
+        print(_harmless(f"{text}\n{link}".strip()), file=sys.stderr)
+        return ""
+
     async def show(self, message: Message, screen: Screen) -> None:
         for text in (screen.text, *(row.text for row in screen.rows)):
             print(_harmless(text))

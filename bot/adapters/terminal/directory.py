@@ -24,6 +24,9 @@ class TerminalDirectory:
     async def is_a_guest(self, person: str) -> bool:
         return False
 
+    async def has_left(self, person: str) -> bool:
+        return False
+
     async def shows_its_past(self, channel: str) -> bool:
         return True
 

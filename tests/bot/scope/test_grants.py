@@ -1,13 +1,15 @@
 """What a turn may do, for whom, and where."""
 
 import asyncio
+from dataclasses import replace
 
 import pytest
 
 from agent import prompts
 from agent.config import McpServer
 from agent.events import Use
-from bot.scope.grants import UNSURE, Standing, grants
+from bot.chat.records import Message, Origin
+from bot.scope.grants import UNSURE, Standing, grants, login_of
 from bot.turns.approvals import OVERTAKEN
 from tests.fakes.discord import answers, started
 from tests.fakes.model import Say, call, tomorrow
@@ -36,6 +38,54 @@ def test_the_rule(is_a_member, only_members_read, anywhere, here):
     granted = grants(Standing(frozenset("C"), is_a_member, only_members_read), SERVERS)
     assert granted.servers == {"anywhere": anywhere, "here": here, "afar": NONE}
     assert granted.private_hosts == anywhere
+
+
+PERSONAL = (
+    McpServer("anywhere", login="person"),
+    McpServer("here", login="person", channels=frozenset("C")),
+    McpServer("afar", login="person", channels=frozenset("X")),
+)
+
+
+@pytest.mark.parametrize(
+    ("is_a_member", "only_members_read", "is_alone", "login", "use"),
+    [
+        (True, True, True, "ann", TRUSTED),
+        (True, True, False, "ann", APPROVED),
+        (True, False, False, "ann", APPROVED),
+        (True, True, True, "", NONE),
+        (True, True, False, "", NONE),
+        (False, True, True, "ann", NONE),
+        (None, True, True, "ann", NONE),
+    ],
+)
+def test_the_rule_on_a_persons_login(is_a_member, only_members_read, is_alone, login, use):
+    standing = Standing(frozenset("C"), is_a_member, only_members_read, is_alone, login)
+    granted = grants(standing, PERSONAL)
+    assert granted.servers == {"anywhere": use, "here": use, "afar": NONE}
+    assert granted.person == ("" if use == NONE else "ann")
+    assert grants(standing, (*SERVERS, McpServer("ours", login="shared"))).person == ""
+
+
+@pytest.mark.parametrize(
+    ("origins", "answerers", "login"),
+    [
+        ((), (), "slack:U1"),
+        ((Origin.TIMER,), (), "slack:U1"),
+        ((Origin.TIMER, Origin.CLICK), (), "slack:U1"),
+        ((Origin.COMMAND,), (), "slack:U1"),
+        ((Origin.ANSWER,), ("U2",), ""),
+        ((Origin.ALERT,), (), ""),
+        ((Origin.ALERT, Origin.CLICK), (), ""),
+        ((Origin.ALERT, Origin.ANSWER), (), ""),
+        ((Origin.ALERT, Origin.TIMER, Origin.TIMER), (), ""),
+    ],
+)
+def test_whose_login_a_request_may_use(origins, answerers, login):
+    asked = Message("slack:T:C:1", "C", "1", "U1", "", 0)
+    for origin in origins:
+        asked = asked.standing_in(origin, "next", "")
+    assert login_of(replace(asked, answerers=answerers)) == login
 
 
 async def question_in(thread):
