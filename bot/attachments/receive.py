@@ -7,6 +7,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from agent.text.callbacks import PATH, callbacks_in, state_of
+
 from agent.bounds import large_files
 from agent.documents import marks
 from agent.documents.extract import page_source, unpacked
@@ -29,7 +31,10 @@ log = logging.getLogger(__name__)
 
 Item = int | str  # an attachment as the record has it: the id of its version, or a sentence on why there is none
 Save = Callable[..., Awaitable[Version]]  # `FileStore.save`, for one message
+Void = Callable[[list[str]], Awaitable[bool]]  # given logins' addresses
 
+_SNIPPET_BYTES = 1 << 16
+_LEAST_STATE = 20  # characters. With fewer, an address is only an example
 _UNHEARD = {
     Speech.AWAITED: "Slack's transcript of {} has not come, and I cannot listen to audio. Please type what it says.",
     Speech.MISSING: "Slack has no transcript of {}, and I cannot listen to audio. Please type what it says.",
@@ -50,8 +55,16 @@ class Overtaken(Exception):
     """The message has been edited or deleted while its attachments were fetched."""
 
 
+def _logins_in(data: bytes) -> list[str]:
+    if len(data) > _SNIPPET_BYTES and PATH.encode() not in data:
+        return []
+    text = data.replace(b"\0", b"").decode(errors="replace")  # so that UTF-16 is read too
+    return [address for address in callbacks_in(text) if len(state_of(address)) >= _LEAST_STATE]
+
+
 class Receiver:
-    def __init__(self, adapter: Adapter, stores: Stores) -> None:
+    def __init__(self, adapter: Adapter, stores: Stores, void: Void | None = None) -> None:
+        self._void = void
         self._adapter = adapter
         self._stores = stores
         self._files = stores.files
@@ -89,6 +102,7 @@ class Receiver:
             if version is None:
                 async with large_files.holding(attachment.size or FILE_BYTES):
                     data = await self._download(name, attachment)
+                    await self._refuse_a_paste(name, data)
                     version = await self._save(message.thread, path, data, author, cause, check)
             await self._take_back(version, author, check)
             return Received(version, await self._reader.start(version) if version.form == OPAQUE else "")
@@ -176,6 +190,16 @@ class Receiver:
                 return upload
             return await self._files.save(
                 thread, upload.path, content, author, cause=cause, action=returns.UNMARKED, also=check
+            )
+
+    async def _refuse_a_paste(self, name: str, data: bytes) -> None:
+        """A platform turns a long paste into a file. Taking the address out would change a person's file unasked."""
+        if addresses := await asyncio.to_thread(_logins_in, data):
+            if self._void:
+                await self._void(addresses)
+            raise Refused(
+                f"{name} holds the address of a login, so it was not saved, and that address is void. "
+                "To log in, start again, and paste the address as a plain message in a DM with me."
             )
 
     async def _download(self, name: str, attachment: Attachment) -> bytes:

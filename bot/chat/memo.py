@@ -42,6 +42,7 @@ class TurnMemo:
     mentions: Progress = field(default_factory=Progress)
     to_notify: dict[str, tuple[str, str]] = field(default_factory=dict)  # by id: the name, and the note
     is_for_the_channel: bool = False  # its report is to show there too
+    first_login: str = ""  # the server that it waits for, if its asker had no login there when it began
 
 
 @dataclass(frozen=True)

@@ -179,7 +179,7 @@ class Adapter(Protocol):
     async def show(self, message: Message, screen: Screen) -> None:
         """The same, for a screen."""
 
-    async def send_link(self, person: str, text: str, link: str) -> str:
+    async def send_dm(self, person: str, text: str, link: str) -> str:
         """Plain text and a link, if any, in their DM. The link arrives exactly as it is, and nothing fetches it.
 
         Returns the DM's channel if it is one thread, which no list of channels would show after a gap.

@@ -14,6 +14,7 @@ from bot.chat.commands import Command, in_terminal
 from bot.chat.ports import Adapter
 from bot.chat.records import Message
 from bot.commands.finding import Finding
+from bot.intake.connecting import Connecting
 from bot.intake.recorder import Recorder
 from bot.intake.shared_purges import SharedPurges
 from bot.intake.workers import Workers
@@ -36,6 +37,7 @@ class CommandCall:
     agent: "Agent | None"
     finding: Finding
     shared_purges: SharedPurges
+    connecting: Connecting
 
     @property
     def thread(self) -> str:

@@ -13,9 +13,10 @@ from bot.chat.commands import parse
 from bot.chat.markdown import code, plain
 from bot.chat.ports import Adapter
 from bot.chat.records import Message
-from bot.commands import changing, control, erase, files, memory, rebuild, recall, skills, status
+from bot.commands import changing, connect, control, erase, files, memory, rebuild, recall, skills, status
 from bot.commands.call import CommandCall
 from bot.commands.finding import Finding
+from bot.intake.connecting import Connecting
 from bot.intake.recorder import Recorder
 from bot.intake.shared_purges import SharedPurges
 from bot.intake.workers import GetWorkers
@@ -48,6 +49,8 @@ HANDLERS: dict[str, Callable[[CommandCall], Awaitable[Answer]]] = {
     "status": status.status,
     "approve": control.refused_decision,
     "deny": control.refused_decision,
+    "connect": connect.connect,
+    "disconnect": connect.disconnect,
     "routines": status.routines,
     "cancel": status.cancel,
     "stop": control.stop,
@@ -70,7 +73,9 @@ class Commands:
         finding: Finding,
         scopes: Scopes,
         shared_purges: SharedPurges,
+        connecting: Connecting,
     ) -> None:
+        self._connecting = connecting
         self._shared_purges = shared_purges
         self._scopes = scopes
         self._finding = finding
@@ -104,6 +109,7 @@ class Commands:
             self._agent,
             self._finding,
             self._shared_purges,
+            self._connecting,
         )
         try:
             answer = await HANDLERS[invocation.command.name](call)

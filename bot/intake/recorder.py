@@ -14,7 +14,7 @@ from agent.store import transcript
 from agent.store.stores import Stores
 from agent.store.transcript import Entry, Kind
 from agent.text import paths
-from bot.attachments.receive import Item, Overtaken, Received, Receiver
+from bot.attachments.receive import Item, Overtaken, Received, Receiver, Void
 from bot.background import report
 from bot.chat.access import Access
 from bot.chat.errors import Rejected, Unavailable
@@ -35,13 +35,13 @@ MayJoin = Callable[[str], Awaitable[bool]]  # whether another person's request m
 
 
 class Recorder:
-    def __init__(self, adapter: Adapter, stores: Stores, backfill: Backfill, access: Access) -> None:
+    def __init__(self, adapter: Adapter, stores: Stores, backfill: Backfill, access: Access, void: Void) -> None:
         self._access = access
         self._adapter = adapter
         self._stores = stores
         self._database = stores.database
         self._backfill = backfill
-        self._receiver = Receiver(adapter, stores)
+        self._receiver = Receiver(adapter, stores, void)
         self._locks: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
 
     async def record(self, thread: str, turn: OpenTurn | None = None, may_join: MayJoin | None = None) -> None:

@@ -3,7 +3,8 @@
 A guest gets none of them. Where a guest or an outsider reads, a member approves each call, unless the operator
 has named that place. Like the scope, it is worked out at each use. What the platform will not say counts against it.
 
-A person's own login serves only their own request. What it returns is theirs, so outside their DM they approve each call.
+A person's own login serves only their own request. What it returns is theirs, so outside their DM
+they approve each call.
 """
 
 import asyncio

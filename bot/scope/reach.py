@@ -10,6 +10,7 @@ from bot.chat.errors import Rejected, Unavailable
 from bot.chat.places import Where
 from bot.chat.ports import Adapter
 from bot.chat.records import Message
+from bot.scope.pastes import cleaned_chat
 from bot.scope.rule import Scope, Scopes
 from bot.scope.telling import told
 from bot.store import restores, spaces, threads
@@ -125,7 +126,9 @@ class ThreadReach:
             raise Refused(f"That cannot be read just now: {error}.") from None
         what = f"a thread in {label}" if where.thread else label
         cuts = tuple(dict.fromkeys(chat.cuts))
-        return Excerpt(where.thread or where.channel, since, until, what, told(chat, self._asked.zone), cuts)
+        return Excerpt(
+            where.thread or where.channel, since, until, what, told(cleaned_chat(chat), self._asked.zone), cuts
+        )
 
     async def earlier(self) -> list[Entry]:
         """The last that was said in this DM before its thread began. It stays the same until it is erased."""

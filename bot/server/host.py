@@ -9,7 +9,7 @@ from bot.background import Background
 from bot.chat.access import MEMBERS, Access
 from bot.chat.commands import COMMANDS
 from bot.chat.ports import Adapter
-from bot.chat.records import Message
+from bot.chat.records import Message, Screen, Viewer
 from bot.commands import erase
 from bot.commands.browser import Browser
 from bot.commands.call import CommandCall
@@ -18,10 +18,13 @@ from bot.commands.runner import Commands
 from bot.dispatch.base import Dispatcher
 from bot.dispatch.local import LocalDispatcher
 from bot.intake.backfill import Backfill
+from bot.intake.connecting import Connecting
 from bot.intake.deletions import Aftermath
 from bot.intake.intake import Intake
+from bot.intake.leavers import Leavers
 from bot.intake.reconciler import Reconciler
 from bot.intake.recorder import Recorder
+from bot.intake.screening import Screening
 from bot.intake.shared_purges import SharedPurges
 from bot.routines.runs import Runs
 from bot.routines.timers import Timers
@@ -32,6 +35,7 @@ from bot.store.scrubber import Scrubber
 from bot.turns.agent_turn import AgentTurns
 from bot.turns.controls import Controls
 from bot.turns.lane import Lanes
+from bot.turns.logins import TurnLogins
 
 if TYPE_CHECKING:
     from agent.api import Agent
@@ -60,25 +64,30 @@ class PlatformHost:
         def workers() -> Dispatcher:
             return self._dispatcher
 
-        self._intake = intake = Intake(adapter, stores, access, workers, on_gap=self.missed)
         self._scrubber = scrubber = Scrubber(stores)
+        connecting = Connecting(adapter, stores, agent, access, scrubber, workers)
+        self._leavers = Leavers(adapter, agent.logins, access, scrubber) if agent else None
+        self._has_logins = connecting.is_in_use
+        self._screening = Screening(adapter, database, access, connecting)
+        self._intake = intake = Intake(adapter, stores, access, self._screening, workers, on_gap=self.missed)
         self._purges = purges = SharedPurges(stores, adapter.platform, adapter.serves, scrubber, workers)
 
         async def purge_again(command: Message, path: str, is_the_channels: bool) -> None:
-            parts = (adapter, stores, recorder, scrubber, workers(), agent, finding, purges)
+            parts = (adapter, stores, recorder, scrubber, workers(), agent, finding, purges, connecting)
             await erase.purge_again(
                 CommandCall(COMMANDS["purge"], path, command, *parts), is_the_channels=is_the_channels
             )
 
         self._reconciler = Reconciler(adapter, stores, intake, scrubber, workers, purge_again)
         self._backfill = Backfill(adapter, stores, intake, self._reconciler, workers)
-        recorder = Recorder(adapter, stores, self._backfill, access)
+        recorder = Recorder(adapter, stores, self._backfill, access, connecting.void)
         timers = Timers(stores, intake.receive, lambda thread, lane, at: workers().wake_at(thread, lane, at))
         scopes = Scopes(adapter, database, access)
-        finding = Finding(adapter, stores, access, scopes)
-        commands = Commands(adapter, stores, agent, recorder, self._scrubber, workers, finding, scopes, purges)
+        self._finding = finding = Finding(adapter, stores, access, scopes)
+        commands = Commands(adapter, stores, agent, recorder, scrubber, workers, finding, scopes, purges, connecting)
         aftermath, runs = Aftermath(stores, scrubber, workers), Runs(adapter, stores, access, scopes)
-        agent_turns = AgentTurns(adapter, stores, agent, recorder, aftermath, timers, scopes, runs, access)
+        logins = TurnLogins(database, connecting, self._leavers)
+        agent_turns = AgentTurns(adapter, stores, agent, recorder, aftermath, timers, scopes, runs, access, logins)
         lanes = Lanes(adapter, stores, commands, agent_turns, timers, self._backfill, workers)
         self._dispatcher: Dispatcher
         if with_peers:
@@ -98,7 +107,7 @@ class PlatformHost:
         self.refusal = access.refusal_of
         self.stop, self.decide = controls.stop, controls.decide
         self.browse, self.paths = browser.browse, browser.paths
-        self.find, self.home = finding.find, finding.home
+        self.home, self.log_in = finding.home, connecting.from_the_menu
         self.gone = self._scrubber.forget_if_joined
         self.read_back = self._backfill.read_back
         self.idle = self._dispatcher.idle
@@ -114,10 +123,19 @@ class PlatformHost:
             await self.resume()
             self._is_started = True
             self._backfill.start(self._background)
+            if self._leavers:
+                self._background.keep_running(self._leavers.keep_sweeping, "The sweep of logins")
+        elif self._leavers:
+            self._leavers.after_a_gap()
+
+    async def find(self, viewer: Viewer, words: str) -> Screen:
+        return await self._finding.find(viewer, await self._screening.words(words))
 
     async def changed(self, subjects: Collection[str]) -> None:
         self._adapter.directory.forget(subjects)
         await changes.add(self._database, subjects)
+        if self._leavers and self._has_logins:
+            self._background.spawn(self._leavers.sweep(subjects))
 
     def processes(self) -> int:
         return self._dispatcher.processes
@@ -152,6 +170,7 @@ class PlatformHost:
         await self._background.close()
         await self._backfill.close()
         await self._intake.close()
+        await self._screening.close()
         await self._dispatcher.close(grace)
         await self._reconciler.close()
         await self._purges.close()

@@ -43,6 +43,7 @@ from bot.store import followups, inbox, threads
 from bot.store.threads import Thread
 from bot.store.turns import OpenTurn, Verdict
 from bot.turns.faults import surviving
+from bot.turns.logins import MOVED_ON, TurnLogins
 from bot.turns.questions import asking, question_for, take_decision
 from bot.turns.suspects import Running
 
@@ -76,7 +77,9 @@ class AgentTurns:
         scopes: Scopes,
         runs: Runs,
         access: Access,
+        logins: TurnLogins,
     ) -> None:
+        self._logins = logins
         self._access = access
         self._runs = runs
         self._scopes = scopes
@@ -153,6 +156,7 @@ class AgentTurns:
         try:
             if turn.verdict != Verdict.SET_ASIDE:
                 decision = await take_decision(self._database, turn, presenter.notices.append)
+                start = await self._logins.before(turn)
                 async with running:
                     outcome = await self._agent.run(for_agent, resume=turn.begun, decision=decision)
                 turn.memo.untidy = outcome.untidy
@@ -160,7 +164,10 @@ class AgentTurns:
                 if not (outcome.proposals or outcome.is_cut_short or answer.is_quiet):
                     answer = replace(answer, in_channel=turn.memo.is_for_the_channel)
                 answer = await with_linked_files(self._stores.seen_from(for_agent.spaces), turn.message, answer)
-                return _asking(turn, outcome, answer)
+                for_a_login = await self._logins.asking(turn, outcome.proposals, start)
+                if start.has_moved_on and not for_a_login:
+                    presenter.notices.append(MOVED_ON)
+                return _asking(turn, outcome, answer, for_a_login)
         except ModelFailed as failure:
             metrics.ERRORS.labels("model").inc()
             if failure.blames_content:
@@ -214,6 +221,7 @@ class AgentTurns:
             await self._stores.finder.finish_indexing(thread)
 
     async def tidy(self, turn: OpenTurn, presenter: Presenter, running: Running) -> None:
+        await self._logins.after(turn)
         if self._agent:
             if turn.memo.untidy:
                 with surviving("Compacting"):
@@ -238,8 +246,8 @@ def _answer(turn: OpenTurn, outcome: Outcome) -> Answer:
     return replace(answer, ping=_ping(turn, failed=True)) if outcome.is_cut_short else answer
 
 
-def _asking(turn: OpenTurn, outcome: Outcome, answer: Answer) -> Answer:
+def _asking(turn: OpenTurn, outcome: Outcome, answer: Answer, for_a_login: Answer | None) -> Answer:
     if not outcome.proposals:
         return answer
-    question = asking(turn, outcome.proposals)
+    question = for_a_login or asking(turn, outcome.proposals)
     return replace(question, text=_then(answer.text, question.text), uploads=answer.uploads)

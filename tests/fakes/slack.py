@@ -357,6 +357,8 @@ class FakeSlack(Server):
         fields = {name: given[name] for name in ("text", "blocks", "metadata") if name in given}
         if given.get("reply_broadcast") and given.get("thread_ts"):
             fields["subtype"] = "thread_broadcast"
+        if given["channel"] in self.users:  # which stands for their DM with the app
+            given = {**given, "channel": self.conversations_open({"users": given["channel"]})["channel"]["id"]}
         message = self._post(given["channel"], given.get("thread_ts"), **fields)
         if "thread_ts" not in message:  # Slack sends every post back as an event; only `doctor` waits for one
             self._echo = asyncio.ensure_future(self.event({**message, "channel": given["channel"]}))

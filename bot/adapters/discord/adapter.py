@@ -200,7 +200,7 @@ class DiscordAdapter:
         text, view = views.drawn(screen)
         await self._send_to_the_speaker(message, text, view=view)
 
-    async def send_link(self, person: str, text: str, link: str) -> str:
+    async def send_dm(self, person: str, text: str, link: str) -> str:
         """Between angle brackets, no mark in an address is taken for Markdown."""
         parts = [views.plain(text, _MESSAGE_CHARS), *([f"<{link}>"] if link else [])]
         if len(parts[-1]) > _MESSAGE_CHARS:

@@ -61,8 +61,6 @@ class DiscordDirectory:
 
     async def has_left(self, person: str) -> bool:
         served = await self._servers.served()
-        if not (self._is_online() and served) or any(guild.unavailable for guild in self._client.guilds):
-            raise Unavailable("Discord does not show all of its servers")
         for guild in served:
             try:
                 with sorted_errors():
@@ -71,6 +69,8 @@ class DiscordDirectory:
             except DiscordSaysNo as rejection:
                 if rejection.code not in (UNKNOWN_MEMBER, UNKNOWN_USER):
                     raise
+        if not served or any(guild.unavailable for guild in self._client.guilds):
+            raise Unavailable("Discord does not show all of its servers")
         return True
 
     async def shows_its_past(self, channel: str) -> bool:

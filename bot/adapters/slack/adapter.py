@@ -177,7 +177,7 @@ class SlackAdapter:
     async def show(self, message: Message, screen: Screen) -> None:
         await self._post_to_the_speaker(message, text=screen.title, blocks=blocks.screen(screen))
 
-    async def send_link(self, person: str, text: str, link: str) -> str:
+    async def send_dm(self, person: str, text: str, link: str) -> str:
         try:
             direct = (await self._api.call(self._api.client.conversations_open, users=person))["channel"]["id"]
         except SlackSaysNo as rejection:

@@ -102,7 +102,7 @@ def mentioning(user: str, draft: Draft) -> dict[str, Any]:
 
 def with_a_link(text: str, link: str) -> dict[str, Any]:
     """In rich text an address is a field of its own, which no markup touches. A notification does not show it."""
-    section = {"type": "rich_text_section", "elements": [{"type": "link", "url": link, "text": "Log in"}]}
+    section = {"type": "rich_text_section", "elements": [{"type": "link", "url": link, "text": "Connect"}]}
     linked = [{"type": "rich_text", "elements": [section]}] if link else []
     return {"text": escape(clip(text, 700)), "blocks": [_section(text), *linked]}
 

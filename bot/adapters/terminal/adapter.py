@@ -219,7 +219,7 @@ class TerminalAdapter:
     async def whisper(self, message: Message, text: str) -> None:
         print(text, file=sys.stderr)
 
-    async def send_link(self, person: str, text: str, link: str) -> str:
+    async def send_dm(self, person: str, text: str, link: str) -> str:
         print(_harmless(f"{text}\n{link}".strip()), file=sys.stderr)
         return ""
 
