@@ -23,6 +23,7 @@ from agent.context.steps import Step, calls_of, flat, is_aside, set_aside_id, st
 from agent.errors import ModelFailed, Overflow, Refused
 from agent.events import Decision, Noticed, Outcome, Plan, PlanChanged, Proposal, Question, TextChanged, Turn
 from agent.graph import build_graph
+from agent.logins.logins import Logins
 from agent.middleware.window import is_half_full, tidied
 from agent.model import probe
 from agent.model.client import Model
@@ -95,6 +96,7 @@ class Agent:
     config: AgentConfig
     toolbox: Toolbox
     servers: Accounts
+    logins: Logins
     _stores: Stores
     _model: Model
     _budget: Budget
@@ -105,6 +107,7 @@ class Agent:
     @asynccontextmanager
     async def open(cls, config: AgentConfig, stores: Stores) -> AsyncIterator["Agent"]:
         toolbox = Toolbox(can_search=config.search.is_chosen)
+        logins = Logins(config, stores)
         await asyncio.to_thread(folders.sweep)
         async with Model(config.model) as model, open_servers(config.mcp_servers, toolbox, stores.facts) as servers:
             budget = Budget(config.context_tokens, model, stores.facts)
@@ -130,7 +133,7 @@ class Agent:
             saver = await stores.database.saver()
             graph = build_graph(model, system, toolbox, saver)
             subagent = build_graph(model, subagents, toolbox, saver)
-            yield cls(config, toolbox, servers, stores, model, budget, graph, subagent)
+            yield cls(config, toolbox, servers, logins, stores, model, budget, graph, subagent)
 
     @staticmethod
     async def try_a_server(server: McpServer) -> str:

@@ -36,6 +36,18 @@ class SearchConfig:
 
 
 @dataclass(frozen=True)
+class OAuthClient:
+    """How we appear to a server's login. Without a `client_id`, we register ourselves."""
+
+    client_id: str = ""
+    client_secret: str = field(default="", repr=False)
+    issuer: str = ""
+    scopes: tuple[str, ...] | None = None  # in place of those that the server suggests
+    port: int = 47823  # of the redirect to the browser's own machine
+    redirect: str = ""  # in place of that
+
+
+@dataclass(frozen=True)
 class McpServer:
     name: str
     command: str = ""
@@ -48,6 +60,7 @@ class McpServer:
     trusted: bool | tuple[str, ...] = False  # all of its tools, or those named, run without approval
     channels: frozenset[str] | None = None  # the only ones that are offered it
     login: Literal["shared", "person"] | None = None  # whose OAuth login a call uses
+    oauth: OAuthClient = OAuthClient()
 
     @property
     def transport(self) -> str:
@@ -68,3 +81,4 @@ class AgentConfig:
     daily_tokens: int | None = None
     fetch_allow: frozenset[str] = frozenset()
     mcp_servers: tuple[McpServer, ...] = ()
+    secret_key: str | None = field(default=None, repr=False)

@@ -169,6 +169,16 @@ CREATE TABLE addresses (
     message_id TEXT NOT NULL,
     PRIMARY KEY (thread, digest, message_id)
 );
+CREATE TABLE logins (
+    name TEXT PRIMARY KEY,
+    kind TEXT NOT NULL,
+    server TEXT NOT NULL,
+    person TEXT NOT NULL,
+    serial TEXT NOT NULL,
+    home TEXT NOT NULL,
+    sealed BLOB NOT NULL,
+    expires_at REAL
+);
 ALTER TABLE messages ADD COLUMN title TEXT NOT NULL DEFAULT '';
 ALTER TABLE messages ADD COLUMN purges TEXT;
 ALTER TABLE recipes ADD COLUMN is_unrepeatable INTEGER NOT NULL DEFAULT 0;

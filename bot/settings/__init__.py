@@ -99,6 +99,15 @@ def _hosts(values: frozenset[str]) -> frozenset[str]:
     return values
 
 
+def _check_secret_key(key: str | None, server: str) -> None:
+    if key is None or len(key) < 32 or len(set(key)) < 10:
+        fault = "too easy to guess: it needs 32 random characters or more" if key else "not set"
+        raise SetupError(
+            f"The MCP server {server} has a login, which is stored encrypted, and THREADPAD_SECRET_KEY is {fault}. "
+            "`threadpad init` makes one if there is none, and so does `openssl rand -hex 32`."
+        )
+
+
 Address = Annotated[str, AfterValidator(_web_address)]
 Names = Annotated[frozenset[str], BeforeValidator(lambda text: text.replace(",", " ").split())]
 Ids = Annotated[Names, AfterValidator(_ids)]
@@ -134,6 +143,7 @@ class Settings(BaseModel):
     threadpad_daily_tokens: Count | None = Field(None, ge=1)
     threadpad_fetch_allow: Annotated[Names, AfterValidator(_hosts)] = frozenset()
     threadpad_mcp_config: Path | None = None
+    threadpad_secret_key: str | None = Field(None, repr=False)
     threadpad_allowed_users: Ids = frozenset()
     threadpad_allowed_channels: Ids = frozenset()
     threadpad_allowed_servers: Annotated[Names, AfterValidator(_server_ids)] = frozenset()
@@ -205,6 +215,8 @@ class Settings(BaseModel):
         servers: tuple[McpServer, ...] = ()
         if self.threadpad_mcp_config:
             servers = mcp_servers(read_text(self.threadpad_mcp_config, "THREADPAD_MCP_CONFIG"), raw_values())
+        if needing := next((server.name for server in servers if server.login), None):
+            _check_secret_key(self.threadpad_secret_key, needing)
         return AgentConfig(
             model=self.model,
             search=self.search,
@@ -215,6 +227,7 @@ class Settings(BaseModel):
             daily_tokens=self.threadpad_daily_tokens,
             fetch_allow=frozenset(host.lower() for host in self.threadpad_fetch_allow),
             mcp_servers=servers,
+            secret_key=self.threadpad_secret_key,
         )
 
 

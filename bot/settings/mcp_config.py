@@ -8,11 +8,13 @@ import json
 import os.path
 import re
 from collections.abc import Collection, Mapping
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
+from urllib.parse import urlsplit
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
-from agent.config import McpServer
+from agent.config import McpServer, OAuthClient
+from agent.text.callbacks import PATH
 from bot.chat.errors import SetupError
 from bot.settings.typed import CURLY, INVISIBLE, names_a_variable, nearest
 
@@ -44,6 +46,19 @@ class _Server(_Switch):
     transportType: str = ""
     trusted: bool | tuple[str, ...] = False
     channels: list[str | int] | str = []
+    login: Literal["shared", "person"] | None = None
+    oauth: dict[str, Any] | None = None
+    auth: dict[str, Any] | None = None  # Cursor's name for it
+
+
+class _OAuth(BaseModel):
+    clientId: str = ""
+    clientSecret: str = ""
+    issuer: str = ""
+    scopes: list[str] | str | None = None
+    callbackPort: int = Field(OAuthClient.port, ge=1, le=65535)
+    redirectUri: str = ""
+    enabled: Literal[True] = True
 
 
 _Model = TypeVar("_Model", bound=BaseModel)
@@ -138,6 +153,59 @@ def _channels(name: str, given: list[str | int] | str, variables: Mapping[str, s
     return ids
 
 
+def _is_private(url: str) -> bool:
+    """Whether what is sent there stays between its two ends."""
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return False
+    is_local = parts.scheme == "http" and re.fullmatch(r"localhost|127(\.\d+){3}|::1", parts.hostname or "")
+    return bool(is_local or (parts.scheme == "https" and parts.hostname))
+
+
+def _oauth(place: str, entry: dict[str, Any], variables: Mapping[str, str]) -> OAuthClient:
+    def filled(field: str, value: str) -> str:
+        return _filled(f"{place}.{field}", value, variables).strip()
+
+    ours = {field.lower(): field for field in _OAuth.model_fields} | {"scope": "scopes"}
+    entry = _without_repeats([(ours.get(key.replace("_", "").lower(), key), value) for key, value in entry.items()])
+    _check_fields(place, entry, _OAuth.model_fields)
+    given = _validated(_OAuth, place, entry)
+    scopes = filled("scopes", " ".join(given.scopes) if isinstance(given.scopes, list) else given.scopes or "")
+    client = OAuthClient(
+        client_id=filled("clientId", given.clientId),
+        client_secret=filled("clientSecret", given.clientSecret),
+        issuer=filled("issuer", given.issuer),
+        scopes=None if given.scopes is None else tuple(scopes.replace(",", " ").split()),
+        port=given.callbackPort,
+        redirect=filled("redirectUri", given.redirectUri),
+    )
+    if not client.client_id and (client.client_secret or client.redirect):
+        raise _refusal(f"{place} needs the clientId of the app that you have registered.")
+    if not re.fullmatch(r"[ !#-\[\]-~]*", scopes):
+        raise _refusal(f"{place}.scopes holds a character that no scope has.")
+    if client.issuer and not _is_private(client.issuer):
+        raise _refusal(f"{place}.issuer must be an https address.")
+    if client.redirect and not (_is_private(client.redirect) and re.fullmatch(rf"[^?#{{}}\s]+{PATH}", client.redirect)):
+        raise _refusal(
+            f"{place}.redirectUri must be on https or on localhost, and end in {PATH}. "
+            "That is how a pasted address is known, and kept from the record."
+        )
+    return client
+
+
+def _check_login(name: str, given: _Server, url: str) -> None:
+    if given.oauth is not None and given.auth is not None:
+        raise _refusal(f'{name} has both "oauth" and "auth". Keep one of them.')
+    if not given.login:
+        if given.oauth is not None or given.auth is not None:
+            raise _refusal(f'{name} must say whose login a call uses: add "login": "shared" or "login": "person".')
+    elif not _is_private(url):
+        raise _refusal(f"{name}.login needs a url that starts with https://, or one on localhost.")
+    elif any(key.lower() == "authorization" for key in given.headers):
+        raise _refusal(f"{name} has both a login and an Authorization header. Keep one of them.")
+
+
 def _server(name: str, entry: dict[str, Any], variables: Mapping[str, str]) -> McpServer:
     def filled(field: str, value: str | float) -> str:
         return _filled(f"{name}.{field}", value, variables, may_be_a_script=field == "args")
@@ -154,6 +222,7 @@ def _server(name: str, entry: dict[str, Any], variables: Mapping[str, str]) -> M
     for key, value in headers.items():
         if not re.fullmatch(r"[ -~]*", value):
             raise _refusal(f"{name}.headers.{key} holds a character that no header has; paste it again.")
+    _check_login(name, given, url)
     trusted = given.trusted
     if not isinstance(trusted, bool) and any("*" in tool for tool in trusted):
         raise _refusal(f"{name}.trusted takes no patterns. Name each tool, or write true for all.")
@@ -168,6 +237,8 @@ def _server(name: str, entry: dict[str, Any], variables: Mapping[str, str]) -> M
         sse="sse" in transports,
         trusted=trusted if isinstance(trusted, bool) else tuple(filled("trusted", tool).strip() for tool in trusted),
         channels=_channels(name, given.channels, variables) if "channels" in entry else None,
+        login=given.login,
+        oauth=_oauth(f"{name}.{'auth' if given.auth else 'oauth'}", given.oauth or given.auth or {}, variables),
     )
 
 

@@ -49,9 +49,15 @@ class FakeMcp(Server):
         for queue in self.streams:
             queue.put_nowait({"jsonrpc": "2.0", "method": "notifications/tools/list_changed"})
 
-    def _page(self, cursor):
+    def offered(self, http):
+        return self.schemas, self.instructions
+
+    def result_of(self, http, tool):
+        return self.results.get(tool)
+
+    def _page(self, http, cursor):
         start = int(cursor or 0)
-        tools = [{"name": name, "inputSchema": schema, **self.more} for name, schema in self.schemas.items()]
+        tools = [{"name": name, "inputSchema": schema, **self.more} for name, schema in self.offered(http)[0].items()]
         more = {"nextCursor": str(start + self.page_size)} if start + self.page_size < len(tools) else {}
         return {"tools": tools[start : start + self.page_size], **more}
 
@@ -76,14 +82,14 @@ class FakeMcp(Server):
             self.most_sessions = max(self.most_sessions, len(self.sessions))
             about = {"capabilities": {"tools": {}}, "serverInfo": {"name": "fake", "version": "1"}}
             about["capabilities"] |= {} if self.resources is None else {"resources": {}}
-            about |= {"instructions": self.instructions} if self.instructions else {}
+            about |= {"instructions": said} if (said := self.offered(http)[1]) else {}
             result = {"protocolVersion": "2025-06-18", **about}
         elif session not in self.sessions:
             return web.Response(status=404 if session else 400)
         elif "id" not in asked:
             return web.Response(status=202)
         elif asked["method"] == "tools/list":
-            result = self._page(params.get("cursor"))
+            result = self._page(http, params.get("cursor"))
         elif asked["method"] == "ping":
             result = {}
         elif asked["method"] == "resources/read":
@@ -100,7 +106,8 @@ class FakeMcp(Server):
             if self.wait:
                 await self.wait.wait()
             self.sessions[session] += 1
-            result = self.results.get(name) or {"content": [{"type": "text", "text": f"call {self.sessions[session]}"}]}
+            counted = {"content": [{"type": "text", "text": f"call {self.sessions[session]}"}]}
+            result = self.result_of(http, name) or counted
         answer = {"jsonrpc": "2.0", "id": asked["id"], "result": result}
         return web.json_response(answer, headers={"Mcp-Session-Id": session})
 

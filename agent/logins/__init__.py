@@ -1,0 +1,1 @@
+"""OAuth logins to MCP servers: the team's, and each person's own."""
