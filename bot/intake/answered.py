@@ -14,6 +14,7 @@ from bot.chat.history import History, OwnReply
 from bot.chat.records import Origin
 from bot.intake.receipts import answered_through, command_of
 from bot.routines import restored
+from bot.scope.pastes import without_logins
 from bot.store import approvals, erasure, inbox, lost_work, questions, turns
 from bot.store.inbox import AGENT
 from bot.store.questions import TYPED, Wait
@@ -85,7 +86,8 @@ async def pass_over(stores: Stores, thread: Thread, history: History) -> bool:
         kept = {name for name, row in (await inbox.heard(tx, key)).items() if not row.is_deleted}
         for reply in answers:  # the intake has any from before the bot joined, unless the thread was once erased
             if (reply.sent_at >= thread.joined_at or reply.answers in kept) and not command_of(reply, history):
-                said = replace(reply.parts[0], text=reply.text, origin=Origin.POST, speaker="Threadpad")
+                text = without_logins(reply.text)  # in a DM, a login's link can pass for the start of a reply
+                said = replace(reply.parts[0], text=text, origin=Origin.POST, speaker="Threadpad")
                 if await inbox.seen(tx, said) is None:
                     await inbox.add(tx, said, AGENT, addressed=False, marked=False)
         await lost_work.open_turns(tx, key)

@@ -7,11 +7,10 @@ import time
 from functools import partial
 from typing import TYPE_CHECKING
 
-from agent.text.callbacks import callbacks_in
-
 from agent.db.fence import unclaimed
 from agent.errors import Refused
 from agent.store.stores import Stores
+from agent.text.callbacks import callbacks_in
 from agent.text.lines import counted
 from bot.chat.access import Access
 from bot.chat.errors import Rejected, Unavailable
@@ -27,9 +26,8 @@ from bot.store.scrubber import Scrubber
 from bot.store.threads import Thread
 
 if TYPE_CHECKING:
-    from agent.logins.logins import Logins
-
     from agent.api import Agent
+    from agent.logins.logins import Logins
 
 NONE_HERE = "No server here has a login."
 ONLY_MEMBERS = "Only the team's full members can log in to its servers."

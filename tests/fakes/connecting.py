@@ -61,7 +61,8 @@ async def pastes(person, address, words=""):
 
 
 async def connects(crm, person):
-    assert "You are connected to crm." in await pastes(person, address := await begins(crm, person))
+    address = await begins(crm, person)
+    assert "You are connected to crm." in await pastes(person, address)
     return address
 
 

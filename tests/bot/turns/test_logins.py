@@ -21,7 +21,7 @@ from tests.fakes.connecting import (
     personal_crm,
 )
 from tests.fakes.discord import answers, shown
-from tests.fakes.model import Say, call, tomorrow
+from tests.fakes.model import call, tomorrow
 from tests.fakes.people import Person
 from tests.fakes.serving import until
 
