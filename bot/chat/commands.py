@@ -81,8 +81,8 @@ def parse(message: Message) -> Invocation | None:
 
 
 def usages() -> tuple[str, ...]:
-    """For the model, which pays for each word: the optional parts are left to `help`."""
-    offered = (command for command in COMMANDS.values() if not command.terminal_only)
+    """For the model, which pays for each word: the optional parts are left to `help`, and so are logins."""
+    offered = (command for command in COMMANDS.values() if not (command.terminal_only or command.lane == LOGINS))
     return tuple(f"{command.name} {command.usage.partition('[')[0]}".strip() for command in offered)
 
 
