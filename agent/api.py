@@ -77,7 +77,27 @@ def _has_borrowed(state: ThreadState) -> bool:
 
 def _proposal(waiting: Interrupt) -> Proposal:
     asked = dict(waiting.value)
-    return Proposal(waiting.id, asked.pop("tool"), asked.pop("arguments"), Question(**asked))
+    about = {
+        name: asked.pop(name) for name in ("tool", "arguments", "call_id", "round", "is_approved") if name in asked
+    }
+    its_id = f"{waiting.id}:{about['round']}" if about.get("round") else waiting.id  # LangGraph's is the same in each
+    return Proposal(its_id, question=Question(**asked), **about)
+
+
+def _answers(decision: Decision, interrupts: Sequence[Interrupt]) -> dict[str, Any]:
+    """A call that gets none asks again. So does one that is told of a login which is still missing."""
+    waiting = {one.id: _proposal(one) for one in interrupts}
+    decided = [call.question for call in waiting.values() if call.id in decision.ids]
+    goes_on = decision.approved and not any(question.text for question in decided)
+    answers = {}
+    for key, call in waiting.items():
+        if call.id in decision.ids:
+            answers[key] = {name: value for name, value in vars(decision).items() if name != "ids"}
+        elif goes_on and call.question.login:
+            answers[key] = {"approved": True}
+        elif not (goes_on and all(question.login for question in decided)):
+            answers[key] = {"approved": False}
+    return {key: {**answer, "round": waiting[key].round} for key, answer in answers.items()}
 
 
 def _as_asked(step: Step) -> Step:
@@ -109,7 +129,10 @@ class Agent:
         toolbox = Toolbox(can_search=config.search.is_chosen)
         logins = Logins(config, stores)
         await asyncio.to_thread(folders.sweep)
-        async with Model(config.model) as model, open_servers(config.mcp_servers, toolbox, stores.facts) as servers:
+        async with (
+            Model(config.model) as model,
+            open_servers(config.mcp_servers, toolbox, stores.facts, logins) as servers,
+        ):
             budget = Budget(config.context_tokens, model, stores.facts)
             await budget.load()
             system, subagents = SystemMessage(""), SystemMessage("")  # the graphs keep these, and `fit` rewrites them
@@ -136,9 +159,9 @@ class Agent:
             yield cls(config, toolbox, servers, logins, stores, model, budget, graph, subagent)
 
     @staticmethod
-    async def try_a_server(server: McpServer) -> str:
+    async def try_a_server(server: McpServer, logins: Logins | None = None) -> str:
         """Returns what it offers, or raises Refused with the cause."""
-        return await check_server(server)
+        return await check_server(server, logins)
 
     async def try_a_tool_round(self) -> str:
         """Returns what it found, or raises Refused with the provider's own words."""
@@ -205,9 +228,7 @@ class Agent:
             run.proposed = waiting
             if decision and any(call.id in decision.ids for call in waiting):
                 update = None if begun else {**begin, "sent": state.get("shared", [])}
-                answer = {name: value for name, value in vars(decision).items() if name != "ids"}
-                answers = {call.id: answer if call.id in decision.ids else {"approved": False} for call in waiting}
-                return Command(resume=answers, update=update)
+                return Command(resume=_answers(decision, saved.interrupts), update=update)
             if begun:
                 return None
         return {**begin, "messages": [], "shared": None, "sent": []}

@@ -84,11 +84,14 @@ class Proposal:
     tool: str
     arguments: str
     question: Question
+    call_id: str = ""  # the model's
+    round: int = 0  # how many questions on this call came before
+    is_approved: bool = False  # in one of those
 
 
 @dataclass(frozen=True)
 class Decision:
-    """On the calls with these ids. Any other that waits is denied."""
+    """On the calls with these ids. Any other that waits is denied, unless one of the two is a login that is made."""
 
     ids: tuple[str, ...]
     approved: bool  # of `ask`: this turn carries on from an answer

@@ -115,6 +115,11 @@ ANSWERED = (
 )
 UNANSWERED = "Your question to {name} was withdrawn, and will get no answer. Take that work up again only if asked."
 PUT_OFF = "Your question went first, so this call was not run. Make it again if the answer still calls for it."
+NO_LOGIN = "The person did not log in to {server}, so this call was not run. Do not try it again unless they ask."
+NO_LOGIN_FOR_A_SUBAGENT = (
+    "This call needs the person to log in to {server}, which a subagent cannot ask for, so it was not run. "
+    "Name it in your result, so that the assistant can make it."
+)
 NOT_FOR_A_SUBAGENT = (
     "This call needs a person's approval, which a subagent cannot ask for, so it was not run. {why} "
     "Name it in your result, so that the assistant can make it."

@@ -20,13 +20,16 @@ _BY_REASON = {
 }
 
 
+def to_register(issuer: str, redirect: str) -> str:
+    return (
+        f"It lets no program register itself. The operator must register an app at {issuer} with the redirect "
+        f"address {redirect} and give its oauth.clientId and oauth.clientSecret in THREADPAD_MCP_CONFIG."
+    )
+
+
 def cause_of(error: OAuthError) -> str:
     if isinstance(error, PreRegistrationRequiredError):
-        return (
-            f"It lets no program register itself. The operator must register an app at {error.issuer} with the "
-            f"redirect address {error.redirect_uri} and give its oauth.clientId and oauth.clientSecret in "
-            "THREADPAD_MCP_CONFIG."
-        )
+        return to_register(error.issuer, error.redirect_uri)
     if words := _BY_REASON.get(error.reason):
         return words
     # The SDK keeps secrets out of its messages. What follows their first sentence is advice for programmers.

@@ -24,7 +24,7 @@ from mcp.client.oauth import (
 
 from agent.config import McpServer
 from agent.errors import Refused
-from agent.logins.causes import UNKNOWN, cause_of
+from agent.logins.causes import UNKNOWN, cause_of, to_register
 from agent.logins.vault import Vault, apart
 from agent.store.facts import Facts
 from agent.store.logins import TOKENS, Slot
@@ -135,6 +135,17 @@ class OAuth:
             await apart(self._facts.set(_issuer_fact(server), issuer))
         return _redirect(server).replace("{issuer_hash}", issuer_hash(issuer))
 
+    async def check(self, server: McpServer) -> str:
+        """Says how a login can be begun, or raises Refused. It registers nothing."""
+        redirect = await self.redirect(server)
+        if server.oauth.client_id:
+            return f"your app there must allow the redirect address {redirect}"
+        with _refusing(f"No login to {server.name} can be begun."):
+            authority = (await self._auth(server, "").discover()).authorization_server
+        if not authority.registration_endpoint:
+            raise Refused(to_register(authority.issuer, redirect))
+        return "it lets the bot register itself"
+
     async def start(self, server: McpServer, person: str) -> str:
         if server.oauth.client_id and not await self._issuer(server):
             await self.redirect(server)
@@ -185,17 +196,20 @@ class OAuth:
         with _refusing(f"The login to {server.name} cannot be read."):
             return (await self._auth(server, person).status()).state == "authorized"
 
+    async def has_another_key(self, server: McpServer, person: str) -> bool:
+        is_stored = bool(await self.serial(server, person))
+        return is_stored and await self._vault.get(_own_slot(TOKENS, server, person)) is None
+
     async def login(self, server: McpServer, person: str) -> Login:
         """Refreshed if that is due. Raises NoLogin, or Refused if it may work later."""
         if not (serial := await self.serial(server, person)):
             raise NoLogin
         auth = self._auth(server, person)
-        with _refusing(f"The login to {server.name} could not be renewed."):
+        with _refusing("It could not be renewed."):
             try:
                 await auth.get_access_token()
             except AuthorizationRequiredError:
-                is_unreadable = await self._vault.get(_own_slot(TOKENS, server, person)) is None
-                raise NoLogin(has_another_key=is_unreadable) from None
+                raise NoLogin(has_another_key=await self.has_another_key(server, person)) from None
         return Login(person, serial, auth)
 
     async def may_be_mended(self, server: McpServer, login: Login, challenge: Challenge | None) -> bool:

@@ -87,14 +87,14 @@ class ModelCalls(AgentMiddleware[ThreadState, Run]):
         counted = response.heard.usage["input_tokens"] if response.heard.usage else 0
         update = {"said": said, "scale": max(1.0, counted / sent * _DRIFT, scale * 0.98)}
         return ExtendedModelResponse(
-            ModelResponse([*self._given_up(run, first, taken), *messages]), Command(update=update)
+            ModelResponse([*self._given_up(run, offer, first, taken), *messages]), Command(update=update)
         )
 
-    def _given_up(self, run: Run, first: Attempt, taken: Attempt) -> list[BaseMessage]:
+    def _given_up(self, run: Run, offer: Offer, first: Attempt, taken: Attempt) -> list[BaseMessage]:
         """What had to go for the model to answer stays out. Returns the changes to the window."""
         if taken is first:
             return []
-        self._toolbox.refused(name for name in first.tools if name not in taken.tools)
+        self._toolbox.refused((name for name in first.tools if name not in taken.tools), offer.own)
         before, after = ({str(message.id): message for message in attempt.messages} for attempt in (first, taken))
         if gone := before.keys() - after.keys():
             run.turn.emit(Noticed(EARLIER_WAS_REJECTED))

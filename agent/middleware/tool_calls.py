@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import logging
 import re
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any, cast
 
@@ -18,7 +18,7 @@ from agent.context.state import Run, ThreadState, file_reducer
 from agent.documents.extract import extract
 from agent.errors import Refused, StorageError
 from agent.events import Question, ToolChanged
-from agent.middleware.approval import question_on, wait_for_a_person
+from agent.middleware.approval import question_on, wait_for_a_login, wait_for_a_person
 from agent.model.stamp import revised, stamp_of
 from agent.store.content import IMAGE
 from agent.store.purge import DREW_ON_CHANNEL
@@ -27,7 +27,8 @@ from agent.store.versions import Act
 from agent.text import paths
 from agent.text.lines import storable
 from agent.text.tokens import tokens
-from agent.tools.spec import Call, Spec, caller, cause, room
+from agent.tools.spec import Call, NotLoggedIn, Spec, caller, cause, room
+from agent.tools.toolbox import Toolbox
 
 log = logging.getLogger(__name__)
 
@@ -73,8 +74,9 @@ async def _checked(runtime: Call, spec: Spec, call: ToolCall) -> Question | None
 class ToolCalls(AgentMiddleware[ThreadState, Run]):
     state_schema = ThreadState
 
-    def __init__(self, specs: Mapping[str, Spec]) -> None:
-        self._specs = specs
+    def __init__(self, toolbox: Toolbox) -> None:
+        self._toolbox = toolbox
+        self._specs = toolbox.specs
 
     async def _is_ordered(self, runtime: Call, call: ToolCall) -> bool:
         """One that waits for approval stands outside the order, so that no other call asks in its place."""
@@ -87,7 +89,7 @@ class ToolCalls(AgentMiddleware[ThreadState, Run]):
 
     async def awrap_tool_call(self, request: ToolCallRequest, handler: Handler) -> Command[Any]:
         runtime, call = cast(Call, request.runtime), request.tool_call
-        spec = self._specs.get(call["name"])  # the model may have made the name up
+        spec = await self._toolbox.named(call["name"], runtime.context)  # the model may have made the name up
         label = spec.label_for(call["args"]) if spec else "Trying a tool that does not exist"
 
         context = runtime.context  # a question that the turn before has put is no work of this one
@@ -137,13 +139,18 @@ class ToolCalls(AgentMiddleware[ThreadState, Run]):
         call = request.tool_call
         try:
             runtime = cast(Call, request.runtime)
-            if (spec := self._specs.get(call["name"])) is None:
+            if (spec := await self._toolbox.named(call["name"], runtime.context)) is None:
                 raise Refused(f"{call['name']} is not a valid tool, so nothing was done. Use one that you are offered.")
             if runtime.context.is_subagent and not spec.for_subagents:
                 raise Refused(f"A subagent has no {spec.name}.")
             if question := await _checked(runtime, spec, call):
                 await wait_for_a_person(runtime, call, question)
-            outcome = await handler(request.override(tool=spec.tool))
+            try:
+                outcome = await handler(request.override(tool=spec.tool))
+            except NotLoggedIn as refusal:
+                if refusal.question:
+                    wait_for_a_login(runtime, call, refusal.question)
+                raise
             update = dict(cast(Update, outcome.update)) if isinstance(outcome, Command) else {"messages": [outcome]}
             return {**update, "messages": [await self._kept(request, spec, update["messages"][0])]}
         except (StorageError, GraphBubbleUp):

@@ -9,6 +9,7 @@ from agent.context.state import Run
 from agent.errors import Refused
 from agent.text.lines import head
 from agent.text.tokens import tokens
+from agent.tools.elsewhere import borrowed
 from agent.tools.offer import Offer, instructions_within
 from agent.tools.spec import Call, Result, Spec, result, room, tool
 
@@ -51,7 +52,9 @@ def finder(offer_to: Callable[[Run], Awaitable[Offer]]) -> Spec:
             return result(runtime, "No tool matches. Try other words, or a tool's name.")
         best = found[0].server
         said = instructions_within({best: offer.untold[best]}, space / 4) if best in offer.untold else ""
-        return result(runtime, f"{described(found, space - tokens(said) - 2)}\n\n{said}".rstrip())
+        text = f"{described(found, space - tokens(said) - 2)}\n\n{said}".rstrip()
+        # The thread's next turn may be a colleague's.
+        return borrowed(runtime, text) if any(spec.is_personal for spec in found) else result(runtime, text)
 
     return find_tools
 

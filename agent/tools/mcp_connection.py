@@ -11,13 +11,15 @@ from typing import Any, TypeVar
 
 import httpx2
 from mcp import Client, StdioServerParameters, stdio_client
+from mcp.client.oauth import AuthorizationRequiredError, Challenge, OAuthError
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError, SessionNotFoundError
 from mcp.types import ToolListChangedNotification
 
 from agent.config import McpServer
-from agent.tools.mcp_failures import Down, Expired, LoginRefused, Unanswered
+from agent.logins.causes import cause_of
+from agent.tools.mcp_failures import Down, Expired, Failure, LoginRefused, LoginUnusable, NeedsLogin, Unanswered
 
 START_SECONDS = 30
 CALL_SECONDS = 300
@@ -45,12 +47,22 @@ async def _lenient_listing(message: Any, send: Callable[[Any], Awaitable[dict[st
     return result
 
 
-def _why_not_open(error: BaseException | None, status: int) -> Down | LoginRefused:
+def _of_the_login(error: BaseException | None) -> NeedsLogin | LoginUnusable | None:
+    while error and not isinstance(error, OAuthError):
+        error = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__cause__
+    if isinstance(error, AuthorizationRequiredError):
+        return NeedsLogin(error.challenge)
+    return LoginUnusable(cause_of(error)) if isinstance(error, OAuthError) else None
+
+
+def _why_not_open(error: BaseException | None, status: int, wants_oauth: bool) -> Failure:
     """In our own words, since an error's may quote an address or a header."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
+    if failure := _of_the_login(error):
+        return failure
     if status in (401, 403):
-        return LoginRefused(status)
+        return LoginRefused(status, wants_oauth=wants_oauth)
     if isinstance(error, TimeoutError):
         return Down(f"it gave no answer in {START_SECONDS} seconds")
     if error and any(isinstance(one, _UNREACHED) for one in (error, error.__cause__)):
@@ -69,8 +81,10 @@ def _why_not_open(error: BaseException | None, status: int) -> Down | LoginRefus
 class Connection:
     """The SDK's client must be entered and left by one task, so it gets its own."""
 
-    def __init__(self, server: McpServer, on_change: Callable[[], None]) -> None:
+    def __init__(self, server: McpServer, on_change: Callable[[], None], auth: httpx2.Auth | None) -> None:
         self._server = server
+        self._auth = auth
+        self._wants_oauth = False
         self._on_change = on_change  # of its list of tools
         self._opened: asyncio.Future[Client] = asyncio.get_running_loop().create_future()
         self._closing = asyncio.Event()
@@ -81,18 +95,25 @@ class Connection:
         self._task = asyncio.create_task(self._hold(), context=contextvars.Context())
         self._task.add_done_callback(lambda task: task.cancelled() or task.exception())  # a request reports it
 
+    async def _note_a_new_try(self, request: httpx2.Request) -> None:
+        """A request that was turned away is sent again with a new token, and may then run."""
+        if self._auth and (statuses := _statuses.get([])) in ([401], [403]):
+            statuses.clear()
+
     async def _note(self, response: httpx2.Response) -> None:
+        challenge = Challenge.from_response(response, self._server.url)
+        self._wants_oauth |= bool(challenge and challenge.resource_metadata_url and not self._auth)
         is_a_message = response.request.method == "POST"
         if is_a_message or self._server.sse:
             self._last_status = response.status_code
         if is_a_message and not response.is_redirect:
             _statuses.get([]).append(response.status_code)
-            if self._server.sse and response.is_error:  # the SDK would send no more, and leave the request waiting
-                self._end()
+            if self._server.sse and response.is_error and not (challenge and self._auth):
+                self._end()  # the SDK would send no more, and leave the request waiting
 
     def _http(self, headers: Any = None, timeout: Any = None, auth: Any = None) -> httpx2.AsyncClient:
-        hooks = {"response": [self._note]}
-        return httpx2.AsyncClient(headers=headers, timeout=timeout, auth=auth, event_hooks=hooks)
+        hooks: dict[str, Any] = {"request": [self._note_a_new_try], "response": [self._note]}
+        return httpx2.AsyncClient(headers=headers, timeout=timeout, auth=auth or self._auth, event_hooks=hooks)
 
     async def _hear(self, message: object) -> None:
         if isinstance(message, ToolListChangedNotification):
@@ -152,7 +173,8 @@ class Connection:
         either: list[asyncio.Future[Any]] = [self._opened, self._task]
         await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         if not self._opened.done():
-            raise _why_not_open(None if self._task.cancelled() else self._task.exception(), self._last_status)
+            error = None if self._task.cancelled() else self._task.exception()
+            raise _why_not_open(error, self._last_status, self._wants_oauth)
         return self._opened.result()
 
     async def request(self, send: Callable[[Client], Awaitable[_T]]) -> _T:
@@ -166,8 +188,10 @@ class Connection:
             return await send(client)
         except Exception as error:
             status = statuses[0] if statuses else 0  # any later one is for a message that followed the request
+            if status in (0, 401, 403) and (failure := _of_the_login(error)):
+                raise failure from None
             if status in (401, 403):
-                raise LoginRefused(status) from None
+                raise LoginRefused(status, wants_oauth=self._wants_oauth) from None
             if status == 404 and (isinstance(error, SessionNotFoundError) or self._server.sse):
                 raise Expired from None
             if status == 400 and _NO_SESSION.search(str(error)):
@@ -205,7 +229,7 @@ class Connection:
             return False
         except Unanswered:
             return self._last_status == 429
-        except LoginRefused:  # the call will find out whether that holds for it too
+        except (LoginRefused, NeedsLogin, LoginUnusable):  # the call will find out whether that holds for it too
             return not self._closing.is_set()
         except TimeoutError:
             self._answers_probes = False

@@ -1,5 +1,13 @@
 """How a request to an MCP server fails. Each message follows the server's name, and holds no secret."""
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from mcp.client.oauth import Challenge
+
+ANOTHER_KEY = "The stored login cannot be read, since THREADPAD_SECRET_KEY has changed."
+_WANTS_OAUTH = '. It offers OAuth, so the operator can set "login" to "shared" or "person" for it'
+
 
 class Failure(Exception):
     outcome = "The call did not run."
@@ -12,8 +20,27 @@ class Down(Failure):
 
 
 class LoginRefused(Failure):
-    def __init__(self, status: int) -> None:
-        super().__init__(f"refused the login (HTTP {status})")
+    def __init__(self, status: int, *, wants_oauth: bool = False) -> None:
+        super().__init__(f"refused the login (HTTP {status}){_WANTS_OAUTH if wants_oauth else ''}")
+
+
+class NeedsLogin(Failure):
+    """Logging in would mend it."""
+
+    def __init__(self, challenge: "Challenge | None" = None, *, has_another_key: bool = False) -> None:
+        super().__init__("needs a login")
+        self.challenge = challenge
+        self.has_another_key = has_another_key
+
+
+class LoginUnusable(Failure):
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"cannot be used with its login. {cause.removesuffix('.')}")
+
+
+def for_the_operator(server: str, failure: NeedsLogin) -> str:
+    why = f"{ANOTHER_KEY} " if failure.has_another_key else ""
+    return f"The MCP server {server} needs a login. {why}The operator must run `threadpad login {server}`."
 
 
 class Expired(Failure):

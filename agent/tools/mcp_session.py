@@ -10,9 +10,9 @@ from mcp.shared.exceptions import MCPError
 from mcp.types import METHOD_NOT_FOUND, CallToolResult, TextContent, Tool
 
 from agent.config import McpServer
-from agent.errors import Refused
+from agent.logins.oauth import Login
 from agent.tools.mcp_connection import START_SECONDS, Connection
-from agent.tools.mcp_failures import Down, Expired, Failure, Unlisted
+from agent.tools.mcp_failures import Down, Expired, Unlisted
 
 RESTART_PAUSES = (0.5, 1.0, 2.0, 4.0)  # seconds between a call's tries to reach a server that may be restarting
 MOST_PAGES = 1000  # of a list of tools
@@ -49,8 +49,9 @@ async def _listing(client: Client) -> Listing | None:
 
 
 class Session:
-    def __init__(self, server: McpServer, on_change: Callable[[], None]) -> None:
+    def __init__(self, server: McpServer, on_change: Callable[[], None], login: Login | None) -> None:
         self.server = server
+        self.login = login
         self.follows_another = False  # and the model has yet to be told
         self._on_change = on_change
         self._has_served = False
@@ -66,7 +67,7 @@ class Session:
             if self._connection and await self._connection.is_alive():
                 return self._connection
             await self.close()
-            self._connection = Connection(self.server, self._on_change)
+            self._connection = Connection(self.server, self._on_change, self.login.auth if self.login else None)
             await self._connection.open()
             if self._has_served:
                 self.follows_another = True
@@ -107,12 +108,11 @@ class Session:
         return await self._request(send)
 
     async def call(self, send: Request) -> CallToolResult:
+        """Raises a Failure."""
         try:
             result = await self._patiently(send)
         except MCPError as error:
             result = CallToolResult(content=[TextContent(type="text", text=str(error))], is_error=True)
-        except Failure as failure:
-            raise Refused(f"The server {self.server.name} {failure}. {failure.outcome}") from None
         self._has_served = True
         if self.follows_another:
             self.follows_another = False

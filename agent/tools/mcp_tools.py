@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Any
 from langchain_core.tools import BaseTool
 from langgraph.runtime import get_runtime
 
+from agent.config import McpServer
 from agent.context.state import Run
 from agent.errors import Refused
-from agent.events import Grants, Question, Use
-from agent.tools.mcp_names import Names
+from agent.events import Grants, Noticed, Question, Use
+from agent.tools.mcp_names import Names, OwnNames
 from agent.tools.mcp_results import Files, read
 from agent.tools.schemas import acceptable
-from agent.tools.spec import Arguments, Call, Remote, Spec
+from agent.tools.spec import Arguments, Call, Gate, NotLoggedIn, Remote, Spec
 
 if TYPE_CHECKING:
     from mcp import Client
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 OPEN_A_LINK = "resources/read"  # as `trusted` names it
 _A_LINK = {"type": "object", "properties": {"uri": {"type": "string"}}, "required": ["uri"]}
 _OTHERS_READ = "Guests, or people from outside the team, may read its result here."
+_OWN_LOGIN, _CHANNEL_SEES = "It uses your own login.", "Everybody who reads this channel will see the result."
+_STAND_IN = "threadpad/connect"  # as if the server called it so
 
 
 class _Forwarded(BaseTool):
@@ -49,7 +52,8 @@ async def _open_a_link(client: "Client", uri: str) -> "CallToolResult":
 def _reasons_given(call: Call, name: str, arguments: Arguments) -> list[str]:
     """What people were told when they were asked to approve this call."""
     proposed = [] if call.context.stepped else call.context.proposed
-    return [one.question.why for one in proposed if (one.tool, json.loads(one.arguments)) == (name, arguments)]
+    its = (one.question for one in proposed if (one.tool, json.loads(one.arguments)) == (name, arguments))
+    return [question.why for question in its if not question.login]
 
 
 def _has_a_result(call: Call, names: Collection[str]) -> bool:
@@ -60,9 +64,43 @@ def _has_a_result(call: Call, names: Collection[str]) -> bool:
     return any(made["id"] in ran and made["name"] in names for made in calls)
 
 
+def _require(grants: Grants, server: McpServer, name: str, owner: str) -> None:
+    lacks_its_person = server.login == "person" and (not grants.person or owner not in ("", grants.person))
+    if grants.of(server.name) == Use.NONE or lacks_its_person:
+        raise Refused(grants.notice or f"{name} is not offered to this person here, so it was not run.")
+
+
+async def granted(call: Call, server: McpServer, name: str, owner: str = "") -> Grants:
+    """Raises Refused unless they reach that tool. `owner` is the person whose own it is."""
+    _require(grants := await call.context.turn.grants(), server, name, owner)
+    return grants
+
+
+async def stand_in(names: Names, server: str, description: str, gate: Gate, done: str) -> Spec:
+    """Offered while a server's tools cannot be listed for want of a login, so that the model knows of the server."""
+
+    async def send(arguments: dict[str, Any]) -> tuple[str, Files]:
+        return done, []
+
+    name = (await names.give(server, {_STAND_IN: f"connect_{server}"}))[_STAND_IN]
+    schema = acceptable({"type": "object"})
+    tool = _Forwarded(
+        name=name, description=description, args_schema=schema, response_format="content_and_artifact", send=send
+    )
+    return Spec(tool, f"Connecting to {server}", recorded=False, gate=gate, server=server)
+
+
+def told(run: Run, refusal: NotLoggedIn) -> NotLoggedIn:
+    """Only the operator can mend the team's login, so people hear of it whatever the model says."""
+    if refusal.question is None:
+        run.turn.emit(Noticed(str(refusal)))
+    return refusal
+
+
 class ServerTools:
-    def __init__(self, pool: "Pool", names: Names) -> None:
+    def __init__(self, pool: "Pool", names: Names | OwnNames, person: str = "") -> None:
         self._pool = pool
+        self._person = person  # whose own tools these are
         self._all_names = names
         self._names: dict[str, str] = {}  # ours, by the server's
         self._present: set[str] = set()
@@ -93,8 +131,13 @@ class ServerTools:
     def _spec(self, tool: str, description: str | None, schema: dict[str, Any], *, only_reads: bool) -> Spec:
         name, server, is_trusted = self._names[tool], self._pool.server.name, self._pool.server.trusts(tool)
         runs_on, opens_links = f"It runs on the server {server}.", name == self._opener
-        reasons = {runs_on, f"{runs_on} {_OTHERS_READ}"}
-        if len(self._all_names.servers) == 1:  # an approval that an earlier release stored names no server
+        person, among_others = self._person, f"{runs_on} {_OTHERS_READ}"
+        if person:
+            runs_on, among_others = f"{runs_on} {_OWN_LOGIN}", f"{runs_on} {_OWN_LOGIN} {_CHANNEL_SEES}"
+        reasons = {runs_on, among_others}
+        if (
+            len(self._all_names.servers) == 1 and not person
+        ):  # an approval that an earlier release stored names no server
             reasons.add("")
 
         def refuse_if_gone() -> None:
@@ -102,30 +145,39 @@ class ServerTools:
                 raise Refused(f"The server {server} no longer has {name}. The call did not run.")
 
         async def gate(call: Call, arguments: Arguments) -> Question | None:
-            grants = await call.context.turn.grants()
-            if grants.of(server) == Use.NONE:
-                raise Refused(grants.notice or f"{name} is not offered to this person here, so it was not run.")
+            grants = await granted(call, self._pool.server, name, person)
             refuse_if_gone()
             if not reasons.issuperset(_reasons_given(call, name, arguments)):
                 raise Refused(f"{name} runs on the server {server}, which the approval did not name. It did not run.")
-            if _has_a_result(call, self._names.values()):
+            try:
+                await self._pool.require_a_login(person)
+            except NotLoggedIn as refusal:
+                if refusal.question is None:
+                    raise told(call.context, refusal) from None
+                return refusal.question
+            if not person and _has_a_result(call, self._names.values()):  # or the result may be a colleague's
                 self._pool.has_served(await call.context.turn.number())
             if grants.of(server) == Use.APPROVED:
-                return Question(why=f"{runs_on} {_OTHERS_READ}")
+                return Question(why=among_others)
             return None if is_trusted else Question(why=runs_on)
 
         async def send(thread: int, grants: Grants, arguments: Arguments) -> "CallToolResult":
             def request(client: "Client") -> Awaitable["CallToolResult"]:
                 return _open_a_link(client, arguments["uri"]) if opens_links else client.call_tool(tool, {**arguments})
 
+            if person:
+                _require(grants, self._pool.server, name, person)
             refuse_if_gone()
             if opens_links and not isinstance(arguments.get("uri"), str):
                 raise Refused(f"{name} needs uri, the link's address.")
-            return await self._pool.call(thread, request)
+            return await self._pool.call(thread, request, person)
 
         async def for_the_model(arguments: dict[str, Any]) -> tuple[str, Files]:
-            turn = get_runtime(Run).context.turn
-            return read(await send(await turn.number(), await turn.grants(), arguments), self._opener)
+            run = get_runtime(Run).context
+            try:
+                return read(await send(await run.turn.number(), await run.turn.grants(), arguments), self._opener)
+            except NotLoggedIn as refusal:
+                raise told(run, refusal) from None
 
         forwarded = _Forwarded(
             name=name,
@@ -136,5 +188,11 @@ class ServerTools:
         )
         remote = Remote(tool, is_trusted and only_reads, send)
         return Spec(
-            forwarded, f"Running {name}", gate=gate, needs_approval=not is_trusted, server=server, remote=remote
+            forwarded,
+            f"Running {name}",
+            gate=gate,
+            needs_approval=not is_trusted,
+            server=server,
+            remote=remote,
+            is_personal=bool(person),
         )

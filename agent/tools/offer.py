@@ -17,6 +17,15 @@ _LEAST_OF_INSTRUCTIONS = 20  # tokens; fewer would tell nothing
 _LEAST_SHARE = 100  # for one server's instructions, with their frame
 
 
+@dataclass(frozen=True, eq=False)
+class Own:
+    """What one server offers to one person, and to nobody else."""
+
+    server: str
+    specs: dict[str, Spec]
+    instructions: str
+
+
 @dataclass(frozen=True)
 class Offer:
     direct: Sequence[Spec]  # sent with their schemas
@@ -24,6 +33,7 @@ class Offer:
     names: str = ""  # of the hidden ones, for the end of the system prompt
     instructions: str = ""  # the servers' own, for a message before the thread's
     untold: Mapping[str, str] = field(default_factory=dict)  # by server, those that are not whole in it
+    own: Sequence[Own] = ()  # that it was made from
 
     @cached_property
     def index(self) -> Index:

@@ -36,6 +36,14 @@ ON_FILES = {"ordered": True, "paged": True, "recorded": False}  # the traits tha
 _OPEN_ENDED = {"patternProperties", "allOf", "anyOf", "oneOf", "$ref", "unevaluatedProperties", "if"}
 
 
+class NotLoggedIn(Refused):
+    """The call surely did not run. With a `question`, the asker's own login would mend that."""
+
+    def __init__(self, text: str, question: Question | None = None) -> None:
+        super().__init__(text)
+        self.question = question
+
+
 @dataclass(frozen=True)
 class Remote:
     """A server's tool, as it is called with no model and no gate."""
@@ -63,6 +71,7 @@ class Spec:
     reaches_others: bool = False  # it is offered only where some tools are hidden
     server: str = ""  # the name of the MCP server that has it
     remote: Remote | None = None
+    is_personal: bool = False  # it is known only from one person's login
 
     @property
     def foreign(self) -> bool:

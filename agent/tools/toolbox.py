@@ -1,8 +1,11 @@
 """The tools that the model is offered: ours, in this order, and then the team's."""
 
+import asyncio
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import Protocol
 
 from agent import prompts
 from agent.compute.offer import why_not
@@ -15,7 +18,7 @@ from agent.tools.ask import ask
 from agent.tools.chat import read_chat
 from agent.tools.finding import call_tool, finder
 from agent.tools.notes import remember
-from agent.tools.offer import Offer, framed, instructions_within, message_size, names_within, size, within
+from agent.tools.offer import Offer, Own, framed, instructions_within, message_size, names_within, size, within
 from agent.tools.schedule import notify, schedule, unschedule, watch
 from agent.tools.spec import Spec
 from agent.tools.subagent import task
@@ -54,6 +57,16 @@ _LEAST_SHARE_FOR_SERVERS = 0.1
 _FEW = 5  # of the servers' tools stay direct when not all can
 _ALWAYS_DIRECT = ("ls", "read_file", "write_file")
 _NEXT_DIRECT = ("search_history", "share_file", "edit_file", "run_python", "web_search", "fetch_url", "grep")
+_MOST_OFFERS = 64  # that are kept
+
+
+class Personal(Protocol):
+    """A server whose tools each person has by their own login."""
+
+    prefix: str  # of their names
+    stand_in: Spec
+
+    async def of(self, person: str) -> Own | None: ...
 
 
 class Toolbox:
@@ -65,11 +78,13 @@ class Toolbox:
             del self.specs[web.web_search.name]
         self.left_out: dict[str, str] = {}  # why, by the tool's name
         self.servers_down: list[str] = []
+        self.logins_needed: dict[str, str] = {}  # what the operator must do, by server
+        self.personal: dict[str, Personal] = {}  # by server. Of these, `specs` has only the stand-ins
         self.on_change: Callable[[], None] = lambda: None  # the instructions and the budget must follow
         self._instructions: dict[str, str] = {}  # by server
         self._ours_hidden: set[str] = set()
         self._for_servers: float = MOST_FOR_SERVERS
-        self._offers: dict[tuple[frozenset[str], bool], Offer] = {}
+        self._offers: dict[tuple[frozenset[str], bool, tuple[Own, ...]], Offer] = {}
 
     def set_server(self, name: str, specs: Iterable[Spec], instructions: str = "") -> None:
         """Replace all of one server's tools, and its instructions. No tool may have the name of another's."""
@@ -95,34 +110,66 @@ class Toolbox:
     def _servers(self) -> frozenset[str]:
         return frozenset(spec.server for spec in self.specs.values() if spec.foreign)
 
-    def offer(self, servers: Iterable[str] | None = None, *, to_a_subagent: bool = False) -> Offer:
+    def offer(
+        self, servers: Iterable[str] | None = None, *, to_a_subagent: bool = False, own: Sequence[Own] = ()
+    ) -> Offer:
         """For a turn that is granted `servers`, or all. It is the same until the tools or the budget change."""
-        key = (self._servers() if servers is None else frozenset(servers), to_a_subagent)
-        if key not in self._offers:
-            specs = [spec for spec in self._usable() if not spec.foreign or spec.server in key[0]]
+        key = (self._servers() if servers is None else frozenset(servers), to_a_subagent, tuple(own))
+        if (offer := self._offers.pop(key, None)) is None:
+            for_all = key[0] - {one.server for one in own}
+            specs = [spec for spec in self._usable() if not spec.foreign or spec.server in for_all]
+            specs += [spec for one in own for spec in one.specs.values() if spec.name not in self.specs]
             if to_a_subagent:  # which cannot start another, speak to people, or wait for them
                 specs = [spec for spec in specs if spec.for_subagents and not spec.needs_approval]
-            self._offers[key] = self._laid_out(specs)
-        return self._offers[key]
+            said = self._instructions | {one.server: storable(one.instructions).strip() for one in own}
+            offer = replace(self._laid_out(specs, said), own=own)
+        self._offers[key] = offer
+        if len(self._offers) > _MOST_OFFERS:
+            del self._offers[next(iter(self._offers))]
+        return offer
+
+    async def _own(self, server: str, grants: Grants) -> Own | None:
+        return await self.personal[server].of(grants.person) if self._reaches(server, grants) else None
+
+    def _reaches(self, server: str, grants: Grants) -> bool:
+        return grants.of(server) != Use.NONE and bool(grants.person or server not in self.personal)
 
     async def offer_to(self, run: Run) -> Offer:
+        own: list[Own | None] = []
         if servers := self._servers():
             grants = await run.turn.grants()
             if grants.notice:
                 run.turn.emit(Noticed(grants.notice))
             usable = (Use.TRUSTED,) if run.is_subagent else (Use.TRUSTED, Use.APPROVED)
-            servers = frozenset(server for server in servers if grants.of(server) in usable)
-        return self.offer(servers, to_a_subagent=run.is_subagent)
+            servers = frozenset(
+                server for server in servers if grants.of(server) in usable and self._reaches(server, grants)
+            )
+            own = await asyncio.gather(*(self._own(server, grants) for server in self.personal if server in servers))
+        return self.offer(servers, to_a_subagent=run.is_subagent, own=[one for one in own if one])
+
+    async def named(self, name: str, run: Run) -> Spec | None:
+        """What a call of that name runs. Where a person's list cannot be read, that is the stand-in, which says why."""
+        if found := self.specs.get(name):
+            return found
+        for server, personal in self.personal.items():
+            if name.startswith(personal.prefix):
+                if (own := await self._own(server, await run.turn.grants())) is None:
+                    found = personal.stand_in
+                elif name in own.specs:
+                    return own.specs[name]
+        return found
 
     async def of_a_server(self, server: str, tool: str, grants: Grants) -> Spec | None:
         """By the server's own name for it, if these grants reach it."""
-        its = (spec for spec in self.specs.values() if spec.server == server and grants.of(server) != Use.NONE)
+        own = await self._own(server, grants) if server in self.personal else None
+        specs = own.specs if own else self.specs
+        its = (spec for spec in specs.values() if spec.server == server and grants.of(server) != Use.NONE)
         return next((spec for spec in its if spec.remote and spec.remote.tool == tool), None)
 
-    def _laid_out(self, specs: Sequence[Spec]) -> Offer:
+    def _laid_out(self, specs: Sequence[Spec], instructions: dict[str, str]) -> Offer:
         theirs = [spec for spec in specs if spec.foreign]
         counts, room = Counter(spec.server for spec in theirs), self._for_servers
-        words = {server: text for server in counts if (text := self._instructions.get(server))}
+        words = {server: text for server in counts if (text := instructions.get(server))}
         said = instructions_within(words, room / 4)
         room -= message_size(said)
         hidden = {spec.name for spec in specs} & self._ours_hidden
@@ -159,21 +206,26 @@ class Toolbox:
         self.left_out[name] = reason
         self._changed()
 
-    def refused(self, names: Iterable[str]) -> None:
+    def refused(self, names: Iterable[str], own: Sequence[Own] = ()) -> None:
         for name in names:
-            self.leave_out(name, "the model's server refused it")
+            if theirs := next((one for one in own if name in one.specs), None):
+                log.warning(
+                    "One of a person's tools from %s is left out: the model's server refused it.", theirs.server
+                )
+                del theirs.specs[name]
+                self._offers.clear()
+            elif name in self.specs:
+                self.leave_out(name, "the model's server refused it")
 
     @property
     def names(self) -> set[str]:
         """Of those that can be reached, directly or not."""
         return {spec.name for spec in self._usable()} - {*self._out_of_reach()}
 
-    def omissions(self) -> list[str]:
+    def omissions(self, *, of_logins: bool = True) -> list[str]:
         """A line for each reason."""
-        lines, left_out = (
-            [],
-            self.left_out | dict.fromkeys(self._out_of_reach(), "they do not fit, and cannot be found"),
-        )
+        lines = [*self.logins_needed.values()] if of_logins else []
+        left_out = self.left_out | dict.fromkeys(self._out_of_reach(), "they do not fit, and cannot be found")
         for reason in dict.fromkeys(left_out.values()):
             names = [name for name, its in left_out.items() if its == reason]
             more = f" and {len(names) - 10} more" if len(names) > 10 else ""
@@ -190,12 +242,13 @@ class Toolbox:
         if size(ours) > room:
             others = [spec for spec in ours if spec.name not in _ALWAYS_DIRECT]
             room -= size(ours) - size(others) + self._to_find + tokens(_ours_by_name(others))
-            room -= self.offer().tokens - size(ours)  # what the servers take
+            room -= self._for_servers if self.personal else self.offer().tokens - size(ours)  # what the servers take
             places = {name: place for place, name in enumerate(_NEXT_DIRECT)}
             kept = within(sorted(others, key=lambda spec: places.get(spec.name, len(places))), room)
             self._ours_hidden = {spec.name for spec in others} - {spec.name for spec in kept}
             self._offers.clear()
-        if any(spec.foreign for spec in self.offer().hidden):  # with fewer grants, more may be shown whole
+        # With fewer grants, more may be shown whole. And a person's own tools may take all of the servers' room.
+        if self.personal or any(spec.foreign for spec in self.offer().hidden):
             return max(self.offer().tokens, self.offer(()).tokens + self._for_servers)
         return self.offer().tokens
 

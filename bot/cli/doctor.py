@@ -10,6 +10,7 @@ from agent.api import Agent
 from agent.compute.making import making
 from agent.config import KEYLESS, McpServer
 from agent.errors import Refused, StorageError
+from agent.logins.logins import Logins
 from agent.model import probe
 from agent.model.embeddings import Embeddings
 from agent.store.recipes import Job, JobKind
@@ -61,11 +62,14 @@ class _AgentChecks:
         self._agent = await self._stack.enter_async_context(open_agent(self._settings, self._stores))
         if self._agent is None:
             raise SetupError(NO_MODEL)
-        if omissions := self._agent.toolbox.omissions():
+        if omissions := self._agent.toolbox.omissions(of_logins=False):  # which are not in this database
             raise Caution("; ".join(omissions))
         return "the instructions and tools fit the budget"
 
     async def reaches(self, server: McpServer) -> str:
+        if server.login:
+            async with open_stores(self._settings.database) as stores:
+                return await Agent.try_a_server(server, Logins(self._settings.agent(), stores))
         return self._agent.servers[server.name]() if self._agent else await Agent.try_a_server(server)
 
     async def computes(self) -> str:

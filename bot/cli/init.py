@@ -1,6 +1,7 @@
 """`threadpad init`, and the questions of a first run. Each answer is saved as soon as it is good."""
 
 import asyncio
+import secrets
 import sys
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -148,6 +149,13 @@ def _offer_search_by_meaning() -> None:
             return env_file.save(values)
 
 
+def _make_a_secret_key() -> None:
+    """Never in place of one, which would cost everybody their logins."""
+    if settings.load().threadpad_secret_key is None:
+        env_file.save({"THREADPAD_SECRET_KEY": secrets.token_hex(32)})
+        print(f"\nMade THREADPAD_SECRET_KEY in {env_file.ENV_FILE}. It encrypts logins to MCP servers.")
+
+
 def init() -> None:
     if settings.load().has_model:
         print("A model is set up already; edit .env to change it.")
@@ -162,6 +170,7 @@ def init() -> None:
         _offer_search_by_meaning()
     if not given.search.is_chosen:
         _ask_for_web_search()
+    _make_a_secret_key()
     if given.has_platform:
         print("\nRun `threadpad`, invite the bot to a channel, and mention it.")
     else:

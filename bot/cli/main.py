@@ -153,6 +153,14 @@ def doctor(
 
 
 @app.command()
+def login(server: Annotated[str, typer.Argument(metavar="SERVER", help="Its name in the MCP file.")]) -> None:
+    """Log in to an MCP server for the whole team. The bot may go on running."""
+    from bot.cli import login
+
+    _with_stores(lambda stores: login.login(_settings(), stores, server))
+
+
+@app.command()
 def manifest(
     url: Annotated[str | None, typer.Option(help="The bot's public address, for HTTP in place of Socket Mode.")] = None,
 ) -> None:

@@ -55,6 +55,7 @@ async def restored(stores: Stores) -> None:
     await answer_nothing_missed(stores)
     await restores.mark_as_a_copy(stores.database)
     print("At its next start, the bot will remember what has been said since this copy, and not answer it again.")
+    print("Logins to MCP servers do not come back with a copy, and must be made again.")
 
 
 async def migrate(location: Path | str, url: str) -> None:

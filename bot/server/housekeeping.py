@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 
 from agent.errors import StorageError
+from agent.store import logins
 from agent.store.stores import Stores
 from bot.store import changes, erasure, spaces, unkept
 
@@ -31,6 +32,7 @@ async def keep_house(stores: Stores, days: float | None, read_back: erasure.Read
         with _until_next_time():
             await unkept.forget_overtaking(stores.database, time.time() - _HOUR)
             await changes.drop_old(stores.database)
+            await logins.drop_stale(stores.database)
             if days and (count := await erasure.forget_idle(stores, time.time() - days * _DAY, read_back)):
                 log.info("Erased %s threads that were idle for %g days", count, days)
                 await erasure.scrub(stores)

@@ -10,7 +10,7 @@ from collections.abc import Collection
 
 from agent.db.database import Database
 from agent.errors import Refused
-from agent.store import facts
+from agent.store import facts, logins
 from agent.store.facts import Facts
 from agent.store.spaces import is_a_channels
 from bot.store import spaces
@@ -76,12 +76,14 @@ async def _note_served(database: Database, installation: str) -> None:
 
 async def mark_as_a_copy(database: Database) -> None:
     """It may be written over the original, whose identity it would then have."""
+    await logins.drop_all(database)  # any of them may be disconnected before the copy is served
     for name in await Facts(database).names(_SERVED):
         await Facts(database).set(name, "")
 
 
 async def carry_over(old: Database, new: Database) -> None:
     """A move is no restore, unless what was moved is a copy."""
+    await logins.carry_over(old, new)
     for name in await Facts(old).names(_SERVED):
         if not await _is_a_copy(old, installation := name.removeprefix(_SERVED)):
             await _note_served(new, installation)
