@@ -137,7 +137,8 @@ class Message:
 
     def wordless(self) -> "Message":
         """Who spoke and where, without what they said."""
-        return replace(self, text="", title="", attachments=(), quotes=(), choice=None, question=0, sealed="")
+        bare = replace(self, text="", title="", attachments=(), quotes=(), choice=None, question=0)
+        return replace(bare, had_a_paste=False, sealed="")
 
     def standing_in(self, origin: Origin, message_id: str, text: str) -> "Message":
         """A message that we write now, in this speaker's name."""

@@ -167,7 +167,8 @@ class Connecting:
         try:
             await self._require_a_member(person)
         except Refused as refusal:
-            return f"{refusal} Nothing was connected."
+            await self.void([address])
+            return f"{refusal} Nothing was connected, and that address is now void."
         try:
             server = await self.logins.finish(address, self._holder(person))
         except Refused as refusal:

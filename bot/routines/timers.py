@@ -14,7 +14,7 @@ from agent.store.transcript import FOLLOW_UP, zone_named
 from agent.text import recurrence
 from agent.text.lines import head
 from bot.chat.records import Message, Origin
-from bot.store import approvals, followups, inbox, questions, turns
+from bot.store import followups, inbox, questions, turns
 from bot.store.followups import FollowUp, FollowUpKind
 from bot.store.inbox import AGENT
 
@@ -74,11 +74,8 @@ class Timers:
     async def _is_under_way(self, routine: FollowUp, id_start: str) -> bool:
         waits = await inbox.has_waiting(self._database, routine.thread, id_start)
         turn = await turns.current(self._database, routine.thread, AGENT)
-        question = await approvals.pending(self._database, routine.thread)
         is_running = turn is not None and turn.message.run_of == routine.key
-        is_asking = question is not None and question.asked.run_of == routine.key
-        logins = await questions.for_logins(self._database, routine.thread)
-        return waits or is_running or is_asking or any(wait.asked.run_of == routine.key for wait in logins)
+        return waits or is_running or await questions.holds_up_a_run(self._database, routine.key)
 
     async def _start_a_run(self, routine: FollowUp) -> None:
         """None starts while the last is under way, or waits for approval or for a login."""

@@ -121,6 +121,12 @@ async def for_logins(reader: Reader, thread: str) -> list[Wait]:
     return [wait for wait in await of_kind(reader, thread, Awaited.LOGIN) if wait.awaits_a_login]
 
 
+async def holds_up_a_run(reader: Reader, run_of: tuple[str, int]) -> bool:
+    """Whether a routine's last run waits for approval or for a login."""
+    waits = [wait for wait in await _select(reader, "thread = ?", run_of[0]) if wait.asked.run_of == run_of]
+    return any(wait.kind == Awaited.APPROVAL or wait.awaits_a_login for wait in waits)
+
+
 async def for_logins_of(reader: Reader, person: str) -> list[Wait]:
     """In any thread."""
     waits = await _select(reader, "kind = ? AND person = ? AND decision IS NULL", Awaited.LOGIN.value, person)

@@ -54,7 +54,8 @@ class TurnLogins:
         server = next((call.question.login for call in proposals if call.question.login), "")
         if not server or any(call.question.text for call in proposals):
             return None
-        needs = f"This needs your own login to {plain(server)}."
+        calls = [call for call in proposals if call.question.login == server]
+        needs = f"This needs your own login to {plain(server)}. {plain(calls[0].question.why)}".strip()
         if not start.has_access:
             return Answer(f"{needs} {ONLY_MEMBERS}", failed=True)
         try:
@@ -66,7 +67,7 @@ class TurnLogins:
         rest = f"I will go on here once you are in. {spelled(f'connect {server}')} gives a new link"
         return Answer(
             f"{needs} {sent} {rest}, and {spelled('stop')} ends the wait.",
-            login=LoginWait(server, tuple(call.id for call in proposals if call.question.login == server)),
+            login=LoginWait(server, tuple(call.id for call in calls)),
             ping=ping,
         )
 

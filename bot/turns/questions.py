@@ -111,6 +111,9 @@ async def note_waits(tx: Transaction, turn: OpenTurn, answer: Answer) -> bool:
         decision = CLOSED if await turns.verdict_on(tx, turn) == Verdict.STOPPED else None
         await questions.add(tx, replace(wait, choices=question.choices, decision=decision))
     if login := answer.login:
+        for wait in await questions.for_logins(tx, turn.thread):
+            if (wait.asked.run_of, wait.person, wait.name) == (asked.run_of, asked.speaker_id, login.server):
+                await questions.settle(tx, wait, CLOSED)  # or the thread would go on twice
         wait = Wait(turn.id, Awaited.LOGIN, asked, login.calls, person=asked.speaker_id, name=login.server)
         is_stopped = await turns.verdict_on(tx, turn) == Verdict.STOPPED
         await questions.add(tx, replace(wait, decision=CLOSED if is_stopped else None))

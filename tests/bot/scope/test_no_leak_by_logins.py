@@ -4,6 +4,7 @@ import asyncio
 
 from bot.intake.screening import VOID
 from tests.fakes.connecting import (
+    CONNECT,
     WHOAMI,
     connects,
     dm,
@@ -13,7 +14,7 @@ from tests.fakes.connecting import (
     personal_crm,
     secrets_of,
 )
-from tests.fakes.discord import answers, started
+from tests.fakes.discord import answers, shown, started
 from tests.fakes.model import Say, call
 from tests.fakes.questions import DAYS, ask, clicks
 from tests.fakes.serving import until
@@ -74,9 +75,30 @@ async def test_on_slack(idle, caplog):
         assert leaks(world, caplog, *addresses, *links(alice), *links(bob)) == set()
 
 
+async def test_no_call_of_a_step_that_waits_for_a_login_passes_to_a_colleague(idle):
+    async with personal_crm(idle) as crm:
+        world, alice, bob = await idle.start(), idle.alice, idle.bob
+        await connects(crm, alice)
+        await connects(crm, bob)
+        crm.scopes["whoami"] = "write"
+        world.model.will(WHOAMI)
+        await (thread := await alice.mentions("who am I?")).reply()
+        await thread.answer()
+        assert "This needs your own login" in await alice.asks("!approve", thread)
+        world.model.will("For Bob.")
+        assert await (await bob.mentions("hello", thread)).answer() == "For Bob."
+
+        await alice.starts("!disconnect crm")
+        world.model.will(Say(calls=[*CONNECT.calls, *call("fetch_url", url="https://wiki.example.org/?q=1").calls]))
+        thread = await alice.mentions("both")
+        assert "This needs your own login" in await thread.answer()
+        world.model.will("For Bob.")
+        assert await (await bob.mentions("hello", thread)).answer() == "For Bob."
+        assert crm.ran == []
+
+
 async def test_a_watch_has_no_login_even_after_its_owners_approval(idle):
     async with personal_crm(idle) as crm:
-        crm.configure(idle, crm={"login": "person", "trusted": True})
         world, alice = await idle.start(), idle.alice
         await connects(crm, alice)
         pager = {"subtype": "bot_message", "bot_id": "B9", "username": "Pager", "user": "UPAGER"}
@@ -115,9 +137,10 @@ async def test_on_discord(offline, caplog):
         await until(lambda: VOID in offline.replies(direct))
         await offline.alice.send_dm(address)
         assert "gives you a new link" in (await answers(offline, direct, 3))[-1]
-        for name, person in people.items():
-            await person.send_dm(await address_for(name))
-            await until(lambda person=person: "You are connected to crm." in offline.replies(person.user.dm_channel))
+        await offline.alice.send_dm(await address_for("alice"))
+        await until(lambda: "You are connected to crm." in offline.replies(direct))
+        address = await address_for("bob")
+        await shown(await offline.bob.user.slash("connect", server=address), "are connected")
 
         for name, person in people.items():
             world.model.will(WHOAMI, "Done.")

@@ -18,7 +18,7 @@ from tests.fakes.connecting import (
     told_directly,
 )
 from tests.fakes.model import call
-from tests.fakes.people import Thread
+from tests.fakes.people import Person, Thread
 from tests.fakes.serving import until
 
 HOME = "http://127.0.0.1:47823/threadpad-login/0a1b"
@@ -50,6 +50,7 @@ def test_what_is_left_of_a_text(text, left):
 
 async def test_where_others_read_or_from_another_person_it_is_void_and_is_kept_nowhere(idle, crm, caplog):
     world, alice, bob = await idle.start(), idle.alice, idle.bob
+    gus = Person(world.slack, "Gus", is_restricted=True, channel="C7")
     world.slack.channels["G2"] = {"is_mpim": True}
     thread = await alice.starts()
 
@@ -74,6 +75,7 @@ async def test_where_others_read_or_from_another_person_it_is_void_and_is_kept_n
         "a snippet": lambda text: alice.says("", thread, files=[("a.txt", text.replace("&amp;", "&").encode())]),
         "an app": lambda text: alice.says(text, thread, subtype="bot_message", bot_id="B9", username="Pager"),
         "another's DM": lambda text: bob.says(text, channel=dm(bob)),
+        "a guest's DM": lambda text: gus.says(text, channel=dm(gus)),
         "a gap": unheard,
     }
     addresses = []

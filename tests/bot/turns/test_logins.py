@@ -21,7 +21,7 @@ from tests.fakes.connecting import (
     personal_crm,
 )
 from tests.fakes.discord import answers, shown
-from tests.fakes.model import call, tomorrow
+from tests.fakes.model import Say, call, tomorrow
 from tests.fakes.people import Person
 from tests.fakes.serving import until
 
@@ -179,6 +179,7 @@ async def test_a_routine_asks_once_and_its_run_goes_on(idle, crm, clock):
     world.model.will(WHOAMI, "You are Alice.")
     await connects(crm, alice)
     assert await thread.answer() == "You are Alice."
+    await world.settled()
     assert world.sql("SELECT outcome FROM follow_ups") == [("reported",)]
 
 
@@ -206,7 +207,7 @@ async def test_logins_go_with_a_persons_access_but_not_on_a_guess(idle, crm):
     world.slack.hidden.add(world.alice.id)
     await world.start(THREADPAD_ALLOWED_USERS="UALICE,UBOB")
     await until(lambda: holders(world) == {"slack:UALICE"})
-    assert crm.authority.accounts == {"alice"}
+    await until(lambda: crm.authority.accounts == {"alice"})
 
 
 async def test_on_discord_the_menu_connects_a_first_dm_is_read_back_and_a_leaver_loses_the_login(offline, caplog):
@@ -221,10 +222,11 @@ async def test_on_discord_the_menu_connects_a_first_dm_is_read_back_and_a_leaver
         assert (await answers(offline, bob.user.dm_channel, 2))[1:] == ["You are connected to crm."]
         assert leaks(world, caplog, link, address) == set()
         await world.stop()
+        assert holders(world) == {f"discord:{bob.id}"}
         offline.guild.remove_member(bob)
         await world.start()
         await until(lambda: not holders(world))
-        assert crm.authority.accounts == set()
+        await until(lambda: not crm.authority.accounts)
 
 
 async def test_in_the_terminal(idle, crm):
@@ -238,3 +240,27 @@ async def test_in_the_terminal(idle, crm):
     idle.processes.clear()
     assert "You are connected to crm." in out.decode()
     assert crm.ran == [("me", "whoami")]
+
+
+async def test_a_lost_key_costs_only_logging_in_again(idle, crm):
+    world, alice = await idle.start(), idle.alice
+    await connects(crm, alice)
+    await world.restart(THREADPAD_SECRET_KEY="5c0e2a97d4b1f3688e7a0c9d21b4f5e6a3d8c7b190f2e4a6")
+    world.model.will(CONNECT, WHOAMI, "Done.")
+    thread = await alice.mentions("who am I?", channel=dm(alice))
+    assert "key" in (await thread.answer()).lower()
+    await pastes(alice, await address_for(crm, alice))
+    assert await thread.answer() == "Done."
+    assert crm.ran == [("alice", "whoami")]
+
+
+async def test_a_thread_that_has_asked_twice_goes_on_once(idle, crm):
+    world, alice = await idle.start(), idle.alice
+    world.model.will(Say(calls=CONNECT.calls, wait=(thinking := asyncio.Event())), CONNECT)
+    thread = await alice.mentions("who am I?")
+    await until(lambda: world.model.requests)
+    await alice.says("please", thread)
+    thinking.set()
+    await until(lambda: len(links(alice)) == 2)
+    await world.settled()
+    assert "going on with 1 request" in await pastes(alice, await address_for(crm, alice))
