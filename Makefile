@@ -9,7 +9,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 PIN := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml --extra compute --extra mcp --extra postgres
 
-.PHONY: run test pytest lint oldest demo chaos together bench eval ollama which-python pins
+.PHONY: run test pytest lint oldest demo chaos together bench eval ollama conformance which-python pins
 
 run: $(VENV)/.run
 	@$(BIN)/threadpad
@@ -53,6 +53,10 @@ eval: $(VENV)/.dev
 # Needs `ollama` on the path, and a model in it: ARGS="--model NAME".
 ollama: $(VENV)/.dev
 	$(BIN)/python -m tests.on_ollama $(ARGS)
+
+# Needs Node 22 and npm on the path. ARGS="--only auth/scope" runs some.
+conformance: $(VENV)/.dev
+	$(BIN)/python -m tests.conformance $(ARGS)
 
 # Needs uv.
 pins:

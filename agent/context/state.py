@@ -49,9 +49,10 @@ class ThreadState(AgentState[Any]):
     todos: NotRequired[Annotated[list[Todo], newest]]
     planned: NotRequired[Annotated[int, newest]]  # the turn that last wrote the todos
     shared: NotRequired[Annotated[list[int], extend]]  # versions to send with this turn's reply
-    sent: NotRequired[list[int]]  # those of them that have gone out already, with a request for approval
-    turn: NotRequired[int]
-    said: NotRequired[str]  # this turn's answer so far
+    # A step that waits twice is taken up by two turns, and each writes these three.
+    sent: NotRequired[Annotated[list[int], newest]]  # those of `shared` that have gone out already, with a question
+    turn: NotRequired[Annotated[int, newest]]
+    said: NotRequired[Annotated[str, newest]]  # this turn's answer so far
     cursor: NotRequired[int]  # the last entry of the transcript that entered the window
     skipped: NotRequired[list[int]]  # entries past the cursor that were set aside
     brief: NotRequired[str]

@@ -53,21 +53,21 @@ class PersonalTools:
 
     async def open(self) -> None:
         async def gate(call: Call, arguments: Arguments) -> Question | None:
-            person = (await granted(call, self._pool.server, self.stand_in.name)).person
-            self._is_stale(person)
-            kept = await self._current(person)
-            if kept is None or isinstance(kept.failure, NeedsLogin):
-                return self._pool.asking_to_log_in(await self._has_another_key(person))
-            if kept.own is None:
-                raise Refused(f"The server {self._server} {kept.failure}. The call did not run.")
-            return None
+            return await self.question_for((await granted(call, self._pool.server, self.stand_in.name)).person)
 
         about = f"Connect the asker's own {self._server} account. Its tools are offered only after that."
         done = f"Their {self._server} account is connected, and its tools are now offered."
         self.stand_in = await stand_in(self._names, self._server, about, gate, done)
 
-    async def _has_another_key(self, person: str) -> bool:
-        return await self._oauth.has_another_key(self._pool.server, person)
+    async def question_for(self, person: str) -> Question | None:
+        """None if their tools can be offered. Raises Refused if no login would mend that."""
+        self._is_stale(person)
+        kept = await self._current(person)
+        if kept is None or isinstance(kept.failure, NeedsLogin):
+            return self._pool.asking_to_log_in(await self._oauth.has_another_key(self._pool.server, person))
+        if kept.own is None:
+            raise Refused(f"The server {self._server} {kept.failure}. The call did not run.")
+        return None
 
     def _is_stale(self, person: str) -> None:
         if kept := self._kept.get(person):

@@ -17,6 +17,7 @@ from tests.fakes.mcp_http import FakeMcp
 from tests.fakes.serving import Server
 
 KEY = "7d1f0c9a5be34862a0c4e97b13d8f6254e0b9a71c3d52f86"
+ACCOUNT = web.RequestKey("account", str)
 
 
 @dataclass
@@ -248,7 +249,7 @@ class ProtectedMcp(FakeMcp):
             self.tokens_seen.add(http.headers["Authorization"])
             if (grant := self._grant(http)) is None or grant.resource != f"{self.url}/mcp":
                 return self._challenge(401, error="invalid_token")
-            http["account"] = grant.account
+            http[ACCOUNT] = grant.account
             if self.owners.get(http.headers.get("Mcp-Session-Id"), grant.account) != grant.account:
                 return web.Response(status=403)
             if asked.get("method") == "tools/call":
@@ -266,10 +267,10 @@ class ProtectedMcp(FakeMcp):
         return guarded
 
     def offered(self, http):
-        account = http["account"]
+        account = http[ACCOUNT]
         return self.schemas | self.own_schemas.get(account, {}), self.own_instructions.get(account, self.instructions)
 
     def result_of(self, http, tool):
-        self.ran.append((http["account"], tool))
-        whoami = {"content": [{"type": "text", "text": f"You are {http['account']}."}]}
+        self.ran.append((http[ACCOUNT], tool))
+        whoami = {"content": [{"type": "text", "text": f"You are {http[ACCOUNT]}."}]}
         return whoami if tool == "whoami" else super().result_of(http, tool)

@@ -1,12 +1,26 @@
 """Logging in, and what is kept of it."""
 
+import asyncio
+import shutil
+import sys
+from asyncio.subprocess import PIPE
+
 import pytest
 
-from agent.config import AgentConfig, McpServer, ModelConfig
+from agent.config import AgentConfig, McpServer, ModelConfig, OAuthClient
+from agent.db import fence
 from agent.errors import Refused
 from agent.logins.logins import Disconnected, Logins
+from agent.store import logins as rows
+from agent.store import traces
 from agent.text.callbacks import callbacks_in
+from bot.cli import transfer
+from bot.store.opening import open_stores
 from tests.fakes.oauth import KEY, ProtectedMcp
+from tests.fakes.serving import until
+from tests.fakes.world import ROOT
+
+on_both = pytest.mark.only_on("sqlite", "postgres")
 
 
 @pytest.fixture
@@ -25,6 +39,17 @@ async def begun(crm, logins, person="U1", account="ann", **how):
     return address
 
 
+async def connected(crm, stores, **fields):
+    logins = logins_to(crm, stores, **fields)
+    await logins.finish(await begun(crm, logins), "U1")
+    return logins
+
+
+async def auth_of(crm, logins):
+    return (await logins.oauth.login(McpServer("crm", url=f"{crm.url}/mcp"), "U1")).auth
+
+
+@on_both
 async def test_a_login_is_finished_by_any_worker_and_goes_with_a_disconnect(crm, stores):
     one, other = logins_to(crm, stores), logins_to(crm, stores)
     address = other.unseal(one.seal(await begun(crm, one)))
@@ -37,3 +62,137 @@ async def test_a_login_is_finished_by_any_worker_and_goes_with_a_disconnect(crm,
     assert await one.people() == []
     with pytest.raises(Refused, match="no login that is still open"):
         await one.finish(address, "U1")
+
+
+async def test_an_address_is_void_once_another_has_it(crm, stores):
+    logins = logins_to(crm, stores)
+    seen, taken = await begun(crm, logins), await begun(crm, logins)
+    assert await logins.void(seen)
+    with pytest.raises(Refused, match="only for the person who asked"):
+        await logins.finish(taken, "U2")
+    for address in (seen, taken):
+        with pytest.raises(Refused, match="no login that is still open"):
+            await logins.finish(address, "U1")
+    assert crm.authority.accounts == set()
+
+
+async def test_a_failure_names_its_cause(crm, stores):
+    logins = logins_to(crm, stores)
+    with pytest.raises(Refused, match="Access was not granted"):
+        await logins.finish(await begun(crm, logins, agrees=False), "U1")
+    with pytest.raises(Refused, match="not whole"):
+        await logins.finish((await begun(crm, logins)).partition("&iss=")[0], "U1")
+    with pytest.raises(Refused, match="no server crm with a shared login"):
+        await logins.start("crm", "")
+
+
+async def test_an_abandoned_login_is_cleared_away(crm, stores, clock):
+    logins = await connected(crm, stores)
+    await logins.start("crm", "U2")
+    clock.move(minutes=61)
+    await rows.drop_stale(stores.database)
+    assert await stores.database.rows("SELECT kind, person FROM logins") == [{"kind": "tokens", "person": "U1"}]
+
+
+async def test_no_secret_is_on_the_disk_and_a_disconnect_leaves_no_bytes(crm, stores, location):
+    def on_disk():
+        return b"".join(file.read_bytes() for file in location.parent.glob("stores.db*"))
+
+    logins = await connected(crm, stores)
+    (row,) = await stores.database.rows("SELECT sealed FROM logins WHERE kind = 'tokens'")
+    assert row["sealed"][:40] in on_disk()
+    assert [secret for secret in crm.authority.secrets if secret.encode() in on_disk()] == []
+    await logins.forget("U1")
+    await traces.scrub(stores.database)
+    assert row["sealed"][:40] not in on_disk()
+
+
+async def test_a_login_opens_only_in_its_own_row_with_its_own_key_and_url(crm, stores):
+    logins = await connected(crm, stores)
+    await logins.finish(await begun(crm, logins, "U2", "ben"), "U2")
+    anns = "SELECT sealed FROM logins WHERE kind = 'tokens' AND person = 'U1'"
+    await stores.database.write(f"UPDATE logins SET sealed = ({anns}) WHERE person = 'U2'")
+    assert await logins.connected("U2") == []
+    assert await logins_to(crm, stores, url=f"{crm.url}/moved").connected("U1") == []
+    assert await logins_to(crm, stores, key=KEY[::-1]).connected("U1") == []
+    assert await (await connected(crm, stores, key=KEY[::-1])).connected("U1") == ["crm"]
+
+
+@on_both
+async def test_two_processes_refresh_a_login_once(crm, stores, location):
+    await connected(crm, stores)
+    command = (sys.executable, "-m", "tests.agent.logins.renewing", str(location), f"{crm.url}/mcp", KEY)
+    workers = [await asyncio.create_subprocess_exec(*command, cwd=ROOT, stdin=PIPE, stdout=PIPE) for _ in range(2)]
+    assert [await worker.stdout.readline() for worker in workers] == [b"ready\n"] * 2
+    crm.authority.expire()
+    crm.authority.wait = asyncio.Event()
+    for worker in workers:
+        worker.stdin.write(b"go\n")
+    assert [await worker.stdout.readline() for worker in workers] == [b"asking\n"] * 2
+    await until(lambda: crm.authority.refreshes)
+    crm.authority.wait.set()
+    (token,) = {(await worker.communicate())[0].decode().strip() for worker in workers}
+    assert (crm.authority.refreshes, crm.authority.reuses) == (1, 0)
+    assert crm.authority.grant_of(token).account == "ann"
+
+
+@on_both
+async def test_a_turn_that_is_stopped_and_loses_its_claim_still_saves_the_rotated_token(crm, stores):
+    async def claim():
+        async with stores.database.transaction("a") as tx:
+            return await fence.raise_epoch(tx, "a", "agent")
+
+    async def turn():
+        fence.held.set(await claim())
+        await auth.refresh()
+
+    auth = await auth_of(crm, await connected(crm, stores))
+    crm.authority.wait = asyncio.Event()
+    running = asyncio.create_task(turn())
+    await until(lambda: crm.authority.refreshes)
+    await claim()
+    running.cancel()
+    crm.authority.wait.set()
+    await asyncio.wait([running])
+    await auth.refresh()
+    assert (crm.authority.refreshes, crm.authority.reuses) == (2, 0)
+
+
+async def test_a_registered_app_is_asked_for_and_its_secret_goes_only_to_its_first_issuer(crm, stores):
+    crm.authority.registers = False
+    with pytest.raises(Refused, match=r"register an app at .* oauth\.clientId") as refusal:
+        await logins_to(crm, stores).start("crm", "U1")
+    (redirect,) = [word for word in str(refusal.value).split() if "/threadpad-login/" in word]
+    crm.authority.clients["app"] = {"client_secret": "hush", "redirect_uris": [redirect]}
+    app = OAuthClient("app", "hush", scopes=("read", "write"))
+    await connected(crm, stores, oauth=app)
+    await (await auth_of(crm, logins_to(crm, stores, oauth=app))).refresh()
+    assert crm.authority.grants[0].scopes == {"read", "write"}
+    async with ProtectedMcp() as other:
+        own, crm.authority = crm.authority, other.authority
+        with pytest.raises(Refused, match=r"oauth\.issuer"):
+            await logins_to(crm, stores, oauth=app).start("crm", "U2")
+        crm.authority = own
+
+
+async def test_no_copy_brings_a_login_back(crm, tmp_path):
+    async def is_connected(name):
+        async with open_stores(tmp_path / name) as stores:
+            return await logins_to(crm, stores).connected("U1") == ["crm"]
+
+    async with open_stores(tmp_path / "live.db") as stores:
+        await connected(crm, stores)
+    await transfer.backup(tmp_path / "live.db", tmp_path / "backup.db")
+    shutil.copy(tmp_path / "live.db", tmp_path / "by-hand.db")
+    assert [await is_connected(name) for name in ("live.db", "backup.db", "by-hand.db")] == [True, False, False]
+    async with open_stores(tmp_path / "live.db") as stores:
+        await transfer.restored(stores)
+    assert not await is_connected("live.db")
+
+
+async def test_the_move_to_postgres_keeps_a_login(crm, tmp_path, empty_postgres):
+    async with open_stores(tmp_path / "live.db") as stores:
+        await connected(crm, stores)
+    await transfer.migrate(tmp_path / "live.db", empty_postgres)
+    async with open_stores(empty_postgres) as stores:
+        assert await logins_to(crm, stores).connected("U1") == ["crm"]

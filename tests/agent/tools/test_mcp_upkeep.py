@@ -296,7 +296,7 @@ async def test_an_approval_that_names_no_server_holds_only_if_there_is_just_one(
 
 async def test_a_list_without_end_is_given_up(fake, monkeypatch, caplog):
     monkeypatch.setattr("agent.tools.mcp_session.MOST_PAGES", 5)
-    monkeypatch.setattr(fake, "_page", lambda asked: {"tools": [], "nextCursor": f"{asked}+"})
+    monkeypatch.setattr(fake, "_page", lambda http, asked: {"tools": [], "nextCursor": f"{asked}+"})
     async with following(fake):
         assert "did not list its tools (its pages do not end)" in caplog.text
 
