@@ -11,7 +11,7 @@ _BREAK = r"[ \t]*+\r?\n[ \t]*+(?:(?:>|&gt;)[ \t]*+)?"
 _WRAP = rf"(?:>?{_BREAK})?"  # Slack makes a link of the first line alone
 _START = re.compile(_WRAP.join(map(re.escape, PATH)) + rf"(?:{_WRAP}[\w/-]){{0,80}}{_WRAP}\?", re.ASCII)
 _QUERY = re.compile(r"(?:(?!&gt;|&lt;)[\w%&=+/:;.,~*!$@-])*+", re.ASCII)
-_NEXT_LINE = re.compile(rf"(?:\|[^<>\n]{{0,4000}})?>?{_BREAK}")
+_NEXT_LINE = re.compile(rf"(?:\|[^<>|\n]*+)?>?{_BREAK}")
 _LINE_END = re.compile(r"[`>)\"' \t]*+(?:\r?\n|$)")
 _WORD = re.compile(r"(?:[A-Z]?[a-z]*|OK)[.,!]*")
 

@@ -1,4 +1,4 @@
-"""What the suite runs, with a server's address: the bot's own settings, logins and tools. Only the browser is played."""
+"""What the suite runs, with a server's address: the bot's own settings, logins and tools, and a played browser."""
 
 import asyncio
 import json

@@ -13,7 +13,7 @@ from urllib.parse import unquote, urlencode
 import aiohttp
 from aiohttp import web
 
-from tests.fakes.mcp_http import FakeMcp
+from tests.fakes.mcp_http import FakeMcp, LockedSse
 from tests.fakes.serving import Server
 
 KEY = "7d1f0c9a5be34862a0c4e97b13d8f6254e0b9a71c3d52f86"
@@ -274,3 +274,13 @@ class ProtectedMcp(FakeMcp):
         self.ran.append((http[ACCOUNT], tool))
         whoami = {"content": [{"type": "text", "text": f"You are {http[ACCOUNT]}."}]}
         return whoami if tool == "whoami" else super().result_of(http, tool)
+
+
+class ProtectedSse(ProtectedMcp):
+    """On the SSE transport of 2024-11-05, where `whoami` can be called and nothing is listed."""
+
+    def routes(self):
+        self._inner = LockedSse()
+        self._inner.result = {"content": [{"type": "text", "text": "It ran."}]}
+        stream, post = (self._guarding(route.handler) for route in self._inner.routes())
+        return [web.get("/mcp", stream), web.post("/messages", post), super().routes()[-1]]

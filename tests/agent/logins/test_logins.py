@@ -14,9 +14,11 @@ from agent.logins.logins import Disconnected, Logins
 from agent.store import logins as rows
 from agent.store import traces
 from agent.text.callbacks import callbacks_in
+from agent.tools.mcp_pool import Pool
+from agent.tools.spec import NotLoggedIn
 from bot.cli import transfer
 from bot.store.opening import open_stores
-from tests.fakes.oauth import KEY, ProtectedMcp
+from tests.fakes.oauth import KEY, ProtectedMcp, ProtectedSse
 from tests.fakes.serving import until
 from tests.fakes.world import ROOT
 
@@ -173,6 +175,22 @@ async def test_a_registered_app_is_asked_for_and_its_secret_goes_only_to_its_fir
         with pytest.raises(Refused, match=r"oauth\.issuer"):
             await logins_to(crm, stores, oauth=app).start("crm", "U2")
         crm.authority = own
+
+
+async def test_over_sse_a_login_is_refreshed_and_a_dead_one_is_asked_for(stores):
+    async def whoami():
+        return (await pool.call(1, lambda client: client.call_tool("whoami", {}), "U1")).content
+
+    async with ProtectedSse() as crm:
+        server = McpServer("crm", url=f"{crm.url}/mcp", sse=True, login="person")
+        pool = Pool(server, (await connected(crm, stores)).oauth)
+        await whoami()
+        crm.authority.expire()
+        assert [part.text for part in await whoami()] == ["It ran."]
+        crm.authority.revoke("ann")
+        with pytest.raises(NotLoggedIn):
+            await whoami()
+        await pool.close()
 
 
 async def test_no_copy_brings_a_login_back(crm, tmp_path):
