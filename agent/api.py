@@ -80,7 +80,9 @@ def _proposal(waiting: Interrupt) -> Proposal:
     about = {
         name: asked.pop(name) for name in ("tool", "arguments", "call_id", "round", "is_approved") if name in asked
     }
-    its_id = f"{waiting.id}:{about['round']}" if about.get("round") else waiting.id  # LangGraph's is the same in each
+    its_id = (
+        f"{waiting.id}:{about['round']}" if about.get("round") else waiting.id
+    )  # an older LangGraph's never changes
     return Proposal(its_id, question=Question(**asked), **about)
 
 

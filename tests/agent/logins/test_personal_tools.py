@@ -152,12 +152,15 @@ async def test_another_account_brings_another_list(desk):
 
 async def test_many_own_tools_keep_to_a_small_budget_and_what_was_found_lasts_one_turn(desk):
     desk.crm.own_schemas["ann"] = {f"report_{n}": ANYTHING for n in range(200)} | {"zebra_wages": ANYTHING}
-    await desk.start(context_tokens=4000)
     await desk.connect("ann")
+    box = desk.agent.toolbox
+    own = [await box.personal["crm"].of("ann")]
+    for budget in (4000, 8000, 64_000):
+        assert box.fit(budget, 500) >= box.offer(own=own).tokens
+    await desk.start(context_tokens=4000)
     await desk.asks("ann", call("find_tools", query="zebra"))
     assert "crm_zebra_wages" in desk.result
     assert desk.model.last.tokens < 4000
-    assert (await desk.agent.status("a")).window_tokens >= desk.model.last.tokens
     await desk.asks("ben", call("find_tools", query="zebra"))
     assert "zebra_wages" not in desk.model.last.raw
 

@@ -128,7 +128,10 @@ async def test_init_gives_the_link_and_checks_the_tokens(idle):
     link = next(line for line in ran.out.splitlines() if "manifest_json=" in line)
     assert json.loads(unquote(link.partition("manifest_json=")[2])) == json.loads((await idle.cli("manifest")).out)
     assert "invalid_auth" in ran.out and "@threadpad in Acme" in ran.out and "0123456789" not in ran.out
-    assert (idle.folder / ".env").read_text().splitlines() == [
+    *lines, key = (idle.folder / ".env").read_text().splitlines()
+    assert key.startswith("THREADPAD_SECRET_KEY=")
+    assert key.partition("=")[2] not in ran.out
+    assert lines == [
         *("# mine", "PORT=5", "OPENAI_API_KEY=sk-a-key-0123456789"),
         *(f"SLACK_BOT_TOKEN={slack.BOT_TOKEN}", f"SLACK_APP_TOKEN={slack.APP_TOKEN}"),
     ]
@@ -143,7 +146,7 @@ async def test_init_asks_last_which_search_service(idle, answers, saved):
     (idle.folder / ".env").touch()
     ran = await idle.cli("init", stdin=f"\n\n\n{answers}\n", SEARXNG_URL="", **NOTHING)
     assert "Search service (Enter for none)" in ran.out
-    assert (idle.folder / ".env").read_text() == saved
+    assert (idle.folder / ".env").read_text().partition("THREADPAD_SECRET_KEY=")[0] == saved
 
 
 @pytest.mark.only_on("sqlite")
