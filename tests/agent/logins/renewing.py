@@ -18,7 +18,6 @@ async def main(location, url, key):
         print("ready", flush=True)
         sys.stdin.readline()
         asking = asyncio.gather(*(auth.get_access_token(rejected_token=old) for _ in range(5)))
-        print("asking", flush=True)
         print(*set(await asking))
 
 

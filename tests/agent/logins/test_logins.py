@@ -121,19 +121,22 @@ async def test_a_login_opens_only_in_its_own_row_with_its_own_key_and_url(crm, s
 
 
 @on_both
-async def test_two_processes_refresh_a_login_once(crm, stores, location):
-    await connected(crm, stores)
+async def test_two_processes_refresh_a_login_once(crm, stores, location, monkeypatch):
+    auth = await auth_of(crm, await connected(crm, stores))
+    old = await auth.get_access_token()
     command = (sys.executable, "-m", "tests.agent.logins.renewing", str(location), f"{crm.url}/mcp", KEY)
-    workers = [await asyncio.create_subprocess_exec(*command, cwd=ROOT, stdin=PIPE, stdout=PIPE) for _ in range(2)]
-    assert [await worker.stdout.readline() for worker in workers] == [b"ready\n"] * 2
+    other = await asyncio.create_subprocess_exec(*command, cwd=ROOT, stdin=PIPE, stdout=PIPE)
+    assert await other.stdout.readline() == b"ready\n"
     crm.authority.expire()
     crm.authority.wait = asyncio.Event()
-    for worker in workers:
-        worker.stdin.write(b"go\n")
-    assert [await worker.stdout.readline() for worker in workers] == [b"asking\n"] * 2
-    await until(lambda: crm.authority.refreshes)
+    other.stdin.write(b"go\n")
+    await until(lambda: crm.authority.refreshes)  # and its answer is held
+    ours = asyncio.gather(*(auth.get_access_token(rejected_token=old) for _ in range(5)))
+    looks, get = [], rows.LoginRows.get
+    monkeypatch.setattr(rows.LoginRows, "get", lambda *given: looks.append(1) or get(*given))
+    await until(lambda: len(looks) > 12 or crm.authority.reuses)  # each has looked twice, and one is waiting
     crm.authority.wait.set()
-    (token,) = {(await worker.communicate())[0].decode().strip() for worker in workers}
+    (token,) = {(await other.communicate())[0].decode().strip(), *await ours}
     assert (crm.authority.refreshes, crm.authority.reuses) == (1, 0)
     assert crm.authority.grant_of(token).account == "ann"
 
