@@ -14,9 +14,11 @@ from agent.logins.logins import Disconnected, Logins
 from agent.store import logins as rows
 from agent.store import traces
 from agent.text.callbacks import callbacks_in
+from agent.tools.mcp_pool import Pool
+from agent.tools.spec import NotLoggedIn
 from bot.cli import transfer
 from bot.store.opening import open_stores
-from tests.fakes.oauth import KEY, ProtectedMcp
+from tests.fakes.oauth import KEY, ProtectedMcp, ProtectedSse
 from tests.fakes.serving import until
 from tests.fakes.world import ROOT
 
@@ -119,19 +121,22 @@ async def test_a_login_opens_only_in_its_own_row_with_its_own_key_and_url(crm, s
 
 
 @on_both
-async def test_two_processes_refresh_a_login_once(crm, stores, location):
-    await connected(crm, stores)
+async def test_two_processes_refresh_a_login_once(crm, stores, location, monkeypatch):
+    auth = await auth_of(crm, await connected(crm, stores))
+    old = await auth.get_access_token()
     command = (sys.executable, "-m", "tests.agent.logins.renewing", str(location), f"{crm.url}/mcp", KEY)
-    workers = [await asyncio.create_subprocess_exec(*command, cwd=ROOT, stdin=PIPE, stdout=PIPE) for _ in range(2)]
-    assert [await worker.stdout.readline() for worker in workers] == [b"ready\n"] * 2
+    other = await asyncio.create_subprocess_exec(*command, cwd=ROOT, stdin=PIPE, stdout=PIPE)
+    assert await other.stdout.readline() == b"ready\n"
     crm.authority.expire()
     crm.authority.wait = asyncio.Event()
-    for worker in workers:
-        worker.stdin.write(b"go\n")
-    assert [await worker.stdout.readline() for worker in workers] == [b"asking\n"] * 2
-    await until(lambda: crm.authority.refreshes)
+    other.stdin.write(b"go\n")
+    await until(lambda: crm.authority.refreshes)  # and its answer is held
+    ours = asyncio.gather(*(auth.get_access_token(rejected_token=old) for _ in range(5)))
+    looks, get = [], rows.LoginRows.get
+    monkeypatch.setattr(rows.LoginRows, "get", lambda *given: looks.append(1) or get(*given))
+    await until(lambda: len(looks) > 12 or crm.authority.reuses)  # each has looked twice, and one is waiting
     crm.authority.wait.set()
-    (token,) = {(await worker.communicate())[0].decode().strip() for worker in workers}
+    (token,) = {(await other.communicate())[0].decode().strip(), *await ours}
     assert (crm.authority.refreshes, crm.authority.reuses) == (1, 0)
     assert crm.authority.grant_of(token).account == "ann"
 
@@ -173,6 +178,22 @@ async def test_a_registered_app_is_asked_for_and_its_secret_goes_only_to_its_fir
         with pytest.raises(Refused, match=r"oauth\.issuer"):
             await logins_to(crm, stores, oauth=app).start("crm", "U2")
         crm.authority = own
+
+
+async def test_over_sse_a_login_is_refreshed_and_a_dead_one_is_asked_for(stores):
+    async def whoami():
+        return (await pool.call(1, lambda client: client.call_tool("whoami", {}), "U1")).content
+
+    async with ProtectedSse() as crm:
+        server = McpServer("crm", url=f"{crm.url}/mcp", sse=True, login="person")
+        pool = Pool(server, (await connected(crm, stores)).oauth)
+        await whoami()
+        crm.authority.expire()
+        assert [part.text for part in await whoami()] == ["It ran."]
+        crm.authority.revoke("ann")
+        with pytest.raises(NotLoggedIn):
+            await whoami()
+        await pool.close()
 
 
 async def test_no_copy_brings_a_login_back(crm, tmp_path):
