@@ -7,8 +7,6 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from agent.text.callbacks import PATH, callbacks_in, state_of
-
 from agent.bounds import large_files
 from agent.documents import marks
 from agent.documents.extract import page_source, unpacked
@@ -20,6 +18,7 @@ from agent.store.files.store import Also, FileStore
 from agent.store.stores import Stores
 from agent.store.versions import Act, Author, Change, Version
 from agent.text import paths
+from agent.text.callbacks import PATH, callbacks_in, state_of
 from agent.text.lines import size_label, storable
 from bot.chat.errors import Rejected, Unavailable
 from bot.chat.ports import Adapter

@@ -10,10 +10,9 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 
-from agent.text.callbacks import callbacks_in
-
 from agent.db.database import Database
 from agent.errors import Refused
+from agent.text.callbacks import callbacks_in
 from bot.background import Background
 from bot.chat.access import Access
 from bot.chat.errors import Rejected, Unavailable

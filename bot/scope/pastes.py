@@ -4,7 +4,6 @@ import re
 from dataclasses import replace
 
 from agent.text.callbacks import PATH, callbacks_in
-
 from bot.chat.places import Chat
 from bot.chat.records import Message, Quote
 
