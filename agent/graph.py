@@ -28,7 +28,7 @@ async def _inline(
 
 def build_graph(model: Model, system: SystemMessage, toolbox: Toolbox, saver: BaseCheckpointSaver[str]) -> Graph:
     set_runtime_overrides(aio_to_thread=None if tracing_is_enabled() else _inline)
-    middleware: list[AgentMiddleware[Any, Run]] = [Window(), ModelCalls(toolbox), ToolCalls(toolbox.specs)]
+    middleware: list[AgentMiddleware[Any, Run]] = [Window(toolbox), ModelCalls(toolbox), ToolCalls(toolbox.specs)]
     return create_agent(
         model.chat,
         [spec.tool for spec in toolbox.specs.values() if not spec.foreign],  # a server's are looked up at each call

@@ -119,6 +119,14 @@ NOT_FOR_A_SUBAGENT = (
     "This call needs a person's approval, which a subagent cannot ask for, so it was not run. {why} "
     "Name it in your result, so that the assistant can make it."
 )
+SAVE_AS_IS_FOR_SERVERS = (
+    "save_as is only for a server's tools, so nothing was done. Call {name} without it: a long result is saved by "
+    "itself, and copy_file gives a file another name."
+)
+AFTER_A_WAITING_CALL = (
+    "This call was not run, since it comes after one that had to wait for a person before it could save its result. "
+    "Make it again once that file is saved."
+)
 MALFORMED = "Error: the arguments were not a complete JSON object, so nothing was done. Call the tool again."
 NO_IMAGES = "[An image was here, but this model does not take images. Say so if it matters.]"
 NO_ROOM_FOR_IMAGES = "[There is no room to show images or scans. Say that THREADPAD_CONTEXT_TOKENS is too small.]"

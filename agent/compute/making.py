@@ -33,7 +33,7 @@ Given = Mapping[str, Version]  # by the name that the job knows it by
 
 _KEPT_CHARS = 20_000  # of what was printed
 _MOST_WARNINGS = 10
-_ACTIONS = {JobKind.CODE: "calculated", JobKind.CHART: "drawn", JobKind.DOCUMENT: "exported"}
+_ACTIONS = {JobKind.CODE: "calculated", JobKind.CHART: "drawn", JobKind.DOCUMENT: "exported", JobKind.CALL: "fetched"}
 
 # Apart from the pool that reads attachments, which a minute of somebody's code must not hold up.
 _sandboxes, _renderers = Slots(processes.SIZE, most_each=processes.SIZE - 1), Slots(2, most_each=1)
@@ -185,15 +185,15 @@ async def save(
     holders = {str(folder) for member in members for folder in PurePosixPath(member.path).parents}
     read += tuple(Input.of("", archive) for archive in (await stores.files.all_followed(thread, holders)).values())
     recipe = Recipe(cause, family or cause, read, made.builds_on_itself)
-    action = "rebuilt" if family else _ACTIONS[made.job.kind]
-    change = partial(
-        Change, thread, recipe=cause, is_from_outside=any(version.is_from_outside for version in made.read.values())
-    )
+    is_fetched = made.job.kind == JobKind.CALL  # so its sentences are as new as its figures
+    action = ("fetched again" if is_fetched else "rebuilt") if family else _ACTIONS[made.job.kind]
+    is_from_outside = is_fetched or any(version.is_from_outside for version in made.read.values())
+    change = partial(Change, thread, recipe=cause, is_from_outside=is_from_outside)
     changes = [
         change(path, made.files[name], author, f"{cause}#{number}", action, based_on, made_as=name)
         for number, (name, (path, based_on)) in enumerate(targets.items())
     ]
-    if family or any(version.unread for version in made.read.values()):
+    if (family and not is_fetched) or any(version.unread for version in made.read.values()):
         changes = [replace(c, is_unread=has_sentences(c.path, c.content)) if c.content else c for c in changes]
     details = Details(made.job, made.printed, made.remarks)
     in_its_folder = [each for each in changes if each.path.startswith(paths.CHANNEL)]

@@ -11,6 +11,7 @@ from agent.context.offload import no_longer_shown
 from agent.context.steps import KnownTools, Step, calls_of, entry_id, turn_of
 from agent.model.response import with_calls
 from agent.model.stamp import revised, stamp_of
+from agent.model.wrapping import SAVE_AS
 from agent.store.transcript import Entry
 from agent.text import paths
 
@@ -95,7 +96,7 @@ def _without_the_file(step: Step, path: str, message: int | None) -> Step:
     calls, results, notice = [], [], prompts.PURGED if message is None else _TAKEN_BACK
     is_distinct = path.startswith(paths.UPLOADS) or paths.is_shared(path)  # so that to name it is to mean it
     for call, result in zip(first.tool_calls, step[1:], strict=True):
-        is_on_it = _is_on(paths.given(call["args"].get("file_path")), path)
+        is_on_it = any(_is_on(paths.given(call["args"].get(name)), path) for name in ("file_path", SAVE_AS))
         is_named = is_distinct and path in json.dumps(call["args"], ensure_ascii=False)
         may_quote_it = path.startswith(paths.CHANNEL) and stamp_of(result).drew_on_channel
         has_read_it = is_on_it or is_named or may_quote_it or stamp_of(result).path == path

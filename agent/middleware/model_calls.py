@@ -80,10 +80,7 @@ class ModelCalls(AgentMiddleware[ThreadState, Run]):
         said = _joined(_joined(said, response.heard.text), _ending(response, halt))
         run.turn.emit(TextChanged(said))
         room = run.budget.room(scale).inline
-        if halt:
-            messages = [_own(run, response.heard.text or "(stopped)")]
-        else:
-            messages = response.to_store(run.turn.id, room, taken.tools)
+        messages = [_own(run, response.heard.text or "(stopped)")] if halt else response.to_store(run.turn.id, room)
         counted = response.heard.usage["input_tokens"] if response.heard.usage else 0
         update = {"said": said, "scale": max(1.0, counted / sent * _DRIFT, scale * 0.98)}
         return ExtendedModelResponse(

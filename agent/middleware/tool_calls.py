@@ -1,9 +1,7 @@
 """Around each tool call: file calls keep their order, an error becomes text, and a large result a file."""
 
 import asyncio
-import hashlib
 import logging
-import re
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 from typing import Any, cast
@@ -13,6 +11,7 @@ from langchain_core.messages import ToolCall, ToolMessage
 from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command
 
+from agent import prompts
 from agent.context.offload import not_kept, offload, preview
 from agent.context.state import Run, ThreadState, file_reducer
 from agent.documents.extract import extract
@@ -20,13 +19,14 @@ from agent.errors import Refused, StorageError
 from agent.events import Question, ToolChanged
 from agent.middleware.approval import question_on, wait_for_a_person
 from agent.model.stamp import revised, stamp_of
+from agent.model.wrapping import SAVE_AS, for_the_tool
 from agent.store.content import IMAGE
 from agent.store.purge import DREW_ON_CHANNEL
 from agent.store.transcript import Entry, Kind
 from agent.store.versions import Act
-from agent.text import paths
 from agent.text.lines import storable
 from agent.text.tokens import tokens
+from agent.tools.saving import Saving, result_path, saved_before
 from agent.tools.spec import Call, Spec, caller, cause, room
 
 log = logging.getLogger(__name__)
@@ -35,16 +35,11 @@ Handler = Callable[[ToolCallRequest], Awaitable[ToolMessage | Command[Any]]]
 Update = dict[str, Any]
 
 
-def _result_path(call: Call, tool: str, ending: str) -> str:
-    tag = hashlib.sha256(cause(call).encode()).hexdigest()[:8]
-    return f"{paths.CONTEXT}{re.sub(r'[^A-Za-z0-9_-]', '_', tool)[:60]}-{tag}{ending}"
-
-
 async def _with_files_saved(call: Call, tool: str, message: ToolMessage) -> ToolMessage:
     """The images and documents in a result become files, which read like attachments."""
     turn, lines, images = call.context.turn, [str(message.text)], []
     for number, (suffix, data) in enumerate(message.artifact, 1):
-        path = _result_path(call, tool, f"-{number}{suffix}")
+        path = result_path(call, tool, f"-{number}{suffix}")
         content, author = await extract(path, data), replace(turn.author, turn=None)
         files = call.context.stores.files
         try:
@@ -63,11 +58,26 @@ async def _with_files_saved(call: Call, tool: str, message: ToolMessage) -> Tool
 async def _checked(runtime: Call, spec: Spec, call: ToolCall) -> Question | None:
     """A server's gate goes first, so that a turn with no grant learns nothing of the tool's arguments."""
     if not spec.foreign:
-        spec.check(call["args"])
+        spec.check(for_the_tool(call["args"]))
     question = await question_on(runtime, spec, call)
     if spec.foreign:
-        spec.check(call["args"])
+        spec.check(for_the_tool(call["args"]))
     return question
+
+
+async def _saved_as_asked(runtime: Call, spec: Spec, call: ToolCall) -> ToolMessage | Command[Any]:
+    if earlier := await saved_before(runtime):
+        return earlier
+    question = await _checked(runtime, spec, call)
+    saving = await Saving.checked(runtime, spec, call["args"][SAVE_AS])
+    await (wait_for_a_person(runtime, call, question) if question else saving.note_its_start())
+    return await saving.run(for_the_tool(call["args"]))
+
+
+def _error(call: ToolCall, text: str) -> Update:
+    is_borrowed = bool(call["args"].get("thread"))  # it may name that thread's files
+    message = ToolMessage(f"Error: {text}", tool_call_id=call["id"], status="error")
+    return {"messages": [revised(message, borrowed=is_borrowed)]}
 
 
 class ToolCalls(AgentMiddleware[ThreadState, Run]):
@@ -76,14 +86,14 @@ class ToolCalls(AgentMiddleware[ThreadState, Run]):
     def __init__(self, specs: Mapping[str, Spec]) -> None:
         self._specs = specs
 
-    async def _is_ordered(self, runtime: Call, call: ToolCall) -> bool:
-        """One that waits for approval stands outside the order, so that no other call asks in its place."""
-        if not ((spec := self._specs.get(call["name"])) and spec.ordered):
-            return False
+    async def _waits(self, runtime: Call, call: ToolCall) -> bool | None:
+        """Whether a call on files waits for a person. None for any other call, and for one that is refused."""
+        if not ((spec := self._specs.get(call["name"])) and (spec.ordered or SAVE_AS in call["args"])):
+            return None
         try:
-            return await question_on(runtime, spec, call) is None
+            return await question_on(runtime, spec, call) is not None
         except Refused:
-            return False
+            return None
 
     async def awrap_tool_call(self, request: ToolCallRequest, handler: Handler) -> Command[Any]:
         runtime, call = cast(Call, request.runtime), request.tool_call
@@ -99,7 +109,7 @@ class ToolCalls(AgentMiddleware[ThreadState, Run]):
 
         show("in_progress")
         try:
-            run = self._in_order if await self._is_ordered(runtime, call) else self._run
+            run = self._in_order if await self._waits(runtime, call) is False else self._run
             update = await run(request, handler)
         except GraphBubbleUp:  # it waits for a person
             show("pending")
@@ -112,6 +122,9 @@ class ToolCalls(AgentMiddleware[ThreadState, Run]):
 
         So no call waits for another: each runs whichever earlier ones have not run yet. Saves are
         keyed by their call, which makes it harmless to run one again.
+
+        One that waits for a person stands outside the order, so that no other call asks in its place. If it is to
+        save a file, those after it are not run, since they might work on that file's old data.
         """
         runtime = cast(Call, request.runtime)
         message, files = caller(request.state), request.state.get("files", {})
@@ -120,16 +133,18 @@ class ToolCalls(AgentMiddleware[ThreadState, Run]):
             for call in message.tool_calls:
                 call_id = str(call["id"])
                 if call_id not in done:
-                    if call_id != request.tool_call["id"] and not await self._is_ordered(runtime, call):
+                    if call_id != request.tool_call["id"] and (waits := await self._waits(runtime, call)) is not False:
+                        if waits and SAVE_AS in call["args"]:
+                            return _error(request.tool_call, prompts.AFTER_A_WAITING_CALL)
                         continue
                     state = cast(ThreadState, {**request.state, "files": files})
                     theirs = cast(Any, replace(runtime, tool_call_id=call_id, state=state))
-                    done[call_id] = await self._run(
-                        ToolCallRequest(call, self._specs[call["name"]].tool, state, theirs), handler
-                    )
+                    done[call_id] = await self._run(ToolCallRequest(call, None, state, theirs), handler)
                 if call_id == request.tool_call["id"]:
                     break
-                if self._specs[call["name"]].writes:  # what a read returned, the model has yet to see
+                if (
+                    SAVE_AS in call["args"] or self._specs[call["name"]].writes
+                ):  # what a read returned, the model has yet to see
                     files = file_reducer(files, done[call_id].get("files"))
         return done[str(request.tool_call["id"])]
 
@@ -141,20 +156,23 @@ class ToolCalls(AgentMiddleware[ThreadState, Run]):
                 raise Refused(f"{call['name']} is not a valid tool, so nothing was done. Use one that you are offered.")
             if runtime.context.is_subagent and not spec.for_subagents:
                 raise Refused(f"A subagent has no {spec.name}.")
-            if question := await _checked(runtime, spec, call):
-                await wait_for_a_person(runtime, call, question)
-            outcome = await handler(request.override(tool=spec.tool))
+            if SAVE_AS in call["args"]:
+                outcome = await _saved_as_asked(runtime, spec, call)
+                if isinstance(outcome, Command):  # the file holds it, so the record need not
+                    return cast(Update, outcome.update)
+            else:
+                if question := await _checked(runtime, spec, call):
+                    await wait_for_a_person(runtime, call, question)
+                outcome = await handler(request.override(tool=spec.tool))
             update = dict(cast(Update, outcome.update)) if isinstance(outcome, Command) else {"messages": [outcome]}
             return {**update, "messages": [await self._kept(request, spec, update["messages"][0])]}
         except (StorageError, GraphBubbleUp):
             raise
         except Refused as refusal:
-            text = f"Error: {refusal}"
+            return _error(call, str(refusal))
         except Exception as error:
             log.exception("The tool %s failed", call["name"])
-            text = f"Error: {call['name']} failed ({type(error).__name__}). Try another way."
-        is_borrowed = bool(call["args"].get("thread"))  # it may name that thread's files
-        return {"messages": [revised(ToolMessage(text, tool_call_id=call["id"], status="error"), borrowed=is_borrowed)]}
+            return _error(call, f"{call['name']} failed ({type(error).__name__}). Try another way.")
 
     async def _kept(self, request: ToolCallRequest, called: Spec, message: ToolMessage) -> ToolMessage:
         """Put a result where it can be found again, and return what stays in the window."""
@@ -167,7 +185,7 @@ class ToolCalls(AgentMiddleware[ThreadState, Run]):
             return revised(message, preview(text, room(runtime).page))
         kept_as = (DREW_ON_CHANNEL if stamp_of(message).drew_on_channel else "") + cause(runtime)
         if not (spec and spec.paged) and tokens(text) > room(runtime).inline:
-            wanted = _result_path(runtime, name, ".txt")
+            wanted = result_path(runtime, name, ".txt")
             text, path = await offload(run, wanted, text, room(runtime), cause=kept_as)
             if path:
                 return revised(message, text, path=path)

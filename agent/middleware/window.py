@@ -4,6 +4,7 @@ This wraps the call, and its changes are saved with the answer. A `before_model`
 node with a checkpoint of its own, at a quarter of a turn's CPU.
 """
 
+from collections.abc import Container
 from typing import Any, cast
 
 from langchain.agents.middleware import AgentMiddleware, ExtendedModelResponse, ModelRequest, ModelResponse
@@ -21,9 +22,10 @@ from agent.context.offload import preview, shrunk, shrunk_results
 from agent.context.state import Run, ThreadState
 from agent.context.steps import Step, calls_of, entry_number, flat, steps_of, turn_of, update_between
 from agent.middleware.model_calls import Handler
-from agent.model.stamp import revised
+from agent.model.stamp import revised, stamp_of
 from agent.text.lines import head
 from agent.text.tokens import tokens
+from agent.tools.toolbox import Toolbox
 
 # Each message costs CPU at every checkpoint, whatever its size, so their number is bounded too.
 MOST_MESSAGES = 100
@@ -31,6 +33,9 @@ MOST_MESSAGES = 100
 
 class Window(AgentMiddleware[ThreadState, Run]):
     state_schema = ThreadState
+
+    def __init__(self, toolbox: Toolbox) -> None:
+        self._toolbox = toolbox
 
     async def awrap_model_call(self, request: ModelRequest[Run], handler: Handler) -> ExtendedModelResponse[Any]:
         run, state = request.runtime.context, cast(ThreadState, request.state)
@@ -40,9 +45,9 @@ class Window(AgentMiddleware[ThreadState, Run]):
             await run.turn.collect()
         room = beside_the_background(run, run.budget.room(state.get("scale", 1.0)))
         entries = [] if run.is_subagent else await run.stores.transcript.after(run.turn.thread, state.get("cursor", 0))
-        steps, update = await cleaning.cleaned(
-            run.stores, run.turn.thread, state, steps_of(state["messages"]), entries, room, run.tools
-        )
+        direct = {spec.name for spec in self._toolbox.offer(()).direct}
+        steps = [_measured_as_sent(step, direct) for step in steps_of(state["messages"])]
+        steps, update = await cleaning.cleaned(run.stores, run.turn.thread, state, steps, entries, room, run.tools)
         steps, remade = await cleaning.with_the_brief_made_again(run, _after(state, update), steps, room)
         skipped = set(state.get("skipped", ()))
         arrivals = [entry for entry in entries if entry.number not in skipped]
@@ -65,6 +70,14 @@ class Window(AgentMiddleware[ThreadState, Run]):
                 update["brief"] = ""  # the model would not answer until it was dropped
         changes = [*update_between(state["messages"], window)]
         return ExtendedModelResponse(ModelResponse(changes), Command(update=update))
+
+
+def _measured_as_sent(step: Step, direct: Container[str]) -> Step:
+    """Which tools are hidden changes with the budget. A server's may be hidden in any turn, so none is in `direct`."""
+    if not (calls := calls_of(step)):
+        return step
+    is_wrapped = any(call["name"] not in direct for call in calls)
+    return step if is_wrapped == stamp_of(step[0]).wrapped else [revised(step[0], wrapped=is_wrapped), *step[1:]]
 
 
 def _after(state: ThreadState, update: dict[str, Any]) -> ThreadState:

@@ -2,7 +2,6 @@
 
 import json
 import uuid
-from collections.abc import Container
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +11,7 @@ from agent import prompts
 from agent.model.stamp import Reasoning, revised
 from agent.model.stream import Heard, new_call_id
 from agent.model.thoughts import without_thoughts
-from agent.model.wrapping import unwrapped, wrapped
+from agent.model.wrapping import unwrapped
 from agent.text.lines import head, storable
 
 _DEEPEST = 100  # of a call's arguments. The checkpoint's format has a limit
@@ -42,7 +41,7 @@ class Response:
             fields["reasoning"] = head(thought[::-1], room)[::-1]
         return fields
 
-    def to_store(self, turn: int, room: float, offered: Container[str] = ()) -> list[BaseMessage]:
+    def to_store(self, turn: int, room: float) -> list[BaseMessage]:
         """The message, with ids that are unique, and an error for each call that cannot be run.
 
         `room` is the tokens that reasoning may take, where the server can do without some of it.
@@ -67,7 +66,6 @@ class Response:
         if (fields := self._reasoning(room)) or self.heard.signatures:
             reasoning = Reasoning(model=self.model, message=fields, calls=self.heard.signatures)
         message = revised(AIMessage(_storable(content), id=uuid.uuid4().hex), turn=turn, reasoning=_storable(reasoning))
-        message = revised(message, wrapped=any(wrapped(call, offered) is not call for call in calls))
         return [with_calls(message, calls), *errors]
 
 

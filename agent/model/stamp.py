@@ -34,7 +34,7 @@ class Stamp:
 
     # Of the model's message
     reasoning: Reasoning | None = None  # what its model wants back
-    wrapped: bool = False  # it calls a hidden tool, so it is larger when it is sent
+    wrapped: bool = False  # it may be sent as a call to `call_tool`, which is larger
     unasked: bool = False  # its turn's request has been deleted, so no brief may tell of it
 
     # Of a tool's result

@@ -24,11 +24,26 @@ class JobKind(StrEnum):
     CODE = "code"
     CHART = "chart"
     DOCUMENT = "document"
+    CALL = "call"
+
+
+class Called(BaseModel, frozen=True):
+    """A call to a server's tool, whose result was saved."""
+
+    server: str
+    tool: str  # the server's own name for it
+    arguments: str  # JSON
+    was_repeatable: bool  # the tool was trusted, and declared that it only reads
+    is_personal: bool  # it ran on the login of `person`
+    person: str
+    at: float = 0
+    columns: int = 0  # of the file, if it is a table
+    other_pieces: int = 0  # of the result, which the file does not hold
 
 
 class Job(BaseModel, frozen=True):
     kind: JobKind
-    body: str  # Python, a chart's description in JSON, or the path of a document's Markdown
+    body: str  # Python, a chart's description or a call in JSON, or the path of a document's Markdown
     given: tuple[str, ...] = ()  # the files that it was given, read or not
     target: str = ""  # code names its own
     asked: tuple[str, ...] = ()  # the files and folders that the call listed, if it listed any
@@ -36,6 +51,11 @@ class Job(BaseModel, frozen=True):
     template: str = ""  # the path of a document's, if it has one
     is_shared: bool = False  # it was given no file of a thread's own
     wrote: tuple[str, ...] = ()  # the names of its files, in this run or an earlier one
+
+    @property
+    def called(self) -> Called | None:
+        """An outline has none."""
+        return Called.model_validate_json(self.body) if self.kind == JobKind.CALL and self.body else None
 
     def names(self, path: str) -> bool:
         """Whether it asks for this very file, and not only for its folder or a pattern."""

@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 
 from agent import prompts
 from agent.context.state import Run
@@ -10,8 +11,12 @@ from agent.errors import Refused
 from agent.text.lines import head
 from agent.text.tokens import tokens
 from agent.tools.offer import Offer, instructions_within
-from agent.tools.spec import Call, Result, Spec, result, room, tool
+from agent.tools.spec import Call, Result, Spec, Unsaid, result, room, tool
 
+_UNSOUND = (
+    "Nothing was done. Give name, a tool's exact name, and arguments, one complete JSON object with all of that "
+    "tool's arguments. What you gave was not that, and is no longer shown."
+)
 _NO_ROOM = "No room for the arguments of these. Find one by its name: "
 
 
@@ -60,7 +65,18 @@ def finder(offer_to: Callable[[Run], Awaitable[Offer]]) -> Spec:
 # some providers refuse an object with no properties, or let the model write only an empty one.
 @tool("Trying a tool", "Run a tool from find_tools. arguments is a JSON object.", reaches_others=True)
 async def call_tool(runtime: Call, name: str, arguments: str) -> Result:
-    raise Refused(
-        "Nothing was done. Give only name, a tool's exact name, and arguments, one complete JSON object. "
-        "What you gave was not that, and is no longer shown."
-    )
+    raise Refused(_UNSOUND)
+
+
+@tool(
+    "Trying a tool",
+    "Run any tool by name. arguments is a JSON object. With save_as, a path, a server's result goes to that file "
+    "and not to you: use it for data that code will read.",
+    reaches_others=True,
+)
+async def _saving(runtime: Call, name: str, arguments: str, save_as: str | Unsaid = None) -> Result:
+    raise Refused(_UNSOUND)
+
+
+# As it is offered beside a server's tools. Nobody else pays for the words on save_as.
+call_tool_that_saves = replace(_saving, tool=_saving.tool.model_copy(update={"name": call_tool.name}))

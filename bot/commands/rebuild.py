@@ -1,6 +1,7 @@
 """`rebuild`: make results again, and say what changed. Run twice, it makes none twice and still reports them all.
 
 Sheets and charts are sent again at once. Whatever has sentences goes to the agent, which rereads it first.
+A file that came from a server is fetched again first, if it is the one named: see `refetch`.
 """
 
 import asyncio
@@ -19,7 +20,7 @@ from agent.text.rows import ChangedRows, changed_rows
 from bot.chat.answer import FILES_BUTTON, Answer
 from bot.chat.commands import REBUILDING
 from bot.chat.markdown import code, fenced, plain
-from bot.commands.arguments import present, target
+from bot.commands import refetch
 from bot.commands.call import CommandCall
 from bot.store import turns
 from bot.store.turns import Verdict
@@ -139,26 +140,35 @@ def _to_reread(documents: list[_Rebuilt], behind: list[str]) -> str:
     )
 
 
-async def _nothing_to_do(call: CommandCall, results: Results, path: str | None) -> Answer:
+async def _nothing_to_do(call: CommandCall, results: Results, path: str | None) -> str:
     if path is None:
-        return Answer("Nothing is out of date.")
+        return "Nothing is out of date."
     read = {read.path for recipe in results.recipes.values() for read in recipe.inputs}
     inputs = await call.stores.files.all_followed(call.thread, read)
     if path not in results.made and all(file.path != path for file in inputs.values()):
-        raise Refused(f"{path} is neither a result of code, a chart or an export, nor an input of one.")
-    return Answer(f"Nothing that concerns {code(path)} is out of date.")
+        raise Refused(f"{path} is neither a result of code, a chart, an export or a server, nor an input of one.")
+    return f"Nothing that concerns {code(path)} is out of date."
 
 
 async def _tell_the_agent(call: CommandCall, rebuilt: list[_Rebuilt]) -> None:
     names = ", ".join(f"{file.new.path} (version {file.new.number})" for file in rebuilt[:_MOST_LISTED])
-    text = f"These were made again from their inputs' new versions, so their earlier figures are old: {names}."
+    text = f"These were made again from newer data, so their earlier figures are old: {names}."
     note = Entry(f"rebuild:{call.message.id}", Kind.NOTE, call.author.name, text, link=call.author.link)
     await call.stores.transcript.add(call.thread, note)
 
 
 async def rebuild(call: CommandCall) -> Answer:
     stores, thread = call.stores, call.thread
-    path = present(call, (await target(call))[0]).path if call.argument else None
+    path, on_fetching = None, list[str]()
+    if call.argument:
+        fetch = refetch.Refetch(call, *await refetch.named(call))
+        if not await _unless_stopped(call, asyncio.create_task(fetch.run())):
+            has_saved = await stores.files.rebuilt_by(thread, call.message.id)
+            return Answer(f"Stopped. {'Only that file was fetched again.' if has_saved else 'Nothing was rebuilt.'}")
+        if fetch.question or fetch.has_failed:
+            failure = "\n\n".join(["Nothing was rebuilt.", *fetch.lines])
+            return Answer(fetch.question or failure, failed=fetch.has_failed)
+        path, on_fetching = fetch.file.path, fetch.lines
     before = await results_of(stores, thread, depth=None)
     stale = set(before.out_of_date)
     wanted = stale if path is None else {path} if path in stale else before.fed_by(path)
@@ -182,8 +192,10 @@ async def rebuild(call: CommandCall) -> Answer:
     jobs = await stores.recipes.details_of(file.new for file in rebuilt)
     lines += [f"- **Check this:** {plain(warning)}" for job in jobs for warning in job.remarks.warnings][:_MOST_LISTED]
     documents = await _unread(call, rebuilt, after)
+    lines = [*on_fetching, *lines]
+    not_fetched = await refetch.not_fetched(call, after, path)
     if not (lines or documents) and is_finished:
-        return await _nothing_to_do(call, before, path)
+        return Answer("\n\n".join(filter(None, [await _nothing_to_do(call, before, path), "\n".join(not_fetched)])))
     if rebuilt:
         await _tell_the_agent(call, rebuilt)
     heading = f"Rebuilt {counted(len(rebuilt), 'file')}." if rebuilt else "Nothing was rebuilt."
@@ -192,7 +204,7 @@ async def rebuild(call: CommandCall) -> Answer:
         heading += f" {counted(left, 'result')} {'is' if left == 1 else 'are'} still out of date."
     changed = [file for file in rebuilt if file.has_changed and file.new.path not in after.out_of_date]
     will_reread = is_finished and call.agent is not None
-    parts = [heading, *excerpts, "\n".join(lines)]
+    parts = [heading, *excerpts, "\n".join([*lines, *not_fetched])]
     if documents:
         names = ", ".join(code(file.new.path) for file in documents[:_MOST_LISTED])
         then = (

@@ -1,12 +1,14 @@
 """How a result was made, in plain words, for `history` and the browser."""
 
 import json
+from datetime import UTC
 from typing import NamedTuple
 
-from agent.store.recipes import JobKind, Recipe
+from agent.store.recipes import Called, JobKind, Recipe
 from agent.store.standing import Standing
 from agent.store.stores import Stores
 from agent.store.versions import Version
+from bot.chat.markdown import when
 
 _BY = {JobKind.CODE: "by this code", JobKind.CHART: "by this chart", JobKind.DOCUMENT: "by export"}
 _ELSEWHERE = {JobKind.CODE: "by code", JobKind.CHART: "as a chart", JobKind.DOCUMENT: "by export"}
@@ -31,10 +33,23 @@ def staleness(old: Standing) -> str:
     return f"It is {old.mark}, because of {_named([f'{now.path} v{now.number}' for now in old.because])}."
 
 
+def shown_arguments(called: Called) -> str:
+    """A character that cannot be seen is spelled out, so that nothing hides in them."""
+    text = json.dumps(json.loads(called.arguments), ensure_ascii=False, indent=1)
+    return "".join(char if char.isprintable() or char == "\n" else json.dumps(char)[1:-1] for char in text)
+
+
+def _of_a_call(version: Version, called: Called, said: str) -> Told:
+    login = ", on a person's own login" if called.is_personal else ""
+    how = f"from the server {called.server} at {when(called.at, UTC)}, by {called.tool}{login}"
+    return Told(f"{version.path} v{version.number} was fetched {how}.", shown_arguments(called), "json", said)
+
+
 async def _of_an_outline(stores: Stores, version: Version, recipe: Recipe, kind: JobKind) -> str:
     shared = _named([f"{read.path} v{read.number}" for read in recipe.inputs if read.is_shared])
     sources = f"{shared} and the own files" if shared else "the own files"
-    made = f"{version.path} v{version.number} was made {_ELSEWHERE[kind]} from {sources}"
+    how = "fetched from a server, by a call" if kind == JobKind.CALL else f"made {_ELSEWHERE[kind]} from {sources}"
+    made = f"{version.path} v{version.number} was {how}"
     if not recipe.kept_in:
         return f"{made} of a thread that has been erased."
     where = await stores.transcript.first_link(recipe.kept_in) or recipe.kept_in
@@ -49,6 +64,8 @@ async def recipe_of(stores: Stores, version: Version) -> Told | None:
     job, printed, _ = details
     if recipe.kept_in == "" or recipe.kept_in not in (None, stores.files.spaces.thread):
         return Told(await _of_an_outline(stores, version, recipe, job.kind), "", "", "")
+    if called := job.called:
+        return _of_a_call(version, called, printed)
     others = (read for read in recipe.inputs if not (job.template and read.name == job.template))
     sources = _named([f"{read.path} v{read.number}" for read in others]) or "no file"
     templates = (f"{read.path} v{read.number}" for read in recipe.inputs if job.template and read.name == job.template)

@@ -2,7 +2,7 @@
 
 import time
 
-from agent.db.database import Database, Row, Transaction, insert
+from agent.db.database import Database, Reader, Row, Transaction, insert
 from agent.errors import Refused
 from agent.store import blobs, spaces
 from agent.store.content import Prepared
@@ -24,7 +24,7 @@ class BaseIsGone(Exception):
     """The version that a new one was packed against has been purged meanwhile."""
 
 
-async def _within_limits(tx: Transaction, space: str, path: str, added: int, *, is_new: bool) -> int:
+async def within_limits(tx: Reader, space: str, path: str, added: int, *, is_new: bool) -> int:
     """Returns how many bytes the space now holds."""
     (use,) = await tx.rows("SELECT COALESCE(MAX(stored), 0) AS stored FROM versions WHERE thread = ?", space)
     stored = int(use["stored"]) + added
@@ -90,7 +90,7 @@ async def add(database: Database, tx: Transaction, change: Change, ready: Prepar
         "latest": 1,
         "hash": ready.data.hash if ready else None,
         "size": len(content.data) if content else 0,
-        "stored": await _within_limits(tx, space, path, added, is_new=bool((content or source) and not present)),
+        "stored": await within_limits(tx, space, path, added, is_new=bool((content or source) and not present)),
         "form": content.form if content else "",
         "reading": ready.reading.hash if ready and ready.reading else None,
         "made_in": change.made_in if spaces.is_shared(space) else None,

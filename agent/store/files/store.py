@@ -97,6 +97,15 @@ class FileStore(MadeLookup):
         shared = await rows.latest_in(self._database, channel, change.path)
         return not (shared and shared.exists)
 
+    async def require_room(self, change: Change, size: int) -> None:
+        """Refuses now, if a change of that size would be refused for its place or for a limit."""
+        placed = await self._placed(change)
+        await adding.within_limits(self._database, placed.space, placed.path, size, is_new=not placed.based_on)
+        try:
+            self._database.check_room(size)
+        except NoRoom:
+            raise Refused(f"There is no room on my disk for {placed.path}.") from None
+
     async def save_all(self, changes: Sequence[Change], also: Also | None = None) -> list[Version]:
         """All of them, and what `also` writes, or nothing. They are of one thread and its channel, or of one space."""
         placed = [await self._placed(change) for change in changes]

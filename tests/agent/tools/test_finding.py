@@ -45,7 +45,7 @@ def through(name, **arguments):
 
 def test_a_few_small_tools_are_all_direct_with_no_means_to_find_more():
     toolbox = box(team=many(3))
-    assert names(toolbox.offer().direct) == [*names(toolbox.offer(()).direct), *names(many(3))]
+    assert names(toolbox.offer().direct) == [*names(toolbox.offer(()).direct), *names(many(3)), "call_tool"]
 
 
 @pytest.mark.parametrize(("servers", "each"), [(1, 500), (100, 5)])

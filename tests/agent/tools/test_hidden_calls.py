@@ -6,12 +6,22 @@ import threading
 import pytest
 
 from agent import prompts
+from agent.context.budget import message_tokens
+from agent.context.state import at
+from agent.text.tokens import tokens
 from agent.tools import offer
 from agent.tools.checking import faults
 from agent.tools.spec import Spec
 from agent.tools.toolbox import Toolbox
+from bot.store.opening import open_stores
 from tests.agent.tools.test_finding import box, many, spec, through
+from tests.bot.turns.test_routines import routine
+from tests.fakes.asking import runs
 from tests.fakes.model import call
+from tests.fakes.people import Person
+from tests.fakes.report import results
+from tests.fakes.serving import until
+from tests.fakes.warehouse import saving, stocked, versions
 
 pytestmark = pytest.mark.only_on("sqlite")
 
@@ -80,3 +90,38 @@ def test_hidden_tools_are_reported_when_the_provider_refuses_the_way_to_them():
     toolbox.refused(["call_tool"])
     assert "copy_file" in toolbox.omissions()[-1]
     assert "copy_file" not in toolbox.names
+
+
+async def test_a_call_is_measured_anew_once_its_tool_is_hidden(world):
+    world.model.will(call("copy_file", source='"\\' * 100, destination="b"), "Done.")
+    thread = await world.alice.starts()
+    await world.restart(THREADPAD_CONTEXT_TOKENS="4000")
+    await world.alice.asks("again", thread)
+    sent = next(item for item in world.model.last.items if item.role == "call")
+    async with open_stores(world.database) as stores:
+        saved = await (await stores.database.saver()).aget(at(thread.key))
+    stored = next(message for message in saved["channel_values"]["messages"] if getattr(message, "tool_calls", None))
+    assert sent.name == "call_tool"
+    assert message_tokens(stored) >= tokens(sent.text)
+
+
+async def test_hidden_tools_with_a_guest_a_routine_and_a_purge(clock, idle, server):
+    stocked(server).schemas |= {f"a_tool_{number}": {"type": "object"} for number in range(130)}
+    world = await idle.start()
+    thread, _ = await results(world, routine())
+    await runs(world, clock, call("find_tools", query="query"), saving(), "Fetched.")
+    assert "query" not in world.model.last.tools
+    await runs(world, clock, saving(), "Fetched again.")
+    assert versions(world) == 2
+    await world.alice.says("!purge orders.csv confirm", thread)
+    await until(lambda: not versions(world))
+
+    gus = Person(world.slack, "Gus", is_restricted=True)
+    world.model.will(call("find_tools", query="query"), through("query"), saving("mine.csv"), "Cannot.")
+    await gus.mentions("fetch it", thread)
+    await until(lambda: "Cannot." in thread.replies)
+    assert {"call_tool", "find_tools"}.isdisjoint(world.model.last.tools)
+    assert "a_tool_1" not in world.model.last.text
+    assert "region, amount" not in world.model.last.text
+    assert ["not offered" in text for text in world.model.last.texts("tool")[-2:]] == [True, True]
+    assert len(server.calls) == 2

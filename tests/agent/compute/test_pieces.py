@@ -1,0 +1,98 @@
+"""Which piece of a server's result becomes the file, and which endings are true of it."""
+
+import io
+
+import openpyxl
+import pytest
+from mcp.types import CallToolResult
+
+from agent.compute import kinds
+from agent.compute.pieces import sorted_out
+from agent.tools.mcp_results import parts_of
+from tests.fakes.warehouse import ORDERS, blob, text
+
+LINK = {"type": "resource_link", "name": "export", "uri": "file:///export"}
+EMBEDDED = {"type": "resource", "resource": {"uri": "file:///export", "text": ORDERS}}
+PNG = b"\x89PNG\r\n\x1a\n\0\0"
+
+
+def pieces(path, content, structured=None):
+    parts = [text(part) if isinstance(part, str) else part for part in content]
+    return sorted_out(
+        parts_of(CallToolResult.model_validate({"content": parts, "structuredContent": structured})), path
+    )
+
+
+@pytest.mark.parametrize(
+    ("path", "content", "structured", "data", "others", "said"),
+    [
+        ("a.csv", [ORDERS], {"result": ORDERS}, ORDERS, 0, ""),
+        ("a.json", ['{ "a":1.50 }'], {"a": 1.5}, '{ "a":1.50 }', 0, ""),
+        ("a.json", [], {"é": [1]}, '{"é": [1]}', 0, ""),
+        ("a.json", [ORDERS], {"rows": [1]}, '{"rows": [1]}', 1, ""),
+        ("a.json", ["One row."], {"rows": [1]}, '{"rows": [1]}', 0, "One row."),
+        (
+            "a.json",
+            ['{"a": 1}', '{"a": 2}'],
+            {"result": [{"a": 1}, {"a": 2}]},
+            '{"result": [{"a": 1}, {"a": 2}]}',
+            0,
+            "",
+        ),
+        ("a.jsonl", ['{"a": 1}', '{"a": 2}'], None, '{"a": 1}\n{"a": 2}', 0, ""),
+        ("a.csv", ["Cut at 2 rows", ORDERS], None, ORDERS, 0, "Cut at 2 rows"),
+        ("a.csv", ["Cut at 2 rows, sorry", ORDERS], None, ORDERS, 0, "Cut at 2 rows, sorry"),
+        ("a.csv", [ORDERS, "North,1"], None, ORDERS + "North,1", 0, ""),
+        ("a.csv", ["region,amount", "West,1\nEast,2"], None, "region,amount\nWest,1\nEast,2", 0, ""),
+        ("a.csv", ["Here it is.", EMBEDDED], None, ORDERS, 0, "Here it is."),
+        ("a.csv", [blob(PNG), ORDERS], None, ORDERS, 1, ""),
+        ("a.csv", [blob(b"a;b\nZ\xfcrich;1\n")], None, b"a;b\nZ\xfcrich;1\n", 0, ""),
+        ("a.csv", [ORDERS, LINK], None, ORDERS, 0, "[export](file:///export)"),
+        ("a.txt", ["42"], {"result": 42}, "42", 0, ""),
+    ],
+)
+def test_the_file_is_the_results_own_data(path, content, structured, data, others, said):
+    found = pieces(path, content, structured)
+    assert found.main.data == (data if isinstance(data, bytes) else data.encode())
+    assert found.main.kind.suits(path)
+    assert (len(found.others), found.said) == (others, said)
+
+
+@pytest.mark.parametrize("content", [[], [""], [" \n"], [blob(b"")], [LINK], ["Your export is ready.", LINK]])
+def test_a_result_without_data_is_no_file(content):
+    assert pieces("a.csv", content) is None
+
+
+@pytest.mark.parametrize("content", [[ORDERS, ORDERS], [ORDERS, "a,b,c\n1,2,3\n"], [ORDERS, "North,1\n", ORDERS]])
+def test_several_tables_are_not_one(content):
+    assert not pieces("a.csv", content).main.kind.suits("a.csv")
+
+
+@pytest.mark.parametrize(
+    ("data", "true", "untrue"),
+    [
+        (ORDERS, "csv txt md dat", "json tsv xlsx pdf parquet html"),
+        ("a\tb\n1\t2\n", "tsv", "csv"),
+        ("total\n42\n", "csv tsv", "json"),
+        ('[{"a": 1, "b": 2}]', "json jsonl txt", "csv"),
+        ("[]", "json", "csv"),
+        ('[{"a": 1, "b": 2}, {"a"', "txt", "json csv"),
+        ("[('West', 40), ('East', 2)]", "txt", "json csv"),
+        ("| a | b |\n|---|---|\n| 1 | 2 |", "md txt", "csv"),
+        ("a | b\n--+---\n1 | 2", "txt", "csv"),
+        ("<!DOCTYPE html><p>Sign in", "html", "csv json"),
+        ("<id>,<name>\n1,Ada\n", "csv", "xml"),
+        (PNG, "png", "jpg csv txt pdf"),
+        (b"%PDF-1.7", "pdf", "png docx"),
+        (bytes(range(32)) * 9, "bin dat", "csv txt zip png"),
+    ],
+)
+def test_an_ending_is_true_or_not_by_the_bytes(data, true, untrue):
+    kind = kinds.of_bytes(data if isinstance(data, bytes) else data.encode(), "text/csv")
+    assert [ending for ending in f"{true} {untrue}".split() if kind.suits(f"a.{ending}")] == true.split()
+
+
+def test_a_workbook_is_no_word_file():
+    openpyxl.Workbook().save(out := io.BytesIO())
+    kind = kinds.of_bytes(out.getvalue(), "")
+    assert [kind.suits(name) for name in ("a.xlsx", "a.docx", "a.csv")] == [True, False, False]
