@@ -11,6 +11,7 @@ from langgraph.types import Command, Interrupt
 
 from agent import prompts
 from agent.compute import folders
+from agent.compute.fetched import Fetch
 from agent.config import AgentConfig, McpServer
 from agent.context.budget import DEFAULT_TOKENS, LEAST_WINDOW, Budget, window_tokens
 from agent.context.catchup import catch_up
@@ -21,13 +22,14 @@ from agent.context.offload import without_the_borrowed
 from agent.context.state import Graph, Run, ThreadState, at
 from agent.context.steps import Step, calls_of, flat, is_aside, set_aside_id, steps_of, turn_of, update_between
 from agent.errors import ModelFailed, Overflow, Refused
-from agent.events import Decision, Noticed, Outcome, Plan, PlanChanged, Proposal, Question, TextChanged, Turn
+from agent.events import Decision, Grants, Noticed, Outcome, Plan, PlanChanged, Proposal, Question, TextChanged, Turn
 from agent.graph import build_graph
 from agent.middleware.window import is_half_full, tidied
 from agent.model import probe
 from agent.model.client import Model
 from agent.model.response import text_of
 from agent.model.stamp import revised, stamp_of
+from agent.store.recipes import Called
 from agent.store.skills import catalogue, guards
 from agent.store.stores import Stores
 from agent.store.transcript import Entry, Kind
@@ -35,6 +37,7 @@ from agent.text.tokens import tokens
 from agent.tools.ask import ask
 from agent.tools.mcp import Accounts, open_servers
 from agent.tools.mcp import check as check_server
+from agent.tools.saving import repeat_of
 from agent.tools.toolbox import Toolbox
 
 _ROOMY_TOKENS = 6000
@@ -259,6 +262,10 @@ class Agent:
         if update and not (saved.interrupts and a_call_waits):  # an update would drop the call
             update |= {"messages": update_between(state["messages"], flat(steps)), "said": ""}
             await self._graph.aupdate_state(at(thread), update, as_node="model")
+
+    async def repeat_of(self, called: Called, thread: int, grants: Grants) -> Fetch:
+        """Raises Refused, unless the tool is trusted and only reads. Any consent is for the caller to get."""
+        return repeat_of(await self.toolbox.of_a_server(called.server, called.tool, grants), called, thread, grants)
 
     async def status(self, thread: str) -> Status:
         state = await self._state(thread)

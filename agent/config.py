@@ -68,3 +68,6 @@ class AgentConfig:
     daily_tokens: int | None = None
     fetch_allow: frozenset[str] = frozenset()
     mcp_servers: tuple[McpServer, ...] = ()
+
+    def is_personal(self, server: str) -> bool:
+        return any(one.name == server and one.login == "person" for one in self.mcp_servers)

@@ -13,6 +13,7 @@ from agent.config import McpServer
 from agent.errors import Refused
 from agent.tools.mcp_connection import START_SECONDS, Connection
 from agent.tools.mcp_failures import Down, Expired, Failure, Unlisted
+from agent.tools.mcp_results import OURS
 
 RESTART_PAUSES = (0.5, 1.0, 2.0, 4.0)  # seconds between a call's tries to reach a server that may be restarting
 MOST_PAGES = 1000  # of a list of tools
@@ -116,5 +117,5 @@ class Session:
         self._has_served = True
         if self.follows_another:
             self.follows_another = False
-            result.content.append(TextContent(type="text", text=_RENEWED))
+            result.content.append(TextContent(type="text", text=_RENEWED, _meta=OURS))
         return result

@@ -13,7 +13,7 @@ from agent.text.tokens import tokens
 from agent.tools import compute, files, history, reading, web
 from agent.tools.ask import ask
 from agent.tools.chat import read_chat
-from agent.tools.finding import call_tool, finder
+from agent.tools.finding import call_tool, call_tool_that_saves, finder
 from agent.tools.notes import remember
 from agent.tools.offer import Offer, framed, instructions_within, message_size, names_within, size, within
 from agent.tools.schedule import notify, schedule, unschedule, watch
@@ -124,21 +124,22 @@ class Toolbox:
         counts, room = Counter(spec.server for spec in theirs), self._for_servers
         words = {server: text for server in counts if (text := self._instructions.get(server))}
         said = instructions_within(words, room / 4)
-        room -= message_size(said)
+        calls = call_tool_that_saves if theirs else call_tool
+        room -= message_size(said) + size([calls]) - (size([call_tool]) if self._ours_hidden else 0)
         hidden = {spec.name for spec in specs} & self._ours_hidden
         names = _ours_by_name(spec for spec in specs if spec.name in hidden)
         if size(theirs) > room or len(specs) + len(self._finders) > MOST_TOOLS:
-            room -= 0 if self._ours_hidden else self._to_find
+            room -= 0 if self._ours_hidden else self._to_find - size([call_tool])
             # Somebody chose the trusted ones, and a small server is soon shown whole.
             few = within(sorted(theirs, key=lambda spec: (spec.needs_approval, counts[spec.server])), room / 8)[:_FEW]
             hidden |= {spec.name for spec in theirs} - {spec.name for spec in few}
             names += names_within((spec for spec in theirs if spec.name in hidden), room - size(few))
         direct = [spec for spec in specs if spec.name not in hidden]
         if not hidden or self._cannot_find:
-            return Offer(direct, instructions=said)
+            return Offer([*direct, calls] if theirs and calls.name not in self.left_out else direct, instructions=said)
         rest = [spec for spec in specs if spec.name in hidden]
         untold = {server: text for server, text in words.items() if framed(server, text) not in said}
-        return Offer([*direct, *self._finders], rest, prompts.MORE_TOOLS + names, said, untold)
+        return Offer([*direct, self._finders[0], calls], rest, prompts.MORE_TOOLS + names, said, untold)
 
     @property
     def _cannot_find(self) -> bool:

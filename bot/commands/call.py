@@ -1,10 +1,12 @@
 """What a command's handler is given."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from agent.db.database import Database
 from agent.errors import Refused
+from agent.events import Grants
 from agent.store.stores import Stores
 from agent.store.transcript import zone_named
 from agent.store.versions import Author
@@ -23,6 +25,10 @@ if TYPE_CHECKING:
     from agent.api import Agent
 
 
+async def _no_grants() -> Grants:
+    return Grants()
+
+
 @dataclass(frozen=True)
 class CommandCall:
     command: Command
@@ -36,6 +42,7 @@ class CommandCall:
     agent: "Agent | None"
     finding: Finding
     shared_purges: SharedPurges
+    grants: Callable[[], Awaitable[Grants]] = _no_grants  # of whoever typed it
 
     @property
     def thread(self) -> str:

@@ -2,9 +2,11 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from agent.errors import Refused, StorageError
+from agent.events import Grants
 from agent.store.stores import Stores
 from agent.text.lines import size_label, storable
 from bot.background import report
@@ -19,6 +21,7 @@ from bot.commands.finding import Finding
 from bot.intake.recorder import Recorder
 from bot.intake.shared_purges import SharedPurges
 from bot.intake.workers import GetWorkers
+from bot.scope.grants import Granting
 from bot.scope.rule import Scopes
 from bot.scope.spaces import seen_from
 from bot.store.inbox import AGENT
@@ -81,6 +84,11 @@ class Commands:
         self._scrubber = scrubber
         self._workers = workers
 
+    async def _grants(self, message: Message) -> Grants:
+        if self._agent is None:
+            return Grants()
+        return await Granting(self._adapter.directory, self._scopes, self._agent.config).to(message)
+
     async def run(self, stored: Message) -> Answer:
         message = await self._adapter.describe(stored)
         if (invocation := parse(message) or parse(stored)) is None:
@@ -104,6 +112,7 @@ class Commands:
             self._agent,
             self._finding,
             self._shared_purges,
+            partial(self._grants, message),
         )
         try:
             answer = await HANDLERS[invocation.command.name](call)

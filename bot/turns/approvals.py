@@ -1,10 +1,13 @@
 """Asking for approval, and what a decision does: it starts a new turn, which takes up the waiting calls."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from agent.db.database import Database
 from agent.events import Decision, Proposal
+from agent.model.wrapping import SAVE_AS
+from agent.text import paths
 from bot.chat.actions import Action, Verb
 from bot.chat.answer import Answer
 from bot.chat.markdown import code, fenced, plain
@@ -18,6 +21,12 @@ ANSWERED = "The call that waited for approval has lapsed, as a question was answ
 OVERTAKEN = "The call that waited for approval was not made, as this message was sent before I asked about it."
 
 
+def _on_sharing(call: Proposal) -> str:
+    if (path := paths.given(json.loads(call.arguments).get(SAVE_AS))).startswith(paths.CHANNEL):
+        return f"Its result is saved as {code(path)}, which all of this channel's threads can read."
+    return ""
+
+
 def asking_for_approval(turn: OpenTurn, proposals: Sequence[Proposal]) -> Answer:
     """One person is asked at a time. A call that only another could approve is not shown, and so is denied."""
 
@@ -27,6 +36,7 @@ def asking_for_approval(turn: OpenTurn, proposals: Sequence[Proposal]) -> Answer
     first = proposals[0]
     calls = [call for call in proposals if approver(call) == approver(first)]
     parts = [f"I would like to run {code(call.tool)} with:\n{fenced(call.arguments, 'json')}" for call in calls]
+    parts += filter(None, map(_on_sharing, calls))
     parts += [plain(why) for why in dict.fromkeys(call.question.why for call in calls) if why]
     how, buttons = "Reply `!approve` or `!deny`.", [Button("Approve", Action(Verb.APPROVE, turn.id))]
     if sites := dict.fromkeys(code(call.question.site) for call in calls if call.question.site):
