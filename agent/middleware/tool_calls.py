@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any, cast
 
@@ -17,7 +17,7 @@ from agent.context.state import Run, ThreadState, file_reducer
 from agent.documents.extract import extract
 from agent.errors import Refused, StorageError
 from agent.events import Question, ToolChanged
-from agent.middleware.approval import question_on, wait_for_a_person
+from agent.middleware.approval import question_on, wait_for_a_login, wait_for_a_person
 from agent.model.stamp import revised, stamp_of
 from agent.model.wrapping import SAVE_AS, for_the_tool
 from agent.store.content import IMAGE
@@ -27,7 +27,8 @@ from agent.store.versions import Act
 from agent.text.lines import storable
 from agent.text.tokens import tokens
 from agent.tools.saving import Saving, result_path, saved_before
-from agent.tools.spec import Call, Spec, caller, cause, room
+from agent.tools.spec import Call, NotLoggedIn, Spec, caller, cause, room
+from agent.tools.toolbox import Toolbox
 
 log = logging.getLogger(__name__)
 
@@ -65,15 +66,6 @@ async def _checked(runtime: Call, spec: Spec, call: ToolCall) -> Question | None
     return question
 
 
-async def _saved_as_asked(runtime: Call, spec: Spec, call: ToolCall) -> ToolMessage | Command[Any]:
-    if earlier := await saved_before(runtime):
-        return earlier
-    question = await _checked(runtime, spec, call)
-    saving = await Saving.checked(runtime, spec, call["args"][SAVE_AS])
-    await (wait_for_a_person(runtime, call, question) if question else saving.note_its_start())
-    return await saving.run(for_the_tool(call["args"]))
-
-
 def _error(call: ToolCall, text: str) -> Update:
     is_borrowed = bool(call["args"].get("thread"))  # it may name that thread's files
     message = ToolMessage(f"Error: {text}", tool_call_id=call["id"], status="error")
@@ -83,12 +75,15 @@ def _error(call: ToolCall, text: str) -> Update:
 class ToolCalls(AgentMiddleware[ThreadState, Run]):
     state_schema = ThreadState
 
-    def __init__(self, specs: Mapping[str, Spec]) -> None:
-        self._specs = specs
+    def __init__(self, toolbox: Toolbox) -> None:
+        self._toolbox = toolbox
+        self._specs = toolbox.specs
 
     async def _waits(self, runtime: Call, call: ToolCall) -> bool | None:
         """Whether a call on files waits for a person. None for any other call, and for one that is refused."""
-        if not ((spec := self._specs.get(call["name"])) and (spec.ordered or SAVE_AS in call["args"])):
+        saves = SAVE_AS in call["args"]
+        spec = await self._toolbox.named(call["name"], runtime.context) if saves else self._specs.get(call["name"])
+        if not (spec and (spec.ordered or saves)):
             return None
         try:
             return await question_on(runtime, spec, call) is not None
@@ -97,7 +92,7 @@ class ToolCalls(AgentMiddleware[ThreadState, Run]):
 
     async def awrap_tool_call(self, request: ToolCallRequest, handler: Handler) -> Command[Any]:
         runtime, call = cast(Call, request.runtime), request.tool_call
-        spec = self._specs.get(call["name"])  # the model may have made the name up
+        spec = await self._toolbox.named(call["name"], runtime.context)  # the model may have made the name up
         label = spec.label_for(call["args"]) if spec else "Trying a tool that does not exist"
 
         context = runtime.context  # a question that the turn before has put is no work of this one
@@ -139,7 +134,12 @@ class ToolCalls(AgentMiddleware[ThreadState, Run]):
                         continue
                     state = cast(ThreadState, {**request.state, "files": files})
                     theirs = cast(Any, replace(runtime, tool_call_id=call_id, state=state))
-                    done[call_id] = await self._run(ToolCallRequest(call, None, state, theirs), handler)
+                    try:
+                        done[call_id] = await self._run(ToolCallRequest(call, None, state, theirs), handler)
+                    except GraphBubbleUp:  # it has found only now that it must wait, and will ask by itself
+                        if call_id == request.tool_call["id"]:
+                            raise
+                        return _error(request.tool_call, prompts.AFTER_A_WAITING_CALL)
                 if call_id == request.tool_call["id"]:
                     break
                 if (
@@ -152,18 +152,28 @@ class ToolCalls(AgentMiddleware[ThreadState, Run]):
         call = request.tool_call
         try:
             runtime = cast(Call, request.runtime)
-            if (spec := self._specs.get(call["name"])) is None:
+            if (spec := await self._toolbox.named(call["name"], runtime.context)) is None:
                 raise Refused(f"{call['name']} is not a valid tool, so nothing was done. Use one that you are offered.")
             if runtime.context.is_subagent and not spec.for_subagents:
                 raise Refused(f"A subagent has no {spec.name}.")
-            if SAVE_AS in call["args"]:
-                outcome = await _saved_as_asked(runtime, spec, call)
-                if isinstance(outcome, Command):  # the file holds it, so the record need not
-                    return cast(Update, outcome.update)
-            else:
-                if question := await _checked(runtime, spec, call):
-                    await wait_for_a_person(runtime, call, question)
-                outcome = await handler(request.override(tool=spec.tool))
+            saves = SAVE_AS in call["args"] and (spec.remote or not spec.foreign)  # a stand-in only asks for a login
+            if saves and (earlier := await saved_before(runtime)):
+                return cast(Update, earlier.update)
+            question = await _checked(runtime, spec, call)
+            saving = await Saving.checked(runtime, spec, call["args"][SAVE_AS]) if saves else None
+            if question:
+                await wait_for_a_person(runtime, call, question)
+            try:
+                if saving:
+                    outcome = await saving.run(for_the_tool(call["args"]))
+                else:
+                    outcome = await handler(request.override(tool=spec.tool))
+            except NotLoggedIn as refusal:
+                if refusal.question:
+                    wait_for_a_login(runtime, call, refusal.question)
+                raise
+            if saving and isinstance(outcome, Command):  # a file holds it, so the record need not
+                return cast(Update, outcome.update)
             update = dict(cast(Update, outcome.update)) if isinstance(outcome, Command) else {"messages": [outcome]}
             return {**update, "messages": [await self._kept(request, spec, update["messages"][0])]}
         except (StorageError, GraphBubbleUp):

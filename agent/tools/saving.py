@@ -5,12 +5,14 @@ where it was meant to goes to another file.
 """
 
 import hashlib
+import itertools
 import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from langchain_core.messages import ToolMessage
 
@@ -33,7 +35,11 @@ from agent.text import paths
 from agent.text.lines import counted, head, size_label
 from agent.tools import mcp_results
 from agent.tools.files import if_misplaced
-from agent.tools.spec import Arguments, Call, Remote, Result, Spec, caller, cause, result, room
+from agent.tools.mcp_tools import told
+from agent.tools.spec import Arguments, Call, NotLoggedIn, Remote, Result, Spec, caller, cause, result, room
+
+if TYPE_CHECKING:
+    from mcp.types import CallToolResult
 
 _HAS_RUN = "The call has run, so do not repeat it."
 _MOST_OTHERS = 20  # pieces that get a file each
@@ -123,22 +129,33 @@ class Saving:
             raise Refused(f"{refusal} The call did not run.") from None
         return cls(call, spec, spec.remote, path, base)
 
-    async def note_its_start(self) -> None:
-        """A step's file calls may run again after a crash, which a call with effects must not."""
-        if self.remote.is_repeatable:
-            return
-        turn, record, name = self.call.context.turn, self.call.context.stores.transcript, self.spec.name
-        if await record.get(turn.thread, mark := f"begun:{cause(self.call)}"):
-            turn.emit(Noticed(f"I restarted during the call to {name}. It may have run, and I did not repeat it."))
-            raise Refused(prompts.INTERRUPTED)
-        await record.add(
-            turn.thread, Entry(mark, Kind.TOOL, name, "Called, to save its result.", link=turn.author.link)
-        )
+    async def _sent(self, arguments: Arguments) -> "CallToolResult":
+        """A step's file calls may run again after a crash, which a call with effects must not. So it leaves a mark."""
+        run, turn, name = self.call.context, self.call.context.turn, self.spec.name
+        record, key = run.stores.transcript, cause(self.call)
+
+        async def note(what: str, words: str) -> None:
+            await record.add(turn.thread, Entry(f"{what}:{key}", Kind.TOOL, name, words, link=turn.author.link))
+
+        if has_effects := not self.remote.is_repeatable:
+            for attempt in itertools.count():
+                key = f"{cause(self.call)}:{attempt}"
+                if not await record.get(turn.thread, f"unsent:{key}"):
+                    break
+            if await record.get(turn.thread, f"begun:{key}"):
+                turn.emit(Noticed(f"I restarted during the call to {name}. It may have run, and I did not repeat it."))
+                raise Refused(prompts.INTERRUPTED)
+            await note("begun", "Called, to save its result.")
+        try:
+            return await self.remote.send(await turn.number(), await turn.grants(), arguments)
+        except NotLoggedIn as refusal:  # it may begin again after a login
+            if has_effects:
+                await note("unsent", "It did not run, for want of a login.")
+            raise told(run, refusal) from None
 
     async def run(self, arguments: Arguments) -> Result | ToolMessage:
         """A message is the tool's ordinary result, where there is nothing to save."""
-        run, turn = self.call.context, self.call.context.turn
-        answer = await self.remote.send(await turn.number(), await turn.grants(), arguments)
+        answer = await self._sent(arguments)
         parts = mcp_results.parts_of(answer)
         async with large_files.holding(parts.size):
             if not parts.is_an_error and (pieces := await fetched.pieces_of(parts, self.path)):
@@ -147,8 +164,8 @@ class Saving:
                     tool=self.remote.tool,
                     arguments=json.dumps(arguments, ensure_ascii=False),
                     was_repeatable=self.remote.is_repeatable,
-                    is_personal=run.config.is_personal(self.spec.server),
-                    person=turn.asker,
+                    is_personal=self.spec.is_personal,
+                    person=self.call.context.turn.asker,
                 )
                 return await self._saved(called, pieces, parts.ours)
         text, files = mcp_results.read(answer, None)
@@ -174,12 +191,12 @@ class Saving:
             del targets[0]
             with suppress(Refused):
                 true_name = paths.normalize(stem + kind.endings[0])
-                targets.insert(0, (true_name, await _base(call, true_name)))
+                targets.insert(0, (true_name, await self._base_of_a_namesake(true_name, called)))
         for target in targets:
-            told = "\n".join(filter(None, [why and self._not_there(why), *notes]))
+            remarks = "\n".join(filter(None, [why and self._not_there(why), *notes]))
             try:
                 version = await fetched.keep(
-                    call.context.stores, turn.thread, called, pieces, target, turn.author, cause(call), notes=told
+                    call.context.stores, turn.thread, called, pieces, target, turn.author, cause(call), notes=remarks
                 )
             except Refused as refusal:
                 why = why or str(refusal)
@@ -188,6 +205,14 @@ class Saving:
         said = pieces.said and f"The server also said: {prompts.material(pieces.said)}"
         lines = [self._not_there(why), await self._aside(pieces.main, ""), said, *notes]
         return result(call, "\n".join(filter(None, lines)))
+
+    async def _base_of_a_namesake(self, path: str, called: Called) -> Base:
+        """Nobody has asked for that file to be replaced. So it must be new, or else come of the same call."""
+        stores, thread = self.call.context.stores, self.call.context.turn.thread
+        latest = await stores.files.latest(thread, path)
+        its = await fetched.called_for(stores, thread, latest) if latest else None
+        is_alike = its and (its.server, its.tool, its.arguments) == (called.server, called.tool, called.arguments)
+        return latest if is_alike else 0
 
     def _not_there(self, why: str) -> str:
         return f"It is not in {self.path}, which {'is as it was' if self.base else 'was not made'}. {why} {_HAS_RUN}"
@@ -216,7 +241,8 @@ class Saving:
 def repeat_of(spec: Spec | None, called: Called, thread: int, grants: Grants) -> fetched.Fetch:
     """The one way to make a call with no model and no gate. Raises Refused unless that may be done."""
     if spec is None or (remote := spec.remote) is None:
-        raise Refused(f"The server {called.server} is down, does not let you in, or no longer has {called.tool}.")
+        way = f" If you have not connected your account, type !connect {called.server}." if called.is_personal else ""
+        raise Refused(f"The server {called.server} is down, refuses the login, or no longer has {called.tool}.{way}")
     if not (called.was_repeatable and remote.is_repeatable):
         raise Refused(f"{called.tool} is not trusted, or does not declare that it only reads.")
 

@@ -90,7 +90,7 @@ class Refetch:
             return self._leave("That takes a person's own command, and a bot that is connected to the server.")
         grants = await call.grants()
         if (use := grants.of(called.server)) == Use.NONE:
-            return self._leave(plain(grants.notice or f"The server {called.server} is not offered to you here."))
+            raise Refused(grants.notice or f"The server {called.server} is not offered to you here.")
         fetch = await agent.repeat_of(called, await threads.number_of(call.database, call.thread), grants)
         is_personal = agent.config.is_personal(called.server)
         is_anothers = is_personal and called.person != person

@@ -14,6 +14,7 @@ from bot.chat.history import History, OwnReply
 from bot.chat.records import Origin
 from bot.intake.receipts import answered_through, command_of
 from bot.routines import restored
+from bot.scope.pastes import without_logins
 from bot.store import approvals, erasure, inbox, lost_work, questions, turns
 from bot.store.inbox import AGENT
 from bot.store.questions import TYPED, Wait
@@ -74,8 +75,8 @@ async def pass_over(stores: Stores, thread: Thread, history: History) -> bool:
         if (waiting := await approvals.pending(tx, key)) and await _may_have_run(tx, waiting, history, news):
             await approvals.drop(tx, key)
             to_the_agent.add(waiting.click_id)
-        for wait in await questions.unanswered(tx, key):  # no history shows a click
-            if not to_the_agent.isdisjoint((wait.click_id, wait.resumption_id)):
+        for wait in await questions.with_work(tx, key):  # no history shows a click, or a login
+            if not wait.decided and not to_the_agent.isdisjoint((wait.click_id, wait.resumption_id)):
                 await questions.settle(tx, wait, TYPED)
                 await questions.blank(tx, wait)
         for row in await lost_work.pending(tx, key):
@@ -85,7 +86,8 @@ async def pass_over(stores: Stores, thread: Thread, history: History) -> bool:
         kept = {name for name, row in (await inbox.heard(tx, key)).items() if not row.is_deleted}
         for reply in answers:  # the intake has any from before the bot joined, unless the thread was once erased
             if (reply.sent_at >= thread.joined_at or reply.answers in kept) and not command_of(reply, history):
-                said = replace(reply.parts[0], text=reply.text, origin=Origin.POST, speaker="Threadpad")
+                text = without_logins(reply.text)  # in a DM, a login's link can pass for the start of a reply
+                said = replace(reply.parts[0], text=text, origin=Origin.POST, speaker="Threadpad")
                 if await inbox.seen(tx, said) is None:
                     await inbox.add(tx, said, AGENT, addressed=False, marked=False)
         await lost_work.open_turns(tx, key)

@@ -1,5 +1,6 @@
 """Calls to hidden tools that are large or unsound, and servers whose words pose as ours."""
 
+import asyncio
 import json
 import threading
 
@@ -17,7 +18,7 @@ from bot.store.opening import open_stores
 from tests.agent.tools.test_finding import box, many, spec, through
 from tests.bot.turns.test_routines import routine
 from tests.fakes.asking import runs
-from tests.fakes.model import call
+from tests.fakes.model import Say, call
 from tests.fakes.people import Person
 from tests.fakes.report import results
 from tests.fakes.serving import until
@@ -96,7 +97,9 @@ async def test_a_call_is_measured_anew_once_its_tool_is_hidden(world):
     world.model.will(call("copy_file", source='"\\' * 100, destination="b"), "Done.")
     thread = await world.alice.starts()
     await world.restart(THREADPAD_CONTEXT_TOKENS="4000")
-    await world.alice.asks("again", thread)
+    world.model.will(call("ls"), Say("Done.", wait=asyncio.Event()))  # held, or the window would be compacted
+    await world.alice.says("again", thread)
+    await until(lambda: len(world.model.requests) == 4)
     sent = next(item for item in world.model.last.items if item.role == "call")
     async with open_stores(world.database) as stores:
         saved = await (await stores.database.saver()).aget(at(thread.key))

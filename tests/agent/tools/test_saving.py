@@ -39,6 +39,8 @@ async def test_a_result_goes_to_its_file_and_nowhere_else(idle, server, api):
     history = await world.bob.asks("!history orders.csv", thread)
     assert "was fetched from the server team at 20" in history
     assert '"sql": "SELECT 1"' in history
+    opened = await (await world.bob.shortcut(thread)).click("Open")
+    assert '"sql": "SELECT 1"' in (await opened.click("Recipe")).text
 
     await world.alice.asks("!purge orders.csv confirm", thread)
     await results(world, thread=thread)
@@ -86,6 +88,9 @@ async def test_a_result_that_cannot_be_the_file_spares_it_and_is_not_lost(idle, 
     as_json = await told('{"rows": [{"region": "zq"}]}')
     assert as_json.startswith("Saved orders.json")
     assert "{rows [1 item, the first {region}]}" in as_json
+    assert (await told("[]")).startswith("Saved orders.json (version 2")
+    _, (of_another_call,) = await results(world, saving(sql="SELECT 2"), thread=thread)
+    assert of_another_call.startswith("Saved context/query-")
     monkeypatch.setattr("agent.store.files.adding.FILE_BYTES", len(ORDERS))
     assert "do not repeat it" in await told(MORE_ORDERS)
     parts = world.sql("SELECT size FROM versions WHERE path LIKE 'context/query-%.csv.part_' ORDER BY id")
@@ -150,3 +155,18 @@ async def test_after_a_crash_in_the_call_only_one_that_reads_is_made_again(idle,
     await idle.start()
     await until(lambda: "Done." in "".join(thread.replies))
     assert (len(server.calls), versions(idle)) == (calls, saved)
+
+
+async def test_after_a_crash_behind_the_save_an_approved_call_is_told_as_done(idle, server, monkeypatch):
+    stocked(server).configure(idle, team={})
+    world, idle.expects_pings = await idle.start(), True
+    thread, _ = await proposed(world, saving(), "Done.")
+    with monkeypatch.context() as patch:
+        patch.setattr("agent.tools.saving._described", lambda *_: asyncio.Event().wait())
+        await world.alice.says("!approve", thread)
+        await until(lambda: versions(world))
+        await world.stop()
+    await world.start()
+    await until(lambda: "Done." in thread.replies)
+    assert world.model.last.results[0].startswith("Saved orders.csv")
+    assert len(server.calls) == 1
