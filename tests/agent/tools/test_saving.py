@@ -168,5 +168,5 @@ async def test_after_a_crash_behind_the_save_an_approved_call_is_told_as_done(id
         await world.stop()
     await world.start()
     await until(lambda: "Done." in thread.replies)
-    assert world.model.last.results[0].startswith("Saved orders.csv")
+    assert world.model.last.texts("tool")[0].startswith("Saved orders.csv")
     assert len(server.calls) == 1
