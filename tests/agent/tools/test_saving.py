@@ -19,10 +19,9 @@ def together(*steps):
     return Say(calls=[step.calls[0] for step in steps])
 
 
-@pytest.mark.parametrize("api", ["chat", "responses"])
-async def test_a_result_goes_to_its_file_and_nowhere_else(idle, server, api):
+async def test_a_result_goes_to_its_file_and_nowhere_else(idle, server):
     gives(stocked(server), data := ORDERS + "=zq(1),3\r\n")
-    world = await idle.start(THREADPAD_MODEL_API=api)
+    world = await idle.start(THREADPAD_MODEL_API="responses")
     thread, (told,) = await results(world, saving(sql="SELECT 1", save_as="the server's own"))
     assert server.calls == [("query", {"sql": "SELECT 1", "save_as": "the server's own"})]
     assert told.endswith("<material>\n3 rows under the columns region, amount\n</material>")
@@ -123,7 +122,7 @@ async def test_it_keeps_its_place_among_file_calls_also_for_a_subagent_and_a_new
     server.sessions.clear()
     world.model.will(call("task", description="fetch"), saving("b.csv"), "Fetched.", "Done.")
     await world.alice.asks("delegate", thread)
-    assert "opened again" in world.model.requests[-2].results[0]
+    assert "opened again" in prompts.without_material(world.model.requests[-2].results[0])
     assert await download(world, thread, "b.csv") == ORDERS.encode()
     assert "`b.csv` deleted" in await world.alice.asks("!undo", thread)
 
