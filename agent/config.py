@@ -82,3 +82,6 @@ class AgentConfig:
     fetch_allow: frozenset[str] = frozenset()
     mcp_servers: tuple[McpServer, ...] = ()
     secret_key: str | None = field(default=None, repr=False)
+
+    def is_personal(self, server: str) -> bool:
+        return any(one.name == server and one.login == "person" for one in self.mcp_servers)
