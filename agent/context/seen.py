@@ -6,7 +6,8 @@ another thread may purge it and make it again, and the numbers then start afresh
 
 from collections.abc import Mapping
 
-from agent.store.spaces import is_shared
+from agent.errors import Refused
+from agent.store.spaces import is_a_channels, is_shared
 from agent.store.versions import Version
 from agent.text import paths
 
@@ -33,6 +34,16 @@ def has_seen(seen: Seen, version: Version) -> bool:
 def has_seen_a_shared(seen: Seen, path: str) -> bool:
     """Any version of it."""
     return _shared_key(path) in seen
+
+
+def require_if_shared(seen: Seen, thread: str, file: Version) -> None:
+    """Before it is taken from the other threads."""
+    is_ours = file.made_in == thread and not has_seen_a_shared(seen, file.path)
+    if is_a_channels(file.space) and not (is_ours or has_seen(seen, file)):
+        raise Refused(
+            f"{file.path} is shared, and you have not seen its version {file.number}, so nothing was done. "
+            "Read it first."
+        )
 
 
 def shared_ids(seen: Seen) -> dict[str, int]:

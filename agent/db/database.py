@@ -99,12 +99,17 @@ class Database(Reader, Protocol):
     async def close(self) -> None: ...
 
 
+def under(start: str) -> tuple[str, str]:
+    """The bounds between which lies each key that goes on from `start`. Unlike LIKE, they can use an index."""
+    return start, start[:-1] + chr(ord(start[-1]) + 1)
+
+
 OF_TASKS = "thread_id > ? AND thread_id < ?"
 
 
 def task_range(thread: str) -> tuple[str, str]:
     """The values for OF_TASKS that select the checkpoints of a thread's subagents."""
-    return thread + TASK_MARK, thread + chr(ord(TASK_MARK) + 1)
+    return under(thread + TASK_MARK)
 
 
 def parameters(values: Sequence[object]) -> str:

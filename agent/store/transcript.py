@@ -9,7 +9,7 @@ from datetime import UTC, datetime, tzinfo
 from enum import StrEnum
 from zoneinfo import ZoneInfo
 
-from agent.db.database import Database, Reader, Row, Transaction, columns, parameters
+from agent.db.database import Database, Reader, Row, Transaction, columns, parameters, under
 from agent.store.search.index import Index
 from agent.store.search.terms import message_terms
 from agent.text.lines import storable
@@ -223,7 +223,7 @@ class Transcript:
 
     async def was_purged(self, thread: str, path: str) -> bool:
         condition = "message_id > ? AND message_id < ? AND purges = ? LIMIT 1"
-        return bool(await self._select(thread, condition, _PURGED, _PURGED[:-1] + ";", path))
+        return bool(await self._select(thread, condition, *under(_PURGED), path))
 
     async def after(self, thread: str, number: int) -> list[Entry]:
         return await self._select(thread, "number > ? ORDER BY number", number)

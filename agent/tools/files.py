@@ -19,7 +19,7 @@ from agent.store import outgoing
 from agent.store.content import Content, edited
 from agent.store.files.adding import Conflict
 from agent.store.skills.guards import if_no_skill
-from agent.store.spaces import is_a_channels, is_shared
+from agent.store.spaces import is_shared
 from agent.store.standing import standing_of
 from agent.store.versions import Act, Base, Change, Version
 from agent.text import lines as texts
@@ -164,25 +164,15 @@ async def edit_file(
     return result(runtime, told, {"path": path}, files=seen.noted(version) if is_seen else {})
 
 
-def _require_seen_if_shared(call: Call, file: Version) -> None:
-    """Before it is taken from the other threads."""
-    is_ours = file.made_in == call.context.turn.thread and not seen.has_seen_a_shared(_seen(call), file.path)
-    if is_a_channels(file.space) and not (is_ours or seen.has_seen(_seen(call), file)):
-        raise Refused(
-            f"{file.path} is shared, and you have not seen its version {file.number}, so nothing was done. "
-            "Read it first."
-        )
-
-
 @tool("Deleting {file_path}", "Delete a file. People can restore it.", writes=True, **ON_FILES)
 async def delete_file(runtime: Call, file_path: str) -> Result:
     store, thread = runtime.context.stores.files, runtime.context.turn.thread
     path = paths.normalize(file_path)
     with _unless_unseen(path):
-        if whole := await deleted_whole(runtime, path, partial(_require_seen_if_shared, runtime)):
+        if whole := await deleted_whole(runtime, path):
             return whole
     if await store.caused_by(thread, cause(runtime)) is None:
-        _require_seen_if_shared(runtime, current := await store.require(thread, path))
+        seen.require_if_shared(_seen(runtime), thread, current := await store.require(thread, path))
         with _unless_unseen(path):
             await _save(runtime, path, None, "deleted", current)
     now = await store.latest(thread, path) if paths.is_shared(path) else None
@@ -206,7 +196,7 @@ async def _copied(call: Call, source: str, destination: str, number: int | None,
     if (version := await store.caused_by(turn.thread, cause(call))) is None:
         original = await store.at(turn.thread, old, number)
         if act == Act.MOVED_HERE and not paths.is_shared(path):
-            _require_seen_if_shared(call, original)
+            seen.require_if_shared(_seen(call), turn.thread, original)
         based_on = seen.base(_seen(call), await store.latest(turn.thread, path))
         with _unless_unseen(path):
             version = await store.copy(

@@ -2,11 +2,13 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import PurePosixPath
 
 from agent import prompts
+from agent.bounds import large_files
 from agent.context import seen
 from agent.context.budget import fitting
 from agent.db.database import Transaction
@@ -19,7 +21,6 @@ from agent.store.recipes import carry
 from agent.store.skills import catalogue
 from agent.store.skills.guards import if_no_skill, invalid
 from agent.store.skills.publishing import content_of
-from agent.store.spaces import is_a_channels
 from agent.store.versions import LEAVING, Act, Change, Version
 from agent.text import paths, skill_format
 from agent.text.lines import counted, shortened
@@ -188,7 +189,7 @@ async def _done(call: Call) -> list[Version]:
     return done
 
 
-async def deleted_whole(call: Call, path: str, require_seen: Callable[[Version], None]) -> Result | None:
+async def deleted_whole(call: Call, path: str) -> Result | None:
     """None unless the path is the folder of one of the channel's skills."""
     stores, turn, folder = call.context.stores, call.context.turn, f"{path}/"
     if not _is_for_skills(folder) or folder == OF_THE_CHANNEL or folder in await catalogue.hidden_folders(stores):
@@ -197,7 +198,7 @@ async def deleted_whole(call: Call, path: str, require_seen: Callable[[Version],
         if not (files := await catalogue.versions_under(stores.database, stores.files.spaces.channel, folder)):
             return None
         if main := _under(folder, files).get(MAIN):
-            require_seen(main)
+            seen.require_if_shared(call.state.get("files", {}), turn.thread, main)
         await stores.files.save_all(
             [
                 Change(f.space, f.path, None, turn.author, f"{cause(call)}#{n}", "deleted", f)
@@ -229,19 +230,19 @@ async def copied_whole(
         raise Refused(f"{old} is both the source and the destination.")
     for path, file in plan.copies.items() if act == Act.MOVED_HERE else ():
         paths.require_writable(file.path)
-        is_taken_away = is_a_channels(file.space) and not paths.is_shared(path) and file.made_in != thread
-        if is_taken_away and not seen.has_seen(call.state.get("files", {}), file):
-            raise Refused(f"{file.path} is shared, and you have not seen it, so nothing was moved. Copy the folder.")
-    changes = await _changes(call, plan, act, other)
+        if not paths.is_shared(path):
+            seen.require_if_shared(call.state.get("files", {}), thread, file)
 
-    async def carry_recipes(tx: Transaction) -> None:
+    async def carry_recipes(changes: Sequence[Change], tx: Transaction) -> None:
         for change in changes:
             to = store.spaces.holding(thread, change.path) or thread
             if change.recipe and change.source and change.source.space != to:
                 await carry(tx, change.source, to)
 
     try:
-        return _told(call, await store.save_all(changes, carry_recipes), act)
+        async with large_files.holding(sum(file.size for file in plan.copies.values())):
+            changes = await _changes(call, plan, act, other)
+            return _told(call, await store.save_all(changes, partial(carry_recipes, changes)), act)
     except Conflict as conflict:
         raise Refused(
             f"{conflict} You have not seen that version, so nothing was done. To replace it, read it first. "

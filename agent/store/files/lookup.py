@@ -7,7 +7,7 @@ before a shared one of the same path, which only a thread from before shared fil
 import asyncio
 from collections.abc import Collection
 
-from agent.db.database import Database, parameters
+from agent.db.database import Database, parameters, under
 from agent.errors import NoSuchFile, Refused
 from agent.store.files.rows import IS_THERE, PRESENT, latest_in, of_paths, select
 from agent.store.search.index import lots
@@ -184,7 +184,7 @@ class Lookup:
         where += f" AND {PRESENT}"
         if folder:
             where += " AND (path = ? OR (path > ? AND path < ?))"
-            values += [folder, folder + "/", folder + "0"]  # "0" follows "/"
+            values += [folder, *under(folder + "/")]
         elif folder is not None:
             where += " AND NOT (path > 'context/' AND path < 'context0')"
         (row,) = await self._database.rows(f"SELECT COUNT(*) AS n FROM versions WHERE {where}", *values)

@@ -5,7 +5,7 @@ And the lookups that spare a thread from going through all of its channel's file
 
 from collections.abc import Iterator, Sequence
 
-from agent.db.database import parameters
+from agent.db.database import parameters, under
 from agent.store.files.lookup import Lookup
 from agent.store.files.rows import PRESENT
 from agent.store.search.index import lots
@@ -77,9 +77,9 @@ class MadeLookup(Lookup):
         return await self._select(f"thread = ? AND {PRESENT} ORDER BY path LIMIT ?", space, limit)
 
     async def paths_under(self, space: str, folder: str) -> dict[str, bool]:
-        """With whether each still exists. `folder` ends in a slash, which a 0 follows."""
+        """With whether each still exists. `folder` ends in a slash."""
         query = "SELECT path, hash FROM versions WHERE thread = ? AND latest = 1 AND path > ? AND path < ?"
-        rows = await self._database.rows(query, space, folder, folder[:-1] + "0")
+        rows = await self._database.rows(query, space, *under(folder))
         return {row["path"]: row["hash"] is not None for row in rows}
 
     async def latest_at(self, places: Sequence[Place]) -> list[Version]:

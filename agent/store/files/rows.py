@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from agent.db.database import Reader, columns, parameters
+from agent.db.database import Reader, columns, parameters, under
 from agent.store.search.index import lots
 from agent.store.versions import Act, Version
 from agent.text import paths
@@ -62,8 +62,7 @@ async def caused_by(reader: Reader, thread: str, cause: str) -> Version | None:
 
 
 async def with_a_cause_under(reader: Reader, thread: str, start: str) -> list[Version]:
-    """`start` ends in a colon, which a semicolon follows."""
-    return await select(reader, "thread = ? AND cause > ? AND cause < ?", thread, start, start[:-1] + ";")
+    return await select(reader, "thread = ? AND cause > ? AND cause < ?", thread, *under(start))
 
 
 async def moved_to(reader: Reader, thread: str) -> list[str]:

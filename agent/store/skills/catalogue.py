@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from agent.db.database import Reader
+from agent.db.database import Reader, under
 from agent.errors import Refused
 from agent.store import spaces
 from agent.store.files.rows import PRESENT, select
@@ -46,8 +46,8 @@ def _top(space: str) -> str:
 
 
 async def versions_under(reader: Reader, space: str, folder: str, condition: str = PRESENT) -> list[Version]:
-    """Oldest first. `folder` ends in a slash, which "0" follows."""
-    return await select(reader, f"{_UNDER} AND {condition} ORDER BY id", space, folder, folder[:-1] + "0")
+    """Oldest first. `folder` ends in a slash."""
+    return await select(reader, f"{_UNDER} AND {condition} ORDER BY id", space, *under(folder))
 
 
 async def has_any(reader: Reader, team: str) -> bool:
@@ -55,8 +55,8 @@ async def has_any(reader: Reader, team: str) -> bool:
 
 
 async def any_is_published(reader: Reader, platform: str) -> bool:
-    start = spaces.of_team(platform, "")  # it ends in a colon, which a semicolon follows
-    return bool(await select(reader, f"thread > ? AND thread < ? AND {PRESENT} LIMIT 1", start, start[:-1] + ";"))
+    start = spaces.of_team(platform, "")
+    return bool(await select(reader, f"thread > ? AND thread < ? AND {PRESENT} LIMIT 1", *under(start)))
 
 
 def require_within_limits(files: Sequence[Version], what: str) -> None:
@@ -111,7 +111,7 @@ async def _valid_in(stores: Stores, space: str) -> list[Skill]:
     top = _top(space)
     condition = f"{_UNDER} AND path LIKE ? AND (number = 1 OR latest = 1) ORDER BY id"
     turns, latest = dict[str, int](), dict[str, Version]()
-    for version in await select(stores.database, condition, space, top, top[:-1] + "0", f"%/{MAIN}"):
+    for version in await select(stores.database, condition, space, *under(top), f"%/{MAIN}"):
         if version.path == folder_of(version.path) + MAIN:
             turns.setdefault(version.path, version.turn or 0)
             latest[version.path] = version

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from agent.bounds import large_files
+from agent.db.database import under
 from agent.errors import Refused
 from agent.store import purge, spaces
 from agent.store.content import Content, digest
@@ -16,6 +18,7 @@ from agent.text.skill_format import MAIN, OF_THE_TEAM, folder_of, name_of
 
 
 async def content_of(reader: FileReader, version: Version) -> Content:
+    """The caller holds a slot for large files until it has saved this."""
     async with reader.as_content(version) as content:
         return content
 
@@ -51,18 +54,13 @@ async def published_among(stores: Stores, channel: str, paths: Sequence[str]) ->
     names, start = {name_of(path) for path in paths} - {""}, spaces.of_team("", "").removesuffix(":")
     mains = [f"{OF_THE_TEAM}{name}/{MAIN}" for name in sorted(names)]
     condition = f"thread > ? AND thread < ? AND path = ? AND {rows.PRESENT}"
-    found = [v for main in mains for v in await rows.select(stores.database, condition, start, start[:-1] + ";", main)]
+    found = [v for main in mains for v in await rows.select(stores.database, condition, *under(start), main)]
     return [name_of(main.path) for main in found if is_from(main, channel)]
 
 
-async def publish(
+async def _changes(
     stores: Stores, team: str, name: str, files: Sequence[Version], old: Sequence[Version], author: Author
-) -> None:
-    """The channel's `files` take the place of the team's `old` ones.
-
-    SKILL.md always gets a version. That says who published the whole, and makes the later of two at once fail.
-    """
-    require_within_limits(files, name)
+) -> list[Change]:
     before, now = {inside(file): file for file in old}, {inside(file): file for file in files}
     by, changes = replace(author, message_id="", link=""), []
     for number, path in enumerate(sorted({*before, *now})):
@@ -81,8 +79,21 @@ async def publish(
                 is_from_outside=bool(file and file.is_from_outside),
             )
         )
+    return changes
+
+
+async def publish(
+    stores: Stores, team: str, name: str, files: Sequence[Version], old: Sequence[Version], author: Author
+) -> None:
+    """The channel's `files` take the place of the team's `old` ones.
+
+    SKILL.md always gets a version. That says who published the whole, and makes the later of two at once fail.
+    """
+    require_within_limits(files, name)
     try:
-        await stores.unshared().files.save_all(changes)  # to a thread that sees it, the team's is read-only
+        async with large_files.holding(sum(file.size for file in files)):
+            changes = await _changes(stores, team, name, files, old, author)
+            await stores.unshared().files.save_all(changes)  # to a thread that sees it, the team's is read-only
     except Conflict:
         raise Refused(f"Somebody has just published or withdrawn {name}, so nothing was published.") from None
 

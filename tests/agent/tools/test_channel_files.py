@@ -291,3 +291,12 @@ async def test_a_change_follows_only_the_very_version_that_it_was_based_on(store
     await files.save("a", LOG, Content(b"anew") if is_purged else None, ALICE, cause="2", action="changed")
     with pytest.raises(Conflict):
         await files.save("a", LOG, Content(b"late"), ALICE, cause="3", action="edited", based_on=based_on)
+
+
+async def test_a_folder_stays_in_the_channel_if_a_command_here_has_changed_it_unseen(world):
+    plan = "channel/plans/may.md"
+    thread, _ = await results(world, write(plan, "one"), write(plan, "two"))
+    await world.bob.asks(f"!restore {plan} 1", thread)
+    refusal = await told(world, move("channel/plans", "mine"), thread=thread)
+    assert "you have not seen its version 3" in refusal
+    assert "Moved 1 file" in await told(world, read(plan), move("channel/plans", "mine"), thread=thread)
