@@ -5,6 +5,7 @@ how far it has come. FTS5's own merging will not do: some versions corrupt an in
 """
 
 import itertools
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
@@ -15,6 +16,8 @@ from agent.db.words import SHORTEST_START, THREAD_SHIFT
 
 _INDEX_SHIFT = THREAD_SHIFT + 8
 _PACKED_FROM = 200  # characters; fewer gain nothing
+_GAPS = " \1\2\3\4\5\6\7"  # for none to seven shared letters. No term holds one
+_PIECE = re.compile(f"([{_GAPS}])([^{_GAPS}]*)")
 _STEP_ROWS, _STEP_CHARS = 500, 100_000
 
 
@@ -34,12 +37,25 @@ def _spans(threads: Sequence[int]) -> Iterator[tuple[int, int]]:
         yield firsts[0], firsts[-1] + (1 << THREAD_SHIFT) - 1
 
 
-def _stored(terms: str) -> str | bytes:
-    return terms if len(terms) < _PACKED_FROM else zstandard.compress(terms.encode())
+def packed(terms: str) -> str | bytes:
+    """A long list is sorted, and the space before a term becomes the number of letters that it shares with the last."""
+    if len(terms) < _PACKED_FROM:
+        return terms
+    pieces, last = [], ""
+    for term in sorted(terms.split()):
+        shared, most = 0, min(len(term), len(last), len(_GAPS) - 1)
+        while shared < most and term[shared] == last[shared]:
+            shared += 1
+        pieces.append(_GAPS[shared] + term[shared:])
+        last = term
+    return zstandard.compress("".join(pieces)[1:].encode())
 
 
 def terms_in(stored: str | bytes) -> str:
-    return stored if isinstance(stored, str) else zstandard.decompress(stored).decode()
+    if isinstance(stored, str):
+        return stored
+    pieces, term = _PIECE.findall(" " + zstandard.decompress(stored).decode()), ""
+    return " ".join([term := term[: _GAPS.index(gap)] + rest for gap, rest in pieces])
 
 
 async def _create(tx: Transaction, index: str) -> None:
@@ -114,7 +130,7 @@ async def _fill_some(tx: Transaction, index: str) -> bool:
 
 
 async def _add(tx: Transaction, terms: Mapping[int, str]) -> None:
-    index, stored = _index_of(min(terms)), [(passage, _stored(its)) for passage, its in terms.items()]
+    index, stored = _index_of(min(terms)), [(passage, packed(its)) for passage, its in terms.items()]
     await tx.many("INSERT INTO passage_terms (rowid, terms) VALUES (?, ?)", stored)
     await tx.many(f"INSERT INTO {index} (rowid, terms) VALUES (?, ?)", await _reached(tx, index, terms))
 
