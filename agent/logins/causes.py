@@ -3,6 +3,9 @@
 from mcp.client.oauth import OAuthError, OAuthUnavailableError, PreRegistrationRequiredError
 
 UNKNOWN = "That address belongs to no login that is still open. A link lasts 30 minutes, and works once."
+ANOTHER_KEY = "The stored login cannot be read, since THREADPAD_SECRET_KEY has changed."
+A_COPY = "The earlier login no longer counts, since the bot's database was restored or copied."
+ANOTHER_URL = "The earlier login no longer counts, since the server's address has changed."
 _INCOMPLETE = "That address is not whole. Copy all of it from the browser's address bar."
 _BY_REASON = {
     "access_denied": "Access was not granted on the server's page.",

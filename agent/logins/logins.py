@@ -86,11 +86,12 @@ class Logins:
 
     async def _disconnect(self, server: str, person: str) -> Disconnected:
         slots = [slot for slot in await self._rows.slots_of(person) if slot.server == server]
+        found, tokens = self._server(server, person), [slot for slot in slots if slot.kind == TOKENS]
+        replaced = await self.oauth.replaced(found, person) if found else []
         await self._rows.drop([slot for slot in slots if slot.kind != TOKENS])  # so that none can be finished now
         if close_sessions := self.on_disconnect.get(server):  # which needs the token
             await close_sessions(person)
-        found, tokens = self._server(server, person), [slot for slot in slots if slot.kind == TOKENS]
-        is_revoked = bool(found and await self.oauth.revoke(found, person))
+        is_revoked = bool(found and await self.oauth.revoke(found, person, replaced))
         await self._rows.drop(tokens)
         return Disconnected(bool(tokens), is_revoked)
 

@@ -6,7 +6,7 @@ Tokens are stored under their server's name and url, so a server that has moved 
 import contextlib
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from mcp.client.oauth import (
@@ -18,13 +18,14 @@ from mcp.client.oauth import (
     RegisteredClient,
     ServerSettings,
     StoreKey,
+    Tokens,
     UserAuth,
     issuer_hash,
 )
 
 from agent.config import McpServer
 from agent.errors import Refused
-from agent.logins.causes import UNKNOWN, cause_of, to_register
+from agent.logins.causes import A_COPY, ANOTHER_KEY, ANOTHER_URL, UNKNOWN, cause_of, to_register
 from agent.logins.vault import Vault, apart
 from agent.store.facts import Facts
 from agent.store.logins import TOKENS, Slot
@@ -32,6 +33,7 @@ from agent.text.callbacks import PATH, state_of
 
 _FLOW_SECONDS, _CHALLENGE_SECONDS = 3600, 86_400
 _TEAM, _PERSON = "team", "person:"
+_REPLACED, _MOST_REPLACED = "replaced", 20
 _SESSION = "paste"  # the SDK ties a login to a browser's session. Ours is tied to its person
 _GOOGLE = "https://accounts.google.com"  # gives a refresh token only when it is asked in its own way
 
@@ -39,8 +41,8 @@ _GOOGLE = "https://accounts.google.com"  # gives a refresh token only when it is
 class NoLogin(Exception):
     """There is none, or it can no longer be used."""
 
-    def __init__(self, *, has_another_key: bool = False) -> None:
-        self.has_another_key = has_another_key
+    def __init__(self, why: str) -> None:
+        self.why = why
 
 
 @dataclass(frozen=True)
@@ -165,10 +167,15 @@ class OAuth:
             await self.void(address)
             raise Refused(f"{UNKNOWN} It works only for the person who asked for it.")
         with _refusing(f"The login to {name} failed, and must be begun again."):
+            old = await self._auth(server, person).get_tokens() if person else None
             done = await self._app.finish_authorization(address, user_id=_user(person), session_id=_SESSION)
         if await self._vault.get(_flow_slot(state)) is None and not done.repeated:
             await self.revoke(server, person)
             raise Refused(f"The login to {name} was called off meanwhile.")
+        if old and not done.repeated:
+            # Many servers revoke all of an account's tokens with any one of them, so these wait for the disconnect.
+            replaced = [*await self.replaced(server, person), old.model_dump_json()][-_MOST_REPLACED:]
+            await self._vault.put(_own_slot(_REPLACED, server, person), json.dumps(replaced))
         await apart(self._vault.rows.new_serial(_own_slot(TOKENS, server, person).name))
         await self._vault.put(_own_slot("challenge", server, person), None)
         return str(name)
@@ -183,9 +190,23 @@ class OAuth:
             await self._app.finish_authorization(f"{PATH}?state={state}", user_id=user, session_id=_SESSION)
         return True
 
-    async def revoke(self, server: McpServer, person: str) -> bool:
+    async def replaced(self, server: McpServer, person: str) -> list[str]:
+        """The tokens of their earlier logins."""
+        return list(json.loads(await self._vault.get(_own_slot(_REPLACED, server, person)) or "[]"))
+
+    async def revoke(self, server: McpServer, person: str, replaced: Sequence[str] = ()) -> bool:
+        """Returns whether the server has revoked them all."""
         with _refusing(f"The login to {server.name} could not be removed."):
-            return await self._auth(server, person).delete_tokens()
+            is_revoked = await self._auth(server, person).delete_tokens()
+        aside = self._app.auth(server.url, user_id=f"{_REPLACED}:{person}", account=server.name)  # no call uses it
+        for tokens in replaced:
+            try:
+                await aside.set_tokens(Tokens.model_validate_json(tokens))
+                if not await aside.delete_tokens():
+                    return False
+            except OAuthError:
+                return False
+        return is_revoked
 
     async def serial(self, server: McpServer, person: str) -> str:
         stored = await self._vault.rows.get(_own_slot(TOKENS, server, person).name)
@@ -196,20 +217,23 @@ class OAuth:
         with _refusing(f"The login to {server.name} cannot be read."):
             return (await self._auth(server, person).status()).state == "authorized"
 
-    async def has_another_key(self, server: McpServer, person: str) -> bool:
-        is_stored = bool(await self.serial(server, person))
-        return is_stored and await self._vault.get(_own_slot(TOKENS, server, person)) is None
+    async def why_lost(self, server: McpServer, person: str) -> str:
+        """A sentence, if they had a login and it was lost by a change on our side."""
+        if await self.serial(server, person):
+            return ANOTHER_KEY if await self._vault.get(_own_slot(TOKENS, server, person)) is None else ""
+        earlier = await self._vault.rows.are_from_a_copy(server.name, person)
+        return A_COPY if any(earlier) else ANOTHER_URL if earlier else ""
 
     async def login(self, server: McpServer, person: str) -> Login:
         """Refreshed if that is due. Raises NoLogin, or Refused if it may work later."""
         if not (serial := await self.serial(server, person)):
-            raise NoLogin
+            raise NoLogin(await self.why_lost(server, person))
         auth = self._auth(server, person)
         with _refusing("It could not be renewed."):
             try:
                 await auth.get_access_token()
             except AuthorizationRequiredError:
-                raise NoLogin(has_another_key=await self.has_another_key(server, person)) from None
+                raise NoLogin(await self.why_lost(server, person)) from None
         return Login(person, serial, auth)
 
     async def may_be_mended(self, server: McpServer, login: Login, challenge: Challenge | None) -> bool:

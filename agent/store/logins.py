@@ -1,6 +1,7 @@
 """The table `logins`: tokens for MCP servers, and logins that have been begun. Every value is encrypted already.
 
 A row counts only in the database that it was written in. A copy may hold a login that has since been disconnected.
+Of such a login an empty row is left for a while, so that its person can be told why they must log in again.
 """
 
 import secrets
@@ -13,6 +14,7 @@ from agent.store import traces
 
 TOKENS = "tokens"
 _LOCK = "logins:"
+_EXPLAINED_SECONDS = 30 * 86_400
 _STANDS = "home = ? AND (expires_at IS NULL OR expires_at > ?)"
 
 
@@ -64,6 +66,11 @@ class LoginRows:
         async with self._database.transaction(_LOCK + name, small=True) as tx:
             await tx.rows("UPDATE logins SET serial = ? WHERE name = ?", secrets.token_hex(8), name)
 
+    async def are_from_a_copy(self, server: str, person: str) -> list[bool]:
+        """For each of their logins under that server's name, whatever its url was."""
+        query = "SELECT home FROM logins WHERE kind = ? AND server = ? AND person = ?"
+        return [row["home"] != await self._home() for row in await self._database.rows(query, TOKENS, server, person)]
+
     async def people(self) -> list[str]:
         rows = await self._database.rows("SELECT DISTINCT person FROM logins WHERE person <> '' ORDER BY person")
         return [row["person"] for row in rows]
@@ -80,14 +87,24 @@ class LoginRows:
                 await traces.note(tx, 0)
 
 
+async def _void_all_but(database: Database, home: str) -> None:
+    await database.write("DELETE FROM logins WHERE home <> ? AND kind <> ?", home, TOKENS)
+    emptied = "UPDATE logins SET sealed = ?, home = '', expires_at = NULL WHERE home NOT IN (?, '')"
+    await database.write(emptied, b"", home)
+
+
 async def drop_stale(database: Database) -> None:
     """Logins that were begun and abandoned, and all that came with a copy."""
     if await database.rows("SELECT 1 FROM logins LIMIT 1"):
-        await database.write(f"DELETE FROM logins WHERE NOT ({_STANDS})", await database.identity(), time.time())
+        await _void_all_but(database, await database.identity())
+        now = time.time()  # a backup may lie for long before it is served
+        dated = "UPDATE logins SET expires_at = ? WHERE home = '' AND expires_at IS NULL"
+        await database.write(dated, now + _EXPLAINED_SECONDS)
+        await database.write("DELETE FROM logins WHERE expires_at <= ?", now)
 
 
-async def drop_all(database: Database) -> None:
-    await database.write("DELETE FROM logins")
+async def void_all(database: Database) -> None:
+    await _void_all_but(database, "")
 
 
 async def carry_over(old: Database, new: Database) -> None:

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from mcp.client.oauth import Challenge
 
-ANOTHER_KEY = "The stored login cannot be read, since THREADPAD_SECRET_KEY has changed."
 _WANTS_OAUTH = '. It offers OAuth, so the operator can set "login" to "shared" or "person" for it'
 
 
@@ -27,10 +26,10 @@ class LoginRefused(Failure):
 class NeedsLogin(Failure):
     """Logging in would mend it."""
 
-    def __init__(self, challenge: "Challenge | None" = None, *, has_another_key: bool = False) -> None:
+    def __init__(self, challenge: "Challenge | None" = None, *, why: str = "") -> None:
         super().__init__("needs a login")
         self.challenge = challenge
-        self.has_another_key = has_another_key
+        self.why = why
 
 
 class LoginUnusable(Failure):
@@ -39,7 +38,7 @@ class LoginUnusable(Failure):
 
 
 def for_the_operator(server: str, failure: NeedsLogin) -> str:
-    why = f"{ANOTHER_KEY} " if failure.has_another_key else ""
+    why = f"{failure.why} " if failure.why else ""
     return f"The MCP server {server} needs a login. {why}The operator must run `threadpad login {server}`."
 
 

@@ -6,7 +6,7 @@ Nothing of it is stored: any worker reads it again with their login. Until they 
 import asyncio
 import contextvars
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from agent.errors import Refused
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 MOST_PEOPLE, MOST_TOOLS = 200, 10_000  # whose lists are kept in memory, and in all of those
 FRESH_SECONDS = 300.0
 RETRY_SECONDS = 30.0  # so that a server which is down does not hold up each of their steps
+AGAIN_SECONDS = 1.0  # the same for a call, whose tool is looked up several times
 
 
 @dataclass
@@ -34,12 +35,14 @@ class _Kept:
     listing: "Listing | None" = None
     own: Own | None = None
     failure: Failure | None = None
+    failed_at: float = 0
     due: float = 0
     reading: asyncio.Task[None] | None = None
 
 
 class PersonalTools:
     stand_in: Spec
+    unlisted: Spec
 
     def __init__(self, pool: "Pool", oauth: "OAuth", names: Names) -> None:
         self._pool = pool
@@ -55,16 +58,22 @@ class PersonalTools:
         async def gate(call: Call, arguments: Arguments) -> Question | None:
             return await self.question_for((await granted(call, self._pool.server, self.stand_in.name)).person)
 
+        async def never_runs(call: Call, arguments: Arguments) -> Question:
+            if question := await gate(call, arguments):
+                return question
+            raise Refused(f"The server {self._server} has listed its tools only now. The call did not run: repeat it.")
+
         about = f"Connect the asker's own {self._server} account. Its tools are offered only after that."
         done = f"Their {self._server} account is connected, and its tools are now offered."
         self.stand_in = await stand_in(self._names, self._server, about, gate, done)
+        self.unlisted = replace(self.stand_in, gate=never_runs)
 
     async def question_for(self, person: str) -> Question | None:
         """None if their tools can be offered. Raises Refused if no login would mend that."""
         self._is_stale(person)
         kept = await self._current(person)
         if kept is None or isinstance(kept.failure, NeedsLogin):
-            return self._pool.asking_to_log_in(await self._oauth.has_another_key(self._pool.server, person))
+            return self._pool.asking_to_log_in(await self._oauth.why_lost(self._pool.server, person))
         if kept.own is None:
             raise Refused(f"The server {self._server} {kept.failure}. The call did not run.")
         return None
@@ -76,6 +85,12 @@ class PersonalTools:
     async def of(self, person: str) -> Own | None:
         kept = await self._current(person)
         return kept.own if kept else None
+
+    async def for_a_call(self, person: str) -> Own | None:
+        """A call is not turned away for a failure that may be over."""
+        if (kept := self._kept.get(person)) and kept.own is None and time.monotonic() - kept.failed_at >= AGAIN_SECONDS:
+            kept.due = 0
+        return await self.of(person)
 
     async def _current(self, person: str) -> _Kept | None:
         """Another worker may have disconnected them, or connected another account."""
@@ -96,7 +111,7 @@ class PersonalTools:
         try:
             listing = await self._pool.listing(person)
         except Failure as failure:
-            kept.failure, kept.due = failure, time.monotonic() + RETRY_SECONDS
+            kept.failure, kept.failed_at, kept.due = failure, time.monotonic(), time.monotonic() + RETRY_SECONDS
         else:
             if listing != kept.listing:
                 specs, _ = await kept.tools.replace(listing)

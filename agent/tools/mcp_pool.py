@@ -17,7 +17,7 @@ from agent.config import McpServer
 from agent.errors import Refused
 from agent.events import Question
 from agent.logins.oauth import Login, NoLogin, OAuth
-from agent.tools.mcp_failures import ANOTHER_KEY, Failure, LoginUnusable, NeedsLogin, for_the_operator
+from agent.tools.mcp_failures import Failure, LoginUnusable, NeedsLogin, for_the_operator
 from agent.tools.mcp_session import Listing, Request, Session
 from agent.tools.spec import NotLoggedIn
 
@@ -44,6 +44,7 @@ class Pool:
         self._oauth = oauth
         self._spare: Session | None = None  # it has only listed the tools, so the next thread may have it
         self._held: dict[_Seat, _Held] = {}  # the least recently used first
+        self._teams_login: Login | None = None  # that was last used
         self._had_one: set[tuple[int, str]] = set()
         self._closing: set[asyncio.Task[None]] = set()
         self._has_room = asyncio.Event()
@@ -57,15 +58,26 @@ class Pool:
         try:
             login = await self._oauth.login(self.server, person)
         except NoLogin as missing:
-            raise NeedsLogin(has_another_key=missing.has_another_key) from None
+            raise NeedsLogin(why=missing.why) from None
         except Refused as refusal:
             raise LoginUnusable(str(refusal)) from None
+        if not person:
+            self._go_over_to(login)
         try:
             yield login
         except NeedsLogin as failure:
             if not await self._oauth.may_be_mended(self.server, login, failure.challenge):
                 raise LoginUnusable("It lacks a permission, which was asked for and not granted") from None
             raise
+
+    def _go_over_to(self, login: Login) -> None:
+        """The operator may have logged in as another account, which has other tools."""
+        if self._teams_login not in (None, login):
+            self.has_changed.set()
+            for seat, held in list(self._held.items()):
+                if not held.calls:
+                    self._drop(seat)
+        self._teams_login = login
 
     def _new_session(self, login: Login | None) -> Session:
         on_change = partial(self.on_own_change, login.person) if login and login.person else self.has_changed.set
@@ -89,8 +101,8 @@ class Pool:
                 else:
                     self._spare = session
 
-    def asking_to_log_in(self, has_another_key: bool) -> Question:
-        return Question(login=self.server.name, why=ANOTHER_KEY if has_another_key else "")
+    def asking_to_log_in(self, why: str) -> Question:
+        return Question(login=self.server.name, why=why)
 
     def _refusal(self, failure: Failure, person: str) -> Refused:
         name = self.server.name
@@ -98,7 +110,7 @@ class Pool:
             return Refused(f"The server {name} {failure}. {failure.outcome}")
         if person:
             text = f"The server {name} needs your own login: `!connect {name}` gives it. {failure.outcome}"
-            return NotLoggedIn(text, self.asking_to_log_in(failure.has_another_key))
+            return NotLoggedIn(text, self.asking_to_log_in(failure.why))
         self.has_changed.set()  # so that `!status` learns of it
         return NotLoggedIn(f"{for_the_operator(name, failure)} {failure.outcome}")
 

@@ -64,9 +64,11 @@ class Personal(Protocol):
     """A server whose tools each person has by their own login."""
 
     prefix: str  # of their names
-    stand_in: Spec
+    unlisted: Spec  # in place of any of them, while their list cannot be read. It says why, or asks for a login
 
     async def of(self, person: str) -> Own | None: ...
+
+    async def for_a_call(self, person: str) -> Own | None: ...
 
 
 class Toolbox:
@@ -129,7 +131,7 @@ class Toolbox:
         return offer
 
     async def _own(self, server: str, grants: Grants) -> Own | None:
-        return await self.personal[server].of(grants.person) if self._reaches(server, grants) else None
+        return await self.personal[server].for_a_call(grants.person) if self._reaches(server, grants) else None
 
     def _reaches(self, server: str, grants: Grants) -> bool:
         return grants.of(server) != Use.NONE and bool(grants.person or server not in self.personal)
@@ -144,17 +146,18 @@ class Toolbox:
             servers = frozenset(
                 server for server in servers if grants.of(server) in usable and self._reaches(server, grants)
             )
-            own = await asyncio.gather(*(self._own(server, grants) for server in self.personal if server in servers))
+            theirs = (personal.of(grants.person) for server, personal in self.personal.items() if server in servers)
+            own = await asyncio.gather(*theirs)
         return self.offer(servers, to_a_subagent=run.is_subagent, own=[one for one in own if one])
 
     async def named(self, name: str, run: Run) -> Spec | None:
-        """What a call of that name runs. Where a person's list cannot be read, that is the stand-in, which says why."""
+        """What a call of that name runs."""
         if found := self.specs.get(name):
             return found
         for server, personal in self.personal.items():
             if name.startswith(personal.prefix):
                 if (own := await self._own(server, await run.turn.grants())) is None:
-                    found = personal.stand_in
+                    found = personal.unlisted
                 elif name in own.specs:
                     return own.specs[name]
         return found

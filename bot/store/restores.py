@@ -76,7 +76,7 @@ async def _note_served(database: Database, installation: str) -> None:
 
 async def mark_as_a_copy(database: Database) -> None:
     """It may be written over the original, whose identity it would then have."""
-    await logins.drop_all(database)  # any of them may be disconnected before the copy is served
+    await logins.void_all(database)  # any of them may be disconnected before the copy is served
     for name in await Facts(database).names(_SERVED):
         await Facts(database).set(name, "")
 

@@ -211,6 +211,52 @@ async def test_no_copy_brings_a_login_back(crm, tmp_path):
     assert not await is_connected("live.db")
 
 
+@on_both
+@pytest.mark.parametrize("how", ["by another tool", "by a backup"])
+async def test_a_copy_keeps_no_token_and_says_why_a_login_is_needed(crm, stores, clock, how):
+    async def why():
+        await rows.drop_stale(stores.database)
+        return await logins.oauth.why_lost(McpServer("crm", url=f"{crm.url}/mcp"), "U1")
+
+    logins = await connected(crm, stores)
+    if how == "by a backup":
+        await rows.void_all(stores.database)
+    else:
+        await stores.database.write("UPDATE logins SET home = 'another'")
+    assert "restored or copied" in await why()
+    assert [bytes(row["sealed"]) for row in await stores.database.rows("SELECT sealed FROM logins")] == [b""]
+    clock.move(days=31)
+    assert await why() == ""
+
+
+async def test_a_changed_url_is_given_as_the_reason(crm, stores):
+    moved = McpServer("crm", url=f"{crm.url}/moved")
+    assert "address has changed" in await (await connected(crm, stores)).oauth.why_lost(moved, "U1")
+
+
+async def test_a_disconnect_revokes_the_logins_that_were_replaced_too(crm, stores):
+    logins = await connected(crm, stores)
+    for account in ("annie", "anna"):
+        await logins.finish(address := await begun(crm, logins, account=account), "U1")
+        await logins.finish(address, "U1")
+    assert await logins.disconnect("crm", "U1") == Disconnected(had_a_login=True, is_revoked=True)
+    assert crm.authority.accounts == set()
+    assert await logins.people() == []
+
+
+async def test_the_teams_new_account_ends_the_old_sessions_and_list(crm, stores):
+    logins = logins_to(crm, stores, login="shared")
+    pool = Pool(McpServer("crm", url=f"{crm.url}/mcp", login="shared"), logins.oauth)
+    for account in ("robot", "android"):
+        await logins.finish(await begun(crm, logins, "", account), "")
+        await pool.call(1, lambda client: client.call_tool("whoami", {}))
+    try:
+        assert pool.has_changed.is_set()
+        assert len(pool._held) == 1
+    finally:
+        await pool.close()
+
+
 async def test_the_move_to_postgres_keeps_a_login(crm, tmp_path, empty_postgres):
     async with open_stores(tmp_path / "live.db") as stores:
         await connected(crm, stores)

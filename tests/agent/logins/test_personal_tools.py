@@ -202,6 +202,20 @@ async def test_an_approved_call_that_lacks_its_login_runs_once_with_no_second_ap
     assert desk.crm.ran == [("ann", "whoami")]
 
 
+@pytest.mark.parametrize(("pause", "result"), [(0, "You are ann."), (60, "The call did not run")])
+async def test_an_approved_call_whose_list_comes_late_is_not_passed_off_as_run(desk, monkeypatch, pause, result):
+    monkeypatch.setattr("agent.tools.mcp_personal.AGAIN_SECONDS", pause)
+    desk.use = Use.APPROVED
+    await desk.connect("ann")
+    await desk.asks("ann", call("crm_whoami"))
+    await desk.start()
+    desk.crm.failing["tools/list"] = 500
+    await desk.agent.toolbox.personal["crm"].of("ann")
+    desk.crm.failing.clear()
+    await desk.answers("ann")
+    assert result in desk.result
+
+
 async def test_a_call_that_a_crash_cut_off_is_not_repeated_after_a_login(desk):
     desk.use, desk.crm.wait = Use.APPROVED, asyncio.Event()
     await desk.connect("ann")
