@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, cast
 
 from langchain_core.messages import HumanMessage, SystemMessage
-from langgraph.types import Command, Interrupt
+from langgraph.types import Command
 
 from agent import prompts
 from agent.compute import folders
@@ -20,11 +20,12 @@ from agent.context.deletions import without_its_request
 from agent.context.meter import Meter
 from agent.context.offload import without_the_borrowed
 from agent.context.state import Graph, Run, ThreadState, at
-from agent.context.steps import Step, calls_of, flat, is_aside, set_aside_id, steps_of, turn_of, update_between
+from agent.context.steps import calls_of, flat, is_aside, set_aside_id, steps_of, turn_of, update_between
 from agent.errors import ModelFailed, Overflow, Refused
-from agent.events import Decision, Grants, Noticed, Outcome, Plan, PlanChanged, Proposal, Question, TextChanged, Turn
+from agent.events import Decision, Grants, Noticed, Outcome, Plan, PlanChanged, TextChanged, Turn
 from agent.graph import build_graph
 from agent.logins.logins import Logins
+from agent.middleware.decisions import answers_to, as_asked, proposal_of
 from agent.middleware.window import is_half_full, tidied
 from agent.model import probe
 from agent.model.client import Model
@@ -35,7 +36,6 @@ from agent.store.skills import catalogue, guards
 from agent.store.stores import Stores
 from agent.store.transcript import Entry, Kind
 from agent.text.tokens import tokens
-from agent.tools.ask import ask
 from agent.tools.mcp import Accounts, open_servers
 from agent.tools.mcp import check as check_server
 from agent.tools.saving import repeat_of
@@ -76,44 +76,6 @@ def _plan(state: ThreadState) -> Plan:
 
 def _has_borrowed(state: ThreadState) -> bool:
     return any(stamp_of(message).borrowed for message in state["messages"])
-
-
-def _proposal(waiting: Interrupt) -> Proposal:
-    asked = dict(waiting.value)
-    about = {
-        name: asked.pop(name) for name in ("tool", "arguments", "call_id", "round", "is_approved") if name in asked
-    }
-    its_id = (
-        f"{waiting.id}:{about['round']}" if about.get("round") else waiting.id
-    )  # an older LangGraph's never changes
-    return Proposal(its_id, question=Question(**asked), **about)
-
-
-def _answers(decision: Decision, interrupts: Sequence[Interrupt]) -> dict[str, Any]:
-    """A call that gets none asks again. So does one that is told of a login which is still missing."""
-    waiting = {one.id: _proposal(one) for one in interrupts}
-    decided = [call.question for call in waiting.values() if call.id in decision.ids]
-    goes_on = decision.approved and not any(question.text for question in decided)
-    answers = {}
-    for key, call in waiting.items():
-        if call.id in decision.ids:
-            answers[key] = {name: value for name, value in vars(decision).items() if name != "ids"}
-        elif goes_on and call.question.login:
-            answers[key] = {"approved": True}
-        elif not (goes_on and all(question.login for question in decided)):
-            answers[key] = {"approved": False}
-    return {key: {**answer, "round": waiting[key].round} for key, answer in answers.items()}
-
-
-def _as_asked(step: Step) -> Step:
-    """With the results that its calls would have got, had it been taken up."""
-    results = [
-        revised(result, prompts.ASKED if call["name"] == ask.name else prompts.PUT_OFF)
-        if result.text == prompts.INTERRUPTED
-        else result
-        for call, result in zip(calls_of(step), step[1:], strict=True)
-    ]
-    return [step[0], *results]
 
 
 @dataclass(frozen=True)
@@ -198,7 +160,7 @@ class Agent:
         end = await self._graph.ainvoke(start, at(turn.thread), context=run, durability="sync")
         uploads = await self._as_they_are_now([v for v in end.get("shared") or () if v not in end.get("sent", ())])
         if waiting := end.get("__interrupt__"):
-            return Outcome(end["said"], uploads, proposals=tuple(map(_proposal, waiting)))
+            return Outcome(end["said"], uploads, proposals=tuple(map(proposal_of, waiting)))
         state, last = cast(ThreadState, end), text_of(end["messages"][-1]).strip()
         untidy = _has_borrowed(state) or is_half_full(run, state)
         return Outcome(end["said"], uploads, untidy, is_cut_short=run.is_cut_short, last_words=last)
@@ -229,11 +191,11 @@ class Agent:
                 turn.emit(TextChanged(state.get("said", "")))
             if state.get("planned") == turn.id:
                 turn.emit(PlanChanged(_plan(state)))
-            waiting = list(map(_proposal, saved.interrupts))
+            waiting = list(map(proposal_of, saved.interrupts))
             run.proposed = waiting
             if decision and any(call.id in decision.ids for call in waiting):
                 update = None if begun else {**begin, "sent": state.get("shared", [])}
-                return Command(resume=_answers(decision, saved.interrupts), update=update)
+                return Command(resume=answers_to(decision, saved.interrupts), update=update)
             if begun:
                 return None
         return {**begin, "messages": [], "shared": None, "sent": []}
@@ -280,8 +242,8 @@ class Agent:
             return
         unseen = await self._stores.transcript.after(thread, state.get("cursor", 0))
         steps, room = steps_of(state["messages"]), self._budget.room(state.get("scale", 1.0))
-        if any(_proposal(waiting).question.text for waiting in saved.interrupts):  # its answer needs no open call
-            steps[-1] = _as_asked(steps[-1])
+        if any(proposal_of(waiting).question.text for waiting in saved.interrupts):  # its answer needs no open call
+            steps[-1] = as_asked(steps[-1])
         elif saved.interrupts and not a_call_waits:  # it has lapsed
             steps[-1] = without_its_request(steps[-1])
         steps, update = await cleaned(self._stores, thread, state, steps, unseen, room, self.toolbox.specs)
