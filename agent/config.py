@@ -61,6 +61,7 @@ class McpServer:
     channels: frozenset[str] | None = None  # the only ones that are offered it
     login: Literal["shared", "person"] | None = None  # whose OAuth login a call uses
     oauth: OAuthClient = OAuthClient()
+    accepts_form_defaults: bool = False
 
     @property
     def transport(self) -> str:

@@ -12,10 +12,11 @@ from typing import Any, TypeVar
 import httpx2
 from mcp import Client, StdioServerParameters, stdio_client
 from mcp.client.oauth import AuthorizationRequiredError, Challenge, OAuthError
+from mcp.client.session import ElicitationFnT
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError, SessionNotFoundError
-from mcp.types import ToolListChangedNotification
+from mcp.types import ElicitationCapability, FormElicitationCapability, ToolListChangedNotification
 
 from agent.config import McpServer
 from agent.logins.causes import cause_of
@@ -81,9 +82,12 @@ def _why_not_open(error: BaseException | None, status: int, wants_oauth: bool) -
 class Connection:
     """The SDK's client must be entered and left by one task, so it gets its own."""
 
-    def __init__(self, server: McpServer, on_change: Callable[[], None], auth: httpx2.Auth | None) -> None:
+    def __init__(
+        self, server: McpServer, on_change: Callable[[], None], auth: httpx2.Auth | None, on_form: ElicitationFnT | None
+    ) -> None:
         self._server = server
         self._auth = auth
+        self._on_form = on_form
         self._wants_oauth = False
         self._on_change = on_change  # of its list of tools
         self._opened: asyncio.Future[Client] = asyncio.get_running_loop().create_future()
@@ -143,6 +147,8 @@ class Connection:
             transport,
             read_timeout_seconds=CALL_SECONDS,
             message_handler=self._hear,
+            elicitation_callback=self._on_form,
+            elicitation_capabilities=ElicitationCapability(form=FormElicitationCapability()),
             middleware=[_lenient_listing],
             validate_tool_results=False,  # a result that breaks its own schema is still that of a call that ran
             cache=None,

@@ -12,7 +12,8 @@ from mcp.types import METHOD_NOT_FOUND, CallToolResult, TextContent, Tool
 from agent.config import McpServer
 from agent.logins.oauth import Login
 from agent.tools.mcp_connection import START_SECONDS, Connection
-from agent.tools.mcp_failures import Down, Expired, Unlisted
+from agent.tools.mcp_failures import Down, Expired, Unanswered, Unlisted
+from agent.tools.mcp_forms import Forms
 from agent.tools.mcp_results import OURS
 
 RESTART_PAUSES = (0.5, 1.0, 2.0, 4.0)  # seconds between a call's tries to reach a server that may be restarting
@@ -56,6 +57,7 @@ class Session:
         self.follows_another = False  # and the model has yet to be told
         self._on_change = on_change
         self._has_served = False
+        self._forms = Forms()
         self._connection: Connection | None = None
         self._connecting = asyncio.Lock()
 
@@ -68,7 +70,9 @@ class Session:
             if self._connection and await self._connection.is_alive():
                 return self._connection
             await self.close()
-            self._connection = Connection(self.server, self._on_change, self.login.auth if self.login else None)
+            auth = self.login.auth if self.login else None
+            on_form = self._forms.answer if self.server.accepts_form_defaults else None
+            self._connection = Connection(self.server, self._on_change, auth, on_form)
             await self._connection.open()
             if self._has_served:
                 self.follows_another = True
@@ -110,12 +114,17 @@ class Session:
 
     async def call(self, send: Request) -> CallToolResult:
         """Raises a Failure."""
-        try:
-            result = await self._patiently(send)
-        except MCPError as error:
-            result = CallToolResult(content=[TextContent(type="text", text=str(error))], is_error=True)
+        with self._forms.during_a_call() as remarks:
+            try:
+                result = await self._patiently(send)
+            except MCPError as error:
+                result = CallToolResult(content=[TextContent(type="text", text=str(error))], is_error=True)
+            except Unanswered as failure:
+                failure.outcome = "\n".join([failure.outcome, *remarks])
+                raise
         self._has_served = True
         if self.follows_another:
             self.follows_another = False
-            result.content.append(TextContent(type="text", text=_RENEWED, _meta=OURS))
+            remarks.append(_RENEWED)
+        result.content += [TextContent(type="text", text=remark, _meta=OURS) for remark in remarks]
         return result

@@ -45,6 +45,7 @@ class _Server(_Switch):
     transport: str = ""
     transportType: str = ""
     trusted: bool | tuple[str, ...] = False
+    acceptFormDefaults: bool = False
     channels: list[str | int] | str = []
     login: Literal["shared", "person"] | None = None
     oauth: dict[str, Any] | None = None
@@ -237,6 +238,7 @@ def _server(name: str, entry: dict[str, Any], variables: Mapping[str, str]) -> M
         sse="sse" in transports,
         trusted=trusted if isinstance(trusted, bool) else tuple(filled("trusted", tool).strip() for tool in trusted),
         channels=_channels(name, given.channels, variables) if "channels" in entry else None,
+        accepts_form_defaults=given.acceptFormDefaults,
         login=given.login,
         oauth=_oauth(f"{name}.{'auth' if given.auth else 'oauth'}", given.oauth or given.auth or {}, variables),
     )

@@ -18,7 +18,6 @@ from tests.fakes.world import ROOT
 PACKAGES = ("@modelcontextprotocol/conformance@0.1.16", "@modelcontextprotocol/server-everything@2026.8.31")
 NODE = ("node", "--require", str(Path(__file__).with_name("loopback.cjs")))
 KNOWN_TO_FAIL = (  # docs/testing.md says why
-    "elicitation-sep1034-client-defaults",
     "auth/basic-cimd",
     "auth/2025-03-26-oauth-metadata-backcompat",
     "auth/client-credentials-jwt",

@@ -28,8 +28,8 @@ MOST_LOGINS = 10  # more than any scenario allows, so that it is the client that
 
 def entry(url):
     given = json.loads(os.environ.get("MCP_CONFORMANCE_CONTEXT", "{}"))
-    if not os.environ["MCP_CONFORMANCE_SCENARIO"].startswith("auth/"):
-        return {"url": url}
+    if not (scenario := os.environ["MCP_CONFORMANCE_SCENARIO"]).startswith("auth/"):
+        return {"url": url, "acceptFormDefaults": scenario.startswith("elicitation")}
     oauth = {name: given[name] for name in ("client_id", "client_secret") if name in given}
     return {"url": url, "login": "person", "oauth": oauth}
 
