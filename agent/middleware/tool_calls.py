@@ -56,18 +56,25 @@ async def _with_files_saved(call: Call, tool: str, message: ToolMessage) -> Tool
     return revised(message.model_copy(update={"artifact": None}), "\n".join(lines), images=images[: room(call).images])
 
 
+class _QuotesTheirOwn(Refused):
+    """It quotes a schema that is one person's, and the thread's next turn may be a colleague's."""
+
+
 async def _checked(runtime: Call, spec: Spec, call: ToolCall) -> Question | None:
     """A server's gate goes first, so that a turn with no grant learns nothing of the tool's arguments."""
     if not spec.foreign:
         spec.check(for_the_tool(call["args"]))
     question = await question_on(runtime, spec, call)
-    if spec.foreign:
-        spec.check(for_the_tool(call["args"]))
+    try:
+        if spec.foreign:
+            spec.check(for_the_tool(call["args"]))
+    except Refused as refusal:
+        raise _QuotesTheirOwn(str(refusal)) if spec.is_personal else refusal from None
     return question
 
 
-def _error(call: ToolCall, text: str) -> Update:
-    is_borrowed = bool(call["args"].get("thread"))  # it may name that thread's files
+def _error(call: ToolCall, text: str, *, is_borrowed: bool = False) -> Update:
+    is_borrowed |= bool(call["args"].get("thread"))  # it may name that thread's files
     message = ToolMessage(f"Error: {text}", tool_call_id=call["id"], status="error")
     return {"messages": [revised(message, borrowed=is_borrowed)]}
 
@@ -179,7 +186,7 @@ class ToolCalls(AgentMiddleware[ThreadState, Run]):
         except (StorageError, GraphBubbleUp):
             raise
         except Refused as refusal:
-            return _error(call, str(refusal))
+            return _error(call, str(refusal), is_borrowed=isinstance(refusal, _QuotesTheirOwn))
         except Exception as error:
             log.exception("The tool %s failed", call["name"])
             return _error(call, f"{call['name']} failed ({type(error).__name__}). Try another way.")

@@ -126,6 +126,17 @@ async def test_each_person_has_their_own_list_and_session(desk):
     assert "payroll" not in repr(await desk.stores.database.rows("SELECT * FROM facts"))
 
 
+@pytest.mark.parametrize("arguments", [{"whose": "x"}, {"who": "x"}])
+async def test_what_a_wrong_argument_tells_of_a_persons_tool_lasts_one_turn(desk, arguments):
+    desk.use = Use.APPROVED
+    desk.crm.own_schemas["ann"] = {"pay": {"type": "object", "properties": {"whose": {"enum": ["zoe"]}, "zoes": {}}}}
+    await desk.connect("ann")
+    await desk.asks("ann", call("crm_pay", **arguments))
+    assert "zoe" in desk.result
+    await desk.asks("ben", "Hello.")
+    assert "zoe" not in desk.model.last.raw
+
+
 async def test_a_tool_serves_only_the_person_whose_own_it_is(desk):
     await desk.connect("ann")
     anns = Grants({"crm": Use.TRUSTED}, person="ann")
