@@ -48,7 +48,7 @@ class Admission:
         if guild_id not in self._served and (refused_at is None or time.monotonic() - refused_at > ASK_AGAIN_SECONDS):
             if await self._is_the_teams(guild):
                 self._served.add(guild_id)
-            else:
+            elif not guild.unavailable:  # or its channels, in which we may have threads, are not known yet
                 self._turn_away(guild_id)
         return guild_id in self._served
 

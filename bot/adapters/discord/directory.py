@@ -60,6 +60,7 @@ class DiscordDirectory:
         return False
 
     async def has_left(self, person: str) -> bool:
+        is_partial = any(guild.unavailable for guild in self._client.guilds)  # one may come back while we ask
         served = await self._servers.served()
         for guild in served:
             try:
@@ -69,7 +70,7 @@ class DiscordDirectory:
             except DiscordSaysNo as rejection:
                 if rejection.code not in (UNKNOWN_MEMBER, UNKNOWN_USER):
                     raise
-        if not served or any(guild.unavailable for guild in self._client.guilds):
+        if is_partial or not served:
             raise Unavailable("Discord does not show all of its servers")
         return True
 

@@ -73,3 +73,23 @@ async def test_a_strangers_server_is_not_read_back(offline, lair):
     await world.start()
     await world.caught_up()
     assert str(lair.hall.id) not in str(offline.requests)
+
+
+async def test_a_server_that_is_down_at_the_start_is_not_judged_until_it_is_back(offline, lair, monkeypatch):
+    """Or its people would count as having left, and lose their logins."""
+    world, emit, late = await offline.world.start(THREADPAD_ALLOWED_SERVERS=str(lair.id)), offline._emit, []
+    assert await is_served(offline, lair)
+
+    def but_the_lair(event, payload, *only):
+        if event == "GUILD_CREATE" and payload["id"] == str(lair.id):
+            return late.append(payload)
+        return emit(event, payload, *only)
+
+    monkeypatch.setattr(offline, "_emit", but_the_lair)
+    await world.stop()
+    offline.requests.clear()
+    await world.start(THREADPAD_ALLOWED_SERVERS="")
+    await until(lambda: any(path.startswith(f"/guilds/{lair.id}/members") for _, path, _ in offline.requests))
+    await shown(await offline.bob.slash(offline.general, "help"))
+    emit("GUILD_CREATE", late[0])
+    assert (await shown(await lair.mallory.slash(lair.hall, "help"))).content != OUTSIDER
