@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 Item = int | str  # an attachment as the record has it: the id of its version, or a sentence on why there is none
 Save = Callable[..., Awaitable[Version]]  # `FileStore.save`, for one message
-Void = Callable[[list[str]], Awaitable[bool]]  # given logins' addresses
+Void = Callable[[list[str]], Awaitable[bool]]  # given logins' addresses. None where no server has a login
 
 _SNIPPET_BYTES = 1 << 16
 _LEAST_STATE = 20  # characters. With fewer, an address is only an example
@@ -58,7 +58,7 @@ def _logins_in(data: bytes) -> list[str]:
     if len(data) > _SNIPPET_BYTES and PATH.encode() not in data:
         return []
     text = data.replace(b"\0", b"").decode(errors="replace")  # so that UTF-16 is read too
-    return [address for address in callbacks_in(text) if len(state_of(address)) >= _LEAST_STATE]
+    return [address for address in callbacks_in(text, or_queries=False) if len(state_of(address)) >= _LEAST_STATE]
 
 
 class Receiver:
@@ -193,12 +193,12 @@ class Receiver:
 
     async def _refuse_a_paste(self, name: str, data: bytes) -> None:
         """A platform turns a long paste into a file. Taking the address out would change a person's file unasked."""
-        if addresses := await asyncio.to_thread(_logins_in, data):
-            if self._void:
-                await self._void(addresses)
+        if self._void and (addresses := await asyncio.to_thread(_logins_in, data)):
+            await self._void(addresses)
             raise Refused(
                 f"{name} holds the address of a login, so it was not saved, and that address is void. "
-                "To log in, start again, and paste the address as a plain message in a DM with me."
+                "To log in, start again, and paste the address as a plain message in a DM with me. "
+                "If Discord makes a file of it, give it to the menu's /connect in that DM."
             )
 
     async def _download(self, name: str, attachment: Attachment) -> bytes:

@@ -80,9 +80,9 @@ def parse(message: Message) -> Invocation | None:
     return Invocation(command, (match[3] or "").strip())
 
 
-def usages() -> tuple[str, ...]:
-    """For the model, which pays for each word: the optional parts are left to `help`, and so are logins."""
-    offered = (command for command in COMMANDS.values() if not (command.terminal_only or command.lane == LOGINS))
+def usages(*, with_logins: bool = False) -> tuple[str, ...]:
+    """For the model, which pays for each word: the optional parts are left to `help`."""
+    offered = (one for one in COMMANDS.values() if not one.terminal_only and (with_logins or one.lane != LOGINS))
     return tuple(f"{command.name} {command.usage.partition('[')[0]}".strip() for command in offered)
 
 

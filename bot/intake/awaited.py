@@ -21,7 +21,7 @@ from bot.store import approvals, inbox, loose_ends, questions, turns
 from bot.store.questions import CLOSED, LOGGED_IN, TYPED, Awaited, Wait
 
 _THE_SITE = re.compile(r"(the |this )?site(,? please)?[.!]?")
-_HELD = "I have the answer, and will go on with it once the call that waits has been approved or denied."
+_HELD = "I have the {what}, and will go on with it once the call that waits has been approved or denied."
 _NO_LOGIN = "The wait for a login to {name} has ended. Take that work up again only if asked."
 _LOGGED_IN = "(The login to {name} is done. Go on with the work that waited for it.)"
 _NUMBER = re.compile(r"#?(\d{1,3})[.)]?")
@@ -118,13 +118,19 @@ async def heard(
     if not wait.calls or await turns.is_open(tx, message.thread, inbox.AGENT):
         message = replace(message, question=wait.turn)
     instead = _resumed(wait, message, ruling)
-    if instead[-1][0].only_resumes and (call := await approvals.pending(tx, message.thread)) and not call.decided:
-        await turns.announce(tx, wait.asked.standing_in(Origin.TIMER, f"held:{wait.turn}", _HELD))
+    if instead[-1][0].only_resumes:
+        await _say_if_held(tx, wait)
     return instead
 
 
+async def _say_if_held(tx: Transaction, wait: Wait) -> None:
+    if (call := await approvals.pending(tx, wait.asked.thread)) and not call.decided:
+        notice = _HELD.format(what=wait.kind.value)
+        await turns.announce(tx, wait.asked.standing_in(Origin.TIMER, f"held:{wait.turn}", notice))
+
+
 async def logged_in(tx: Transaction, wait: Wait) -> None:
-    """The work goes on as it was asked for. Wake the agent's lane afterwards."""
+    """The work goes on as it was asked for. Wake the lanes of the agent and of notices afterwards."""
     asked = wait.asked
     await questions.settle(tx, wait, LOGGED_IN)
     origin = Origin.LOGIN if asked.is_a_persons_own else Origin.ANSWER
@@ -138,6 +144,7 @@ async def logged_in(tx: Transaction, wait: Wait) -> None:
     )
     await inbox.add(tx, ours, inbox.AGENT, addressed=True, marked=False)
     await turns.open_next(tx, asked.thread, inbox.AGENT)
+    await _say_if_held(tx, wait)
 
 
 async def close(tx: Transaction, stores: Stores, wait: Wait) -> None:

@@ -21,7 +21,7 @@ from bot.chat.retry import persist
 from bot.intake import awaited
 from bot.intake.workers import GetWorkers
 from bot.scope.grants import holder
-from bot.store import erasure, inbox, questions, threads
+from bot.store import erasure, inbox, questions, threads, turns
 from bot.store.scrubber import Scrubber
 from bot.store.threads import Thread
 
@@ -58,6 +58,7 @@ class Connecting:
         self._workers = workers
         self._holder = partial(holder, adapter.platform)
         self._kinds = {s.name: s.login for s in (agent.config.mcp_servers if agent else ()) if s.login}
+        self.has_servers = bool(self._kinds)
         self.is_in_use = "person" in self._kinds.values()
 
     @property
@@ -76,10 +77,9 @@ class Connecting:
         """Returns whether any could have finished a login."""
         return bool(self._kinds) and any([await self.logins.void(address) for address in addresses])
 
-    async def _require_a_member(self, person: str) -> None:
+    async def _is_a_member(self, person: str) -> bool:
         try:
-            if await persist(lambda: self._adapter.directory.has_left(person), tries=3):
-                raise Refused(ONLY_MEMBERS)
+            return not await persist(lambda: self._adapter.directory.has_left(person), tries=3)
         except (Rejected, Unavailable) as error:
             raise Refused(f"I cannot tell just now whether you are a full member: {plain(str(error))}.") from None
 
@@ -107,7 +107,8 @@ class Connecting:
         if not self._kinds:
             raise Refused(NONE_HERE)
         if name == "connect":
-            await self._require_a_member(person)
+            if not await self._is_a_member(person):
+                raise Refused(ONLY_MEMBERS)
             if not argument:
                 return await self._listed(person)
         if self._kinds[server := self._named(argument)] == "shared":
@@ -165,15 +166,17 @@ class Connecting:
 
     async def _finish(self, person: str, address: str) -> str:
         try:
-            await self._require_a_member(person)
+            if not await self._is_a_member(person):
+                await self.void([address])
+                return f"{ONLY_MEMBERS} Nothing was connected, and that address is now void."
         except Refused as refusal:
-            await self.void([address])
-            return f"{refusal} Nothing was connected, and that address is now void."
+            return f"{refusal} Nothing was connected. Paste it again in a minute."
         try:
             server = await self.logins.finish(address, self._holder(person))
         except Refused as refusal:
             waits = await questions.for_logins_of(self._database, person)
-            again = self.spelled(f"connect {waits[-1].name if waits else 'SERVER'}")
+            names = [wait.name for wait in waits[-1:]] or self.logins.personal
+            again = self.spelled(f"connect {names[0] if len(names) == 1 else 'SERVER'}")
             rest = ", and the work that waits goes on once you are in" if waits else ""
             return f"{plain(str(refusal))} {again} gives you a new link{rest}."
         count = await self.resume(person, server)
@@ -194,5 +197,6 @@ class Connecting:
                             await awaited.logged_in(tx, still)
                             count += 1
             if self._adapter.serves(asked.thread):
-                self._workers().wake(asked.thread, inbox.AGENT)
+                for lane in (inbox.AGENT, turns.NOTICES):
+                    self._workers().wake(asked.thread, lane)
         return count

@@ -35,7 +35,7 @@ MayJoin = Callable[[str], Awaitable[bool]]  # whether another person's request m
 
 
 class Recorder:
-    def __init__(self, adapter: Adapter, stores: Stores, backfill: Backfill, access: Access, void: Void) -> None:
+    def __init__(self, adapter: Adapter, stores: Stores, backfill: Backfill, access: Access, void: Void | None) -> None:
         self._access = access
         self._adapter = adapter
         self._stores = stores

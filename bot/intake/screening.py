@@ -27,6 +27,10 @@ VOID = (
     "A message of yours held the address of a login. That counts only as its owner's plain message in a DM with me, "
     "so it is now void, and I have not kept it. To log in, start again with the connect command."
 )
+NOT_THE_END = (
+    "That is a login's link, or a page on its way. Open the link and agree, and then paste the address of the page "
+    "that cannot be loaded."
+)
 THE_REST = "I have not acted on the rest of that message. If it was for me, please send it again."
 _MOST = 5  # addresses that one message may finish
 
@@ -41,10 +45,14 @@ class Screening:
 
     async def of(self, messages: Sequence[Message], answer_from: float | None) -> list[Message]:
         """What is to be stored in their place. `answer_from` is None for an event."""
+        if not self._connecting.has_servers:
+            return list(messages)
         return [kept for message in messages for kept in await self._screened(message, answer_from)]
 
     async def words(self, text: str) -> str:
         """Those of a search, which is no message."""
+        if not self._connecting.has_servers:
+            return text
         await self._connecting.void(callbacks_in(text))
         return pastes.without_logins(text)
 
@@ -54,26 +62,27 @@ class Screening:
         if (clean := pastes.cleaned(message)) == message:
             return [message]
         own, at = callbacks_in(message.text), max(message.sent_at, message.edited_at)
-        is_a_persons = bool(own) and not message.is_from_a_bot
+        is_a_near_miss = self._connecting.is_in_use and message.direct and clean.text == pastes.REMOVED
+        is_a_persons = (bool(own) or is_a_near_miss) and not message.is_from_a_bot
         clean = replace(clean, had_a_paste=is_a_persons and message.is_in_chat)
         has_more = clean.had_a_paste and pastes.has_other_words(clean)
         passed_on = [address for address in pastes.passed_on_in(message) if address not in own]
         is_allowed = not self._access.refusal(message.speaker_id, "", "", message.sender)
         is_in_time = at >= (answer_from or 0)
         if not (is_a_persons and message.direct and is_allowed and is_in_time and self._connecting.is_in_use):
-            if await self._connecting.void([*own, *passed_on]) or (is_a_persons and answer_from is None):
+            if await self._connecting.void([*own, *passed_on]) or (own and is_a_persons and answer_from is None):
                 await self._tell(message, VOID, has_more)
             return [clean]
         await self._connecting.void([*own[_MOST:], *passed_on])
         if not self._access.covers(message.channel, message.parent):  # where nothing is stored, so it cannot wait
-            said = await self._connecting.finish(message.speaker_id, own[:_MOST])
+            said = await self._connecting.finish(message.speaker_id, own[:_MOST]) or NOT_THE_END
             await self._tell(message, said.replace("`", ""), has_more=False)
             return []
         sealed = self._connecting.logins.seal(json.dumps([own[:_MOST], has_more]))
         command = replace(message.wordless(), text="!connect", sealed=sealed, origin=Origin.CLICK, sent_at=at)
         if not message.is_in_chat:
             return [command]
-        digest = hashlib.sha256(own[0].encode()).hexdigest()[:8]  # an edit may bring another address
+        digest = hashlib.sha256("".join(own[:1]).encode()).hexdigest()[:8]  # an edit may bring another address
         return [replace(command, id=f"login:{message.id}:{digest}", edited_at=0), clean]
 
     async def _tell(self, message: Message, text: str, has_more: bool) -> None:
@@ -102,5 +111,5 @@ async def finish(connecting: Connecting, command: Message) -> str:
         addresses, has_more = json.loads(connecting.logins.unseal(command.sealed))
     except Refused as refusal:
         return str(refusal)
-    said = await connecting.finish(command.speaker_id, addresses)
+    said = await connecting.finish(command.speaker_id, addresses) or NOT_THE_END
     return f"{said}\n\n{THE_REST}" if has_more else said

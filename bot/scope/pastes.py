@@ -10,11 +10,12 @@ from bot.chat.records import Message, Quote
 REMOVED = "[a login's address, removed]"
 ALL_REMOVED = "[a text with a login's address, removed whole]"
 _NAME = PATH.removeprefix("/")  # a link has it too, in the address that it leads back to
+_FIELD = re.compile("(?:state|code|error)(?:=|%3D|%253D)")
 _WORD = re.compile(r"\S+")
 
 
 def _is_secret(word: str) -> bool:
-    return _NAME in word and any(field in word for field in ("state=", "code=", "error="))
+    return bool((_NAME in word and _FIELD.search(word)) or callbacks_in(word))
 
 
 def without_logins(text: str) -> str:
@@ -22,9 +23,9 @@ def without_logins(text: str) -> str:
     addresses = callbacks_in(text)
     if not (addresses or _NAME in text):
         return text
-    gone = " ".join(filter(_is_secret, text.split())).replace("&amp;", "&")
+    gone = {address for word in text.split() for address in callbacks_in(word)}
     rest = _WORD.sub(lambda word: REMOVED if _is_secret(word[0]) else word[0], text)
-    return ALL_REMOVED if any(address not in gone for address in addresses) or callbacks_in(rest) else rest
+    return ALL_REMOVED if not gone.issuperset(addresses) or callbacks_in(rest) else rest
 
 
 def has_other_words(cleaned: Message) -> bool:

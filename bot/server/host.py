@@ -80,7 +80,9 @@ class PlatformHost:
 
         self._reconciler = Reconciler(adapter, stores, intake, scrubber, workers, purge_again)
         self._backfill = Backfill(adapter, stores, intake, self._reconciler, workers)
-        recorder = Recorder(adapter, stores, self._backfill, access, connecting.void)
+        recorder = Recorder(
+            adapter, stores, self._backfill, access, connecting.void if connecting.has_servers else None
+        )
         timers = Timers(stores, intake.receive, lambda thread, lane, at: workers().wake_at(thread, lane, at))
         scopes = Scopes(adapter, database, access)
         self._finding = finding = Finding(adapter, stores, access, scopes)

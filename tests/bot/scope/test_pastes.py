@@ -1,10 +1,11 @@
 """The address at which a login ends, by each way in which it can reach the bot."""
 
 import asyncio
+from urllib.parse import quote
 
 import pytest
 
-from bot.intake.screening import THE_REST, VOID
+from bot.intake.screening import NOT_THE_END, THE_REST, VOID
 from bot.scope.pastes import ALL_REMOVED, REMOVED, without_logins
 from tests.fakes.asking import told
 from tests.fakes.connecting import (
@@ -40,6 +41,8 @@ async def crm(idle):
         (f"{ADDRESS[:55]}\n{ADDRESS[55:]}", ALL_REMOVED),
         (f"{ADDRESS[:30]}\n{ADDRESS[30:]}", ALL_REMOVED),
         ("see https://a.example/authorize?redirect_uri=x%2Fthreadpad-login%2F0a&state=s", f"see {REMOVED}"),
+        (f"is it {ADDRESS.partition('?')[2]} ?", f"is it {REMOVED} ?"),
+        (f"see https://proxy.example/blocked?url={quote(ADDRESS, safe='')}", f"see {REMOVED}"),
         (f"register {HOME} there", f"register {HOME} there"),
         ("https://a.example/callback?code=1&state=2", "https://a.example/callback?code=1&state=2"),
     ],
@@ -138,3 +141,25 @@ async def test_a_list_of_channels_that_shuts_dms_out_still_lets_a_login_finish(i
     await alice.says(as_slack_sends(await crm.browse(links(alice)[0], "alice")), channel=dm(alice))
     await until(lambda: told_directly(alice)[-1]["text"] == "You are connected to crm.")
     assert world.sql("SELECT channel FROM threads") == [("C1",)]
+
+
+async def test_a_near_miss_in_their_dm_is_explained_and_kept_nowhere(idle, crm, caplog):
+    world, alice = await idle.start(), idle.alice
+    address = await begins(crm, alice)
+    assert await pastes(alice, links(alice)[0]) == NOT_THE_END
+    world.slack.refuse["users.info"] = "user_not_visible"
+    assert "Paste it again" in await pastes(alice, address)
+    del world.slack.refuse["users.info"]
+    assert await pastes(alice, address) == "You are connected to crm."
+    query = (another := await begins(crm, alice)).partition("?")[2].replace("&", "&amp;")
+    assert "not whole" in await (await alice.says(query, channel=dm(alice))).answer()
+    assert world.model.requests == []
+    assert leaks(world, caplog, address, another, *links(alice)) == set()
+
+
+async def test_where_no_server_has_a_login_nothing_is_screened_or_said_of_it(world):
+    thread = await world.alice.starts(f"why does {ADDRESS} fail?", files=[("a.txt", ADDRESS.encode())])
+    assert ADDRESS in world.model.last.text
+    assert "was not saved" not in world.model.last.text
+    assert "disconnect" not in world.model.last.text
+    assert "a.txt" in await world.alice.asks("!files", thread)

@@ -60,6 +60,7 @@ async def test_a_person_connects_uses_and_disconnects(idle, crm):
     world.model.will(WHOAMI, "Done.")
     await alice.starts(channel=dm(alice))
     assert crm.ran == [("alice", "whoami")]
+    assert "disconnect SERVER" in world.model.last.text
     assert "It is revoked there too." in await alice.asks("!disconnect crm", thread)
     assert crm.authority.accounts == set()
     assert await alice.asks("!disconnect crm", thread) == "You have no login to crm."
@@ -264,3 +265,15 @@ async def test_a_thread_that_has_asked_twice_goes_on_once(idle, crm):
     await until(lambda: len(links(alice)) == 2)
     await world.settled()
     assert "going on with 1 request" in await pastes(alice, await address_for(crm, alice))
+
+
+async def test_work_that_a_colleagues_approval_holds_up_says_so_and_goes_on_after_it(idle, crm):
+    world, alice, bob = await idle.start(), idle.alice, idle.bob
+    thread = await waiting(world, alice)
+    world.model.will(call("fetch_url", url="https://wiki.example.org/?q=1"), "His.", "Hers.")
+    await (await bob.mentions("look it up", thread)).reply()
+    await thread.answer()
+    await pastes(alice, await address_for(crm, alice))
+    assert (await thread.reply()).startswith("I have the login, and will go on")
+    await bob.says("!deny", thread)
+    assert [await thread.reply(), await thread.answer()] == ["His.", "Hers."]
