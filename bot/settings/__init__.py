@@ -221,7 +221,7 @@ class Settings(BaseModel):
             model=self.model,
             search=self.search,
             instructions=instructions,
-            commands=usages(),
+            commands=usages(with_logins=any(server.login == "person" for server in servers)),
             context_tokens=self.threadpad_context_tokens,
             max_steps=self.threadpad_max_steps,
             daily_tokens=self.threadpad_daily_tokens,
