@@ -2,12 +2,15 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
 from functools import partial
 
-from agent.bounds import large_files, processes
+from agent.bounds import processes
 from agent.compute.making import Made, save
-from agent.compute.pieces import Parts, Sorted, sorted_out
+from agent.compute.parts import Parts
+from agent.compute.pieces import Sorted, sorted_out
+from agent.config import AgentConfig
 from agent.documents.extract import extract
 from agent.errors import Refused
 from agent.store.content import digest
@@ -18,14 +21,18 @@ from agent.store.versions import REBUILD, Author, Base, Version
 from agent.text import paths
 from agent.text.lines import shortened, size_label, storable
 
-Fetch = Callable[[], Awaitable[Parts]]  # may refuse
+Fetch = Callable[[], AbstractAsyncContextManager[Parts]]  # may refuse
+
+
+def place_of(config: AgentConfig, name: str) -> str:
+    """Tells one server of that name from another. It is short, since an address or an argument may hold a secret."""
+    its = [(server.url, server.command, *server.args) for server in config.mcp_servers if server.name == name]
+    return digest(repr(its).encode())[:6]
 
 
 async def pieces_of(parts: Parts, path: str) -> Sorted | None:
     work = partial(sorted_out, parts, path)
     try:
-        if parts.structured is not None and parts.size <= processes.INLINE_BYTES:  # it may be of any size
-            return await asyncio.to_thread(work)
         return await processes.run_if_heavy(work, parts.size)
     except (TimeoutError, processes.ChildFailed):
         return await asyncio.to_thread(work)  # the call has run, so its result must not be lost with a child
@@ -44,7 +51,12 @@ async def keep(
     family: str | None = None,
 ) -> Version:
     """`notes` are for the model. Other threads are not shown a call that ran on somebody's own login."""
-    facts = {"at": time.time(), "columns": pieces.main.kind.columns, "other_pieces": len(pieces.others)}
+    facts = {
+        "at": time.time(),
+        "columns": pieces.main.kind.columns,
+        "other_pieces": len(pieces.others),
+        "is_partial": pieces.is_partial,
+    }
     path, body = target[0], called.model_copy(update=facts).model_dump_json()
     job = Job(kind=JobKind.CALL, body=body, target=path, is_shared=not called.is_personal, wrote=(path,))
     content = await extract(path, pieces.main.data)
@@ -77,6 +89,8 @@ def _require_its_like(called: Called, pieces: Sorted, path: str) -> None:
     if called.columns > 1 and kind.columns <= 1:
         start = shortened(data[:1000].decode(errors="replace"), 200)
         raise Refused(f"The result is no longer a table of several columns. It begins: {start}")
+    if pieces.is_partial and not called.is_partial:
+        raise Refused(f"The server now says that this may not be all of the data: {shortened(pieces.said, 300)}")
     if len(pieces.others) > called.other_pieces:
         raise Refused("The result now comes in more pieces, so the file might hold only a part of it.")
 
@@ -87,16 +101,15 @@ async def fetch_again(
     """The new version, unless the data is unchanged, and what the server said beside it. Raises Refused."""
     if parts.is_an_error:
         raise Refused(f"The server answered with an error: {shortened(' '.join(parts.texts[:5]), 300)}")
-    async with large_files.holding(parts.size):
-        if (pieces := await pieces_of(parts, old.path)) is None:
-            raise Refused(f"The server gave {'only a link' if parts.links else 'an empty result'}.")
-        _require_its_like(called, pieces, old.path)
-        if await asyncio.to_thread(digest, pieces.main.data) == old.hash:
-            return None, pieces.said
-        recipe = await stores.recipes.get(old.space, old.recipe or "")
-        family = recipe.family if recipe else old.recipe
-        try:
-            new = await keep(stores, thread, called, pieces, (old.path, old), author, _cause(author), family=family)
-        except adding.Conflict as conflict:
-            raise Refused(f"Somebody changed it meanwhile: {conflict}") from None
-        return new, pieces.said
+    if (pieces := await pieces_of(parts, old.path)) is None:
+        raise Refused(f"The server gave {'only a link' if parts.links else 'an empty result'}.")
+    _require_its_like(called, pieces, old.path)
+    if await asyncio.to_thread(digest, pieces.main.data) == old.hash:
+        return None, pieces.said
+    recipe = await stores.recipes.get(old.space, old.recipe or "")
+    family = recipe.family if recipe else old.recipe
+    try:
+        new = await keep(stores, thread, called, pieces, (old.path, old), author, _cause(author), family=family)
+    except adding.Conflict as conflict:
+        raise Refused(f"Somebody changed it meanwhile: {conflict}") from None
+    return new, pieces.said

@@ -30,6 +30,12 @@ _TABLES, _LINES, _MARKUP = (".csv", ".tsv"), (".jsonl", ".ndjson"), (".xml", ".h
 _OF_A_FORM = {*_SIGNATURES, *itertools.chain(*_ZIPPED.values()), *_TABLES, *_LINES, *_MARKUP, ".json"}
 _PLAIN = (".txt", ".md")
 _NO_TABLE = re.compile(r"""\s*(\[\s*[\[{("']|\{\s*["']|<[?!])|.*\n[ |+:]*-{3}[- |+:]*[|+]""", re.IGNORECASE)
+_FRAMED = re.compile(  # after a few words: JSON, the rule of a drawn table, or a list in YAML
+    r"""(.*\n){0,5}? *(\[\s*[{(]|\{\s*["']|```|(?=.*[|+┬┼])[-|+:─┌┐┬├┤┼ ]{7,}\r?\n|- \w+: )"""
+)
+_FLAG = re.compile(
+    r"(?i)truncat|cursor|page_?token|(has|is)_?(more|partial)|^(next(_?(page|token|offset))?|warnings?)$"
+)
 _SAMPLE_CHARS, _SAMPLE_ROWS, _LEAST_ALIKE = 100_000, 200, 0.8
 _MOST_KEYS, _DEEPEST = 30, 3
 
@@ -39,6 +45,7 @@ class Kind(NamedTuple):
     is_text: bool = True
     columns: int = 0  # of a table
     shape: str = ""  # of JSON, without its values
+    flags: tuple[str, ...] = ()  # those members of JSON by which it says that it is not whole
 
     def suits(self, path: str) -> bool:
         """An ending that promises no form that we know is taken on trust."""
@@ -58,26 +65,42 @@ def _shape(value: object, depth: int = _DEEPEST) -> str:
     return "{" + ", ".join([*keys, *["…"] * (len(keys) < len(value))]) + "}"
 
 
+def _flags(value: object, depth: int = 2) -> tuple[str, ...]:
+    found: list[str] = []
+    for key, item in itertools.islice(value.items(), 100) if isinstance(value, dict) and depth else ():
+        if item and _FLAG.search(key) and not isinstance(item, dict):
+            found.append(shortened(f"{json.dumps(key)}: {json.dumps(item)}", 300))
+        found += _flags(item, depth - 1)
+    return tuple(found)
+
+
 def _as_json(text: str) -> Kind | None:
+    flat: dict[tuple[str, ...], object] = {}
+
+    def shared(members: dict[str, object]) -> object:
+        """Rows with the same keys have the same shape, so one stands for all."""
+        is_flat = {dict, list}.isdisjoint(map(type, members.values()))
+        return flat.setdefault(tuple(members), members) if is_flat else members
+
     try:
-        value = json.loads(text)
+        value = json.loads(text, object_hook=shared)
     except (ValueError, RecursionError):
         try:
             are_objects = {isinstance(json.loads(line), dict | list) for line in each_line(text) if line.strip()}
         except (ValueError, RecursionError):
             return None
         return Kind(_LINES) if are_objects == {True} else None
-    return of_json(value, text)
-
-
-def of_json(value: object, text: str) -> Kind:
     endings = (".json", *(() if "\n" in text.strip() else _LINES))
-    return Kind(endings if isinstance(value, dict | list) else (".txt", *endings, *_TABLES), shape=_shape(value))
+    return Kind(
+        endings if isinstance(value, dict | list) else (".txt", *endings, *_TABLES),
+        shape=_shape(value),
+        flags=_flags(value),
+    )
 
 
 def _as_a_table(text: str) -> Kind | None:
     """Most of its first rows are equally wide."""
-    if _NO_TABLE.match(sample := text[:_SAMPLE_CHARS]):
+    if _NO_TABLE.match(sample := text[:_SAMPLE_CHARS]) or _FRAMED.match(sample):
         return None
     delimiter = delimiter_of(sample)
     try:
@@ -86,6 +109,8 @@ def _as_a_table(text: str) -> Kind | None:
         return None
     widths = Counter(map(len, rows[:-1] if len(sample) < len(text) and len(rows) > 1 else rows))
     if not widths or (most := widths.most_common(1)[0])[1] < widths.total() * _LEAST_ALIKE:
+        return None
+    if len(rows[0]) == 1 < most[0]:  # a sentence would be read as its header
         return None
     if most[0] == 1:
         return Kind((".txt", *_TABLES), columns=1)

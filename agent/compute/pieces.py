@@ -4,38 +4,18 @@ The first that suits the file's ending is taken: an embedded file, else the text
 """
 
 import base64
-import json
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+import io
+import zipfile
+from typing import NamedTuple
 
 from agent.compute import kinds
 from agent.compute.kinds import Kind
+from agent.compute.notices import notices, tells_of_more
+from agent.compute.parts import Embedded, Parts
 
 _REMARK_CHARS = 500  # other text that is this short is shown, since it may say that rows are missing
+MOST_OTHERS = 20  # pieces that get a file each
 _MOST_COMPARED = 20  # texts; more are a list's items, or pages
-
-
-class Embedded(NamedTuple):
-    body: str
-    mime_type: str
-    is_base64: bool
-
-
-@dataclass(frozen=True)
-class Parts:
-    """A result, as plain values."""
-
-    texts: list[str] = field(default_factory=list)
-    embedded: list[Embedded] = field(default_factory=list)
-    structured: Any = None
-    links: list[str] = field(default_factory=list)
-    is_an_error: bool = False
-    ours: str = ""  # our own remark on the call
-
-    @property
-    def size(self) -> int:
-        """Without the structured result, which would take long to measure."""
-        return sum(map(len, self.texts)) + sum(len(part.body) for part in self.embedded)
 
 
 class Piece(NamedTuple):
@@ -50,24 +30,12 @@ class Piece(NamedTuple):
 class Sorted(NamedTuple):
     main: Piece
     others: list[Piece]
-    said: str  # beside the data
-
-
-def _parsed(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return text
-
-
-def repeats(structured: Any, texts: list[str]) -> bool:
-    """Servers are asked to give a structured result as text too, and some wrap a plain one as {"result": …}."""
-    parsed = [*map(_parsed, texts)]
-    return bool(texts) and any(structured in (value, {"result": value}) for value in [*parsed, *texts, texts, parsed])
+    said: str  # beside the data, or in it of what is missing
+    is_partial: bool
 
 
 def _of_text(text: str) -> Piece:
-    return Piece(text.encode(errors="replace"), kinds.of_text(text))
+    return Piece(text.encode(), kinds.of_text(text))
 
 
 def _of_embedded(part: Embedded) -> Piece:
@@ -96,16 +64,21 @@ def _text_and_rest(texts: list[str], path: str) -> tuple[Piece, str]:
     return whole._replace(kind=Kind((".txt",))) if is_no_one_table else whole, ""
 
 
+def _archive(pieces: list[Piece]) -> Piece:
+    with zipfile.ZipFile(out := io.BytesIO(), "w") as archive:
+        for number, (data, kind) in enumerate(pieces, MOST_OTHERS + 1):
+            archive.writestr(f"{number}{kind.endings[0]}", data)
+    return Piece(out.getvalue(), Kind((".zip",), is_text=False))
+
+
 def sorted_out(parts: Parts, path: str) -> Sorted | None:
     """None if it holds no data: nothing at all, or links with a few words on them."""
     texts = [text for text in parts.texts if text.strip()]
     files = [piece for piece in map(_of_embedded, parts.embedded) if piece.data]
     text, rest = _text_and_rest(texts, path) if texts else (None, "")
-    is_a_repeat = parts.structured is not None and repeats(parts.structured, texts)
-    structured = None
+    is_a_repeat, structured = parts.is_a_repeat, None
     if parts.structured is not None and not (is_a_repeat and text and (len(texts) == 1 or text.kind.suits(path))):
-        written = json.dumps(parts.structured, ensure_ascii=False)
-        structured = Piece(written.encode(errors="replace"), kinds.of_json(parts.structured, written))
+        structured = _of_text(parts.structured)
     pieces = [*files, *filter(None, (text, structured))]
     are_a_few_words = all(len(piece.data) <= _REMARK_CHARS and not piece.is_a_table for piece in pieces)
     if not pieces or (parts.links and not files and are_a_few_words):
@@ -116,4 +89,10 @@ def sorted_out(parts: Parts, path: str) -> Sorted | None:
     alike = [text, structured] if is_a_repeat and main in (text, structured) else []
     others = [piece for piece in pieces if piece is not main and piece not in alike]
     said = "\n".join(filter(None, [rest, *parts.links]))
-    return Sorted(main, others, said) if len(said) <= _REMARK_CHARS else Sorted(main, [*others, _of_text(said)], "")
+    if len(said) > _REMARK_CHARS:
+        others, said = [*others, _of_text(said)], ""
+    noticed = [line for piece in (main, *others[:MOST_OTHERS], *others[-1:]) for line in notices(*piece)]
+    if others[MOST_OTHERS:]:
+        others[MOST_OTHERS:] = [_archive(others[MOST_OTHERS:])]
+    said = "\n".join(filter(None, [said, "\n".join(dict.fromkeys(noticed))[:_REMARK_CHARS]]))
+    return Sorted(main, others, said, is_partial=bool(noticed) or tells_of_more(rest))

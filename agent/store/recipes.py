@@ -36,9 +36,11 @@ class Called(BaseModel, frozen=True):
     was_repeatable: bool  # the tool was trusted, and declared that it only reads
     is_personal: bool  # it ran on the login of `person`
     person: str
+    place: str = ""  # a digest of the server's address or command
     at: float = 0
     columns: int = 0  # of the file, if it is a table
     other_pieces: int = 0  # of the result, which the file does not hold
+    is_partial: bool = False  # the server said that there may be more
 
 
 class Job(BaseModel, frozen=True):

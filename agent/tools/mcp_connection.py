@@ -19,13 +19,15 @@ from mcp.types import ToolListChangedNotification
 
 from agent.config import McpServer
 from agent.logins.causes import cause_of
+from agent.tools import mcp_wire
 from agent.tools.mcp_failures import Down, Expired, Failure, LoginRefused, LoginUnusable, NeedsLogin, Unanswered
+from agent.tools.mcp_tickets import TooLarge, redeemed, redeeming
 
 START_SECONDS = 30
 CALL_SECONDS = 300
 _PROBE_SECONDS = 5
 _LISTEN_AGAIN_SECONDS = 30
-_RESULT_BYTES = 64 << 20  # the SDK's own limit is less than a screenshot
+_EVENT_BYTES = 64 << 20  # for one that `mcp_wire` passes on. The SDK's own limit is less than a screenshot
 
 _NO_SESSION = re.compile("No valid session ID|Server not initialized")  # from servers that answer 400 and not 404
 _LOST = "Server returned an error response"  # the SDK's words for an HTTP error that explains nothing
@@ -92,6 +94,7 @@ class Connection:
         self._requests = 0  # under way
         self._is_idle = asyncio.Event()
         self._answers_probes = True
+        self._shelf: mcp_wire.Shelf = {}
         self._task = asyncio.create_task(self._hold(), context=contextvars.Context())
         self._task.add_done_callback(lambda task: task.cancelled() or task.exception())  # a request reports it
 
@@ -101,6 +104,7 @@ class Connection:
             statuses.clear()
 
     async def _note(self, response: httpx2.Response) -> None:
+        mcp_wire.watch(response, self._shelf)
         challenge = Challenge.from_response(response, self._server.url)
         self._wants_oauth |= bool(challenge and challenge.resource_metadata_url and not self._auth)
         is_a_message = response.request.method == "POST"
@@ -127,23 +131,26 @@ class Connection:
                 dict(server.headers),
                 sse_read_timeout=24 * 3600,
                 httpx_client_factory=self._http,
-                max_sse_event_size=_RESULT_BYTES,
+                max_sse_event_size=_EVENT_BYTES,
             )
         elif server.url:
             http = self._http(server.headers, httpx2.Timeout(START_SECONDS, read=CALL_SECONDS))
             await stack.enter_async_context(http)
             transport = streamable_http_client(
-                server.url, http_client=http, max_sse_event_size=_RESULT_BYTES, keep_open_on_network_error=True
+                server.url, http_client=http, max_sse_event_size=_EVENT_BYTES, keep_open_on_network_error=True
             )
         else:  # the SDK adds only a few plain variables, such as PATH and HOME, to `env`
-            process = StdioServerParameters(command=server.command, args=[*server.args], env=server.env, cwd=server.cwd)
+            mcp_wire.shelf_of_the_process.set(self._shelf)
+            process = StdioServerParameters(
+                command=server.command, args=[*server.args], env=server.env, cwd=server.cwd, encoding=mcp_wire.ENCODING
+            )
             nowhere = stack.enter_context(open(os.devnull, "w"))  # noqa: ASYNC230, SIM115
             transport = stdio_client(process, errlog=nowhere)  # its log may quote its secrets
         client = Client(
             transport,
             read_timeout_seconds=CALL_SECONDS,
             message_handler=self._hear,
-            middleware=[_lenient_listing],
+            middleware=[_lenient_listing, redeeming(self._shelf)],
             validate_tool_results=False,  # a result that breaks its own schema is still that of a call that ran
             cache=None,
         )
@@ -160,6 +167,7 @@ class Connection:
 
     async def _hold(self) -> None:
         async with asyncio.timeout(START_SECONDS) as starting, AsyncExitStack() as stack:
+            stack.callback(self._clear_the_shelf)
             client = await self._connect(stack)
             starting.reschedule(None)
             tools = client.server_capabilities.tools
@@ -185,7 +193,9 @@ class Connection:
         self._requests += 1
         self._is_idle.clear()
         try:
-            return await send(client)
+            return redeemed(await send(client), self._shelf)
+        except TooLarge:
+            raise
         except Exception as error:
             status = statuses[0] if statuses else 0  # any later one is for a message that followed the request
             if status in (0, 401, 403) and (failure := _of_the_login(error)):
@@ -206,7 +216,14 @@ class Connection:
             self._requests -= 1
             if not self._requests:
                 self._is_idle.set()
+            self._clear_the_shelf()
             _statuses.reset(token)
+
+    def _clear_the_shelf(self) -> None:
+        """Of results that came for requests which had been given up."""
+        while self._shelf and not self._requests:
+            if held := self._shelf.popitem()[1]:
+                held.close()
 
     async def is_alive(self) -> bool:
         """Once a call is sent, a server that had gone cannot be told from one that the call ended. So ask first."""

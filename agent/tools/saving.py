@@ -8,8 +8,8 @@ import hashlib
 import itertools
 import json
 import re
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -17,9 +17,9 @@ from typing import TYPE_CHECKING
 from langchain_core.messages import ToolMessage
 
 from agent import prompts
-from agent.bounds import large_files
-from agent.compute import fetched, limits
-from agent.compute.pieces import Parts, Piece, Sorted
+from agent.compute import fetched
+from agent.compute.parts import Parts
+from agent.compute.pieces import MOST_OTHERS, Piece, Sorted
 from agent.context import seen
 from agent.context.offload import not_kept
 from agent.documents.extract import extract
@@ -32,7 +32,7 @@ from agent.store.recipes import Called
 from agent.store.transcript import Entry, Kind
 from agent.store.versions import Act, Base, Change, Version
 from agent.text import paths
-from agent.text.lines import counted, head, size_label
+from agent.text.lines import head, size_label
 from agent.tools import mcp_results
 from agent.tools.files import if_misplaced
 from agent.tools.mcp_tools import told
@@ -42,7 +42,6 @@ if TYPE_CHECKING:
     from mcp.types import CallToolResult
 
 _HAS_RUN = "The call has run, so do not repeat it."
-_MOST_OTHERS = 20  # pieces that get a file each
 
 
 def result_path(call: Call, tool: str, ending: str) -> str:
@@ -155,12 +154,11 @@ class Saving:
 
     async def run(self, arguments: Arguments) -> Result | ToolMessage:
         """A message is the tool's ordinary result, where there is nothing to save."""
-        answer = await self._sent(arguments)
-        parts = mcp_results.parts_of(answer)
-        async with large_files.holding(parts.size):
+        async with mcp_results.opened(await self._sent(arguments)) as parts:
             if not parts.is_an_error and (pieces := await fetched.pieces_of(parts, self.path)):
                 called = Called(
                     server=self.spec.server,
+                    place=fetched.place_of(self.call.context.config, self.spec.server),
                     tool=self.remote.tool,
                     arguments=json.dumps(arguments, ensure_ascii=False),
                     was_repeatable=self.remote.is_repeatable,
@@ -168,7 +166,7 @@ class Saving:
                     person=self.call.context.turn.asker,
                 )
                 return await self._saved(called, pieces, parts.ours)
-        text, files = mcp_results.read(answer, None)
+            text, files = mcp_results.shown(parts, None)
         stays = f", and {self.path} still holds its earlier data" if self.base else ""
         text += f"\n[Nothing was saved{stays}.{'' if parts.is_an_error else f' {_HAS_RUN}'}]"
         if parts.links and not parts.is_an_error:
@@ -178,10 +176,9 @@ class Saving:
     async def _saved(self, called: Called, pieces: Sorted, ours: str) -> Result:
         call, turn, (data, kind) = self.call, self.call.context.turn, pieces.main
         notes = [f"Its shape: {prompts.material(head(kind.shape, room(call).preview))}" if kind.shape else "", ours]
-        for number, piece in enumerate(pieces.others[:_MOST_OTHERS], 1):
-            notes.append(f"The result has another piece. {await self._aside(piece, f'-{number}')}")
-        if (more := len(pieces.others) - _MOST_OTHERS) > 0:
-            notes.append(f"{counted(more, 'more piece')} could not be kept: tell people so.")
+        for number, piece in enumerate(pieces.others, 1):
+            what = "more pieces, in one archive" if number > MOST_OTHERS else "another piece"
+            notes.append(f"The result has {what}. {await self._aside(piece, f'-{number}')}")
         why, targets = "", [(self.path, self.base), (result_path(call, self.spec.name, kind.endings[0]), 0)]
         if len(data) > adding.FILE_BYTES:
             why, targets = f"It is {size_label(len(data))}, and a file can hold {size_label(adding.FILE_BYTES)}.", []
@@ -222,8 +219,6 @@ class Saving:
         turn, files, (data, kind) = self.call.context.turn, self.call.context.stores.files, piece
         path, names = result_path(self.call, self.spec.name, suffix + kind.endings[0]), list[str]()
         try:
-            if len(data) > limits.GIVEN_BYTES:
-                raise Refused(f"It is over {size_label(limits.GIVEN_BYTES)}, which is too large to keep in parts.")
             for number, part in enumerate(_in_parts(data), 1):
                 name = path if len(part) == len(data) else f"{path}.part{number}"
                 content = await extract(name, part)
@@ -234,7 +229,8 @@ class Saving:
             start = data[:100_000].decode(errors="replace") if kind.is_text else ""
             shown = prompts.material(head(start, room(self.call).inline / 2 if not suffix else 50))
             self.call.context.turn.emit(Noticed(f"The result of {self.spec.name} could not be kept whole. {refusal}"))
-            return f"It begins:\n{shown}\n[{not_kept(refusal)}]"
+            again = " This tool only reads, so once there is room you may call it again." * self.remote.is_repeatable
+            return f"It begins:\n{shown}\n[{not_kept(refusal)}{again}]"
         return f"It is saved in {', '.join(names)}{', which are to be joined in that order' if names[1:] else ''}."
 
 
@@ -246,7 +242,9 @@ def repeat_of(spec: Spec | None, called: Called, thread: int, grants: Grants) ->
     if not (called.was_repeatable and remote.is_repeatable):
         raise Refused(f"{called.tool} is not trusted, or does not declare that it only reads.")
 
-    async def fetch() -> Parts:
-        return mcp_results.parts_of(await remote.send(thread, grants, json.loads(called.arguments)))
+    @asynccontextmanager
+    async def fetch() -> AsyncIterator[Parts]:
+        async with mcp_results.opened(await remote.send(thread, grants, json.loads(called.arguments))) as parts:
+            yield parts
 
     return fetch

@@ -21,6 +21,7 @@ from bot.store import threads
 
 _CONFIRMED = re.compile(r"(.*\S)\s+confirm\s+([0-9a-f]{6})", re.DOTALL | re.IGNORECASE)
 _MOST_NAMED = 5
+_MOVED = "The server's address or command has changed since this file was fetched, so it may hold other data. "
 
 
 async def named(call: CommandCall) -> tuple[Version, str]:
@@ -94,14 +95,17 @@ class Refetch:
         fetch = await agent.repeat_of(called, await threads.number_of(call.database, call.thread), grants)
         is_personal = agent.config.is_personal(called.server)
         is_anothers = is_personal and called.person != person
-        if (use == Use.APPROVED or is_anothers) and self.code != self._code(called):
-            self.question = self._asking(called, is_personal=is_personal)
+        place = fetched.place_of(agent.config, called.server)
+        has_moved = place != called.place
+        now = called.model_copy(update={"person": person, "is_personal": is_personal, "place": place})
+        if (use == Use.APPROVED or is_anothers or has_moved) and self.code != self._code(now):
+            self.question = (_MOVED if has_moved else "") + self._asking(now)
             return None
-        parts, now = await fetch(), called.model_copy(update={"person": person, "is_personal": is_personal})
-        if parts.ours:  # the agent would have been told with its next call
-            note = Entry(f"renewed:{call.message.id}", Kind.NOTE, "", f"{called.server}: {parts.ours}")
-            await call.stores.transcript.add(call.thread, note)
-        new, said = await fetched.fetch_again(call.stores, call.thread, self.file, now, parts, call.author)
+        async with fetch() as parts:
+            if parts.ours:  # the agent would have been told with its next call
+                note = Entry(f"renewed:{call.message.id}", Kind.NOTE, "", f"{called.server}: {parts.ours}")
+                await call.stores.transcript.add(call.thread, note)
+            new, said = await fetched.fetch_again(call.stores, call.thread, self.file, now, parts, call.author)
         if new is None:
             self.lines.append(f"- {code(self.file.path)} is unchanged: {plain(called.server)} gave the same data.")
         if said:
@@ -113,8 +117,8 @@ class Refetch:
         facts = (self.call.message.speaker_id, self.call.thread, self.file.id, self.file.cause, called)
         return hashlib.sha256(repr(facts).encode()).hexdigest()[:6]
 
-    def _asking(self, called: Called, *, is_personal: bool) -> str:
-        login = ", on your own login" if is_personal else ""
+    def _asking(self, called: Called) -> str:
+        login = ", on your own login" if called.is_personal else ""
         readers = "Everyone who can read this thread"
         readers = "Everyone who can read this channel, in any thread," if is_shared(self.file.space) else readers
         return (

@@ -1,14 +1,15 @@
 """Which piece of a server's result becomes the file, and which endings are true of it."""
 
 import io
+import json
+import zipfile
 
 import openpyxl
 import pytest
-from mcp.types import CallToolResult
 
 from agent.compute import kinds
+from agent.compute.parts import unpacked
 from agent.compute.pieces import sorted_out
-from agent.tools.mcp_results import parts_of
 from tests.fakes.warehouse import ORDERS, blob, text
 
 LINK = {"type": "resource_link", "name": "export", "uri": "file:///export"}
@@ -18,9 +19,7 @@ PNG = b"\x89PNG\r\n\x1a\n\0\0"
 
 def pieces(path, content, structured=None):
     parts = [text(part) if isinstance(part, str) else part for part in content]
-    return sorted_out(
-        parts_of(CallToolResult.model_validate({"content": parts, "structuredContent": structured})), path
-    )
+    return sorted_out(unpacked(json.dumps({"content": parts, "structuredContent": structured}).encode()), path)
 
 
 @pytest.mark.parametrize(
@@ -80,6 +79,11 @@ def test_several_tables_are_not_one(content):
         ("[('West', 40), ('East', 2)]", "txt", "json csv"),
         ("| a | b |\n|---|---|\n| 1 | 2 |", "md txt", "csv"),
         ("a | b\n--+---\n1 | 2", "txt", "csv"),
+        ("+---+---+\n| a | b |\n+---+---+\n| 1 | 2 |\n+---+---+", "txt", "csv"),
+        ("Two rows.\n\n| a | b |\n|---|---|\n| 1 | 2 |", "md", "csv"),
+        ("The rows:\n" + json.dumps([dict.fromkeys("abcdefghijklmnopqrst", 1)] * 3, indent=1), "txt", "csv json"),
+        ("type: data\ndata:\n- a: 1\n  b: 2\n", "txt yaml", "csv"),
+        ("The query gave:\n" + ORDERS + "North,1\n" * 9, "txt", "csv"),
         ("<!DOCTYPE html><p>Sign in", "html", "csv json"),
         ("<id>,<name>\n1,Ada\n", "csv", "xml"),
         (PNG, "png", "jpg csv txt pdf"),
@@ -96,3 +100,27 @@ def test_a_workbook_is_no_word_file():
     openpyxl.Workbook().save(out := io.BytesIO())
     kind = kinds.of_bytes(out.getvalue(), "")
     assert [kind.suits(name) for name in ("a.xlsx", "a.docx", "a.csv")] == [True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        ([ORDERS * 9 + "Showing first 1,024 rows, of more."], "Showing first 1,024 rows, of more."),
+        ([*['{"a": 1}'] * 30, "Results truncated."], "Results truncated."),
+        (['{"rows": [{"cursor": "zq"}], "truncated": true}'], '"truncated": true'),
+        (['{"rows": [], "page": {"nextCursor": "c2"}}'], '"nextCursor": "c2"'),
+        (["Cut at 2 rows", ORDERS], "Cut at 2 rows"),
+        (['{"rows": [1], "truncated": false, "next_cursor": null}'], ""),
+        (["note,n\ntruncated,1\nshowing 5,2\n"], ""),
+        (['{"note": "truncated"}'] * 30, ""),
+    ],
+)
+def test_a_word_that_rows_are_missing_is_passed_on_and_no_row_is(content, said):
+    found = pieces("a.csv", content)
+    assert (found.said, found.is_partial) == (said, bool(said))
+
+
+def test_pieces_that_get_no_file_each_are_in_one_archive():
+    *_, last = pieces("a.csv", [blob(b"a,b\n1,%d\n" % number) for number in range(24)]).others
+    with zipfile.ZipFile(io.BytesIO(last.data)) as archive:
+        assert [*map(archive.read, archive.namelist())] == [b"a,b\n1,21\n", b"a,b\n1,22\n", b"a,b\n1,23\n"]

@@ -120,3 +120,22 @@ async def test_run_twice_after_a_crash_it_calls_once_and_tells_all(idle, server,
     await world.start()
     assert (await thread.answer()).startswith("Rebuilt 2 files.")
     assert (len(server.calls), versions(world)) == (2, 2)
+
+
+async def test_a_result_that_is_now_cut_short_is_not_taken_for_the_data(idle, server):
+    world, thread = await fetched(idle, stocked(server))
+    gives(server, MORE_ORDERS + "South,1\r\n... truncated to 4 rows")
+    assert "truncated to 4 rows" in await world.alice.asks("!rebuild orders.csv", thread)
+    assert versions(world) == 1
+
+
+async def test_another_server_under_the_same_name_is_called_only_once_that_is_confirmed(idle, server):
+    world, thread = await fetched(idle, stocked(server))
+    server.configure(idle, team={"trusted": True, "url": f"{server.url}/mcp?project=other"})
+    await world.restart()
+    question = await world.alice.asks("!rebuild orders.csv", thread)
+    assert "address or command has changed" in question
+    assert len(server.calls) == 1
+    (command,) = re.findall(r"`(!rebuild .*)`", question)
+    assert (await world.alice.asks(command, thread)).startswith("Rebuilt 1 file.")
+    assert "is unchanged" in await world.alice.asks("!rebuild orders.csv", thread)
