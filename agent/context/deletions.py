@@ -97,6 +97,7 @@ def _without_the_file(step: Step, path: str, message: int | None) -> Step:
     is_distinct = path.startswith(paths.UPLOADS) or paths.is_shared(path)  # so that to name it is to mean it
     for call, result in zip(first.tool_calls, step[1:], strict=True):
         is_on_it = any(_is_on(paths.given(call["args"].get(name)), path) for name in ("file_path", SAVE_AS))
+        is_on_it |= SAVE_AS in call["args"] and stamp_of(result).path == path  # it was saved under another name
         is_named = is_distinct and path in json.dumps(call["args"], ensure_ascii=False)
         may_quote_it = path.startswith(paths.CHANNEL) and stamp_of(result).drew_on_channel
         has_read_it = is_on_it or is_named or may_quote_it or stamp_of(result).path == path

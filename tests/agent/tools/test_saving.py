@@ -169,3 +169,13 @@ async def test_after_a_crash_behind_the_save_an_approved_call_is_told_as_done(id
     await until(lambda: "Done." in thread.replies)
     assert world.model.last.texts("tool")[0].startswith("Saved orders.csv")
     assert len(server.calls) == 1
+
+
+async def test_a_purge_reaches_the_call_of_a_file_that_was_saved_under_another_name(idle, server):
+    gives(stocked(server), '{"rows": []}')
+    world = await idle.start()
+    thread, _ = await results(world, saving(sql="SELECT zq"))
+    await world.alice.asks("!purge orders.json confirm", thread)
+    await results(world, thread=thread)
+    assert "zq" not in world.model.last.text
+    assert world.tables_holding("SELECT zq") == set()
