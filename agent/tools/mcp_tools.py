@@ -175,7 +175,7 @@ class ServerTools:
         async def for_the_model(arguments: dict[str, Any]) -> tuple[str, Files]:
             run = get_runtime(Run).context
             try:
-                return read(await send(await run.turn.number(), await run.turn.grants(), arguments), self._opener)
+                return await read(await send(await run.turn.number(), await run.turn.grants(), arguments), self._opener)
             except NotLoggedIn as refusal:
                 raise told(run, refusal) from None
 

@@ -15,6 +15,7 @@ from agent.errors import Refused
 from agent.events import Question
 from agent.tools import mcp
 from agent.tools.mcp_pool import Pool
+from agent.tools.mcp_results import opened
 from agent.tools.toolbox import Toolbox
 from bot import logs
 from bot.cli import doctor
@@ -63,7 +64,8 @@ async def following(fake, **fields):
 @asynccontextmanager
 async def calling(server):
     async def send(tool="count", **arguments):
-        return (await pool.call(1, lambda client: client.call_tool(tool, arguments))).content[0].text
+        async with opened(await pool.call(1, lambda client: client.call_tool(tool, arguments))) as parts:
+            return parts.texts[0]
 
     pool = Pool(server)
     try:
