@@ -1,6 +1,7 @@
 """Search by meaning."""
 
 import asyncio
+import re
 
 import numpy as np
 import pytest
@@ -87,7 +88,10 @@ async def test_a_message_that_is_deleted_while_the_server_works_leaves_no_vector
 async def test_init_offers_it_and_doctor_checks_it(idle, server):
     url = {"THREADPAD_EMBEDDING_URL": server.env["THREADPAD_EMBEDDING_URL"]}
     ran = await idle.cli("init", stdin="\n\n\nwrong\nmini\n", **url)
-    assert "HTTP 404" in ran.out and (idle.folder / ".env").read_text() == "THREADPAD_EMBEDDING_MODEL=mini\n"
+    assert "HTTP 404" in ran.out
+    assert re.fullmatch(
+        r"THREADPAD_EMBEDDING_MODEL=mini\nTHREADPAD_SECRET_KEY=\w+\n", (idle.folder / ".env").read_text()
+    )
     assert "ok    Embeddings: mini, 384 dimensions" in (await idle.cli("doctor", **url)).out
     server.down = True
     assert "FAIL  Embeddings" in (await idle.cli("doctor", **url)).out
