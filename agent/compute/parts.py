@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 _SPACE = re.compile(r"[\s,:]*")
 _ESCAPE = re.compile(r"\\\\|(\\ud[89ab]..\\ud[c-f]..|\\u(?!00[0-7]|d[89a-f])....)", re.IGNORECASE)
+_HALF = re.compile(r"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)", re.IGNORECASE)
 
 
 class Embedded(NamedTuple):
@@ -71,6 +72,16 @@ def _whole(text: str) -> str:
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
+def _decoded(data: bytes) -> str:
+    """JSON. A byte that is no UTF-8 counts as half a character, so it is not lost."""
+    return _whole(data.decode(errors="surrogateescape"))
+
+
+def with_whole_characters(data: bytes) -> str:
+    """JSON, for a parser that would refuse all of it for half a character."""
+    return _HALF.sub(lambda found: f"\\{found[1]}" if found[1] else found[0], _decoded(data))
+
+
 def _item(part: dict[str, Any]) -> str | Embedded | Link:
     if part["type"] == "text":
         return _whole(part["text"])
@@ -104,7 +115,7 @@ def _members(text: str) -> Iterator[tuple[str, Any]]:
 def unpacked(data: bytes) -> Parts | None:
     """`data` is the JSON of a tool's result. None if it is no such thing."""
     try:
-        result = dict(_members(data.decode(errors="replace")))
+        result = dict(_members(_decoded(data)))
         if structured := result.get("structuredContent"):
             structured = _ESCAPE.sub(lambda found: json.loads(f'"{found[1]}"') if found[1] else found[0], structured)
         content = result.get("content") or [] if structured else result["content"]

@@ -9,6 +9,7 @@ import pydantic_core
 from mcp.types import CallToolResult
 
 from agent.bounds import large_files
+from agent.compute.parts import with_whole_characters
 from agent.text.lines import size_label
 from agent.tools import mcp_wire
 from agent.tools.mcp_failures import Failure
@@ -42,7 +43,7 @@ def redeeming(shelf: Shelf) -> Callable[[Any, Callable[[Any], Awaitable[dict[str
             return {"resultType": "complete", "content": [], "_meta": result}
         with contextlib.closing(held := _taken(shelf, ticket)):
             async with large_files.holding(held.size):
-                return dict(pydantic_core.from_json((await asyncio.to_thread(held.take)).decode(errors="replace")))
+                return dict(pydantic_core.from_json(await asyncio.to_thread(lambda: with_whole_characters(held.take()))))
 
     return middleware
 

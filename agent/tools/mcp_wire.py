@@ -24,7 +24,8 @@ TICKET = "threadpad/ticket"
 ENCODING = "threadpad_mcp"  # UTF-8. A decoder is the only hook that the SDK has on a process's output
 
 _ENDS_BYTES = 400
-_MEMBER = rb'\s*"(?:jsonrpc|id)"\s*:\s*(?:"[^"\\]*"|-?\d+)\s*'
+_DATA = b"data:"
+_MEMBER = rb'\s*"\w+"\s*:\s*(?:"[^"\\]*"|[-\w.]+|\{[^{}]*\})\s*'
 _BEFORE = re.compile(rb'(?:data:)?\s*\{(?:%b,)*\s*"result"\s*:\s*(?=\{)' % _MEMBER)
 _AFTER = re.compile(rb"(?<=\})\s*(?:,%b)*\}\s*\Z" % _MEMBER)
 _AT_RISK = re.compile(rb'"structuredContent"|\\u[dD][89a-fA-F]')
@@ -35,12 +36,16 @@ Shelf = dict[str, Held | None]  # by ticket. None stands for one that was too la
 shelf_of_the_process: ContextVar[Shelf] = ContextVar("shelf")
 
 
+def _is_at_risk(message: bytes) -> bool:
+    return bool(_AT_RISK.search(message)) or message.decode(errors="ignore").encode() != message
+
+
 class _Message:
     def __init__(self, shelf: Shelf) -> None:
         self._shelf = shelf
         self._file = SpooledTemporaryFile(1 << 20)  # noqa: SIM115
-        self._head, self._tail, self._size = b"", b"", 0
-        self.is_refused = False
+        self.head, self._tail, self._size = b"", b"", 0
+        self._is_refused = False
 
     def _with_a_ticket(self, held: Held | None, before: bytes, after: bytes) -> bytes:
         self._shelf[ticket := secrets.token_hex(8)] = held
@@ -48,36 +53,33 @@ class _Message:
 
     def add(self, data: bytes) -> bytes:
         """Returns the refusal as soon as it is known which request that is for."""
-        self._head += data[: _ENDS_BYTES - len(self._head)]
+        self.head += data[: _ENDS_BYTES - len(self.head)]
         self._tail = (self._tail + data[-_ENDS_BYTES:])[-_ENDS_BYTES:]
         self._size += len(data)
         if self._size <= MOST_BYTES:
             self._file.write(data)
             return b""
         self._file.close()
-        before = _BEFORE.match(self._head)
-        if self.is_refused or not (before and b'"id"' in before[0]):
+        before = _BEFORE.match(self.head)
+        if self._is_refused or not (before and b'"id"' in before[0]):
             return b""
-        self.is_refused = True
+        self._is_refused = True
         return self._with_a_ticket(None, before[0], b',"jsonrpc":"2.0"}')
 
     def end(self) -> bytes:
-        before, after = _BEFORE.match(self._head), _AFTER.search(self._tail)
+        if self._is_refused:
+            return b""
+        before, after = _BEFORE.match(self.head), _AFTER.search(self._tail)
+        if before and after and b'"id"' in before[0] + after[0]:
+            if self._size > MOST_BYTES:
+                return self._with_a_ticket(None, before[0], after[0])
+            self._file.seek(0)
+            start = self._file.read(INLINE_BYTES)
+            if (self._size > INLINE_BYTES or _is_at_risk(start)) and not _UNFINISHED.search(start):
+                held = Held(self._file, before.end(), self._size - before.end() - len(after[0]))
+                return self._with_a_ticket(held, before[0], after[0])
         if self._size > MOST_BYTES:
-            if self.is_refused:
-                return b""
-            if not (before and after):
-                raise httpx2.ReadError("The message is too large.")
-            return self._with_a_ticket(None, before[0], after[0])
-        self._file.seek(0)
-        start = self._file.read(INLINE_BYTES)
-        if (
-            before
-            and after
-            and (self._size > INLINE_BYTES or (_AT_RISK.search(start) and not _UNFINISHED.search(start)))
-        ):
-            held = Held(self._file, before.end(), self._size - before.end() - len(after[0]))
-            return self._with_a_ticket(held, before[0], after[0])
+            raise httpx2.ReadError("The message is too large.")
         with self._file as file:
             file.seek(0)
             return file.read()
@@ -87,21 +89,38 @@ class _Message:
 
 
 class _Lines:
-    """Each is a message, on a process's output as in a stream of events."""
+    """Each is a message, on a process's output as in a stream of events. An event's lines of data are made one."""
 
     def __init__(self, shelf: Shelf) -> None:
         self._shelf = shelf
         self._message: _Message | None = None
+        self._undecided: bytes | None = None  # after a line of data: the start of the next, which may hold more
+        self._half_an_end = b""  # the LF that may follow a CR
+
+    def _end(self) -> bytes:
+        message, self._message = self._message, None
+        return message.end() + b"\n" if message else b""
 
     def add(self, data: bytes) -> bytes:
         passed = []
+        data, self._half_an_end = data.removeprefix(self._half_an_end), b"\n" * data.endswith(b"\r")
         for line in data.splitlines(keepends=True):
+            if self._undecided is not None:
+                line, self._undecided = self._undecided + line, None
+                if _DATA.startswith(line):
+                    self._undecided = line
+                    break
+                if line.startswith(_DATA):
+                    line = b" " + line.removeprefix(_DATA)
+                else:
+                    passed.append(self._end())
             self._message = self._message or _Message(self._shelf)
             if refusal := self._message.add(body := line.rstrip(b"\r\n")):
-                passed.append(refusal + (b"\n\n" if refusal.startswith(b"data:") else b"\n"))
-            if body != line:
-                passed += [] if self._message.is_refused else [self._message.end(), line[len(body) :]]
-                self._message = None
+                passed.append(refusal + (b"\n\n" if refusal.startswith(_DATA) else b"\n"))
+            if body != line and self._message.head.startswith(_DATA):
+                self._undecided = b""
+            elif body != line:
+                passed.append(self._end())
         return b"".join(passed)
 
     def __del__(self) -> None:  # nothing tells a decoder that its process has ended

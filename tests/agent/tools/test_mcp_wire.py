@@ -9,7 +9,7 @@ from aiohttp import web
 
 from agent.config import McpServer
 from agent.errors import Refused
-from agent.tools import mcp_results
+from agent.tools import mcp_results, mcp_wire
 from agent.tools.mcp_pool import Pool
 from tests.fakes import mcp_verbatim
 from tests.fakes.serving import Server
@@ -33,14 +33,15 @@ class Verbatim(Server):
 
     async def _post(self, http):
         answer = mcp_verbatim.answer(await http.json())
-        event = f"event: message\r\ndata: {answer}\r\n\r\n".encode()
+        body = mcp_verbatim.encoded(answer)
+        event = b"event: message\r\ndata: %b\r\n\r\n" % body.replace(b"\n", b"\r\ndata: ")
         if answer and self.transport == "sse":
             self._events.put_nowait(event)
         if not answer or self.transport == "sse":
             return web.Response(status=202)
         if self.transport == "events":
             return web.Response(body=event, content_type="text/event-stream")
-        response = web.Response(text=answer, content_type="application/json")
+        response = web.Response(body=body, content_type="application/json")
         response.enable_compression()
         return response
 
@@ -58,6 +59,7 @@ async def answered(request):
             "sse": McpServer("team", url=f"{fake.url}/sse", sse=True),
         }
         pool = Pool(servers.get(request.param, McpServer("team", url=f"{fake.url}/mcp")))
+        answered.pool = pool
         yield answered
         await pool.close()
 
@@ -80,3 +82,28 @@ async def test_a_result_past_the_limit_is_refused_and_the_session_goes_on(answer
             await answered(json.dumps({"content": [{"type": "text", "text": "x" * 400_000}]}), id_last=id_last)
         parts = await answered('{"content":[{"type":"text","text":"next"}]}')
         assert (parts.texts, parts.ours) == (["next"], "")
+
+
+async def test_other_members_and_line_breaks_in_a_message_cost_no_digit(answered):
+    structured = '{"n":0.12345678901234567890123}'
+    result = f'{{\n"content":[],\n"structuredContent":{structured}}}\n'
+    for how in ({}, {"before": '"_meta":{"a":1},'}, {"after": ',"error":null'}, {"after": ',"_meta":{"a":1}'}):
+        assert (await asyncio.wait_for(answered(result, id_last=True, **how), 10)).structured == structured
+    nested = answered('{"content":[],"structuredContent":{}}', id_last=True, after=',"_meta":{"a":{}}')
+    assert (await asyncio.wait_for(nested, 10)).structured == "{}"
+
+
+async def test_a_byte_that_is_no_letter_is_spelled_out_and_costs_no_list(answered):
+    assert [tool.description for tool in (await answered.pool.listing()).tools] == ["Cut \\ud83d"]
+    for padding in ("", "x" * 60_000):
+        parts = await answered(f'{{"content":[{{"type":"text","text":"Zürich{padding}"}}]}}')
+        assert parts.texts == [f"Z\\udcfcrich{padding}"]
+
+
+@pytest.mark.parametrize("end", [b"\n", b"\r\n", b"\r"])
+def test_events_are_the_same_wherever_the_stream_is_cut(end):
+    stream = b': hi\n\nid: 1\ndata: {"id":1,\ndata:"result":{}}\nevent: message\n\ndata: 2\n\n'
+    sent = stream.replace(b"\n", end)
+    for cut in range(1, len(sent)):
+        lines = mcp_wire._Lines({})
+        assert lines.add(sent[:cut]) + lines.add(sent[cut:]) == stream.replace(b'\ndata:"', b' "')
