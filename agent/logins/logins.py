@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from agent.config import AgentConfig, McpServer
 from agent.errors import Refused
-from agent.store.logins import TOKENS, LoginRows
+from agent.store.logins import REPLACED, TOKENS, LoginRows
 from agent.store.stores import Stores
 
 if TYPE_CHECKING:
@@ -86,12 +86,11 @@ class Logins:
 
     async def _disconnect(self, server: str, person: str) -> Disconnected:
         slots = [slot for slot in await self._rows.slots_of(person) if slot.server == server]
-        found, tokens = self._server(server, person), [slot for slot in slots if slot.kind == TOKENS]
-        replaced = await self.oauth.replaced(found, person) if found else []
-        await self._rows.drop([slot for slot in slots if slot.kind != TOKENS])  # so that none can be finished now
+        found, tokens = self._server(server, person), [slot for slot in slots if slot.kind in (TOKENS, REPLACED)]
+        await self._rows.drop([slot for slot in slots if slot not in tokens])  # so that none can be finished now
         if close_sessions := self.on_disconnect.get(server):  # which needs the token
             await close_sessions(person)
-        is_revoked = bool(found and await self.oauth.revoke(found, person, replaced))
+        is_revoked = bool(found and await self.oauth.revoke(found, person))
         await self._rows.drop(tokens)
         return Disconnected(bool(tokens), is_revoked)
 

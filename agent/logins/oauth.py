@@ -28,12 +28,12 @@ from agent.errors import Refused
 from agent.logins.causes import A_COPY, ANOTHER_KEY, ANOTHER_URL, UNKNOWN, cause_of, to_register
 from agent.logins.vault import Vault, apart
 from agent.store.facts import Facts
-from agent.store.logins import TOKENS, Slot
+from agent.store.logins import REPLACED, TOKENS, Slot
 from agent.text.callbacks import PATH, state_of
 
 _FLOW_SECONDS, _CHALLENGE_SECONDS = 3600, 86_400
 _TEAM, _PERSON = "team", "person:"
-_REPLACED, _MOST_REPLACED = "replaced", 20
+_MOST_REPLACED = 20
 _SESSION = "paste"  # the SDK ties a login to a browser's session. Ours is tied to its person
 _GOOGLE = "https://accounts.google.com"  # gives a refresh token only when it is asked in its own way
 
@@ -174,8 +174,7 @@ class OAuth:
             raise Refused(f"The login to {name} was called off meanwhile.")
         if old and not done.repeated:
             # Many servers revoke all of an account's tokens with any one of them, so these wait for the disconnect.
-            replaced = [*await self.replaced(server, person), old.model_dump_json()][-_MOST_REPLACED:]
-            await self._vault.put(_own_slot(_REPLACED, server, person), json.dumps(replaced))
+            await self._keep_to_revoke(server, person, old)
         await apart(self._vault.rows.new_serial(_own_slot(TOKENS, server, person).name))
         await self._vault.put(_own_slot("challenge", server, person), None)
         return str(name)
@@ -190,22 +189,36 @@ class OAuth:
             await self._app.finish_authorization(f"{PATH}?state={state}", user_id=user, session_id=_SESSION)
         return True
 
-    async def replaced(self, server: McpServer, person: str) -> list[str]:
-        """The tokens of their earlier logins."""
-        return list(json.loads(await self._vault.get(_own_slot(_REPLACED, server, person)) or "[]"))
+    async def _to_revoke(self, server: McpServer, person: str) -> list[str]:
+        return list(json.loads(await self._vault.get(_own_slot(REPLACED, server, person)) or "[]"))
 
-    async def revoke(self, server: McpServer, person: str, replaced: Sequence[str] = ()) -> bool:
-        """Returns whether the server has revoked them all."""
-        with _refusing(f"The login to {server.name} could not be removed."):
-            is_revoked = await self._auth(server, person).delete_tokens()
-        aside = self._app.auth(server.url, user_id=f"{_REPLACED}:{person}", account=server.name)  # no call uses it
-        for tokens in replaced:
+    async def _keep_to_revoke(self, server: McpServer, person: str, tokens: Tokens) -> None:
+        kept = [*await self._to_revoke(server, person), tokens.model_dump_json()][-_MOST_REPLACED:]
+        await self._vault.put(_own_slot(REPLACED, server, person), json.dumps(kept))
+
+    async def _revoke_copies(self, server: McpServer, person: str, copies: Sequence[str]) -> bool:
+        aside = self._app.auth(server.url, user_id=f"{REPLACED}:{person}", account=server.name)  # no call uses it
+        for tokens in copies:
             try:
                 await aside.set_tokens(Tokens.model_validate_json(tokens))
                 if not await aside.delete_tokens():
                     return False
             except OAuthError:
                 return False
+        return True
+
+    async def revoke(self, server: McpServer, person: str) -> bool:
+        """With those of their earlier logins. Returns whether the server has revoked them all.
+
+        The SDK deletes tokens before it revokes them. So a copy stays until then, and after a crash this can be repeated.
+        """
+        auth, earlier = self._auth(server, person), await self._to_revoke(server, person)
+        with _refusing(f"The login to {server.name} could not be removed."):
+            if tokens := await auth.get_tokens():
+                await self._keep_to_revoke(server, person, tokens)
+            is_revoked = await auth.delete_tokens() or bool(earlier and not tokens)
+        is_revoked &= await self._revoke_copies(server, person, earlier)
+        await self._vault.rows.drop([_own_slot(REPLACED, server, person)])
         return is_revoked
 
     async def serial(self, server: McpServer, person: str) -> str:

@@ -13,6 +13,7 @@ from agent.db.database import Database, insert
 from agent.store import traces
 
 TOKENS = "tokens"
+REPLACED = "replaced"  # tokens that are no longer used, and have yet to be revoked
 _LOCK = "logins:"
 _EXPLAINED_SECONDS = 30 * 86_400
 _STANDS = "home = ? AND (expires_at IS NULL OR expires_at > ?)"

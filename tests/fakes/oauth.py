@@ -48,6 +48,7 @@ class FakeAuthority(Server):
         self.lifetime = 3600
         self.is_down = False
         self.wait = None  # an Event, for which the answer to a refresh is held once the tokens have been rotated
+        self.on_revoke = None  # awaited in place of a revocation
         self.grants = []
         self.refreshes = self.reuses = 0
         self.secrets = []  # every code, verifier and token that has passed through it
@@ -185,6 +186,9 @@ class FakeAuthority(Server):
 
     async def _revoke(self, http):
         form = await http.post()
+        if self.on_revoke:
+            await self.on_revoke()
+            return web.Response(status=503)
         if (client := self._client(http, form)) is None:
             return _error("invalid_client", 401)
         if (grant := self._refresh_tokens.get(form["token"])) and grant.client == client:

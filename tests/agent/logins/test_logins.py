@@ -263,3 +263,20 @@ async def test_the_move_to_postgres_keeps_a_login(crm, tmp_path, empty_postgres)
     await transfer.migrate(tmp_path / "live.db", empty_postgres)
     async with open_stores(empty_postgres) as stores:
         assert await logins_to(crm, stores).connected("U1") == ["crm"]
+
+
+async def test_a_disconnect_that_is_cut_off_before_the_revocation_can_be_finished(crm, stores):
+    logins = await connected(crm, stores)
+    await logins.finish(await begun(crm, logins, account="annie"), "U1")
+
+    async def crash():
+        first.cancel()
+
+    crm.authority.on_revoke = crash
+    await asyncio.wait([first := asyncio.create_task(logins._disconnect("crm", "U1"))])
+    crm.authority.on_revoke, later = None, logins_to(crm, stores)
+    assert await later.connected("U1") == []
+    assert await later.people() == ["U1"]  # so the sweep finds one who has left
+    assert await later.disconnect("crm", "U1") == Disconnected(had_a_login=True, is_revoked=True)
+    assert crm.authority.accounts == set()
+    assert await later.people() == []
