@@ -1,4 +1,4 @@
-"""Which piece of a server's result is the file that was asked for. Its bytes stay as they came.
+"""Which piece of a server's result is the file that was asked for. Its bytes stay as they came, less any frame.
 
 The first that suits the file's ending is taken: an embedded file, else the text, else the structured result.
 """
@@ -9,6 +9,7 @@ import zipfile
 from typing import NamedTuple
 
 from agent.compute import kinds
+from agent.compute.frames import unframed
 from agent.compute.kinds import Kind
 from agent.compute.notices import notices, tells_of_more
 from agent.compute.parts import Embedded, Parts
@@ -73,12 +74,12 @@ def _archive(pieces: list[Piece]) -> Piece:
 
 def sorted_out(parts: Parts, path: str) -> Sorted | None:
     """None if it holds no data: nothing at all, or links with a few words on them."""
-    texts = [text for text in parts.texts if text.strip()]
+    texts = [text for text in map(unframed, parts.texts) if text.strip()]
     files = [piece for piece in map(_of_embedded, parts.embedded) if piece.data]
     text, rest = _text_and_rest(texts, path) if texts else (None, "")
     is_a_repeat, structured = parts.is_a_repeat, None
     if parts.structured is not None and not (is_a_repeat and text and (len(texts) == 1 or text.kind.suits(path))):
-        structured = _of_text(parts.structured)
+        structured = _of_text(unframed(parts.structured))
     pieces = [*files, *filter(None, (text, structured))]
     are_a_few_words = all(len(piece.data) <= _REMARK_CHARS and not piece.is_a_table for piece in pieces)
     if not pieces or (parts.links and not files and are_a_few_words):

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import zipfile
 
 import openpyxl
@@ -10,10 +11,12 @@ import pytest
 from agent.compute import kinds
 from agent.compute.parts import unpacked
 from agent.compute.pieces import sorted_out
-from tests.fakes.warehouse import ORDERS, blob, text
+from tests.fakes.warehouse import ORDERS, blob, framed, text
 
 LINK = {"type": "resource_link", "name": "export", "uri": "file:///export"}
 EMBEDDED = {"type": "resource", "resource": {"uri": "file:///export", "text": ORDERS}}
+FRAMED, OTHER = (re.sub(r"data-[-\w]+", f"data-{n * 8}-0000-4000-8000-{n * 12}", framed("[1]")) for n in "12")
+QUOTING = f'id,log\n1,a\n2,"{FRAMED}"\n'
 PNG = b"\x89PNG\r\n\x1a\n\0\0"
 
 
@@ -47,6 +50,17 @@ def pieces(path, content, structured=None):
         ("a.csv", [blob(PNG), ORDERS], None, ORDERS, 1, ""),
         ("a.csv", [blob(b"a;b\nZ\xfcrich;1\n")], None, b"a;b\nZ\xfcrich;1\n", 0, ""),
         ("a.csv", [ORDERS, LINK], None, ORDERS, 0, "[export](file:///export)"),
+        ("a.json", [FRAMED], None, "[1]", 0, ""),
+        ("a.json", [json.dumps(FRAMED)], None, "[1]", 0, ""),
+        ("a.json", [json.dumps({"result": FRAMED})], {"result": FRAMED}, "[1]", 0, ""),
+        ("a.json", [], {"result": FRAMED}, "[1]", 0, ""),
+        ("a.json", ["One row.", FRAMED], None, "[1]", 0, "One row."),
+        ("a.txt", [f"{FRAMED}Of nine."], None, f"{FRAMED}Of nine.", 0, ""),
+        ("a.csv", [framed(ORDERS)], None, ORDERS, 0, ""),
+        ("a.json", [json.dumps({"id": 1, "log": FRAMED})], None, json.dumps({"id": 1, "log": FRAMED}), 0, ""),
+        ("a.json", [json.dumps({"log": FRAMED, "id": 1})], None, json.dumps({"log": FRAMED, "id": 1}), 0, ""),
+        ("a.csv", [QUOTING], None, QUOTING, 0, ""),
+        ("a.txt", [FRAMED + OTHER], None, FRAMED + OTHER, 0, ""),
         ("a.txt", ["42"], {"result": 42}, "42", 0, ""),
     ],
 )

@@ -9,7 +9,7 @@ from tests.fakes.model import call, read, write
 from tests.fakes.people import Person
 from tests.fakes.report import download, python, results
 from tests.fakes.serving import until
-from tests.fakes.warehouse import MORE_ORDERS, ORDERS, blob, gives, saving, stocked, versions
+from tests.fakes.warehouse import MORE_ORDERS, ORDERS, blob, framed, gives, saving, stocked, versions
 
 TOTAL = (
     "import csv\nopen('total.csv', 'w').write(str(sum(int(r['amount']) for r in csv.DictReader(open('orders.csv')))))"
@@ -139,3 +139,11 @@ async def test_another_server_under_the_same_name_is_called_only_once_that_is_co
     (command,) = re.findall(r"`(!rebuild .*)`", question)
     assert (await world.alice.asks(command, thread)).startswith("Rebuilt 1 file.")
     assert "is unchanged" in await world.alice.asks("!rebuild orders.csv", thread)
+
+
+async def test_a_servers_random_frame_is_neither_data_nor_a_change(idle, server):
+    gives(stocked(server), framed('[{"amount": 40}]'))
+    world, thread = await fetched(idle, server, path="orders.json")
+    assert await download(world, thread, "orders.json") == b'[{"amount": 40}]'
+    gives(server, framed('[{"amount": 40}]'))
+    assert "is unchanged" in await world.alice.asks("!rebuild orders.json", thread)
