@@ -2,10 +2,10 @@
 
 import asyncio
 import contextlib
+import json
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
-import pydantic_core
 from mcp.types import CallToolResult
 
 from agent.bounds import large_files
@@ -32,6 +32,11 @@ def _taken(shelf: Shelf, ticket: str) -> Held:
     return held
 
 
+def _parsed(held: Held) -> dict[str, Any]:
+    """Other members of the message may follow it."""
+    return dict(json.JSONDecoder().raw_decode(with_whole_characters(held.take()))[0])
+
+
 def redeeming(shelf: Shelf) -> Callable[[Any, Callable[[Any], Awaitable[dict[str, Any]]]], Awaitable[dict[str, Any]]]:
     """The SDK's middleware. A tool's result passes the SDK's checks as an empty one, and `redeemed` fills it."""
 
@@ -43,7 +48,7 @@ def redeeming(shelf: Shelf) -> Callable[[Any, Callable[[Any], Awaitable[dict[str
             return {"resultType": "complete", "content": [], "_meta": result}
         with contextlib.closing(held := _taken(shelf, ticket)):
             async with large_files.holding(held.size):
-                return dict(pydantic_core.from_json(await asyncio.to_thread(lambda: with_whole_characters(held.take()))))
+                return await asyncio.to_thread(_parsed, held)
 
     return middleware
 

@@ -25,7 +25,7 @@ ENCODING = "threadpad_mcp"  # UTF-8. A decoder is the only hook that the SDK has
 
 _ENDS_BYTES = 400
 _DATA = b"data:"
-_MEMBER = rb'\s*"\w+"\s*:\s*(?:"[^"\\]*"|[-\w.]+|\{[^{}]*\})\s*'
+_MEMBER = rb'\s*"(?!result")\w+"\s*:\s*(?:"[^"\\]*"|[-\w.]+|\{[^{}]*\})\s*'
 _BEFORE = re.compile(rb'(?:data:)?\s*\{(?:%b,)*\s*"result"\s*:\s*(?=\{)' % _MEMBER)
 _AFTER = re.compile(rb"(?<=\})\s*(?:,%b)*\}\s*\Z" % _MEMBER)
 _AT_RISK = re.compile(rb'"structuredContent"|\\u[dD][89a-fA-F]')

@@ -89,6 +89,8 @@ async def test_other_members_and_line_breaks_in_a_message_cost_no_digit(answered
     result = f'{{\n"content":[],\n"structuredContent":{structured}}}\n'
     for how in ({}, {"before": '"_meta":{"a":1},'}, {"after": ',"error":null'}, {"after": ',"_meta":{"a":1}'}):
         assert (await asyncio.wait_for(answered(result, id_last=True, **how), 10)).structured == structured
+    flat = await answered('{"content":[],"structuredContent":[1.50]}', before='"_meta":{},')
+    assert flat.structured == "[1.50]"
     nested = answered('{"content":[],"structuredContent":{}}', id_last=True, after=',"_meta":{"a":{}}')
     assert (await asyncio.wait_for(nested, 10)).structured == "{}"
 
