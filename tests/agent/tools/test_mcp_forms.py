@@ -45,7 +45,7 @@ async def called(fake, **fields):
     (server,) = mcp_servers(json.dumps({"mcpServers": {"team": {"url": f"{fake.url}/mcp", **fields}}}), {})
     session = Session(server, lambda: None, None)
     try:
-        return read(await session.call(lambda client: client.call_tool("count", {})), None)[0]
+        return (await read(await session.call(lambda client: client.call_tool("count", {})), None))[0]
     finally:
         await session.close()
 
