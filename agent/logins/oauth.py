@@ -210,7 +210,7 @@ class OAuth:
     async def revoke(self, server: McpServer, person: str) -> bool:
         """With those of their earlier logins. Returns whether the server has revoked them all.
 
-        The SDK deletes tokens before it revokes them. So a copy stays until then, and after a crash this can be repeated.
+        The SDK deletes tokens before it revokes them. So a copy stays until then, for a second try after a crash.
         """
         auth, earlier = self._auth(server, person), await self._to_revoke(server, person)
         with _refusing(f"The login to {server.name} could not be removed."):
