@@ -2,13 +2,14 @@
 
 import asyncio
 import contextlib
+import json
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
-import pydantic_core
 from mcp.types import CallToolResult
 
 from agent.bounds import large_files
+from agent.compute.parts import with_whole_characters
 from agent.text.lines import size_label
 from agent.tools import mcp_wire
 from agent.tools.mcp_failures import Failure
@@ -31,6 +32,11 @@ def _taken(shelf: Shelf, ticket: str) -> Held:
     return held
 
 
+def _parsed(held: Held) -> dict[str, Any]:
+    """Other members of the message may follow it."""
+    return dict(json.JSONDecoder().raw_decode(with_whole_characters(held.take()))[0])
+
+
 def redeeming(shelf: Shelf) -> Callable[[Any, Callable[[Any], Awaitable[dict[str, Any]]]], Awaitable[dict[str, Any]]]:
     """The SDK's middleware. A tool's result passes the SDK's checks as an empty one, and `redeemed` fills it."""
 
@@ -42,7 +48,7 @@ def redeeming(shelf: Shelf) -> Callable[[Any, Callable[[Any], Awaitable[dict[str
             return {"resultType": "complete", "content": [], "_meta": result}
         with contextlib.closing(held := _taken(shelf, ticket)):
             async with large_files.holding(held.size):
-                return dict(pydantic_core.from_json((await asyncio.to_thread(held.take)).decode(errors="replace")))
+                return await asyncio.to_thread(_parsed, held)
 
     return middleware
 
