@@ -53,7 +53,6 @@ class Database(Reader, Protocol):
     """`rows` only reads, and sees what is committed. Every write is fenced, and every failure is a StorageError."""
 
     label: str  # where it is, without any secret
-    row_id: str  # what the engine calls a row's own id
     joined: str  # its aggregate that joins the blobs in a column called `data`
 
     @property
@@ -83,6 +82,9 @@ class Database(Reader, Protocol):
         """None exist until a saver has been opened."""
 
     async def tables_with(self, tx: Transaction, column: str) -> list[str]: ...
+
+    async def row_key(self, tx: Transaction, table: str) -> list[str]:
+        """The columns by which the engine finds one of its rows."""
 
     async def scrub(self, threads: Sequence[int]) -> None:
         """Remove what was deleted in the threads with these numbers from the disk too, if that is in our hands."""

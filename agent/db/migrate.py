@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Se
 from dataclasses import dataclass
 
 from agent.db.database import Database, Transaction
+from agent.db.sqlite_keys import store_by_key
 from agent.errors import StorageError
 
 log = logging.getLogger(__name__)
@@ -29,16 +30,19 @@ class Migration:
     on_postgres: Callable[[], Iterable[str]] = list
     then_on_sqlite: Callable[[Transaction], Awaitable[None]] | None = None  # what depends on the data
     then: Callable[[Transaction], Awaitable[None]] | None = None  # the same, on both
+    by_key: Sequence[str] = ()  # tables that SQLite is to store by their primary key from now on
 
     async def for_sqlite(self, tx: Transaction) -> None:
-        for statement in (*self.script.split(";"), *self.on_sqlite()):
+        for statement in (*filter(None, self.script.split(";")), *self.on_sqlite()):
             await tx.rows(statement)
+        for table in self.by_key:
+            await store_by_key(tx, table)
         if self.then_on_sqlite:
             await self.then_on_sqlite(tx)
 
     async def for_postgres(self, tx: Transaction) -> None:
         script = re.sub(rf"\b({'|'.join(_POSTGRES_TYPES)})\b", lambda match: _POSTGRES_TYPES[match[0]], self.script)
-        for statement in (*script.split(";"), *self.on_postgres()):
+        for statement in (*filter(None, script.split(";")), *self.on_postgres()):
             await tx.rows(statement)
 
 

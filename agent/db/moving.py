@@ -7,12 +7,13 @@ from typing import Any
 
 from langchain_core.runnables import RunnableConfig
 
-from agent.db.database import Row, Transaction
+from agent.db.database import Row, Transaction, parameters
 from agent.db.postgres import Postgres
 from agent.db.postgres_connection import Connection, without_nuls
 from agent.db.postgres_saver import SaverWithin
 from agent.db.serializer import Serializer
 from agent.db.sqlite import Sqlite
+from agent.db.sqlite_keys import columns_of, row_key
 from agent.db.sqlite_words import terms_in
 from agent.errors import Refused
 
@@ -43,18 +44,14 @@ def _page(table: str) -> int:
     return 8 if table in _LARGE else 1000
 
 
-async def _columns(old: Transaction, table: str) -> list[str]:
-    return [row["name"] for row in await old.rows("SELECT name FROM pragma_table_info(?)", table)]
-
-
 async def _read(old: Transaction, table: str) -> AsyncIterator[Row]:
-    after, named = -1, ", ".join(await _columns(old, table))
-    while rows := await old.rows(
-        f"SELECT rowid AS rowid, {named} FROM {table} WHERE rowid > ? ORDER BY rowid LIMIT ?", after, _page(table)
-    ):
+    key, after, later = await row_key(old, table), list[object](), ""
+    named = ", ".join(f"{name} AS {name}" for name in dict.fromkeys([*key, *await columns_of(old, table)]))
+    order = ", ".join(key)
+    while rows := await old.rows(f"SELECT {named} FROM {table} {later} ORDER BY {order} LIMIT ?", *after, _page(table)):
         for row in rows:
             yield row
-        after = rows[-1]["rowid"]
+        after, later = [rows[-1][name] for name in key], f"WHERE ({order}) > ({parameters(key)})"
 
 
 def _digest(values: Sequence[object]) -> int:
@@ -68,7 +65,7 @@ def _differs(table: str) -> Refused:
 
 
 async def _copy(old: Transaction, new: Connection, table: str) -> int:
-    columns = await _columns(old, table)
+    columns = await columns_of(old, table)
     there, named = _THERE.get(table, table), ", ".join(_THERE.get(f"{table}.{name}", name) for name in columns)
     if await new.rows(f"SELECT 1 FROM {there} LIMIT 1"):
         raise Refused("The new database already holds threads, so nothing was moved. Name an empty one.")

@@ -74,7 +74,6 @@ def _parsed(url: str) -> dict[str, Any]:
 
 
 class Postgres:
-    row_id = "ctid"
     joined = "string_agg(data, '')"
 
     def __init__(self, url: str) -> None:
@@ -205,6 +204,9 @@ class Postgres:
     async def checkpoint_tables(self, tx: Transaction) -> list[str]:
         exist = await tx.rows("SELECT 1 WHERE to_regclass('checkpoints') IS NOT NULL")
         return list(CHECKPOINT_TABLES) if exist else []
+
+    async def row_key(self, tx: Transaction, table: str) -> list[str]:
+        return ["ctid"]
 
     async def tables_with(self, tx: Transaction, column: str) -> list[str]:
         found = await tx.rows(

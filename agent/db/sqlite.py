@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 import aiosqlite
 import filelock
 
-from agent.db import sqlite_scrub
+from agent.db import sqlite_keys, sqlite_scrub
 from agent.db.database import OF_TASKS, Row, Transaction, task_range
 from agent.db.fence import check_claim, held
 from agent.db.migrate import Migration, Schema, migrate
@@ -46,7 +46,6 @@ def _identity(path: Path) -> str:
 
 
 class Sqlite:
-    row_id = "rowid"
     joined = "CAST(group_concat(data, '') AS BLOB)"
     _writer: Connection
     _at_once: AtOnce
@@ -164,6 +163,9 @@ class Sqlite:
     async def checkpoint_tables(self, tx: Transaction) -> list[str]:
         found = await tx.rows("SELECT name FROM sqlite_master WHERE name IN ('checkpoints', 'writes')")
         return [row["name"] for row in found]
+
+    async def row_key(self, tx: Transaction, table: str) -> list[str]:
+        return await sqlite_keys.row_key(tx, table)
 
     async def tables_with(self, tx: Transaction, column: str) -> list[str]:
         found = await tx.rows(

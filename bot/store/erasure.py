@@ -117,8 +117,9 @@ async def clear(stores: Stores, thread: str) -> None:
             left[erased.clearing] = sorted(set(await database.tables_with(tx, "thread")) - set(OUTLAST_A_THREAD))
         tables = left[erased.clearing]
         while tables:
-            some = f'SELECT {database.row_id} FROM "{tables[-1]}" WHERE thread = ? LIMIT {_STEP_ROWS}'
-            gone = await tx.rows(f'DELETE FROM "{tables[-1]}" WHERE {database.row_id} IN ({some}) RETURNING 1', thread)
+            key = ", ".join(await database.row_key(tx, tables[-1]))
+            some = f'SELECT {key} FROM "{tables[-1]}" WHERE thread = ? LIMIT {_STEP_ROWS}'
+            gone = await tx.rows(f'DELETE FROM "{tables[-1]}" WHERE ({key}) IN ({some}) RETURNING 1', thread)
             if len(gone) == _STEP_ROWS:
                 return True
             tables.pop()

@@ -174,7 +174,7 @@ SCHEMA: Schema = {
     2: Migration("ALTER TABLE threads DROP COLUMN title"),
     3: Migration(_FORMAT_3),
     4: Migration(_FORMAT_4),
-    5: Migration(_FORMAT_5, then=format5.convert),
+    5: Migration(_FORMAT_5, then=format5.convert, by_key=["erased", "overtaken", "refusals", "unread_channels"]),
 }
 
 DISPOSABLE = (
