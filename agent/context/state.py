@@ -81,6 +81,7 @@ class Run:
     carries_on: bool = False  # from the turn before, whose call has been approved
     proposed: list[Proposal] = field(default_factory=list)  # by the turn before
     has_borrowed: bool = False  # it has read beyond the thread
+    after_borrowing: dict[str, bool] = field(default_factory=dict)  # by model message: whether it had by then
     overflows: int = 0
     outage_began: float | None = None  # while it waits for the model
     is_cut_short: bool = False  # by a limit

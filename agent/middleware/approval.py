@@ -14,11 +14,15 @@ from langgraph.types import interrupt
 from agent import prompts
 from agent.errors import Refused
 from agent.events import Noticed, Proposal, Question
-from agent.store import addresses
+from agent.store import addresses, evidence
 from agent.store.transcript import Entry, Kind
-from agent.tools.spec import Call, Spec, cause
+from agent.tools.spec import Call, Interrupted, Spec, cause
 
 _NO_MORE = Question()  # nothing need be asked now, but what was asked must have its answer
+
+
+class Denied(Refused):
+    """Its person said no, or something else."""
 
 
 def _shown(call: ToolCall) -> str:
@@ -79,12 +83,14 @@ async def wait_for_a_person(runtime: Call, call: ToolCall, question: Question) -
         raise Refused(prompts.PUT_OFF)
     if not answer["approved"]:
         declined = prompts.NO_LOGIN.format(server=asked.login) if asked.login else prompts.DENIED
-        raise Refused(prompts.LAPSED if answer.get("has_lapsed") else declined)
+        raise Denied(prompts.LAPSED if answer.get("has_lapsed") else declined)
+    if not asked.login:
+        evidence.current().approver = (run.turn.author.person, run.turn.author.name)
     # On the record before it runs. Finding it there means that a crash fell in the middle of the call.
     mark = f"approved:{cause(runtime)}" + (f":{round}" if round else "")
     if await run.stores.transcript.get(run.turn.thread, mark):
         run.turn.emit(Noticed(f"I restarted during the call to {name}. It may have run, and I did not repeat it."))
-        raise Refused(prompts.INTERRUPTED)
+        raise Interrupted(prompts.INTERRUPTED)
     if question.login:
         wait_for_a_login(runtime, call, question)
     if asked.login and not _is_approved(earlier):

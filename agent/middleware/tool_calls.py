@@ -17,23 +17,28 @@ from agent.context.state import Run, ThreadState, file_reducer
 from agent.documents.extract import extract
 from agent.errors import Refused, StorageError
 from agent.events import Question, ToolChanged
-from agent.middleware.approval import question_on, wait_for_a_login, wait_for_a_person
+from agent.middleware.approval import Denied, question_on, wait_for_a_login, wait_for_a_person
+from agent.middleware.trailing import trailed
 from agent.model.stamp import revised, stamp_of
 from agent.model.wrapping import SAVE_AS, for_the_tool
+from agent.store import evidence
 from agent.store.content import IMAGE
 from agent.store.purge import DREW_ON_CHANNEL
+from agent.store.trail import Ending
 from agent.store.transcript import Entry, Kind
 from agent.store.versions import Act
 from agent.text.lines import storable
 from agent.text.tokens import tokens
 from agent.tools.saving import Saving, result_path, saved_before
-from agent.tools.spec import Call, NotLoggedIn, Spec, caller, cause, room
+from agent.tools.spec import Call, Interrupted, NotLoggedIn, Spec, caller, cause, room
 from agent.tools.toolbox import Toolbox
 
 log = logging.getLogger(__name__)
 
 Handler = Callable[[ToolCallRequest], Awaitable[ToolMessage | Command[Any]]]
 Update = dict[str, Any]
+
+_ENDINGS = {Denied: Ending.DENIED, Interrupted: Ending.INTERRUPTED}
 
 
 async def _with_files_saved(call: Call, tool: str, message: ToolMessage) -> ToolMessage:
@@ -137,7 +142,7 @@ class ToolCalls(AgentMiddleware[ThreadState, Run]):
                 if call_id not in done:
                     if call_id != request.tool_call["id"] and (waits := await self._waits(runtime, call)) is not False:
                         if waits and SAVE_AS in call["args"]:
-                            return _error(request.tool_call, prompts.AFTER_A_WAITING_CALL)
+                            return await self._put_off(request)
                         continue
                     state = cast(ThreadState, {**request.state, "files": files})
                     theirs = cast(Any, replace(runtime, tool_call_id=call_id, state=state))
@@ -146,7 +151,7 @@ class ToolCalls(AgentMiddleware[ThreadState, Run]):
                     except GraphBubbleUp:  # it has found only now that it must wait, and will ask by itself
                         if call_id == request.tool_call["id"]:
                             raise
-                        return _error(request.tool_call, prompts.AFTER_A_WAITING_CALL)
+                        return await self._put_off(request)
                 if call_id == request.tool_call["id"]:
                     break
                 if (
@@ -155,41 +160,59 @@ class ToolCalls(AgentMiddleware[ThreadState, Run]):
                     files = file_reducer(files, done[call_id].get("files"))
         return done[str(request.tool_call["id"])]
 
+    async def _put_off(self, request: ToolCallRequest) -> Update:
+        runtime, call = cast(Call, request.runtime), request.tool_call
+        async with trailed(runtime, await self._toolbox.named(call["name"], runtime.context), call) as end:
+            end.ending, end.update = Ending.REFUSED, _error(call, prompts.AFTER_A_WAITING_CALL)
+        return end.update
+
     async def _run(self, request: ToolCallRequest, handler: Handler) -> Update:
-        call = request.tool_call
-        try:
-            runtime = cast(Call, request.runtime)
-            if (spec := await self._toolbox.named(call["name"], runtime.context)) is None:
-                raise Refused(f"{call['name']} is not a valid tool, so nothing was done. Use one that you are offered.")
-            if runtime.context.is_subagent and not spec.for_subagents:
-                raise Refused(f"A subagent has no {spec.name}.")
-            saves = SAVE_AS in call["args"] and (spec.remote or not spec.foreign)  # a stand-in only asks for a login
-            if saves and (earlier := await saved_before(runtime)):
-                return cast(Update, earlier.update)
-            question = await _checked(runtime, spec, call)
-            saving = await Saving.checked(runtime, spec, call["args"][SAVE_AS]) if saves else None
-            if question:
-                await wait_for_a_person(runtime, call, question)
+        runtime, call = cast(Call, request.runtime), request.tool_call
+        spec = await self._toolbox.named(call["name"], runtime.context)
+        async with trailed(runtime, spec, call) as end:
             try:
-                if saving:
-                    outcome = await saving.run(for_the_tool(call["args"]))
-                else:
-                    outcome = await handler(request.override(tool=spec.tool))
-            except NotLoggedIn as refusal:
-                if refusal.question:
-                    wait_for_a_login(runtime, call, refusal.question)
+                end.update = await self._called(request, handler, spec)
+                end.ending = Ending.FAILED if end.update["messages"][0].status == "error" else Ending.DONE
+            except (StorageError, GraphBubbleUp):
                 raise
-            if saving and isinstance(outcome, Command):  # a file holds it, so the record need not
-                return cast(Update, outcome.update)
-            update = dict(cast(Update, outcome.update)) if isinstance(outcome, Command) else {"messages": [outcome]}
-            return {**update, "messages": [await self._kept(request, spec, update["messages"][0])]}
-        except (StorageError, GraphBubbleUp):
+            except Refused as refusal:
+                end.ending = _ENDINGS.get(type(refusal), Ending.REFUSED)
+                end.update = _error(call, str(refusal), is_borrowed=isinstance(refusal, _QuotesTheirOwn))
+            except Exception as error:
+                log.exception("The tool %s failed", call["name"])
+                end.ending = Ending.FAILED
+                end.update = _error(call, f"{call['name']} failed ({type(error).__name__}). Try another way.")
+        return end.update
+
+    async def _called(self, request: ToolCallRequest, handler: Handler, spec: Spec | None) -> Update:
+        runtime, call = cast(Call, request.runtime), request.tool_call
+        if spec is None:
+            raise Refused(f"{call['name']} is not a valid tool, so nothing was done. Use one that you are offered.")
+        if runtime.context.is_subagent and not spec.for_subagents:
+            raise Refused(f"A subagent has no {spec.name}.")
+        saves = SAVE_AS in call["args"] and (spec.remote or not spec.foreign)  # a stand-in only asks for a login
+        if saves and (earlier := await saved_before(runtime)):
+            return cast(Update, earlier.update)
+        question = await _checked(runtime, spec, call)
+        saving = await Saving.checked(runtime, spec, call["args"][SAVE_AS]) if saves else None
+        if question:
+            await wait_for_a_person(runtime, call, question)
+        try:
+            if saving:
+                outcome = await saving.run(for_the_tool(call["args"]))
+            else:
+                outcome = await handler(request.override(tool=spec.tool))
+        except NotLoggedIn as refusal:
+            if refusal.question:
+                wait_for_a_login(runtime, call, refusal.question)
             raise
-        except Refused as refusal:
-            return _error(call, str(refusal), is_borrowed=isinstance(refusal, _QuotesTheirOwn))
-        except Exception as error:
-            log.exception("The tool %s failed", call["name"])
-            return _error(call, f"{call['name']} failed ({type(error).__name__}). Try another way.")
+        except Refused as refusal:  # past its gate, what is outside may have been reached
+            evidence.current().has_failed |= not (spec.ordered or isinstance(refusal, Interrupted)) and bool(spec.gate)
+            raise
+        if saving and isinstance(outcome, Command):  # a file holds it, so the record need not
+            return cast(Update, outcome.update)
+        update = dict(cast(Update, outcome.update)) if isinstance(outcome, Command) else {"messages": [outcome]}
+        return {**update, "messages": [await self._kept(request, spec, update["messages"][0])]}
 
     async def _kept(self, request: ToolCallRequest, called: Spec, message: ToolMessage) -> ToolMessage:
         """Put a result where it can be found again, and return what stays in the window."""

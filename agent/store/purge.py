@@ -50,6 +50,7 @@ async def tell(tx: Transaction, stores: Stores, thread: str, notes: Sequence[Ent
     await stores.recipes.after_a_purge(tx, thread)
     if since is not None:
         await withhold_the_brief(tx, stores, thread, since)
+        await stores.trail.take_words_back(tx, thread, since)
 
 
 async def tell_of_the_channels(

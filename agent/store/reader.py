@@ -8,7 +8,7 @@ from typing import TypeVar
 from agent.bounds import large_files, processes
 from agent.db.database import Database
 from agent.errors import Refused
-from agent.store import blobs, packing
+from agent.store import blobs, evidence, packing
 from agent.store.content import IMAGE, Content, PackedText, on_texts
 from agent.store.packing import Chain
 from agent.store.versions import Version
@@ -27,6 +27,7 @@ class FileReader:
 
     async def _chain(self, version: Version, digest: str | None) -> Chain:
         if chain := await blobs.chain(self._database, version.space, digest):
+            evidence.note_read([version])
             return chain
         raise Refused(f"{version.path} has been removed for good.")
 

@@ -179,6 +179,24 @@ CREATE TABLE logins (
     sealed BLOB NOT NULL,
     expires_at REAL
 );
+CREATE TABLE trail (
+    thread_number INTEGER NOT NULL,
+    turn INTEGER NOT NULL,
+    number INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    at INTEGER NOT NULL,
+    took INTEGER NOT NULL,
+    ending INTEGER NOT NULL,
+    mark INTEGER,
+    sent INTEGER,
+    cached INTEGER,
+    received INTEGER,
+    read TEXT,
+    wrote TEXT,
+    pointers TEXT,
+    words TEXT,
+    PRIMARY KEY (thread_number, turn, number)
+);
 ALTER TABLE messages ADD COLUMN title TEXT NOT NULL DEFAULT '';
 ALTER TABLE messages ADD COLUMN purges TEXT;
 ALTER TABLE recipes ADD COLUMN is_unrepeatable INTEGER NOT NULL DEFAULT 0;
@@ -227,6 +245,6 @@ SCHEMA: Schema = {
         on_postgres=lambda: [format5.RESPELL_ON_POSTGRES, _POSTGRES_BEGINNINGS],
         then_on_sqlite=format5.respell_on_sqlite,
         then=format5.convert,
-        by_key=["facts", "unindexed", "addresses", "logins"],
+        by_key=["facts", "unindexed", "addresses", "logins", "trail"],
     ),
 }

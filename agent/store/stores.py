@@ -12,6 +12,7 @@ from agent.store.recipes import Recipes
 from agent.store.search.finder import Finder
 from agent.store.search.index import Index, ThreadNumber
 from agent.store.spaces import Spaces
+from agent.store.trail import Trail
 from agent.store.transcript import Transcript
 from agent.store.usage import Usage
 
@@ -22,6 +23,7 @@ class Stores:
         self.database = database
         self.facts = Facts(database)
         self.usage = Usage(database)
+        self.trail = Trail(database, thread_number)
         self.files = FileStore(database, self._index, Spaces())
         self.recipes = Recipes(database)
         self.notes = notes.Notes(database)

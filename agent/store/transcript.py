@@ -10,6 +10,7 @@ from enum import StrEnum
 from zoneinfo import ZoneInfo
 
 from agent.db.database import Database, Reader, Row, Transaction, columns, parameters, under
+from agent.store import evidence
 from agent.store.search.index import Index
 from agent.store.search.terms import message_terms
 from agent.text.lines import storable
@@ -151,13 +152,13 @@ class Transcript:
         known = await tx.rows(
             f"SELECT {columns(Entry)} FROM messages WHERE thread = ? AND message_id = ?", thread, entry.message_id
         )
-        if not known:
-            number = await self._append(tx, thread, entry)
-        else:
+        number = known[0]["number"] if known else await self._append(tx, thread, entry)
+        if entry.kind == Kind.TOOL:
+            evidence.current().entries.append(number)
+        if known:
             old = _entry(known[0])
             if (old.text, old.kind, old.attached) == (entry.text, entry.kind, entry.attached):
                 return
-            number = old.number
             await tx.rows(
                 "UPDATE messages SET text = ?, kind = ?, attached = ? WHERE thread = ? AND number = ?",
                 entry.text,
@@ -247,6 +248,18 @@ class Transcript:
             number - reach,
             number + reach,
         )
+
+    async def last_reply(self, thread: str) -> Entry | None:
+        return next(iter(await self._select(thread, "kind = ? ORDER BY number DESC LIMIT 1", Kind.REPLY.value)), None)
+
+    async def with_attachments(self, thread: str, before: int, most: int) -> list[Entry]:
+        """Below that number, the latest first."""
+        return await self._select(thread, "number < ? AND attached <> '[]' ORDER BY number DESC LIMIT ?", before, most)
+
+    async def name_of(self, thread: str, person: str) -> str:
+        """As they were last called here, if they have spoken."""
+        said = await self._select(thread, "speaker_id = ? ORDER BY number DESC LIMIT 1", person) if person else []
+        return said[0].speaker if said else ""
 
     async def longer_than(self, thread: str, characters: int, most: int) -> list[Entry]:
         """People's messages, the latest first."""

@@ -7,6 +7,7 @@ from agent import prompts
 from agent.context.budget import fitting
 from agent.context.state import Run
 from agent.errors import Refused
+from agent.store import evidence
 from agent.store.transcript import zone_named
 from agent.text import paths
 from agent.text.lines import head, read_call, size_label
@@ -34,6 +35,7 @@ def _moment(since: str | None, zone: str) -> int:
 async def read_chat(runtime: Call, where: str | Unsaid = None, since: str | Unsaid = None) -> Result:
     run = runtime.context
     read = await run.turn.reach.chat(where or "", _moment(since, run.turn.zone), int(time.time()) + 1)
+    evidence.current().places.append(read.name)
     notes = [f"[Cut: {cut}]" for cut in read.cuts]
     if not read.text:
         return borrowed(runtime, "\n".join([f"There are no messages in {read.what} for that time.", *notes]))
@@ -55,4 +57,5 @@ async def chat_text(run: Run, path: str) -> str:
         await run.turn.reach.require(view[3])
     else:
         run.chats[path] = (await run.turn.reach.chat(view[3], int(view[1]), int(view[2]))).text
+    evidence.current().places.append(view[3])
     return run.chats[path]

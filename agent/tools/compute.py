@@ -20,6 +20,7 @@ from agent.context.offload import preview
 from agent.errors import Refused
 from agent.events import Noticed
 from agent.model.stamp import Changes
+from agent.store import evidence
 from agent.store.content import digest
 from agent.store.files.adding import Conflict
 from agent.store.recipes import Job, JobKind
@@ -89,6 +90,15 @@ def _hint(why: str, given: Given) -> str:
     return hint_on_a_script(why, given)
 
 
+async def _note_its_inputs(call: Call) -> None:
+    """Of a job that ran before a crash."""
+    stores, thread = call.context.stores, call.context.turn.thread
+    recipe = await stores.recipes.get(thread, cause(call))
+    for read in recipe.inputs if recipe else ():
+        if (version := await stores.files.numbered(thread, read.path, read.number)) and version.hash == read.hash:
+            evidence.note_read([version])
+
+
 async def _made(call: Call, job: Job, find: Callable[[], Awaitable[Given]]) -> Result:
     """After a crash the job is not run again if its results were saved."""
     stores, turn, key = call.context.stores, call.context.turn, cause(call)
@@ -97,6 +107,7 @@ async def _made(call: Call, job: Job, find: Callable[[], Awaitable[Given]]) -> R
     if earlier := await stores.recipes.details(turn.thread, key):
         versions, printed, remarks = await stores.files.made_by(turn.thread, key), earlier.printed, earlier.remarks
         is_from_outside, unchanged = any(version.is_from_outside for version in versions), []
+        await _note_its_inputs(call)
     else:
         given = await find()
         is_from_outside = any(version.is_from_outside for version in given.values())
@@ -104,6 +115,8 @@ async def _made(call: Call, job: Job, find: Callable[[], Awaitable[Given]]) -> R
             async with making(stores, job, given) as made:
                 targets, printed, remarks = await _targets(call, made), made.printed, made.remarks
                 versions = await save(stores, turn.thread, made, targets, turn.author, key)
+                evidence.narrow_to(lambda version: version in made.read.values())
+                evidence.current().printed = printed
                 unchanged = [name for name in made.files if name not in targets]
         except Conflict as conflict:
             if any(str(conflict).startswith(f"{name} is now") for name in made.read):
@@ -114,6 +127,8 @@ async def _made(call: Call, job: Job, find: Callable[[], Awaitable[Given]]) -> R
                 f"{conflict} You have not seen that version, so nothing was saved. Read it first, or use another name."
             ) from None
         except Failed as failure:
+            evidence.narrow_to(lambda version: version in given.values())
+            evidence.current().printed, evidence.current().has_failed = failure.printed, True
             shown = _shown(call, failure.printed, is_from_outside=is_from_outside)
             why = _shown(call, str(failure), is_from_outside=is_from_outside and str(failure).startswith("Line "))
             before = f"\nBefore that it printed:\n{shown}" if shown else ""

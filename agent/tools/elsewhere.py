@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from agent import prompts
 from agent.events import Elsewhere
 from agent.model.stamp import Changes, Picture
+from agent.store import evidence
 from agent.store.spaces import Spaces, is_shared
 from agent.store.stores import Stores
 from agent.text import paths
@@ -17,7 +18,10 @@ async def other_thread(call: Call, named: str | None) -> Elsewhere | None:
     if not named or not named.strip() or named == turn.thread:
         return None
     found = await turn.reach.thread(named)
-    return None if found.key == turn.thread else found
+    if found.key == turn.thread:
+        return None
+    evidence.current().places.append(found.key)
+    return found
 
 
 async def stores_of(call: Call, other: Elsewhere | None, path: str) -> Stores:

@@ -15,7 +15,7 @@ from agent.context import seen
 from agent.context.offload import refuse_a_placeholder
 from agent.errors import Refused
 from agent.events import Elsewhere
-from agent.store import outgoing
+from agent.store import evidence, outgoing
 from agent.store.content import Content, edited
 from agent.store.files.adding import Conflict
 from agent.store.skills.guards import if_no_skill
@@ -216,7 +216,9 @@ async def _brought_here(call: Call, other: Elsewhere, source: str, destination: 
     """The copy has no trail, which would lead into the other thread for good."""
     stores, turn = call.context.stores, call.context.turn
     path = paths.destination(destination, old := paths.normalize(source))
-    if (version := await stores.files.caused_by(turn.thread, cause(call))) is None:
+    if version := await stores.files.caused_by(turn.thread, cause(call)):
+        evidence.note_written([version])
+    else:
         original = await (await stores_of(call, other, old)).files.at(other.key, old, number)
         paths.require_a_true_name(path, None if original.is_text else old)
         based_on = seen.base(_seen(call), await stores.files.latest(turn.thread, path))

@@ -15,6 +15,7 @@ from agent.db.database import Transaction
 from agent.documents import marks
 from agent.errors import Refused
 from agent.events import Elsewhere
+from agent.store import evidence
 from agent.store.content import OPAQUE, Content
 from agent.store.files.adding import Conflict
 from agent.store.recipes import carry
@@ -186,6 +187,7 @@ async def _done(call: Call) -> list[Version]:
     done = list[Version]()
     while version := await call.context.stores.files.caused_by(call.context.turn.thread, f"{cause(call)}#{len(done)}"):
         done.append(version)
+    evidence.note_written(done)
     return done
 
 

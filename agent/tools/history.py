@@ -8,6 +8,7 @@ from agent.context.budget import fitting
 from agent.context.state import Run
 from agent.errors import Refused
 from agent.events import Searched
+from agent.store import evidence
 from agent.store.search.finder import FILE, Hit
 from agent.store.transcript import Kind
 from agent.text import paths
@@ -41,6 +42,13 @@ def _row(hit: Hit, channel: str | None) -> str:
     return f"{source}, {day:%Y-%m-%d %H:%M} UTC {hit.link}\n{words}\nExact text: {read_call(hit.path, **place)}"
 
 
+def _note(hits: list[Hit]) -> None:
+    """Of the files that a search opens, some only to index them, the trail has those that it found."""
+    files = {(hit.thread, hit.path) for hit in hits if hit.kind == FILE}
+    evidence.narrow_to(lambda version: (version.space, version.path) in files)
+    evidence.current().messages += [(hit.thread, hit.entry) for hit in hits if hit.kind != FILE]
+
+
 @tool(
     "Searching for {query}",
     "Search all that was ever said, found or saved in this thread. Use a few key words. "
@@ -64,7 +72,9 @@ async def search_history(
     places = [None if await _is_here(run, hit) else searched.threads.get(hit.number, "this channel") for hit in hits]
     rows = [_row(hit, place) for hit, place in zip(hits, places, strict=True)]
     other = "grep for an exact string" if searched.threads else "scope all, or grep for an exact string"
-    found = "\n\n".join(fitting(rows, room(runtime).page)) or f"Nothing found. Try other words, or {other}."
+    rows = fitting(rows, room(runtime).page)
+    _note(hits[: len(rows)])
+    found = "\n\n".join(rows) or f"Nothing found. Try other words, or {other}."
     text = f"{found}\n\n{searched.note}".strip()
     return borrowed(runtime, text) if any(place is not None for place in places) else result(runtime, text)
 
@@ -76,6 +86,7 @@ async def history_text(run: Run, thread: str, path: str) -> str:
     if not number or not entries:
         raise Refused(f"{path} was not found. Use a path that search_history gave, or {paths.history_path(1)}.")
     told = []
+    evidence.current().messages.append((thread, number))
     for entry in entries:
         text = entry.text
         if entry.number != number and len(text) > _NEIGHBOUR_CHARS:

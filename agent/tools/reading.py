@@ -15,6 +15,7 @@ from agent.documents import marks, scans
 from agent.documents.text import is_a_guess
 from agent.errors import NoSuchFile, Refused
 from agent.model.stamp import Changes, Picture
+from agent.store import evidence
 from agent.store.content import DOCUMENT, IMAGE, OPAQUE
 from agent.store.prose import note_read
 from agent.store.spaces import is_a_channels
@@ -187,6 +188,7 @@ async def grep(runtime: Call, pattern: str, path: str | Unsaid = "", offset: int
     as_plain_text = patterns.is_plain(pattern) or not is_valid
     found, total, stopped_in = await _matches(runtime, files, pattern, as_plain_text, offset + PAGE_MATCHES)
     rows = fitting(found[offset:], room(runtime).inline)
+    evidence.narrow_to(lambda file: any(row.startswith(f"{file.path}:") for row in rows))
     shown, outside = "\n".join(rows), tuple(f"{file.path}:" for file in files if file.is_from_outside)
     if any(row.startswith(outside) for row in rows):
         shown = prompts.material(shown)

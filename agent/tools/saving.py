@@ -36,7 +36,19 @@ from agent.text.lines import head, size_label
 from agent.tools import mcp_results
 from agent.tools.files import if_misplaced
 from agent.tools.mcp_tools import told
-from agent.tools.spec import Arguments, Call, NotLoggedIn, Remote, Result, Spec, caller, cause, result, room
+from agent.tools.spec import (
+    Arguments,
+    Call,
+    Interrupted,
+    NotLoggedIn,
+    Remote,
+    Result,
+    Spec,
+    caller,
+    cause,
+    result,
+    room,
+)
 
 if TYPE_CHECKING:
     from mcp.types import CallToolResult
@@ -143,7 +155,7 @@ class Saving:
                     break
             if await record.get(turn.thread, f"begun:{key}"):
                 turn.emit(Noticed(f"I restarted during the call to {name}. It may have run, and I did not repeat it."))
-                raise Refused(prompts.INTERRUPTED)
+                raise Interrupted(prompts.INTERRUPTED)
             await note("begun", "Called, to save its result.")
         try:
             return await self.remote.send(await turn.number(), await turn.grants(), arguments)

@@ -44,6 +44,10 @@ class NotLoggedIn(Refused):
         self.question = question
 
 
+class Interrupted(Refused):
+    """A crash fell in the middle of the call, so it may have run."""
+
+
 @dataclass(frozen=True)
 class Remote:
     """A server's tool, as it is called with no model and no gate."""

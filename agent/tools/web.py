@@ -12,6 +12,7 @@ from agent.context.offload import not_kept
 from agent.documents.extract import extract, extract_article
 from agent.errors import Refused
 from agent.model.stamp import Changes
+from agent.store import evidence
 from agent.store.content import IMAGE, OPAQUE, Content
 from agent.store.versions import Act
 from agent.text import paths
@@ -58,6 +59,7 @@ async def web_search(runtime: Call, query: str) -> Result:
     sections = [f"## {item.title}\n{item.url}\n\n{item.summary}\n\n{item.page}".rstrip() for item in found]
     whole = "\n\n".join([f"# Search: {query}\n{datetime.now(UTC):%Y-%m-%d}", *sections]) + "\n"
     shown = found[: search.RESULTS]
+    evidence.current().pages += [item.url for item in shown]
     share = min(room(runtime).inline / len(shown) / 2, 90)
     rows = [f"{i.title[:120]}\n{i.url[:500]}\n{head(' '.join(i.summary.split()), share)}" for i in shown]
     text = prompts.material("\n\n".join(rows))
@@ -90,6 +92,7 @@ async def fetch_url(runtime: Call, url: str) -> Result:
         raise Refused(content.text or "The page is an image, which fetch_url does not read.")
     if not (text := content.text).strip():
         raise Refused("The page has no text; it may need JavaScript.")
+    evidence.current().pages.append(str(page.url.with_user(None)))
     source = f"Source: {page.url.with_user(None)}\nFetched: {datetime.now(UTC):%Y-%m-%d}"
     start = prompts.material(head(text, min(room(runtime).inline / 2, 1200)))
     name, saved = f"{page.url.host}{page.url.path}", f"All {size_label(len(text.encode()))} is saved"

@@ -44,6 +44,7 @@ async def delete(tx: Transaction, stores: Stores, deletion: Message) -> int | No
     going, is_the_last_request = await uploads.going_with(tx, thread, message_id), False
     if gone := await stores.transcript.remove(tx, thread, message_id):
         await purge.withhold_the_brief(tx, stores, thread, gone.sent_at)
+        await stores.trail.take_words_back(tx, thread, gone.sent_at, gone.turn or _first_to_see(seen, row))
         going += await rows.of_paths(tx, thread, [paths.pasted_path(gone.number)])
         if gone.kind == Kind.REPLY:
             going += await reports.take_back(tx, stores, thread, gone)
@@ -59,6 +60,11 @@ async def delete(tx: Transaction, stores: Stores, deletion: Message) -> int | No
         for run in [run for place, run in await inbox.runs_of(tx, *item.key) if place == thread][:1]:
             await delete(tx, stores, Message.deletion(thread, run))  # only the newest can be waiting, or under way
     return row if await turns.withdraw(tx, thread, row) else None
+
+
+def _first_to_see(seen: inbox.Seen | None, row: int) -> int:
+    """By the order of arrival, since the platform's clock is not ours. A turn has the id of its request's row."""
+    return seen.turn if seen and seen.turn and seen.turn > 0 else row
 
 
 async def _asked_for_by(reader: Reader, thread: str, messages: set[str]) -> list[FollowUp]:
@@ -132,6 +138,10 @@ async def edited(tx: Transaction, stores: Stores, edit: Message, old: Entry | No
     """The files go that the message no longer has, and the worker looks whether the brief holds its old words."""
     going = await uploads.going_with(tx, edit.thread, edit.id, new.attached)
     if old and old.text != new.text:
+        if seen := await inbox.seen(tx, edit):
+            await stores.trail.after_an_edit(
+                tx, edit.thread, old.text, new.text, old.sent_at, _first_to_see(seen, seen.id)
+            )
         pasted = await rows.of_paths(tx, edit.thread, [paths.pasted_path(old.number)])
         going += pasted if len(pasted) == 1 else []  # unless somebody has changed it
     await _remove_quietly(tx, stores, edit.thread, going, old.number if old else 0)

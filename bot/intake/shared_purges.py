@@ -67,6 +67,10 @@ async def has_drawn_on_the_channel(stores: Stores, thread: str, since: float) ->
     """Whatever brings a channel's file into a window names its folder. What a brief holds cannot be known."""
     if await stores.files.latest(thread, paths.BRIEF):
         return True
+    if (joined := await threads.get(stores.database, thread)) and await stores.trail.drew_on_the_channel(
+        joined.id, since
+    ):
+        return True
     saved = await (await stores.database.saver()).aget_tuple({"configurable": {"thread_id": thread}})
     state = saved.checkpoint["channel_values"] if saved else {}
     if saved and (state.get("brief") or purge.names_the_folder((state, saved.pending_writes))):

@@ -111,7 +111,7 @@ async def clear(stores: Stores, thread: str) -> None:
     async def step(tx: Transaction) -> bool:
         if (erased := await find_erased(tx, thread)) is None or erased.clearing is None:
             return False  # another task has finished it, and the key may be in use again
-        if await stores.erase_some(tx, thread):
+        if await stores.erase_some(tx, thread) or await stores.trail.drop_some(tx, erased.clearing):
             return True
         if erased.clearing not in left:
             left[erased.clearing] = sorted(set(await database.tables_with(tx, "thread")) - set(OUTLAST_A_THREAD))

@@ -6,6 +6,7 @@ And the lookups that spare a thread from going through all of its channel's file
 from collections.abc import Iterator, Sequence
 
 from agent.db.database import parameters, under
+from agent.store import evidence
 from agent.store.files.lookup import Lookup
 from agent.store.files.rows import PRESENT
 from agent.store.search.index import lots
@@ -60,8 +61,9 @@ class MadeLookup(Lookup):
         return found
 
     async def made_by(self, thread: str, recipe: str) -> list[Version]:
-        """In the thread, or from it in its channel."""
-        return await self._made_in(thread, "recipe = ?", recipe)
+        """In the thread, or from it in its channel. A call asks so for what it made before a crash."""
+        evidence.note_written(made := await self._made_in(thread, "recipe = ?", recipe))
+        return made
 
     async def has_changed_or_copied(self, thread: str, channel: str) -> bool:
         """Any file of the channel."""

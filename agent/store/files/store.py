@@ -9,7 +9,7 @@ from functools import partial
 from agent.bounds import large_files, processes
 from agent.db.database import Database, Transaction, parameters
 from agent.errors import NoRoom, Refused
-from agent.store import blobs, packing
+from agent.store import blobs, evidence, packing
 from agent.store.content import Content, Prepared, prepare
 from agent.store.files import adding, removing, rows
 from agent.store.files.made import MadeLookup
@@ -160,6 +160,8 @@ class FileStore(MadeLookup):
                 await self._index.put_file(tx, new.space, new.path, new.id, passages)
             if also:
                 await also(tx)
+        evidence.note_read(change.source for change in changes if change.source)
+        evidence.note_written(versions)
         return versions
 
     async def copy(

@@ -39,6 +39,7 @@ class Hit:
     title: str = ""  # of an entry that has one
     thread: str = ""
     number: int = 0  # the thread's
+    entry: int = 0  # a message's number
 
 
 def _passages_at(text: str, starts: list[int]) -> dict[int, tuple[str, int]]:
@@ -112,7 +113,9 @@ class Finder:
                     speaker = f"Threadpad, for {entry.speaker}" if entry.is_ours else entry.speaker
                     source = (entry.message_id, entry.kind.value, speaker, entry.sent_at, entry.link)
                     words = excerpt(entry.text, terms, forms.get(ids[number], ()))
-                    hits[ids[number]] = Hit(*source, entry.text, words, history_path(number), title=entry.title)
+                    hits[ids[number]] = Hit(
+                        *source, entry.text, words, history_path(number), title=entry.title, entry=number
+                    )
             elif await self._index.is_outdated(thread, path):
                 continue
             elif (version := await self._files.latest(thread, path)) and version.exists:
