@@ -121,8 +121,8 @@ class Agent:
                     f"about {budget.fixed:.0f}. Raise it, or cut down THREADPAD_INSTRUCTIONS."
                 )
             saver = await stores.database.saver()
-            graph = build_graph(model, system, toolbox, saver)
-            subagent = build_graph(model, subagents, toolbox, saver)
+            graph = build_graph(system, toolbox, saver)
+            subagent = build_graph(subagents, toolbox, saver)
             yield cls(config, toolbox, servers, logins, stores, model, budget, graph, subagent)
 
     @staticmethod

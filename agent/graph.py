@@ -2,10 +2,11 @@
 
 from collections.abc import Awaitable, Callable
 from contextvars import Context
-from typing import Any
+from typing import Any, NoReturn
 
 from langchain.agents import create_agent
 from langchain.agents.middleware import AgentMiddleware
+from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import SystemMessage
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langsmith import set_runtime_overrides
@@ -15,8 +16,18 @@ from agent.context.state import Graph, Run, ThreadState
 from agent.middleware.model_calls import ModelCalls
 from agent.middleware.tool_calls import ToolCalls
 from agent.middleware.window import Window
-from agent.model.client import Model
 from agent.tools.toolbox import Toolbox
+
+
+class _NoModel(BaseChatModel):
+    """`create_agent` wants a model, but ModelCalls never hands a call on to it: it asks the run's own."""
+
+    @property
+    def _llm_type(self) -> str:
+        return "none"
+
+    def _generate(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise NotImplementedError
 
 
 async def _inline(
@@ -26,11 +37,11 @@ async def _inline(
     return context.run(work, *args, **kwargs)
 
 
-def build_graph(model: Model, system: SystemMessage, toolbox: Toolbox, saver: BaseCheckpointSaver[str]) -> Graph:
+def build_graph(system: SystemMessage, toolbox: Toolbox, saver: BaseCheckpointSaver[str]) -> Graph:
     set_runtime_overrides(aio_to_thread=None if tracing_is_enabled() else _inline)
     middleware: list[AgentMiddleware[Any, Run]] = [Window(toolbox), ModelCalls(toolbox), ToolCalls(toolbox)]
     return create_agent(
-        model.chat,
+        _NoModel(),
         [spec.tool for spec in toolbox.specs.values() if not spec.foreign],  # a server's are looked up at each call
         system_prompt=system,
         middleware=middleware,

@@ -3,8 +3,6 @@
 import re
 from collections.abc import Sequence
 
-from langchain_core.messages import HumanMessage, SystemMessage
-
 from agent import prompts
 from agent.context.budget import Room
 from agent.context.compaction import batches
@@ -41,7 +39,7 @@ async def _within(room: Room, model: Model, meter: Meter, entries: Sequence[Entr
     summary = ""
     for part in parts[-MOST_CALLS:]:
         earlier = f"Notes on earlier messages:\n{head(summary, room.brief)}\n\n" if summary else ""
-        summary = await meter.ask(model, [SystemMessage(prompts.CATCH_UP), HumanMessage(earlier + part)])
+        summary = await meter.ask(model, prompts.CATCH_UP, earlier + part)
     by_number = {str(entry.number): entry for entry in entries}
 
     def source(match: re.Match[str]) -> str:

@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Sequence
 from dataclasses import replace
 
-from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
+from langchain_core.messages import AIMessage, HumanMessage
 
 from agent import prompts
 from agent.context.budget import Room, window_tokens
@@ -134,7 +134,7 @@ async def summarize(run: Run, brief: str, steps: Sequence[Step], going: Sequence
                 ask = f"The brief so far:\n{head(brief, room.brief) or '(none)'}\n\nNew messages:\n{part}"
                 if run.meter.steps_left <= 1:  # the last one is for saying where things stand
                     return None
-                answer = await run.meter.ask(run.model, [SystemMessage(rules), HumanMessage(ask)])
+                answer = await run.meter.ask(run.model, rules, ask)
                 brief = head(storable(answer).strip(), room.brief)
     except (ModelFailed, Overflow, TimeoutError) as error:
         log.warning("The brief could not be written: %s", type(error).__name__)

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from langchain_core.messages import AnyMessage, BaseMessage
+from langchain_core.messages import AnyMessage, HumanMessage, SystemMessage
 
 from agent.config import AgentConfig
 from agent.context.budget import window_tokens
 from agent.context.steps import turn_of
 from agent.errors import ModelFailed
+from agent.model.calls import ModelCall, Tokens
 from agent.model.client import Model
-from agent.model.stream import Heard
+from agent.model.request import Request
 from agent.store.usage import Spent, Usage
 from agent.text.tokens import tokens
 
@@ -37,22 +38,22 @@ class Meter:
             return None
         return f"You have used your {cap:,} tokens for today. After midnight UTC, say “continue” and I will carry on."
 
-    async def count(self, heard: Heard, estimate: float) -> None:
+    async def count(self, call: ModelCall, estimate: float) -> None:
         """`estimate` is the prompt's size, for a server that does not report it, and for a response that broke off."""
-        if reported := heard.usage:
-            cached = reported.get("input_token_details", {}).get("cache_read") or 0
-            spent = Spent(1, reported["input_tokens"], cached, reported["output_tokens"])
-        else:
-            spent = Spent(1, int(estimate), 0, int(tokens(heard.output)) + 1)
+        if not call.is_billed:
+            return
+        used = call.tokens or Tokens(int(estimate), received=int(tokens(call.output)) + 1)
+        spent = Spent(1, used.sent, used.cache_read, used.received)
         await self.usage.add(self.thread, self.turn, self.person, spent)
 
-    async def ask(self, model: Model, messages: list[BaseMessage]) -> str:
+    async def ask(self, model: Model, system: str, text: str) -> str:
         """A call without tools, such as a summary. Raises ModelFailed or Overflow."""
         if refusal := await self.daily_refusal():
             raise ModelFailed(refusal)
         self.calls += 1
-        bill = partial(self.count, estimate=window_tokens(messages))
-        return (await model.respond(lambda: model.chat.ainvoke(messages), bill, tries=2)).heard.text
+        request = Request(system, [HumanMessage(text)])
+        count = partial(self.count, estimate=window_tokens([SystemMessage(system), *request.messages]))
+        return (await model.respond(request, count, tries=2)).heard.text
 
 
 def is_repeating(messages: Sequence[AnyMessage], turn: int) -> bool:

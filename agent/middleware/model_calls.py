@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, cast
 
 from langchain.agents.middleware import AgentMiddleware, ExtendedModelResponse, ModelRequest, ModelResponse
-from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMessage, RemoveMessage, SystemMessage
+from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMessage, RemoveMessage
 from langgraph.types import Command
 
 from agent import prompts
@@ -22,6 +22,7 @@ from agent.events import Noticed, TextChanged
 from agent.middleware import outages
 from agent.middleware.rejections import Attempt, respond_somehow
 from agent.model.refused_tools import refused_tools
+from agent.model.request import Request
 from agent.model.response import Response, with_calls
 from agent.model.stamp import revised
 from agent.model.wrapping import wrapped
@@ -58,7 +59,7 @@ class ModelCalls(AgentMiddleware[ThreadState, Run]):
         run.meter.calls += 1
         offer = await self._toolbox.offer_to(run)
         first = Attempt(request.messages, {spec.name: spec.schema for spec in offer.direct})
-        send, called_at = partial(_send, request, handler, offer, said, halt), time.monotonic()
+        send, called_at = partial(_send, request, offer, said, halt), time.monotonic()
         find_refused = partial(refused_tools, run.model, partial(run.meter.count, estimate=run.budget.fixed))
         try:
             response, taken = await respond_somehow(
@@ -81,7 +82,7 @@ class ModelCalls(AgentMiddleware[ThreadState, Run]):
         run.turn.emit(TextChanged(said))
         room = run.budget.room(scale).inline
         messages = [_own(run, response.heard.text or "(stopped)")] if halt else response.to_store(run.turn.id, room)
-        counted = response.heard.usage["input_tokens"] if response.heard.usage else 0
+        counted = response.heard.usage.sent if response.heard.usage else 0
         update = {"said": said, "scale": max(1.0, counted / sent * _DRIFT, scale * 0.98)}
         return ExtendedModelResponse(
             ModelResponse([*self._given_up(run, offer, first, taken), *messages]), Command(update=update)
@@ -99,9 +100,7 @@ class ModelCalls(AgentMiddleware[ThreadState, Run]):
         return [*changed, *(RemoveMessage(id=key) for key in gone)]
 
 
-async def _send(
-    request: ModelRequest[Run], handler: Handler, offer: Offer, said: str, halt: str | None, attempt: Attempt
-) -> Response:
+async def _send(request: ModelRequest[Run], offer: Offer, said: str, halt: str | None, attempt: Attempt) -> Response:
     run = request.runtime.context
     messages = await with_images(run, with_background(run, attempt.messages))
     messages = [_as_offered(message, attempt) for message in messages]
@@ -109,23 +108,17 @@ async def _send(
         messages.insert(0, HumanMessage(offer.instructions))
     if halt:
         messages.append(HumanMessage(prompts.LAST_STEP.format(reason=halt)))
-    system = f"{request.system_prompt}{offer.names}"
-    cache_key = hashlib.sha256(run.turn.thread.encode()).hexdigest()[:32]
-    request = request.override(
-        system_message=SystemMessage(system if run.is_subagent else f"{system}\n\n{run.turn.place}"),
+    asked = Request(
+        system=f"{request.system_prompt}{offer.names}",
         messages=messages,
         tools=[*attempt.tools.values()],
-        tool_choice="none" if halt else None,
-        model_settings={"prompt_cache_key": cache_key},
+        may_call=not halt,
+        place="" if run.is_subagent else run.turn.place,
+        cache_key=hashlib.sha256(run.turn.thread.encode()).hexdigest()[:32],
     )
-
-    async def call() -> AIMessage:
-        return cast(AIMessage, (await handler(request)).result[0])
-
-    bill = partial(run.meter.count, estimate=run.budget.fixed + window_tokens(attempt.messages))
     return await run.model.respond(
-        call,
-        bill,
+        asked,
+        partial(run.meter.count, estimate=run.budget.fixed + window_tokens(attempt.messages)),
         lambda text: run.turn.emit(TextChanged(_joined(said, text))),
         outage_seconds=outages.quiet_seconds(run),
     )

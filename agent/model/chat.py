@@ -4,17 +4,18 @@ It has no public hook for either, so this is the one place that overrides its pr
 """
 
 import asyncio
-from collections.abc import AsyncIterator
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, cast
 
 import openai
-from langchain_core.messages import AIMessageChunk
+from langchain_core.language_models.chat_models import generate_from_stream
+from langchain_core.messages import AIMessage, AIMessageChunk, SystemMessage
 from langchain_core.outputs import ChatGenerationChunk
 from langchain_openai import ChatOpenAI
 from pydantic import Field
 
 from agent.model.dialect import Dialect
+from agent.model.request import Request
 from agent.model.stream import Heard
 from agent.model.wire import to_wire
 
@@ -51,17 +52,25 @@ class Chat(ChatOpenAI):
             heard.hear_choice(choice)
         return super()._convert_chunk_to_generation_chunk(chunk, *args, **kwargs)
 
-    async def _astream(self, *args: Any, **kwargs: Any) -> AsyncIterator[ChatGenerationChunk]:
-        """People see the text through `heard`. LangChain gets it in batches, or would add up all pieces at the end."""
-        heard, batch = listener.get(), []
-        async for chunk in super()._astream(*args, **kwargs):
-            if isinstance(chunk.message, AIMessageChunk):
-                heard.hear(chunk.message)
-            batch.append(chunk)
-            if len(batch) % _AT_A_STRETCH == 0:
-                await asyncio.sleep(0.001)  # with 0 the loop never idles, and the database's threads starve for the GIL
-            if len(batch) == _BATCH:
-                yield batch[0] + batch[1:]
-                batch = []
-        if batch:
-            yield batch[0] + batch[1:]
+    async def answer(self, request: Request, heard: Heard) -> AIMessage:
+        """Not by `ainvoke`, whose callbacks, cache and binding of tools are paid for at each call and never used."""
+        options: dict[str, Any] = {"prompt_cache_key": request.cache_key} if request.cache_key else {}
+        if request.tools:
+            options |= {"tools": [*request.tools]} | ({} if request.may_call else {"tool_choice": "none"})
+        chunks: list[ChatGenerationChunk] = []
+        token, count = listener.set(heard), 0
+        try:
+            async for chunk in self._astream([SystemMessage(request.instructions), *request.messages], **options):
+                if isinstance(chunk.message, AIMessageChunk):
+                    heard.hear(chunk.message)
+                chunks.append(chunk)
+                if (count := count + 1) % _AT_A_STRETCH == 0:
+                    await asyncio.sleep(0.001)  # with 0 the loop never idles, and other threads starve for the GIL
+                if count % _BATCH == 0:  # or all pieces would be added up at the end, in one stretch
+                    chunks[-_BATCH:] = [chunks[-_BATCH] + chunks[1 - _BATCH :]]
+        finally:
+            listener.reset(token)
+        for chunk in chunks:
+            chunk.message.response_metadata |= chunk.generation_info or {}
+        self._raise_if_stream_incomplete(chunks)
+        return cast(AIMessage, generate_from_stream(iter(chunks)).generations[0].message)

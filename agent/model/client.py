@@ -6,23 +6,24 @@ import logging
 import random
 import time
 from collections import Counter
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import openai
-from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
+from langchain_core.messages import AIMessage
 from pydantic import SecretStr
 
-from agent import prompts
 from agent.bounds.slots import Slots
 from agent.config import ModelConfig
 from agent.errors import Blame, ModelFailed, Overflow, StorageError
 from agent.model import silence
-from agent.model.chat import Chat, listener
+from agent.model.calls import ModelCall, OnCall, Outcome
+from agent.model.chat import Chat
 from agent.model.dialect import Dialect
 from agent.model.failures import NoAnswer, is_a_time_out, meaning_of, too_slow, words_of
 from agent.model.ollama import FINGERPRINT, HIDDEN, Ollama, cannot_be_checked, may_be_ollama
 from agent.model.ollama_chat import OllamaChat
+from agent.model.request import Request, greeting
 from agent.model.response import Response
 from agent.model.stream import Heard
 
@@ -32,9 +33,6 @@ TRIES = 4
 TRIES_WHEN_ASKED = 10  # while the server names a time at which to come back
 FIRST_PAUSE = 0.4
 LONGEST_WAIT = 900.0  # in all, for one answer; and for a server that sends nothing but keep-alives
-
-Send = Callable[[], Awaitable[AIMessage]]
-Bill = Callable[[Heard], Awaitable[None]]
 
 
 def listed_as(model: dict[str, Any]) -> str:
@@ -82,14 +80,14 @@ class Model:
 
     async def respond(
         self,
-        send: Send,
-        bill: Bill,
+        request: Request,
+        on_call: OnCall,
         on_text: Callable[[str], None] = lambda text: None,
         *,
         tries: int = TRIES,
         outage_seconds: float | None = None,
     ) -> Response:
-        """`send` calls `chat`, and `bill` gets each response that cost something. Raises Overflow or ModelFailed.
+        """`on_call` is told of each call that it takes. Raises Overflow or ModelFailed.
 
         A caller that waits out an outage by itself gives `outage_seconds`, after which it is told of one.
         """
@@ -98,7 +96,7 @@ class Model:
         while True:
             quirks = self.dialect.quirks
             try:
-                return await self._uncut(send, bill, on_text)
+                return await self._uncut(request, on_call, on_text)
             except StorageError:
                 raise
             except Exception as error:
@@ -116,7 +114,7 @@ class Model:
                 log.warning("Model call failed: %s (%s, status %s)", failure, type(error).__name__, failure.status)
                 if is_a_time_out(error):
                     was_long = isinstance(error, TimeoutError)  # and all that while, the server showed signs of life
-                    is_up = (was_long and self._is_ollama) or await self._answers_a_greeting(bill)
+                    is_up = (was_long and self._is_ollama) or await self._answers_a_greeting(on_call)
                     if is_up and (was_long or was_slow):
                         raise too_slow(self._longest_silence if was_long else self.config.timeout) from error
                     was_slow = is_up
@@ -134,15 +132,10 @@ class Model:
                     raise failure from error
             await asyncio.sleep(pause)
 
-    def greeting(self, tools: Sequence[dict[str, Any]] = ()) -> Send:
-        """The least that can be asked. It tells a fault of the server or of `tools` from one of a conversation."""
-        chat = self.chat.bind_tools(tools) if tools else self.chat
-        return lambda: chat.ainvoke([SystemMessage("Be brief."), HumanMessage(prompts.GREETING)])
-
-    async def _answers_a_greeting(self, bill: Bill) -> bool:
+    async def _answers_a_greeting(self, on_call: OnCall) -> bool:
         """A provider's list of models is often served while its models are down, so that would not tell."""
         try:
-            await self._once(self.greeting(), bill, lambda text: None)
+            await self._once(greeting(), on_call, lambda text: None)
         except StorageError:
             raise
         except Exception as error:
@@ -167,21 +160,21 @@ class Model:
             return not isinstance(error, openai.APIConnectionError | openai.InternalServerError)
         return True
 
-    async def _in_time(self, send: Send, heard: Heard) -> AIMessage:
+    async def _in_time(self, request: Request, heard: Heard) -> AIMessage:
         """`read` is the time between two bytes, so a keep-alive comment counts. Ollama sends none, and is watched."""
         seconds = self.config.timeout
         self.chat.time_limits = openai.Timeout(seconds, read=None if self._is_ollama else seconds)
         self.chat.stream_chunk_timeout = self._longest_silence
         async with silence.watched(heard, self._is_there, seconds) if self._is_ollama else contextlib.nullcontext():
-            return await send()
+            return await self.chat.answer(request, heard)
 
-    async def _uncut(self, send: Send, bill: Bill, on_text: Callable[[str], None]) -> Response:
+    async def _uncut(self, request: Request, on_call: OnCall, on_text: Callable[[str], None]) -> Response:
         """An answer that Ollama gave over `/v1` may be to a part of the prompt, and is not used."""
         if not self._knows_the_server:
             await self.look()
         self._refuse_for(self.ollama.obstacle)
         may_cut = may_be_ollama(self.config) and not self.ollama.is_here
-        response = await self._once(send, bill, on_text)
+        response = await self._once(request, on_call, on_text)
         if not may_cut:
             return response
         is_ollamas = response.heard.fingerprint == FINGERPRINT
@@ -190,7 +183,7 @@ class Model:
             self._knows_the_server = True
         if self.ollama.is_here:
             on_text("")
-            return await self._once(send, bill, on_text)
+            return await self._once(request, on_call, on_text)
         self._refuse_for(self.ollama.obstacle or (HIDDEN if is_ollamas else ""))
         return response
 
@@ -198,29 +191,56 @@ class Model:
         if obstacle and not self.has_a_set_budget:
             raise ModelFailed(cannot_be_checked(obstacle))
 
-    async def _once(self, send: Send, bill: Bill, on_text: Callable[[str], None]) -> Response:
-        token = listener.set(heard := Heard(on_text, self._begins_in_thought))
+    async def _once(self, request: Request, on_call: OnCall, on_text: Callable[[str], None]) -> Response:
+        heard, began, has_ended = Heard(on_text, self._begins_in_thought), None, False
+
+        async def tell(outcome: Outcome, blame: Blame | None = None) -> None:
+            if began is None:  # it never had its slot
+                return
+            await on_call(
+                ModelCall(
+                    model=self.config.name,
+                    provider="ollama" if self._is_ollama else "openai",
+                    base_url=self.config.base_url,
+                    began=began,
+                    seconds=max(time.time() - began, 0),
+                    outcome=outcome,
+                    blame=blame,
+                    finish=heard.finish,
+                    tokens=heard.usage,
+                    is_billed=has_ended or bool(heard.usage or heard.output),
+                    output=heard.output,
+                )
+            )
+
         try:
             async with self._slots.one():
-                response = Response(await self._in_time(send, heard), heard, self.dialect.name)
-        except BaseException:  # a stop too
-            if heard.usage or heard.output:
-                with contextlib.suppress(StorageError):
-                    await bill(heard)
+                began = time.time()
+                response = Response(await self._in_time(request, heard), heard, self.dialect.name)
+            has_ended = True
+            await self._check(response)
+        except BaseException as error:
+            failure = meaning_of(error, self.config) if isinstance(error, Exception) else None
+            with contextlib.nullcontext() if has_ended and failure else contextlib.suppress(StorageError):
+                if isinstance(failure, ModelFailed):
+                    await tell(Outcome.FAILED, failure.blame)
+                else:
+                    await tell(Outcome.OVERFLOWED if failure else Outcome.STOPPED)
             raise
-        finally:
-            listener.reset(token)
+        await tell(Outcome.ANSWERED)
+        return response
+
+    async def _check(self, response: Response) -> None:
+        heard = response.heard
         self._begins_in_thought, self._has_ollamas_mark = heard.begins_in_thought, heard.fingerprint == FINGERPRINT
-        await bill(heard)
         await self.ollama.measure(load=False)
         is_empty = not (heard.text.strip() or response.calls_tools)
         if heard.finish == "length" and heard.usage and (window := self.ollama.window):
-            had_too_little_room = is_empty or heard.usage["input_tokens"] > for_the_prompt(window)
-            if heard.usage["total_tokens"] >= window and had_too_little_room:
+            had_too_little_room = is_empty or heard.usage.sent > for_the_prompt(window)
+            if heard.usage.sent + heard.usage.received >= window and had_too_little_room:
                 raise Overflow(None)
         if heard.finish == "error" or is_empty:
             raise NoAnswer("content_filter" if heard.is_filtered else heard.finish)
-        return response
 
     async def listed(self) -> list[dict[str, Any]]:
         """The server's own list of models. Raises what the SDK raises."""

@@ -1,20 +1,22 @@
 """Whether a model can be used. Each check returns what it found, or raises Refused with the fix."""
 
 from datetime import UTC, date, datetime
+from typing import Any
 from urllib.parse import urlsplit
 
 import openai
-from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage, ToolMessage
+from langchain_core.messages import HumanMessage, ToolMessage
 
 from agent import prompts
 from agent.config import ModelConfig
 from agent.errors import ModelFailed, Overflow, Refused
+from agent.model.calls import ModelCall
 from agent.model.client import Model, listed_as
 from agent.model.failures import words_of
 from agent.model.ollama import HOW_TO_RAISE, cannot_be_checked, is_ollamas, may_be_ollama
 from agent.model.refused_tools import Schemas, refused_tools
+from agent.model.request import Request
 from agent.model.response import Response
-from agent.model.stream import Heard
 
 _REASONING_TOKENS = 200
 
@@ -88,19 +90,18 @@ def _quoted(words: str) -> str:
     return f"The provider said: {''.join(filter(str.isprintable, ' '.join(words.split())))[:1000]}"
 
 
-async def _unbilled(heard: Heard) -> None:
+async def _unbilled(call: ModelCall) -> None:
     """It is nobody's turn."""
 
 
 async def tool_round(model: Model, system: str, tools: Schemas) -> str:
     """A call, its result and the answer, as in a turn. No tool is run."""
-    messages: list[BaseMessage] = [SystemMessage(system), HumanMessage(prompts.PROBE)]
+    messages: list[Any] = [HumanMessage(prompts.PROBE)]
     name, refused, words = "The request", list[str](), ""
 
     async def step() -> Response:
         schemas = [schema for tool, schema in tools.items() if tool not in refused]
-        chat = model.chat.bind_tools(schemas, prompt_cache_key="doctor")
-        return await model.respond(lambda: chat.ainvoke(messages), _unbilled, tries=2)
+        return await model.respond(Request(system, messages, schemas, cache_key="doctor"), _unbilled, tries=2)
 
     try:
         try:

@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from agent.errors import Blame, ModelFailed
-from agent.model.client import Bill, Model
+from agent.model.calls import OnCall
+from agent.model.client import Model
 from agent.model.failures import NO_TOOLS, NOTHING_TAKEN
+from agent.model.request import greeting
 
 Schemas = Mapping[str, dict[str, Any]]  # by the tool's name
 
@@ -19,12 +21,12 @@ _PLAINEST = {
 }
 
 
-async def refused_tools(model: Model, bill: Bill, tools: Schemas, failure: ModelFailed) -> list[str]:
+async def refused_tools(model: Model, on_call: OnCall, tools: Schemas, failure: ModelFailed) -> list[str]:
     """Those of `tools` that brought on `failure`, if any. Raises ModelFailed where no choice of tools would do."""
 
     async def takes(*schemas: dict[str, Any]) -> bool:
         try:
-            await model.respond(model.greeting(schemas), bill, tries=2)
+            await model.respond(greeting(schemas), on_call, tries=2)
         except ModelFailed as error:
             if error.blame in (Blame.SETUP, Blame.OUTAGE):
                 raise

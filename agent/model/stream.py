@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from langchain_core.messages import AIMessageChunk
-from langchain_core.messages.ai import UsageMetadata
 
+from agent.model.calls import Tokens
 from agent.model.ollama import FINGERPRINT
 from agent.model.thoughts import began_in_thought, without_thoughts
 from agent.text.lines import storable
@@ -26,7 +26,7 @@ def new_call_id() -> str:
 class Heard:
     on_text: Callable[[str], None] = lambda text: None  # gets all the text so far
     begins_in_thought: bool = False  # this model's template opens a <think> tag for it
-    usage: UsageMetadata | None = None
+    usage: Tokens | None = None
     finish: str = ""  # the reason that the server gave for ending
     fingerprint: str = ""  # of the server
     reasoning: dict[str, Any] = field(default_factory=dict)  # fields of the message that must go back with it
@@ -87,7 +87,13 @@ class Heard:
                 self._ids[call["index"]] = call["id"]
             if call_id := self._ids.get(call["index"]):
                 self._arguments.setdefault(call_id, []).append(call["args"] or "")
-        self.usage = chunk.usage_metadata or self.usage  # some servers repeat it, and LangChain would add those up
+        if usage := chunk.usage_metadata:  # some servers repeat it, and LangChain would add those up
+            details: dict[str, Any] = {**usage.get("input_token_details", {})}
+            read, written = (
+                sum(count or 0 for name, count in details.items() if name.endswith(kind))  # after a tier's name
+                for kind in ("cache_read", "cache_creation")
+            )
+            self.usage = Tokens(usage["input_tokens"], read, written, usage["output_tokens"])
         if status := chunk.response_metadata.get("status"):
             reason = (chunk.response_metadata.get("incomplete_details") or {}).get("reason")
             self.finish = "length" if status == "incomplete" and reason != "content_filter" else reason or status

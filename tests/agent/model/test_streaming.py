@@ -4,10 +4,11 @@ import asyncio
 import collections
 
 import pytest
-from langchain_core.messages import HumanMessage, SystemMessage
+from langchain_core.messages import HumanMessage
 
 from agent.config import ModelConfig
 from agent.model.client import Model
+from agent.model.request import Request
 from tests.fakes.model import FakeModel, Say
 
 
@@ -25,8 +26,8 @@ async def test_other_work_goes_on_during_a_burst_of_pieces(api):
         server.summarizer = lambda request: Say("word " * 400, chunk=1)
         task = asyncio.create_task(other_work())
         response = await model.respond(
-            lambda: model.chat.ainvoke([SystemMessage("Be brief."), HumanMessage("Write.")]),
-            bill=lambda heard: asyncio.sleep(0),
+            Request("Be brief.", [HumanMessage("Write.")]),
+            on_call=lambda call: asyncio.sleep(0),
             on_text=lambda text: pieces.update([rounds]),
         )
         task.cancel()
