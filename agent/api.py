@@ -35,6 +35,7 @@ from agent.store.recipes import Called
 from agent.store.skills import catalogue, guards
 from agent.store.stores import Stores
 from agent.store.transcript import Entry, Kind
+from agent.store.usage import NO_TURN, Account
 from agent.text.tokens import tokens
 from agent.tools.mcp import Accounts, open_servers
 from agent.tools.mcp import check as check_server
@@ -137,7 +138,7 @@ class Agent:
         return await probe.tool_round(self._model, system, {spec.name: spec.schema for spec in offer.direct})
 
     def _run(self, turn: Turn) -> Run:
-        meter = Meter(self._stores.usage, self.config, turn.thread, turn.id, turn.asker)
+        meter = Meter(self._stores.usage, self.config, turn.thread, turn.id, turn.asker, turn.account)
         stores = guards.for_a_turn(self._stores, turn.spaces, is_a_persons_own=turn.is_a_persons_own)
         return Run(turn, stores, self.config, self._model, self._budget, meter, self.toolbox.specs, self._subagent)
 
@@ -154,7 +155,7 @@ class Agent:
         run.skills = await catalogue.offered(run.stores)
         run.carries_on = bool(decision and decision.approved)
         if resume:
-            run.meter.calls = (await self._stores.usage.of_turn(turn.thread, turn.id)).calls
+            run.meter.calls = await self._stores.usage.calls_of_turn(turn.thread, turn.id)
             await self._warn_again(turn)
         start = await self._start(run, resume, decision)
         end = await self._graph.ainvoke(start, at(turn.thread), context=run, durability="sync")
@@ -261,9 +262,9 @@ class Agent:
         limit = self._budget.limit
         return Status(_plan(state), int(size), limit if size <= limit else self._budget.limit_in_a_turn)
 
-    async def catch_up(self, thread: str, person: str, entries: Sequence[Entry]) -> str | None:
+    async def catch_up(self, thread: str, person: str, account: Account, entries: Sequence[Entry]) -> str | None:
         """Decisions and open questions in `entries`, or None if the model cannot say."""
-        meter = Meter(self._stores.usage, self.config, thread, 0, person)
+        meter = Meter(self._stores.usage, self.config, thread, NO_TURN, person, account)
         try:
             return await catch_up(self._model, meter, entries, self._budget.room())
         except (ModelFailed, Overflow):

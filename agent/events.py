@@ -9,6 +9,7 @@ from typing import Protocol
 from agent.store.notes import Note
 from agent.store.spaces import Spaces
 from agent.store.transcript import Entry
+from agent.store.usage import Account
 from agent.store.versions import Author
 
 
@@ -186,6 +187,7 @@ class Turn:
     set_in: str  # the thread whose watch this is a run of, or else its own
     author: Author
     asker: str  # whose daily tokens it spends
+    account: Account
     zone: str
     place: str  # a sentence on where the thread is
     reach: Reach

@@ -12,7 +12,7 @@ from agent.context.steps import turn_of
 from agent.errors import ModelFailed
 from agent.model.client import Model
 from agent.model.stream import Heard
-from agent.store.usage import Spent, Usage
+from agent.store.usage import Account, Spent, Usage
 from agent.text.tokens import tokens
 
 MOST_REPEATS = 4
@@ -25,6 +25,7 @@ class Meter:
     thread: str
     turn: int
     person: str
+    account: Account
     calls: int = 0  # counted as they start, since subagents run side by side
 
     @property
@@ -44,7 +45,7 @@ class Meter:
             spent = Spent(1, reported["input_tokens"], cached, reported["output_tokens"])
         else:
             spent = Spent(1, int(estimate), 0, int(tokens(heard.output)) + 1)
-        await self.usage.add(self.thread, self.turn, self.person, spent)
+        await self.usage.add(self.thread, self.turn, self.person, self.account, self.config.model.name, spent)
 
     async def ask(self, model: Model, messages: list[BaseMessage]) -> str:
         """A call without tools, such as a summary. Raises ModelFailed or Overflow."""

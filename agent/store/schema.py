@@ -162,7 +162,35 @@ _POSTGRES_ANYWHERE = (
     "WITH (gin_pending_list_limit = 256)"
 )
 
+# The bot's step fills the new `usage` from the old one, since it knows the channels and the routines.
 _FORMAT_5 = """
+DROP INDEX usage_by_person;
+ALTER TABLE usage RENAME TO usage_by_turn;
+CREATE TABLE usage (
+    thread TEXT NOT NULL,
+    day INTEGER NOT NULL,
+    person TEXT NOT NULL,
+    routine_in INTEGER NOT NULL,
+    routine INTEGER NOT NULL,
+    model TEXT NOT NULL,
+    person_name TEXT NOT NULL,
+    channel TEXT NOT NULL,
+    channel_name TEXT NOT NULL,
+    channel_tells_thread INTEGER NOT NULL,
+    turn INTEGER NOT NULL,
+    turn_calls INTEGER NOT NULL,
+    turns INTEGER NOT NULL,
+    turns_begun INTEGER NOT NULL,
+    calls INTEGER NOT NULL,
+    sent INTEGER NOT NULL,
+    cached INTEGER NOT NULL,
+    received INTEGER NOT NULL,
+    cost INTEGER NOT NULL,
+    unpriced INTEGER NOT NULL,
+    estimated INTEGER NOT NULL,
+    PRIMARY KEY (thread, day, person, routine_in, routine, model)
+);
+CREATE INDEX usage_by_person ON usage (person, day);
 CREATE TABLE addresses (
     thread TEXT NOT NULL,
     digest TEXT NOT NULL,

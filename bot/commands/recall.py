@@ -3,7 +3,7 @@
 import itertools
 import re
 
-from agent import prompts
+from agent import prompts, spans
 from agent.errors import Refused
 from agent.store.transcript import SPOKEN, Entry, zone_named
 from agent.text import paths
@@ -16,6 +16,7 @@ from bot.chat.markdown import code, linked, plain
 from bot.chat.records import Message, Viewer
 from bot.commands import workspace
 from bot.commands.call import CommandCall
+from bot.scope.accounts import account_of
 
 _MOST_LISTED = 15
 _A_MOMENT, _AN_ABSENCE, _LATELY = 900, 1200, 3600  # seconds
@@ -72,6 +73,15 @@ def _last_present(said: list[Entry], asking: Message) -> float | None:
     return max((at for at in theirs if at < max(asking.sent_at - _A_MOMENT, last_other)), default=None)
 
 
+async def _summary(call: CommandCall, entries: list[Entry]) -> str | None:
+    if call.agent is None:
+        return None
+    channel = "" if call.message.direct else await call.adapter.channel_name(call.message)
+    account = await account_of(call.database, call.message, channel)
+    with spans.agent("catchup", call.thread):
+        return await call.agent.catch_up(call.thread, call.message.speaker_id, account, entries)
+
+
 async def catchup(call: CommandCall) -> Answer:
     await call.recorder.record(call.thread)
     everything = await call.stores.transcript.since(call.thread, 0)
@@ -91,7 +101,7 @@ async def catchup(call: CommandCall) -> Answer:
             f"- {linked(entry.speaker, entry.link)}: {plain(' '.join(entry.text[:200].split()))}"
             for entry in entries[-_MOST_LISTED:]
         ]
-        summary = await call.agent.catch_up(call.thread, call.message.speaker_id, entries) if call.agent else None
+        summary = await _summary(call, entries)
         parts.append(summary or "\n".join(["I have no model to sum them up just now. The newest:", *newest]))
     if changed:
         rows = [f"- {code(v.path)} v{v.number}, {linked(workspace.summary(v), v.link)}" for v in changed[:_MOST_LISTED]]

@@ -131,6 +131,47 @@ async def _take_in_short_months(tx: Transaction) -> None:
                     await tx.rows(update, due_at, row["thread"], row["number"], due_at)
 
 
+_SUM_UP_USAGE = """
+WITH names AS (
+    SELECT speaker_id, MAX(speaker) AS speaker FROM messages WHERE kind = 'request' GROUP BY speaker_id
+), placed AS (
+    SELECT old.*, COALESCE(home.id, 0) AS routine_in, COALESCE(inbox.run_number, 0) AS routine,
+        COALESCE(names.speaker, '') AS person_name,
+        CASE
+            WHEN own.key IS NULL THEN ''
+            WHEN own.platform = 'terminal' THEN 'terminal'
+            WHEN own.parent <> '' THEN own.parent
+            WHEN own.platform = 'discord' OR substr(own.channel, 1, 1) = 'D' THEN 'direct'
+            ELSE own.channel
+        END AS channel,
+        CASE
+            WHEN old.turn <> 0 AND ROW_NUMBER() OVER (PARTITION BY old.thread, old.turn ORDER BY day) = 1 THEN 1 ELSE 0
+        END AS begins,
+        CASE WHEN turns.id IS NULL THEN 0 ELSE old.turn END AS open_turn
+    FROM usage_by_turn AS old
+    LEFT JOIN threads AS own ON own.key = old.thread
+    LEFT JOIN inbox ON inbox.id = old.turn AND inbox.thread = old.thread
+    LEFT JOIN threads AS home ON home.key = inbox.run_thread
+    LEFT JOIN turns ON turns.id = old.turn AND turns.thread = old.thread
+    LEFT JOIN names ON names.speaker_id = old.person
+)
+INSERT INTO usage (
+    thread, day, person, routine_in, routine, model, person_name, channel, channel_name, channel_tells_thread,
+    turn, turn_calls, turns, turns_begun, calls, sent, cached, received, cost, unpriced, estimated
+)
+SELECT thread, day, person, routine_in, routine, '', person_name, channel, '',
+    CASE WHEN channel = 'direct' THEN 1 ELSE 0 END, MAX(open_turn), SUM(CASE WHEN open_turn = 0 THEN 0 ELSE calls END),
+    SUM(begins), SUM(begins), SUM(calls), SUM(sent), SUM(cached), SUM(received), 0, SUM(sent + received), 0
+FROM placed GROUP BY thread, day, person, routine_in, routine, person_name, channel
+"""
+
+
+async def _sum_up_usage(tx: Transaction) -> None:
+    """It had a row for each turn, and no model, so none of it has a price."""
+    await tx.rows(_SUM_UP_USAGE)
+    await tx.rows("DROP TABLE usage_by_turn")
+
+
 async def convert(tx: Transaction) -> None:
     await _rewrite(tx, "inbox", "thread, id", "payload", _message)
     await _rewrite(tx, "questions", "thread", "message", _message)
@@ -140,4 +181,5 @@ async def convert(tx: Transaction) -> None:
     await _drop_pings_that_may_be_out(tx)
     await _part_the_posts(tx)
     await _trace_the_runs(tx)
+    await _sum_up_usage(tx)
     await _take_in_short_months(tx)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from agent import prompts
+from agent import prompts, spans
 from agent.errors import ModelFailed, StorageError
 from agent.events import Outcome, Turn
 from agent.store import spaces
@@ -34,6 +34,7 @@ from bot.routines.agenda import TurnAgenda
 from bot.routines.nearby import described, described_from_afar, in_other_threads
 from bot.routines.runs import Runs, may_stay_quiet, set_in
 from bot.routines.timers import Timers
+from bot.scope.accounts import account_of
 from bot.scope.grants import Granting
 from bot.scope.reach import ThreadReach
 from bot.scope.rule import Scopes
@@ -120,6 +121,7 @@ class AgentTurns:
             set_in=set_in(turn),
             author=author,
             asker=asked.speaker_id,
+            account=await account_of(self._database, asked, channel),
             zone=asked.zone,
             place=prompts.place(self._adapter.platform, channel, is_direct=asked.direct),
             reach=reach,
@@ -158,7 +160,8 @@ class AgentTurns:
                 decision = await take_decision(self._database, turn, presenter.notices.append)
                 start = await self._logins.before(turn)
                 async with running:
-                    outcome = await self._agent.run(for_agent, resume=turn.begun, decision=decision)
+                    with spans.agent("threadpad", turn.thread):
+                        outcome = await self._agent.run(for_agent, resume=turn.begun, decision=decision)
                 turn.memo.untidy = outcome.untidy
                 answer = await self._runs.answer(turn, outcome) or _answer(turn, outcome)
                 if not (outcome.proposals or outcome.is_cut_short or answer.is_quiet):
@@ -224,7 +227,7 @@ class AgentTurns:
         await self._logins.after(turn)
         if self._agent:
             if turn.memo.untidy:
-                with surviving("Compacting"):
+                with surviving("Compacting"), spans.agent("tidying", turn.thread):
                     await self._agent.tidy(await self._for_agent(turn, presenter, running))
             await self._database.prune(turn.thread)
         with surviving("Indexing"):

@@ -94,7 +94,7 @@ async def test_another_request_is_served_and_the_later_answer_still_counts(world
     await asked(world, ask("Alice", question="Which room?"), thread, by=carol)
     assert [await is_heard(world, person, "1", thread) for person in (world.bob, world.alice)] == [True, True]
     assert world.model.last.texts("tool") == [prompts.ASKED] * 2
-    assert [person for (person,) in world.sql("SELECT person FROM usage ORDER BY turn")] == ["UALICE", "UCAROL"] * 2
+    assert world.sql("SELECT person, turns FROM usage ORDER BY turn") == [("UALICE", 2), ("UCAROL", 2)]
 
 
 async def test_of_one_step_only_the_first_question_is_put_and_its_answer_approves_nothing(idle, server):
