@@ -4,18 +4,30 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from langchain_core.messages import AnyMessage, BaseMessage
+from langchain_core.messages import AnyMessage, HumanMessage, SystemMessage
 
 from agent.config import AgentConfig
 from agent.context.budget import window_tokens
+from agent.context.chat_spans import report
 from agent.context.steps import turn_of
 from agent.errors import ModelFailed
+from agent.model.calls import ModelCall, Tokens
 from agent.model.client import Model
-from agent.model.stream import Heard
+from agent.model.prices import address_of, price_of
+from agent.model.request import Request
 from agent.store.usage import Account, Spent, Usage
 from agent.text.tokens import tokens
 
 MOST_REPEATS = 4
+
+
+async def _spent_on(call: ModelCall, estimate: float) -> Spent:
+    """It is priced now, since a price may depend on the hour and on the size of this one request."""
+    used = call.tokens or Tokens(int(estimate), received=int(tokens(call.output)) + 1)
+    price = await price_of(address_of(call.provider, call.base_url), call.model)
+    cost, total = price.of(used, call.began) if price else None, used.sent + used.received
+    unpriced, estimated = total if cost is None else 0, 0 if call.tokens else total
+    return Spent(1, used.sent, used.cache_read, used.received, cost or 0, unpriced, estimated)
 
 
 @dataclass
@@ -38,22 +50,21 @@ class Meter:
             return None
         return f"You have used your {cap:,} tokens for today. After midnight UTC, say “continue” and I will carry on."
 
-    async def count(self, heard: Heard, estimate: float) -> None:
+    async def count(self, call: ModelCall, estimate: float) -> None:
         """`estimate` is the prompt's size, for a server that does not report it, and for a response that broke off."""
-        if reported := heard.usage:
-            cached = reported.get("input_token_details", {}).get("cache_read") or 0
-            spent = Spent(1, reported["input_tokens"], cached, reported["output_tokens"])
-        else:
-            spent = Spent(1, int(estimate), 0, int(tokens(heard.output)) + 1)
-        await self.usage.add(self.thread, self.turn, self.person, self.account, self.config.model.name, spent)
+        report(call)
+        if call.is_billed:
+            spent = await _spent_on(call, estimate)
+            await self.usage.add(self.thread, self.turn, self.person, self.account, call.model, spent)
 
-    async def ask(self, model: Model, messages: list[BaseMessage]) -> str:
+    async def ask(self, model: Model, system: str, text: str) -> str:
         """A call without tools, such as a summary. Raises ModelFailed or Overflow."""
         if refusal := await self.daily_refusal():
             raise ModelFailed(refusal)
         self.calls += 1
-        bill = partial(self.count, estimate=window_tokens(messages))
-        return (await model.respond(lambda: model.chat.ainvoke(messages), bill, tries=2)).heard.text
+        request = Request(system, [HumanMessage(text)])
+        count = partial(self.count, estimate=window_tokens([SystemMessage(system), *request.messages]))
+        return (await model.respond(request, count, tries=2)).heard.text
 
 
 def is_repeating(messages: Sequence[AnyMessage], turn: int) -> bool:

@@ -7,6 +7,8 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
+from agent.model.calls import Tokens
+
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, Provider
 
@@ -18,8 +20,8 @@ class Price:
     provider: "Provider"
     model: "ModelInfo"
 
-    def of(self, at: float, *, sent: int, cached: int, written: int, received: int) -> int | None:
-        """In billionths of a dollar. `cached` and `written` are among those `sent`."""
+    def of(self, used: Tokens, at: float) -> int | None:
+        """In billionths of a US dollar."""
         from genai_prices import Usage
 
         when = datetime.fromtimestamp(at, UTC)
@@ -28,11 +30,18 @@ class Price:
             return None  # the library would make that nothing
         try:
             usage = Usage(
-                input_tokens=sent, cache_read_tokens=cached, cache_write_tokens=written, output_tokens=received
+                input_tokens=used.sent,
+                cache_read_tokens=used.cache_read,
+                cache_write_tokens=used.cache_written,
+                output_tokens=used.received,
             )
             return round(self.model.calc_price(usage, self.provider, genai_request_timestamp=when).total_price * 10**9)
         except ValueError:  # the server's counts contradict each other
             return None
+
+
+def address_of(api: str, base_url: str | None) -> str:
+    return base_url or ("https://api.anthropic.com" if api == "anthropic" else "https://api.openai.com/v1")
 
 
 def _serves(provider: "Provider", url: str) -> bool:
