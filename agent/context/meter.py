@@ -8,15 +8,26 @@ from langchain_core.messages import AnyMessage, HumanMessage, SystemMessage
 
 from agent.config import AgentConfig
 from agent.context.budget import window_tokens
+from agent.context.chat_spans import report
 from agent.context.steps import turn_of
 from agent.errors import ModelFailed
 from agent.model.calls import ModelCall, Tokens
 from agent.model.client import Model
+from agent.model.prices import address_of, price_of
 from agent.model.request import Request
-from agent.store.usage import Spent, Usage
+from agent.store.usage import Account, Spent, Usage
 from agent.text.tokens import tokens
 
 MOST_REPEATS = 4
+
+
+async def _spent_on(call: ModelCall, estimate: float) -> Spent:
+    """It is priced now, since a price may depend on the hour and on the size of this one request."""
+    used = call.tokens or Tokens(int(estimate), received=int(tokens(call.output)) + 1)
+    price = await price_of(address_of(call.provider, call.base_url), call.model)
+    cost, total = price.of(used, call.began) if price else None, used.sent + used.received
+    unpriced, estimated = total if cost is None else 0, 0 if call.tokens else total
+    return Spent(1, used.sent, used.cache_read, used.received, cost or 0, unpriced, estimated)
 
 
 @dataclass
@@ -26,6 +37,7 @@ class Meter:
     thread: str
     turn: int
     person: str
+    account: Account
     calls: int = 0  # counted as they start, since subagents run side by side
 
     @property
@@ -40,11 +52,10 @@ class Meter:
 
     async def count(self, call: ModelCall, estimate: float) -> None:
         """`estimate` is the prompt's size, for a server that does not report it, and for a response that broke off."""
-        if not call.is_billed:
-            return
-        used = call.tokens or Tokens(int(estimate), received=int(tokens(call.output)) + 1)
-        spent = Spent(1, used.sent, used.cache_read, used.received)
-        await self.usage.add(self.thread, self.turn, self.person, spent)
+        report(call)
+        if call.is_billed:
+            spent = await _spent_on(call, estimate)
+            await self.usage.add(self.thread, self.turn, self.person, self.account, call.model, spent)
 
     async def ask(self, model: Model, system: str, text: str) -> str:
         """A call without tools, such as a summary. Raises ModelFailed or Overflow."""
