@@ -206,8 +206,9 @@ class ToolCalls(AgentMiddleware[ThreadState, Run]):
             if refusal.question:
                 wait_for_a_login(runtime, call, refusal.question)
             raise
-        except Refused as refusal:  # past its gate, what is outside may have been reached
-            evidence.current().has_failed |= not (spec.ordered or isinstance(refusal, Interrupted)) and bool(spec.gate)
+        except Refused as refusal:
+            if spec.gate and not isinstance(refusal, Interrupted):  # past its gate, it may have reached the outside
+                evidence.current().failure = str(refusal)
             raise
         if saving and isinstance(outcome, Command):  # a file holds it, so the record need not
             return cast(Update, outcome.update)

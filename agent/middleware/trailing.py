@@ -1,23 +1,24 @@
 """A tool call's row on the trail, however the call ends: what it points to, and which of its words may be kept."""
 
 import asyncio
-import hashlib
 import json
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, cast
 
-from langchain_core.messages import ToolCall, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
 from langgraph.errors import GraphBubbleUp
 
+from agent import prompts
+from agent.context.state import Run
 from agent.errors import StorageError
 from agent.model.stamp import stamp_of
 from agent.store import evidence
 from agent.store.evidence import Evidence
 from agent.store.spaces import is_a_channels
-from agent.store.trail import Ending, Pointers, TrailRow, Words
+from agent.store.trail import Ending, Pointers, TrailRow, Words, mark_of
 from agent.text import paths
 from agent.text.lines import storable
 from agent.text.secrets import without_secrets
@@ -25,6 +26,7 @@ from agent.tools.spec import Call, Spec, caller, cause
 
 _MOST_POINTERS = 500  # of each kind
 _MOST_CHARS, _ERROR_CHARS, _NAME_CHARS = 20_000, 1000, 100
+_UNKNOWN = "(no such tool)"  # a name that the model made up is its text
 _NAME_A_PLACE = ("thread", "where")  # arguments of our own tools
 
 
@@ -63,7 +65,18 @@ async def trailed(runtime: Call, spec: Spec | None, call: ToolCall) -> AsyncIter
         with suppress(StorageError):  # which must not take the place of the stop
             await write(Ending.STOPPED)
         raise
-    await write(Ending.FAILED if found.has_failed else end.ending)
+    await write(Ending.FAILED if found.failure else end.ending)
+
+
+async def note_the_malformed(run: Run, messages: Sequence[BaseMessage]) -> None:
+    """A response's message and its errors. A call whose arguments cannot be read never gets as far as a tool."""
+    made, *errors = messages
+    for call_id in (error.tool_call_id for error in errors if isinstance(error, ToolMessage)):
+        name = next(call["name"] for call in cast(AIMessage, made).tool_calls if call["id"] == call_id)
+        pointers, mark = Pointers(is_of_a_subagent=run.is_subagent), mark_of(f"{made.id}:{call_id}")
+        name = name if name in run.tools else _UNKNOWN
+        row = TrailRow(run.turn.id, name, int(time.time()), 0, Ending.REFUSED, mark, pointers=pointers)
+        await run.stores.trail.add(run.turn.thread, replace(row, words=Words(error=prompts.MALFORMED)))
 
 
 def _clipped(text: str, most: int) -> str:
@@ -111,7 +124,9 @@ def _row(
     is_withheld = found.is_after_borrowing or names_a_place
     if is_borrowed:
         found.printed = ""
-    error = result.text.removeprefix("Error: ") if result.status == "error" and not is_borrowed else ""
+    error = (
+        (found.failure or result.text.removeprefix("Error: ")) if result.status == "error" and not is_borrowed else ""
+    )
     pointers = Pointers(
         is_of_a_subagent=run.is_subagent,
         server=spec.server if spec else "",
@@ -129,11 +144,11 @@ def _row(
     )
     return TrailRow(
         turn,
-        call["name"] if spec else "(no such tool)",  # a name that the model made up is its text
+        call["name"] if spec else _UNKNOWN,
         int(at),
         round(seconds * 1000),
         end.ending,
-        mark=int.from_bytes(hashlib.sha256(key.encode(errors="replace")).digest()[:4], signed=True),
+        mark=mark_of(key),
         read=read[:_MOST_POINTERS],
         wrote=[*found.wrote][:_MOST_POINTERS],
         pointers=pointers,

@@ -22,7 +22,7 @@ class Evidence:
     places: list[str] = field(default_factory=list)  # other threads, channels and spaces, as `Reach` names them
     pages: list[str] = field(default_factory=list)  # addresses
     printed: str = ""  # by a job
-    has_failed: bool = False  # it ran, so its refusal is a failure
+    failure: str = ""  # why, if it ran and was then refused
     approver: tuple[str, str] | None = None  # their id and name
 
 

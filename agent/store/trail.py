@@ -6,10 +6,11 @@ And its `Words`, the only part that can quote anything, go when something that t
 There are seven rows to a plain turn, so a row has its thread's number in place of the key, and NULL for a default.
 """
 
+import hashlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from enum import IntEnum
+from enum import IntEnum, StrEnum
 from typing import Any
 
 from pydantic import BaseModel
@@ -35,12 +36,22 @@ class Ending(IntEnum):
     STOPPED = 4
     WAITING = 5
     INTERRUPTED = 6  # by a crash. It may have run, and was not repeated
+    TOO_LONG = 7  # for the model
+
+
+class Purpose(StrEnum):
+    """Of a call that is no step of a turn."""
+
+    SUMMARY = "summary"
+    PROBE = "probe"  # to find which tool a provider rejects
+    REBUILD = "rebuild"
 
 
 class Pointers(BaseModel, frozen=True):
     """What few calls have. None of it is anybody's text, but for the names of people and servers."""
 
-    purpose: str = ""  # of a model's call, if it is no step of the turn
+    purpose: Purpose | None = None
+    blame: str = ""  # for a model's failure
     is_of_a_subagent: bool = False
     person: str = ""  # who asked, where there is no turn to say so
     server: str = ""
@@ -84,6 +95,11 @@ class TrailRow:
     @property
     def is_of_a_tool(self) -> bool:
         return self.mark is not None
+
+
+def mark_of(cause: str) -> int:
+    """It need only tell apart the calls of one turn."""
+    return int.from_bytes(hashlib.sha256(cause.encode(errors="replace")).digest()[:6], signed=True)
 
 
 def _packed(part: BaseModel) -> str | None:

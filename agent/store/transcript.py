@@ -26,6 +26,7 @@ class Kind(StrEnum):
 
 SPOKEN = (Kind.REQUEST, Kind.ASIDE, Kind.REPLY)
 FOLLOW_UP = "follow-up:"  # begins the id of the message that one becomes
+APPROVED = "approved:"  # and of the entry that an approved call leaves before it runs
 _DELETED, _PURGED = "deleted:", "purged:"
 
 
@@ -51,6 +52,10 @@ class Entry:
     @property
     def deletes(self) -> bool:
         return self.message_id.startswith(_DELETED)
+
+    @property
+    def is_an_approval(self) -> bool:
+        return self.message_id.startswith(APPROVED)
 
     @property
     def is_ours(self) -> bool:

@@ -128,7 +128,7 @@ async def _made(call: Call, job: Job, find: Callable[[], Awaitable[Given]]) -> R
             ) from None
         except Failed as failure:
             evidence.narrow_to(lambda version: version in given.values())
-            evidence.current().printed, evidence.current().has_failed = failure.printed, True
+            evidence.current().printed, evidence.current().failure = failure.printed, str(failure)
             shown = _shown(call, failure.printed, is_from_outside=is_from_outside)
             why = _shown(call, str(failure), is_from_outside=is_from_outside and str(failure).startswith("Line "))
             before = f"\nBefore that it printed:\n{shown}" if shown else ""

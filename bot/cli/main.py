@@ -199,6 +199,17 @@ def search(
 
 
 @app.command()
+def trace(
+    key: Annotated[str, typer.Argument(metavar="KEY", help="The key of a thread, as `threadpad threads` lists it.")],
+    as_json: Json = False,
+) -> None:
+    """Print every call of a model or a tool that a thread has made."""
+    from bot.cli import trace
+
+    _with_stores(lambda stores: trace.trace(stores, key, as_json))
+
+
+@app.command()
 def export(key: Key, folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")]) -> None:
     """Write a thread's files and a readable transcript, or a channel's files, to a folder."""
     from bot.cli import data

@@ -20,6 +20,7 @@ from bot.intake.connecting import Connecting
 from bot.intake.recorder import Recorder
 from bot.intake.shared_purges import SharedPurges
 from bot.intake.workers import Workers
+from bot.scope.reach import ThreadReach
 from bot.store.scrubber import Scrubber
 
 if TYPE_CHECKING:
@@ -44,6 +45,7 @@ class CommandCall:
     finding: Finding
     shared_purges: SharedPurges
     connecting: Connecting
+    reach: ThreadReach
     grants: Callable[[], Awaitable[Grants]] = _no_grants  # of whoever typed it
 
     @property

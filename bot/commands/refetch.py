@@ -1,23 +1,31 @@
 """`rebuild` and the files that came from a server. A call is repeated only for a person who names its file."""
 
+import asyncio
 import hashlib
 import re
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 
 from agent.compute import fetched
-from agent.errors import Refused
+from agent.errors import Refused, StorageError
 from agent.events import Use
+from agent.store import evidence
+from agent.store.evidence import Evidence
 from agent.store.recipes import Called, JobKind
 from agent.store.results import DEPTH, Results, reached
 from agent.store.spaces import is_shared
+from agent.store.trail import Ending, Pointers, Purpose, TrailRow, mark_of
 from agent.store.transcript import Entry, Kind
+from agent.store.usage import NO_TURN
 from agent.store.versions import Version
 from agent.text.lines import one_line
 from bot.chat.markdown import code, fenced, plain
 from bot.commands.arguments import present, target
 from bot.commands.call import CommandCall
 from bot.commands.recipes import shown_arguments
-from bot.store import threads
+from bot.store import inbox, threads
 
 _CONFIRMED = re.compile(r"(.*\S)\s+confirm\s+([0-9a-f]{6})", re.DOTALL | re.IGNORECASE)
 _MOST_NAMED = 5
@@ -98,10 +106,11 @@ class Refetch:
         place = fetched.place_of(agent.config, called.server)
         has_moved = place != called.place
         now = called.model_copy(update={"person": person, "is_personal": is_personal, "place": place})
-        if (use == Use.APPROVED or is_anothers or has_moved) and self.code != self._code(now):
+        was_asked = use == Use.APPROVED or is_anothers or has_moved
+        if was_asked and self.code != self._code(now):
             self.question = (_MOVED if has_moved else "") + self._asking(now)
             return None
-        async with fetch() as parts:
+        async with self._on_the_trail(now, was_approved=was_asked), fetch() as parts:
             if parts.ours:  # the agent would have been told with its next call
                 note = Entry(f"renewed:{call.message.id}", Kind.NOTE, "", f"{called.server}: {parts.ours}")
                 await call.stores.transcript.add(call.thread, note)
@@ -111,6 +120,32 @@ class Refetch:
         if said:
             self.lines.append(f"- {plain(called.server)} also said: {code(one_line(said))}")
         return None
+
+    @asynccontextmanager
+    async def _on_the_trail(self, called: Called, *, was_approved: bool) -> AsyncIterator[None]:
+        """Its arguments are in the recipe of the version that it replaces."""
+        call, found, ending, at = self.call, Evidence(), Ending.FAILED, time.time()
+        seen = await inbox.seen(call.database, call.message)
+        try:
+            with evidence.collected(found):
+                yield
+            ending = Ending.DONE
+        except asyncio.CancelledError:
+            ending = Ending.STOPPED
+            raise
+        finally:
+            pointers = Pointers(
+                purpose=Purpose.REBUILD,
+                person=called.person,
+                server=called.server,
+                is_personal=called.is_personal,
+                approver=(called.person, call.author.name) if was_approved else None,
+                has_a_recipe=True,
+            )
+            took, mark = round((time.time() - at) * 1000), mark_of(call.message.id)
+            row = TrailRow(seen.id if seen else NO_TURN, called.tool, int(at), took, ending, mark, pointers=pointers)
+            with suppress(StorageError) if ending == Ending.STOPPED else nullcontext():
+                await call.stores.trail.add(call.thread, replace(row, read=[self.file.id], wrote=[*found.wrote]))
 
     def _code(self, called: Called) -> str:
         """It comes only with the question, and holds for one person, one version and one call."""

@@ -15,7 +15,7 @@ from bot.chat.commands import parse
 from bot.chat.markdown import code, plain
 from bot.chat.ports import Adapter
 from bot.chat.records import Message
-from bot.commands import changing, connect, control, erase, files, memory, rebuild, recall, skills, status
+from bot.commands import changing, connect, control, erase, files, memory, rebuild, recall, skills, status, why
 from bot.commands.call import CommandCall
 from bot.commands.finding import Finding
 from bot.intake.connecting import Connecting
@@ -23,6 +23,7 @@ from bot.intake.recorder import Recorder
 from bot.intake.shared_purges import SharedPurges
 from bot.intake.workers import GetWorkers
 from bot.scope.grants import Granting
+from bot.scope.reach import ThreadReach
 from bot.scope.rule import Scopes
 from bot.scope.spaces import seen_from
 from bot.store.inbox import AGENT
@@ -49,6 +50,7 @@ HANDLERS: dict[str, Callable[[CommandCall], Awaitable[Answer]]] = {
     "memory": memory.memory,
     "skills": skills.skills,
     "catchup": recall.catchup,
+    "why": why.why,
     "status": status.status,
     "approve": control.refused_decision,
     "deny": control.refused_decision,
@@ -118,6 +120,7 @@ class Commands:
             self._finding,
             self._shared_purges,
             self._connecting,
+            ThreadReach(self._adapter, self._stores, self._scopes, message),
             partial(self._grants, message),
         )
         try:

@@ -46,6 +46,10 @@ class Lookup:
         """In any space."""
         return await self._one(f"id = ? AND {IS_THERE}", version_id)
 
+    async def by_ids(self, ids: Collection[int]) -> dict[int, Version]:
+        found = [await self._select(f"id IN ({parameters(some)}) AND {IS_THERE}", *some) for some in lots([*ids])]
+        return {version.id: version for some in found for version in some}
+
     async def caused_by(self, thread: str, cause: str) -> Version | None:
         return next(iter(await self._made_in(thread, "cause = ?", cause)), None)
 

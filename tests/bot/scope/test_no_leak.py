@@ -47,6 +47,18 @@ async def probe_the_commands(world, workspace, person, thread):
         assert not re.search(f"(?i){PUBLISHER}", str(said))
 
 
+async def probe_why(world, workspace, person, thread):
+    """It names no place beyond the scope, though the turn tried them all, and the trail has no borrowed word."""
+    await world.settled()
+    said, scope = await person.asks("!why", thread), workspace.of_channel(thread.channel)
+    assert "came about" in said
+    assert set(re.findall(r"/archives/(\w+)", said)) <= scope
+    assert markers(said) <= scope
+    assert marks.marks(said) <= lower(scope)
+    query = "SELECT words FROM trail JOIN threads ON id = thread_number WHERE key = ?"
+    assert markers(repr(world.sql(query, thread.key))) <= {thread.channel}
+
+
 async def probe_the_tools(world, workspace, channel, person, by_code):
     scope, calls = workspace.of_channel(channel), [search("needle", limit=50), search("needle", "channel")]
     for other, thread in workspace.threads.items():
@@ -86,6 +98,7 @@ async def probe_the_tools(world, workspace, channel, person, by_code):
     last = world.slack.messages[channel][-1]
     here = type(thread)(world.slack, channel, last["thread_ts"])
     await here.answer()
+    await probe_why(world, workspace, person, here)
     await probe_the_commands(world, workspace, person, here)
     if by_code and "run_python" in world.model.last.tools:
         (printed,) = await told(world, person, channel, marks.reading_by_code(), thread=here)

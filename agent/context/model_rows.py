@@ -1,0 +1,25 @@
+"""A model call's row on the trail. It has no words."""
+
+from agent.model.calls import ModelCall, Outcome
+from agent.store import evidence
+from agent.store.trail import Ending, Pointers, Purpose, TrailRow
+from agent.store.usage import NO_TURN, Spent
+
+_ENDINGS = {
+    Outcome.ANSWERED: Ending.DONE,
+    Outcome.FAILED: Ending.FAILED,
+    Outcome.OVERFLOWED: Ending.TOO_LONG,
+    Outcome.STOPPED: Ending.STOPPED,
+}
+
+
+def row_of(call: ModelCall, spent: Spent | None, turn: int, person: str, purpose: Purpose | None) -> TrailRow:
+    pointers = Pointers(
+        purpose=purpose,
+        is_of_a_subagent=evidence.of_the_call() is not None,  # only a subagent asks the model during a tool's call
+        person=person if turn == NO_TURN else "",
+        blame=call.blame.name.lower() if call.blame else "",
+    )
+    sent, cached, received = (spent.sent, spent.cached, spent.received) if spent else (None, None, None)
+    took, ending = round(call.seconds * 1000), _ENDINGS[call.outcome]
+    return TrailRow(turn, call.model, int(call.began), took, ending, None, sent, cached, received, pointers=pointers)

@@ -1,0 +1,84 @@
+"""The trail's rows with what they point to, for `why` and for the operator. It applies no scope."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from agent.store.recipes import JobKind
+from agent.store.stores import Stores
+from agent.store.trail import Ending, Purpose, TrailRow
+from agent.store.transcript import Entry
+from agent.store.versions import Version
+from agent.text.secrets import without_secrets
+from bot.store import inbox
+
+ENDINGS = {
+    Ending.DONE: "done",
+    Ending.FAILED: "failed",
+    Ending.REFUSED: "refused",
+    Ending.DENIED: "denied",
+    Ending.STOPPED: "stopped",
+    Ending.WAITING: "waited for a person, and has not run",
+    Ending.INTERRUPTED: "cut off by a restart, and may have run",
+    Ending.TOO_LONG: "too long for the model",
+}
+_BODIES = {JobKind.CODE: "code", JobKind.CHART: "spec", JobKind.DOCUMENT: "source_path"}  # as the tools call them
+
+
+@dataclass(frozen=True)
+class Followed:
+    row: TrailRow
+    read: dict[int, Version | None]  # by id. None has been removed for good
+    wrote: dict[int, Version | None]
+    arguments: dict[str, Any]
+    printed: str
+    entries: list[Entry]
+
+
+@dataclass(frozen=True)
+class Asker:
+    id: str
+    name: str
+    request: Entry | None  # none for a command, and once it is deleted
+
+
+async def askers_of(stores: Stores, thread: str, turn: int) -> list[Asker]:
+    """Whoever began the turn, and then those whose requests it took in."""
+    found = []
+    for message_id, person in await inbox.requests_of(stores.database, thread, turn):
+        request = await stores.transcript.get(thread, message_id)
+        name = (request and request.speaker) or await stores.transcript.name_of(thread, person)
+        found.append(Asker(person, name, request))
+    return found
+
+
+async def _from_its_recipe(
+    stores: Stores, thread: str, results: Sequence[Version | None]
+) -> tuple[dict[str, Any], str]:
+    for result in filter(None, results):
+        if result.recipe and (details := await stores.recipes.details(thread, result.recipe)):
+            job, called = details.job, details.job.called
+            arguments = json.loads(called.arguments) if called else {_BODIES.get(job.kind, "body"): job.body}
+            arguments, printed = without_secrets([arguments, details.printed])
+            return arguments, printed
+    return {}, ""
+
+
+async def followed(stores: Stores, thread: str, rows: Sequence[TrailRow]) -> list[Followed]:
+    versions = await stores.files.by_ids({one for row in rows for one in (*row.read, *row.wrote)})
+    found = []
+    for row in rows:
+        read, wrote = ({one: versions.get(one) for one in ids} for ids in (row.read, row.wrote))
+        arguments, printed = row.words.arguments, row.words.printed
+        if row.pointers.has_a_recipe:
+            results = read if row.pointers.purpose == Purpose.REBUILD else wrote
+            arguments, printed = await _from_its_recipe(stores, thread, [*results.values()])
+        entries = await stores.transcript.numbered(thread, row.pointers.entries)
+        found.append(Followed(row, read, wrote, arguments, printed, [entries[number] for number in sorted(entries)]))
+    return found
+
+
+def visible(text: str) -> str:
+    """A character that cannot be seen is spelled out, so that it hides nothing and steers no terminal."""
+    return "".join(char if char.isprintable() or char in "\n\t" else ascii(char)[1:-1] for char in text)
