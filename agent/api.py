@@ -138,7 +138,9 @@ class Agent:
         return await probe.tool_round(self._model, system, {spec.name: spec.schema for spec in offer.direct})
 
     def _run(self, turn: Turn) -> Run:
-        meter = Meter(self._stores.usage, self.config, turn.thread, turn.id, turn.asker, turn.account)
+        meter = Meter(
+            self._stores.usage, self._stores.trail, self.config, turn.thread, turn.id, turn.asker, turn.account
+        )
         stores = guards.for_a_turn(self._stores, turn.spaces, is_a_persons_own=turn.is_a_persons_own)
         return Run(turn, stores, self.config, self._model, self._budget, meter, self.toolbox.specs, self._subagent)
 
@@ -264,7 +266,7 @@ class Agent:
 
     async def catch_up(self, thread: str, person: str, account: Account, entries: Sequence[Entry]) -> str | None:
         """Decisions and open questions in `entries`, or None if the model cannot say."""
-        meter = Meter(self._stores.usage, self.config, thread, NO_TURN, person, account)
+        meter = Meter(self._stores.usage, self._stores.trail, self.config, thread, NO_TURN, person, account)
         try:
             return await catch_up(self._model, meter, entries, self._budget.room())
         except (ModelFailed, Overflow):

@@ -9,12 +9,14 @@ from langchain_core.messages import AnyMessage, HumanMessage, SystemMessage
 from agent.config import AgentConfig
 from agent.context.budget import window_tokens
 from agent.context.chat_spans import report
+from agent.context.model_rows import row_of
 from agent.context.steps import turn_of
 from agent.errors import ModelFailed
 from agent.model.calls import ModelCall, Tokens
 from agent.model.client import Model
 from agent.model.prices import address_of, price_of
 from agent.model.request import Request
+from agent.store.trail import Purpose, Trail
 from agent.store.usage import Account, Spent, Usage
 from agent.text.tokens import tokens
 
@@ -33,6 +35,7 @@ async def _spent_on(call: ModelCall, estimate: float) -> Spent:
 @dataclass
 class Meter:
     usage: Usage
+    trail: Trail
     config: AgentConfig
     thread: str
     turn: int
@@ -50,12 +53,16 @@ class Meter:
             return None
         return f"You have used your {cap:,} tokens for today. After midnight UTC, say “continue” and I will carry on."
 
-    async def count(self, call: ModelCall, estimate: float) -> None:
+    async def count(self, call: ModelCall, estimate: float, purpose: Purpose | None = None) -> None:
         """`estimate` is the prompt's size, for a server that does not report it, and for a response that broke off."""
         report(call)
-        if call.is_billed:
-            spent = await _spent_on(call, estimate)
-            await self.usage.add(self.thread, self.turn, self.person, self.account, call.model, spent)
+        spent = await _spent_on(call, estimate) if call.is_billed else None
+        row = row_of(call, spent, self.turn, self.person, purpose)
+        if spent:
+            also = partial(self.trail.put, thread=self.thread, call=row)
+            await self.usage.add(self.thread, self.turn, self.person, self.account, call.model, spent, also)
+        else:
+            await self.trail.add(self.thread, row)
 
     async def ask(self, model: Model, system: str, text: str) -> str:
         """A call without tools, such as a summary. Raises ModelFailed or Overflow."""
@@ -64,7 +71,7 @@ class Meter:
         self.calls += 1
         request = Request(system, [HumanMessage(text)])
         count = partial(self.count, estimate=window_tokens([SystemMessage(system), *request.messages]))
-        return (await model.respond(request, count, tries=2)).heard.text
+        return (await model.respond(request, partial(count, purpose=Purpose.SUMMARY), tries=2)).heard.text
 
 
 def is_repeating(messages: Sequence[AnyMessage], turn: int) -> bool:

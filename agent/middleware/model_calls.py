@@ -21,11 +21,13 @@ from agent.errors import ModelFailed, Overflow
 from agent.events import Noticed, TextChanged
 from agent.middleware import outages
 from agent.middleware.rejections import Attempt, respond_somehow
+from agent.middleware.trailing import note_the_malformed
 from agent.model.refused_tools import refused_tools
 from agent.model.request import Request
 from agent.model.response import Response, with_calls
 from agent.model.stamp import revised
 from agent.model.wrapping import wrapped
+from agent.store.trail import Purpose
 from agent.tools.offer import Offer
 from agent.tools.toolbox import Toolbox
 
@@ -60,7 +62,9 @@ class ModelCalls(AgentMiddleware[ThreadState, Run]):
         offer = await self._toolbox.offer_to(run)
         first = Attempt(request.messages, {spec.name: spec.schema for spec in offer.direct})
         send, called_at = partial(_send, request, offer, said, halt), time.monotonic()
-        find_refused = partial(refused_tools, run.model, partial(run.meter.count, estimate=run.budget.fixed))
+        find_refused = partial(
+            refused_tools, run.model, partial(run.meter.count, estimate=run.budget.fixed, purpose=Purpose.PROBE)
+        )
         try:
             response, taken = await respond_somehow(
                 send, first, run.turn.id, find_refused, in_an_outage=run.outage_began is not None
@@ -82,6 +86,7 @@ class ModelCalls(AgentMiddleware[ThreadState, Run]):
         run.turn.emit(TextChanged(said))
         room = run.budget.room(scale).inline
         messages = [_own(run, response.heard.text or "(stopped)")] if halt else response.to_store(run.turn.id, room)
+        await note_the_malformed(run, messages)
         counted = response.heard.usage.sent if response.heard.usage else 0
         update = {"said": said, "scale": max(1.0, counted / sent * _DRIFT, scale * 0.98)}
         return ExtendedModelResponse(

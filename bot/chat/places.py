@@ -86,6 +86,9 @@ class Directory(Protocol):
     async def locate(self, text: str) -> Where | None:
         """`text` is a link, a thread's key or a channel's id."""
 
+    async def link_to(self, where: Where) -> str:
+        """Empty if it has none, or that cannot be had just now."""
+
     async def read(self, where: Where, since: float, until: float, *, with_replies: bool = True) -> Chat: ...
 
 

@@ -27,7 +27,6 @@ from bot.store.scrubber import Scrubber
 
 # They begin the ids of deletions that stand for no message of the agent's lane.
 _PURGE, _EDIT, _COMMAND = "purge:", "edit:", "command:"
-_APPROVED = "approved:"  # begins the id of the entry that an approved call leaves before it runs
 _MOST_NAMED = 20
 
 
@@ -98,7 +97,7 @@ def _up_to_another_request(entries: Sequence[Entry]) -> Sequence[Entry]:
     for place, entry in enumerate(entries):
         if entry.kind == Kind.REQUEST and not carries_on:
             return entries[:place]
-        carries_on = entry.kind == Kind.TOOL and (carries_on or entry.message_id.startswith(_APPROVED))
+        carries_on = entry.kind == Kind.TOOL and (carries_on or entry.is_an_approval)
     return entries
 
 
@@ -112,7 +111,7 @@ async def _drop_the_work(
     its_approvals, kept = [entry for entry in work if entry.kind == Kind.REQUEST], []
     links = {entry.link for entry in (request, *its_approvals)}
     for entry in work:
-        if entry.kind == Kind.TOOL and entry.link in links and not entry.message_id.startswith(_APPROVED):
+        if entry.kind == Kind.TOOL and entry.link in links and not entry.is_an_approval:
             await stores.transcript.drop(tx, thread, entry.number)
     for approval in its_approvals:
         await addresses.drop(tx, thread, approval.message_id)

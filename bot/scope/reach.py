@@ -114,6 +114,15 @@ class ThreadReach:
         where = await self._where(named)
         await self._require(where.channel if where else None)
 
+    async def named(self, key: str) -> Elsewhere:
+        """Whatever has been read before: a thread, a channel's files, or a chat that we hold nothing of."""
+        if await spaces.get(self._database, key) or await threads.get(self._database, key):
+            return await self.thread(key)
+        where = await self._locate(key)
+        label = await self._require(where.channel if where else None)
+        assert where is not None
+        return Elsewhere(key, label, await self._adapter.directory.link_to(where))
+
     async def chat(self, named: str, since: float, until: float) -> Excerpt:
         where = await self._where(storable(named.strip()))
         label = await self._require(where.channel if where else None)

@@ -28,6 +28,7 @@ from bot.intake.screening import Screening
 from bot.intake.shared_purges import SharedPurges
 from bot.routines.runs import Runs
 from bot.routines.timers import Timers
+from bot.scope.reach import ThreadReach
 from bot.scope.rule import Scopes
 from bot.store import changes, spaces, threads
 from bot.store.channel_ids import StoredChannelIds
@@ -74,8 +75,9 @@ class PlatformHost:
 
         async def purge_again(command: Message, path: str, is_the_channels: bool) -> None:
             parts = (adapter, stores, recorder, scrubber, workers(), agent, finding, purges, connecting)
+            reach = ThreadReach(adapter, stores, scopes, command)
             await erase.purge_again(
-                CommandCall(COMMANDS["purge"], path, command, *parts), is_the_channels=is_the_channels
+                CommandCall(COMMANDS["purge"], path, command, *parts, reach), is_the_channels=is_the_channels
             )
 
         self._reconciler = Reconciler(adapter, stores, intake, scrubber, workers, purge_again)

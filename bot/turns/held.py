@@ -14,7 +14,7 @@ from bot.store.turns import OpenTurn
 
 WAITS = f"{restores.IS_HELD} This may need them, so I will answer it then. `!stop` calls it off."
 NOT_RUN = f"{restores.IS_HELD} This command may need them, so try it again later."
-_SHOW_FILES = {"files", "show", "get", "history", "diff", "search", "skills"}
+_SHOW_FILES = {"files", "show", "get", "history", "diff", "search", "skills", "why"}
 _FOLLOW_RECIPES_OR_TURNS = {"undo", "rebuild"}  # which may lead into the channel's files
 
 

@@ -15,7 +15,7 @@ from bot.adapters.discord.api import UNKNOWN_MEMBER, UNKNOWN_USER, DiscordSaysNo
 from bot.adapters.discord.readers import can_read, hides_its_past, is_for_adults, is_public
 from bot.adapters.discord.reading import Reading
 from bot.adapters.discord.servers import Servers, is_a_thread, scope
-from bot.chat.errors import Unavailable
+from bot.chat.errors import Rejected, Unavailable
 from bot.chat.places import Chat, Member, Place, Where
 
 PRIVATE_THREADS = 20  # the most recently active; each costs a call
@@ -148,6 +148,12 @@ class DiscordDirectory:
         if await self._thread_from(channel, int(link[2])):
             return Where(str(channel.id), key(int(link[2])))
         return Where(str(channel.id), at=discord.utils.snowflake_time(int(link[2])).timestamp())
+
+    async def link_to(self, where: Where) -> str:
+        try:
+            return str(getattr(await self._servers.channel(id_of(where.thread or where.channel)), "jump_url", ""))
+        except (Rejected, Unavailable):
+            return ""
 
     async def read(self, where: Where, since: float, until: float, *, with_replies: bool = True) -> Chat:
         channel = await self._servers.channel(id_of(where.thread or where.channel))

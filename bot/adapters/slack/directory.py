@@ -123,6 +123,9 @@ class SlackDirectory:
             return Where(place(key)[0], key)
         return Where(channel[1]) if (channel := _CHANNEL.match(text)) else None
 
+    async def link_to(self, where: Where) -> str:
+        return self._workspace.link(where.thread, "") if where.thread else self._workspace.channel_link(where.channel)
+
     async def _named(self, chat: Chat) -> Chat:
         """Many names come from the list, since turns need the calls that look up one person."""
         people = {}

@@ -74,6 +74,9 @@ class Workspace:
         parent = parse_qs(urlsplit(match[0]).query).get("thread_ts", [f"{match[2]}.{match[3]}"])[0]
         return self.key(match[1], parent) if re.fullmatch(r"[\d.]+", parent) else None
 
+    def channel_link(self, channel: str) -> str:
+        return f"{self._url}/archives/{self.ids.newest(channel)}"
+
     def link(self, thread: str, ts: str) -> str:
         channel, parent = place(thread)
         channel = self.ids.newest(channel)

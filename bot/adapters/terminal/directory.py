@@ -46,5 +46,8 @@ class TerminalDirectory:
         key = f"terminal:{text.removeprefix('#').removeprefix('terminal:')}"
         return Where(key, key)
 
+    async def link_to(self, where: Where) -> str:
+        return ""
+
     async def read(self, where: Where, since: float, until: float, *, with_replies: bool = True) -> Chat:
         raise Rejected("a terminal keeps no chat, so use search_history")
