@@ -61,7 +61,7 @@ def _item(thread: str, one: Followed, asker: Item) -> Item:
 
 async def _items(stores: Stores, thread: threads.Thread) -> AsyncIterator[Item]:
     for turn in await stores.trail.turns(thread.id):
-        first = next(iter(await askers_of(stores, thread.key, turn)), None)
+        first = next(iter(await askers_of(stores, thread.key, turn, only_first=True)), None)
         for one in await followed(stores, thread.key, await stores.trail.of_turn(thread.id, turn)):
             person = first.id if first else one.row.pointers.person
             name = first.name if first else await stores.transcript.name_of(thread.key, person)

@@ -43,10 +43,10 @@ class Asker:
     request: Entry | None  # none for a command, and once it is deleted
 
 
-async def askers_of(stores: Stores, thread: str, turn: int) -> list[Asker]:
+async def askers_of(stores: Stores, thread: str, turn: int, *, only_first: bool = False) -> list[Asker]:
     """Whoever began the turn, and then those whose requests it took in."""
     found = []
-    for message_id, person in await inbox.requests_of(stores.database, thread, turn):
+    for message_id, person in await inbox.requests_of(stores.database, thread, turn, only_first=only_first):
         request = await stores.transcript.get(thread, message_id)
         name = (request and request.speaker) or await stores.transcript.name_of(thread, person)
         found.append(Asker(person, name, request))

@@ -184,21 +184,22 @@ async def test_a_deletion_an_edit_and_a_purge_take_the_words_that_may_quote_them
 
 
 @sqlite_only
-@pytest.mark.parametrize("is_in_its_window", [True, False])
-async def test_a_purge_of_a_channels_file_reaches_another_threads_trail(idle, server, is_in_its_window):
+async def test_a_purge_of_a_channels_file_reaches_other_threads_trails_and_the_disk(idle, server):
     await idle.start()
-    idle.model.will(write("channel/pay.md", "zqsalary"), "Saved.")
+    idle.model.will(write("channel/pay.md", "zqsalary zqbonus"), "Saved.")
     home = await idle.alice.starts("save")
-    idle.model.will(read("channel/pay.md"), call("count", what="zqsalary"), "Done.")
+    idle.model.will(read("channel/pay.md"), call("count", what="zqbonus"), "Done.")
     await idle.bob.starts("count")
     await idle.settled()
-    assert "trail" in idle.tables_holding("zqsalary")
-    if not is_in_its_window:
-        idle.sql("DELETE FROM checkpoints")  # which leaves their bytes, as the bot's own connection would not
+    idle.sql("DELETE FROM checkpoints")  # so only its trail says that it has read the file
+    subagents = [read("channel/pay.md"), call("count", what="zqsalary"), "Counted."]
+    idle.model.will(call("task", description="count"), *subagents, "Done.")
+    await idle.bob.starts("have it counted")
+    await idle.settled()
+    assert "trail" in idle.tables_holding("zqsalary") & idle.tables_holding("zqbonus")
     await idle.alice.asks("!purge channel/pay.md confirm", home)
-    await until(lambda: not idle.tables_holding("zqsalary"), 20)
-    if is_in_its_window:
-        await until(lambda: b"zqsalary" not in idle.bytes_on_disk(), 20)
+    await until(lambda: not idle.tables_holding("zqbonus"), 30)
+    await until(lambda: b"zqsalary" not in idle.bytes_on_disk(), 30)
 
 
 @sqlite_only
