@@ -33,7 +33,7 @@ class Migration:
     by_key: Sequence[str] = ()  # tables that SQLite is to store by their primary key from now on
 
     async def for_sqlite(self, tx: Transaction) -> None:
-        for statement in (*filter(None, self.script.split(";")), *self.on_sqlite()):
+        for statement in (*self.script.split(";"), *self.on_sqlite()):
             await tx.rows(statement)
         for table in self.by_key:
             await store_by_key(tx, table)
@@ -42,7 +42,7 @@ class Migration:
 
     async def for_postgres(self, tx: Transaction) -> None:
         script = re.sub(rf"\b({'|'.join(_POSTGRES_TYPES)})\b", lambda match: _POSTGRES_TYPES[match[0]], self.script)
-        for statement in (*filter(None, script.split(";")), *self.on_postgres()):
+        for statement in (*script.split(";"), *self.on_postgres()):
             await tx.rows(statement)
 
 

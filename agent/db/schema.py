@@ -31,5 +31,4 @@ SCHEMA: Schema = {
         "(thread TEXT NOT NULL, lane TEXT NOT NULL, epoch INTEGER NOT NULL, PRIMARY KEY (thread, lane))",
         on_postgres=lambda: [_LOCKED_EPOCH, _PRUNE_CHECKPOINTS],
     ),
-    5: Migration("", by_key=["epochs"]),
 }

@@ -273,6 +273,6 @@ SCHEMA: Schema = {
         on_postgres=lambda: [format5.RESPELL_ON_POSTGRES, _POSTGRES_BEGINNINGS],
         then_on_sqlite=format5.respell_on_sqlite,
         then=format5.convert,
-        by_key=["facts", "unindexed", "addresses", "logins", "trail"],
+        by_key=["epochs", "facts", "unindexed", "addresses", "logins", "trail"],
     ),
 }
