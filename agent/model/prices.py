@@ -1,12 +1,15 @@
 """What a call costs at its provider's list price, from the data in genai-prices. Nothing is fetched, or guessed."""
 
 import asyncio
+import contextlib
 import re
+from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
+from agent.config import ModelConfig
 from agent.model.calls import Tokens
 
 if TYPE_CHECKING:
@@ -78,3 +81,13 @@ async def price_of(base_url: str, model: str) -> Price | None:
     if (base_url, model) not in _known:
         _known[base_url, model] = await asyncio.to_thread(_look_up, f"https://{parts.hostname}{parts.path}", model)
     return _known[base_url, model]
+
+
+@contextlib.asynccontextmanager
+async def loading(config: ModelConfig) -> AsyncIterator[None]:
+    """Has the data read while the bot connects, so that neither the start nor the first turn waits for it."""
+    task = asyncio.create_task(price_of(address_of(config.api, config.base_url), config.name))
+    try:
+        yield
+    finally:
+        task.cancel()

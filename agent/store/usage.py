@@ -67,7 +67,9 @@ _GROUPS: dict[By, tuple[tuple[str, ...], str]] = {
 }
 
 # A row knows the last turn that added to it. A thread runs one turn at a time, so that is enough to count each once.
-_IS_NEW = f"CASE WHEN ? = {NO_TURN} OR EXISTS (SELECT 1 FROM usage WHERE thread = ? AND turn = ? {{}}) THEN 0 ELSE 1 END"
+_IS_NEW = (
+    f"CASE WHEN ? = {NO_TURN} OR EXISTS (SELECT 1 FROM usage WHERE thread = ? AND turn = ? {{}}) THEN 0 ELSE 1 END"
+)
 _GOES_ON = f"excluded.turn IN (usage.turn, {NO_TURN})"
 _ADD = (
     f"INSERT INTO usage ({_KEY}, person_name, channel, channel_name, channel_tells_thread, turn, turn_calls, "

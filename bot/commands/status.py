@@ -8,6 +8,7 @@ from agent.text.lines import counted, size_label
 from bot.chat.answer import Answer
 from bot.chat.markdown import linked, plain
 from bot.commands.call import CommandCall
+from bot.replies.money import cost_line
 from bot.replies.presenter import checklist
 from bot.routines.listing import end, listed, next_run
 from bot.store import approvals, followups, questions, turns
@@ -37,6 +38,7 @@ async def status(call: CommandCall) -> Answer:
     facts = [
         f"Tokens: {spent.sent:,} sent ({spent.cached:,} cached) and {spent.received:,} received, "
         f"in {counted(spent.calls, 'model call')}",
+        *([cost_line(spent)] if spent.calls else []),
         f"Yours today, in all threads: {today.tokens:,}" + (f" of {cap:,}" if cap else ""),
     ]
     files = call.stores.files

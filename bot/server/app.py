@@ -20,6 +20,7 @@ from bot.server.health import health_routes, metrics_route
 from bot.server.host import PlatformHost
 from bot.server.housekeeping import keep_house
 from bot.server.meaning import by_meaning
+from bot.server.tracing import tracing
 from bot.settings import NO_MODEL, Settings, check_awake, check_disk
 from bot.store.opening import open_stores
 from bot.store.threads import Thread
@@ -52,15 +53,19 @@ def _freeze_once() -> None:
     gc.freeze()
 
 
-def open_agent(settings: Settings, stores: Stores) -> contextlib.AbstractAsyncContextManager["Agent | None"]:
+@contextlib.asynccontextmanager
+async def open_agent(settings: Settings, stores: Stores) -> AsyncIterator["Agent | None"]:
     if not settings.has_model:
-        return contextlib.nullcontext()
+        yield None
+        return
     config = settings.agent()
     gc.set_threshold(20_000)  # a turn makes many short-lived objects, and the default would sweep for each 700
     from agent.api import Agent
+    from agent.model import prices
 
     _freeze_once()
-    return Agent.open(config, stores)
+    async with tracing(settings), Agent.open(config, stores) as agent, prices.loading(config.model):
+        yield agent
 
 
 @contextlib.asynccontextmanager

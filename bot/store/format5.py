@@ -141,7 +141,7 @@ WITH names AS (
             WHEN own.key IS NULL THEN ''
             WHEN own.platform = 'terminal' THEN 'terminal'
             WHEN own.parent <> '' THEN own.parent
-            WHEN own.platform = 'discord' OR substr(own.channel, 1, 1) = 'D' THEN 'direct'
+            WHEN own.key = 'discord:' || own.channel OR substr(own.channel, 1, 1) = 'D' THEN 'direct'
             ELSE own.channel
         END AS channel,
         CASE
