@@ -11,7 +11,7 @@ from langchain_core.messages import ToolCall, ToolMessage
 from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command
 
-from agent import prompts
+from agent import prompts, spans
 from agent.context.offload import not_kept, offload, preview
 from agent.context.state import Run, ThreadState, file_reducer
 from agent.documents.extract import extract
@@ -156,6 +156,17 @@ class ToolCalls(AgentMiddleware[ThreadState, Run]):
         return done[str(request.tool_call["id"])]
 
     async def _run(self, request: ToolCallRequest, handler: Handler) -> Update:
+        if not spans.are_sent():
+            return await self._result(request, handler)
+        call = request.tool_call
+        spec = await self._toolbox.named(call["name"], cast(Call, request.runtime).context)
+        with spans.tool(spec.name if spec else "unknown", str(call["id"]), GraphBubbleUp):  # a made-up name is text
+            update = await self._result(request, handler)
+            if update["messages"][0].status == "error":
+                spans.failed("tool_error")
+            return update
+
+    async def _result(self, request: ToolCallRequest, handler: Handler) -> Update:
         call = request.tool_call
         try:
             runtime = cast(Call, request.runtime)

@@ -13,7 +13,7 @@ from typing import Any
 from langchain_core.messages import HumanMessage
 from langchain_core.runnables.config import var_child_runnable_config
 
-from agent import prompts
+from agent import prompts, spans
 from agent.context.offload import preview
 from agent.context.state import at
 from agent.context.steps import turn_of
@@ -80,7 +80,8 @@ async def _delegate(call: Call, description: str) -> tuple[dict[str, Any], bool]
     start = {"messages": [request], "scale": call.state.get("scale", 1.0)}
     begun = (await graph.aget_state(config)).values.get("messages")
     try:
-        end = await graph.ainvoke(None if begun else start, config, context=run, durability="sync")
+        with spans.agent("subagent"):
+            end = await graph.ainvoke(None if begun else start, config, context=run, durability="sync")
         return end, run.has_borrowed or any(stamp_of(message).borrowed for message in begun or ())
     finally:
         parent.outage_began = parent.outage_began or run.outage_began  # or it would wait as long again

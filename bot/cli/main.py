@@ -4,7 +4,7 @@ import io
 import sys
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -196,6 +196,19 @@ def search(
             await data.search(stores, thread, sys.stdin if query is None else [query], limit, as_json)
 
     _with_stores(run)
+
+
+@app.command()
+def usage(
+    by: Annotated[Literal["person", "channel", "model", "routine"], typer.Option(help="What each line is.")] = "person",
+    since: Annotated[str | None, typer.Option(metavar="DATE", help="The first day, in UTC, as 2026-03-01.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Show turns, tokens and what they have cost."""
+    from bot.cli import usage
+
+    first = usage.first_day(since)
+    _with_stores(lambda stores: usage.report(stores, by, first, as_json))
 
 
 @app.command()

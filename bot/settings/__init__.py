@@ -152,6 +152,11 @@ class Settings(BaseModel):
     database_url: Annotated[str, AfterValidator(_database)] | None = Field(None, repr=False)
     tavily_api_key: Annotated[Token, AfterValidator(_tavily_key)] | None = Field(None, repr=False)
     searxng_url: Address | None = None
+    otel_exporter_otlp_endpoint: Address | None = None
+    otel_exporter_otlp_headers: str | None = Field(None, repr=False)
+    otel_exporter_otlp_traces_endpoint: Address | None = None
+    otel_exporter_otlp_traces_headers: str | None = Field(None, repr=False)
+    otel_service_name: str | None = None
 
     @property
     def secrets(self) -> list[str]:
@@ -266,7 +271,7 @@ def trying(values: Mapping[str, str]) -> Settings:
 
 def load() -> Settings:
     values = raw_values()
-    for name in PROXIES:  # libraries look for these in the environment alone
+    for name in (*PROXIES, *(name for name in values if name.startswith("OTEL_"))):  # libraries do not read .env
         if value := values.get(name):
             os.environ[name] = value
     return _validated(values)
