@@ -11,7 +11,7 @@ from langchain_core.messages import ToolCall, ToolMessage
 from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command
 
-from agent import prompts
+from agent import prompts, spans
 from agent.context.offload import not_kept, offload, preview
 from agent.context.state import Run, ThreadState, file_reducer
 from agent.documents.extract import extract
@@ -169,7 +169,17 @@ class ToolCalls(AgentMiddleware[ThreadState, Run]):
     async def _run(self, request: ToolCallRequest, handler: Handler) -> Update:
         runtime, call = cast(Call, request.runtime), request.tool_call
         spec = await self._toolbox.named(call["name"], runtime.context)
-        async with trailed(runtime, spec, call) as end:
+        if not spans.are_sent():
+            return await self._result(request, handler, spec)
+        with spans.tool(spec.name if spec else "unknown", str(call["id"]), GraphBubbleUp):  # a made-up name is text
+            update = await self._result(request, handler, spec)
+            if update["messages"][0].status == "error":
+                spans.failed("tool_error")
+            return update
+
+    async def _result(self, request: ToolCallRequest, handler: Handler, spec: Spec | None) -> Update:
+        call = request.tool_call
+        async with trailed(cast(Call, request.runtime), spec, call) as end:
             try:
                 end.update = await self._called(request, handler, spec)
                 end.ending = Ending.FAILED if end.update["messages"][0].status == "error" else Ending.DONE
