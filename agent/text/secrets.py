@@ -11,7 +11,7 @@ _NAME = (
     r"(?:pass(?:word|wd|phrase|code)s?|pwd|secret|token|api[-_]?key|access[-_]?key|private[-_]?key|credentials?"
     r"|authorization|cookie|(?<![a-z])(?:pw|pass))"
 )
-_IS_ONE = re.compile(rf"{_NAME}$|^headers$", re.IGNORECASE)
+_IS_ONE = re.compile(rf"{_NAME}$", re.IGNORECASE)
 _QUOTED = r"""[bru]?(?P<quote>["'])(?P<secret>[^\n]{1,500}?)(?P=quote)"""
 _MARKED = [
     re.compile(pattern, re.IGNORECASE)
@@ -26,10 +26,15 @@ _MARKED = [
 ]
 
 
+def _is_one(name: str, value: Any) -> bool:
+    """A list of headers is a table's."""
+    return bool(_IS_ONE.search(name)) or (name.lower() == "headers" and isinstance(value, dict))
+
+
 def _texts(value: Any, is_secret: bool = False) -> Iterator[tuple[str, bool]]:
     if isinstance(value, dict):
         for name, item in value.items():
-            yield from _texts(item, is_secret or bool(_IS_ONE.search(name)))
+            yield from _texts(item, is_secret or _is_one(name, item))
     elif isinstance(value, list | tuple):
         for item in value:
             yield from _texts(item, is_secret)
@@ -53,7 +58,7 @@ def _hidden(found: re.Match[str]) -> str:
 
 def _without(value: Any, known: list[str]) -> Any:
     if isinstance(value, dict):
-        return {name: HIDDEN if _IS_ONE.search(name) else _without(item, known) for name, item in value.items()}
+        return {name: HIDDEN if _is_one(name, item) else _without(item, known) for name, item in value.items()}
     if isinstance(value, list | tuple):
         return [_without(item, known) for item in value]
     if isinstance(value, str):

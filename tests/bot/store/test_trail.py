@@ -297,6 +297,7 @@ def test_what_is_marked_as_a_secret_is_hidden(given):
 
 def test_what_is_no_secret_stays():
     given = {"max_tokens": 5, "code": "bypass = 'yes'; rows.sort(key='name')", "url": "https://a.example/@b?q=c"}
+    given["headers"] = ["name", "total"]
     assert without_secrets(given) == given
 
 
