@@ -162,7 +162,35 @@ _POSTGRES_ANYWHERE = (
     "WITH (gin_pending_list_limit = 256)"
 )
 
+# The bot's step fills the new `usage` from the old one, since it knows the channels and the routines.
 _FORMAT_5 = """
+DROP INDEX usage_by_person;
+ALTER TABLE usage RENAME TO usage_by_turn;
+CREATE TABLE usage (
+    thread TEXT NOT NULL,
+    day INTEGER NOT NULL,
+    person TEXT NOT NULL,
+    routine_in INTEGER NOT NULL,
+    routine INTEGER NOT NULL,
+    model TEXT NOT NULL,
+    person_name TEXT NOT NULL,
+    channel TEXT NOT NULL,
+    channel_name TEXT NOT NULL,
+    channel_tells_thread INTEGER NOT NULL,
+    turn INTEGER NOT NULL,
+    turn_calls INTEGER NOT NULL,
+    turns INTEGER NOT NULL,
+    turns_begun INTEGER NOT NULL,
+    calls INTEGER NOT NULL,
+    sent INTEGER NOT NULL,
+    cached INTEGER NOT NULL,
+    received INTEGER NOT NULL,
+    cost INTEGER NOT NULL,
+    unpriced INTEGER NOT NULL,
+    estimated INTEGER NOT NULL,
+    PRIMARY KEY (thread, day, person, routine_in, routine, model)
+);
+CREATE INDEX usage_by_person ON usage (person, day);
 CREATE TABLE addresses (
     thread TEXT NOT NULL,
     digest TEXT NOT NULL,
@@ -178,6 +206,24 @@ CREATE TABLE logins (
     home TEXT NOT NULL,
     sealed BLOB NOT NULL,
     expires_at REAL
+);
+CREATE TABLE trail (
+    thread_number INTEGER NOT NULL,
+    turn INTEGER NOT NULL,
+    number INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    at INTEGER NOT NULL,
+    took INTEGER NOT NULL,
+    ending INTEGER NOT NULL,
+    mark INTEGER,
+    sent INTEGER,
+    cached INTEGER,
+    received INTEGER,
+    read TEXT,
+    wrote TEXT,
+    pointers TEXT,
+    words TEXT,
+    PRIMARY KEY (thread_number, turn, number)
 );
 ALTER TABLE messages ADD COLUMN title TEXT NOT NULL DEFAULT '';
 ALTER TABLE messages ADD COLUMN purges TEXT;
@@ -227,5 +273,6 @@ SCHEMA: Schema = {
         on_postgres=lambda: [format5.RESPELL_ON_POSTGRES, _POSTGRES_BEGINNINGS],
         then_on_sqlite=format5.respell_on_sqlite,
         then=format5.convert,
+        by_key=["epochs", "facts", "unindexed", "addresses", "logins", "trail"],
     ),
 }

@@ -27,7 +27,6 @@ from bot.store.scrubber import Scrubber
 
 # They begin the ids of deletions that stand for no message of the agent's lane.
 _PURGE, _EDIT, _COMMAND = "purge:", "edit:", "command:"
-_APPROVED = "approved:"  # begins the id of the entry that an approved call leaves before it runs
 _MOST_NAMED = 20
 
 
@@ -44,6 +43,7 @@ async def delete(tx: Transaction, stores: Stores, deletion: Message) -> int | No
     going, is_the_last_request = await uploads.going_with(tx, thread, message_id), False
     if gone := await stores.transcript.remove(tx, thread, message_id):
         await purge.withhold_the_brief(tx, stores, thread, gone.sent_at)
+        await stores.trail.take_words_back(tx, thread, gone.sent_at, gone.turn or _first_to_see(seen, row))
         going += await rows.of_paths(tx, thread, [paths.pasted_path(gone.number)])
         if gone.kind == Kind.REPLY:
             going += await reports.take_back(tx, stores, thread, gone)
@@ -59,6 +59,11 @@ async def delete(tx: Transaction, stores: Stores, deletion: Message) -> int | No
         for run in [run for place, run in await inbox.runs_of(tx, *item.key) if place == thread][:1]:
             await delete(tx, stores, Message.deletion(thread, run))  # only the newest can be waiting, or under way
     return row if await turns.withdraw(tx, thread, row) else None
+
+
+def _first_to_see(seen: inbox.Seen | None, row: int) -> int:
+    """By the order of arrival, since the platform's clock is not ours. A turn has the id of its request's row."""
+    return seen.turn if seen and seen.turn and seen.turn > 0 else row
 
 
 async def _asked_for_by(reader: Reader, thread: str, messages: set[str]) -> list[FollowUp]:
@@ -92,7 +97,7 @@ def _up_to_another_request(entries: Sequence[Entry]) -> Sequence[Entry]:
     for place, entry in enumerate(entries):
         if entry.kind == Kind.REQUEST and not carries_on:
             return entries[:place]
-        carries_on = entry.kind == Kind.TOOL and (carries_on or entry.message_id.startswith(_APPROVED))
+        carries_on = entry.kind == Kind.TOOL and (carries_on or entry.is_an_approval)
     return entries
 
 
@@ -106,7 +111,7 @@ async def _drop_the_work(
     its_approvals, kept = [entry for entry in work if entry.kind == Kind.REQUEST], []
     links = {entry.link for entry in (request, *its_approvals)}
     for entry in work:
-        if entry.kind == Kind.TOOL and entry.link in links and not entry.message_id.startswith(_APPROVED):
+        if entry.kind == Kind.TOOL and entry.link in links and not entry.is_an_approval:
             await stores.transcript.drop(tx, thread, entry.number)
     for approval in its_approvals:
         await addresses.drop(tx, thread, approval.message_id)
@@ -132,6 +137,10 @@ async def edited(tx: Transaction, stores: Stores, edit: Message, old: Entry | No
     """The files go that the message no longer has, and the worker looks whether the brief holds its old words."""
     going = await uploads.going_with(tx, edit.thread, edit.id, new.attached)
     if old and old.text != new.text:
+        if seen := await inbox.seen(tx, edit):
+            await stores.trail.after_an_edit(
+                tx, edit.thread, old.text, new.text, old.sent_at, _first_to_see(seen, seen.id)
+            )
         pasted = await rows.of_paths(tx, edit.thread, [paths.pasted_path(old.number)])
         going += pasted if len(pasted) == 1 else []  # unless somebody has changed it
     await _remove_quietly(tx, stores, edit.thread, going, old.number if old else 0)

@@ -111,14 +111,15 @@ async def clear(stores: Stores, thread: str) -> None:
     async def step(tx: Transaction) -> bool:
         if (erased := await find_erased(tx, thread)) is None or erased.clearing is None:
             return False  # another task has finished it, and the key may be in use again
-        if await stores.erase_some(tx, thread):
+        if await stores.erase_some(tx, thread) or await stores.trail.drop_some(tx, erased.clearing):
             return True
         if erased.clearing not in left:
             left[erased.clearing] = sorted(set(await database.tables_with(tx, "thread")) - set(OUTLAST_A_THREAD))
         tables = left[erased.clearing]
         while tables:
-            some = f'SELECT {database.row_id} FROM "{tables[-1]}" WHERE thread = ? LIMIT {_STEP_ROWS}'
-            gone = await tx.rows(f'DELETE FROM "{tables[-1]}" WHERE {database.row_id} IN ({some}) RETURNING 1', thread)
+            key = ", ".join(await database.row_key(tx, tables[-1]))
+            some = f'SELECT {key} FROM "{tables[-1]}" WHERE thread = ? LIMIT {_STEP_ROWS}'
+            gone = await tx.rows(f'DELETE FROM "{tables[-1]}" WHERE ({key}) IN ({some}) RETURNING 1', thread)
             if len(gone) == _STEP_ROWS:
                 return True
             tables.pop()
