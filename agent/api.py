@@ -1,12 +1,13 @@
 """The agent's public face. Its caller sees to it that a thread runs one turn at a time."""
 
 import asyncio
-from collections.abc import AsyncIterator, Container, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, cast
 
-from langchain_core.messages import HumanMessage, SystemMessage
+from langchain_core.messages import HumanMessage
 from langgraph.types import Command
 
 from agent import prompts
@@ -17,6 +18,7 @@ from agent.context.budget import DEFAULT_TOKENS, LEAST_WINDOW, Budget, window_to
 from agent.context.catchup import catch_up
 from agent.context.cleaning import cleaned
 from agent.context.deletions import without_its_request
+from agent.context.lineup import Lineup, Seat
 from agent.context.meter import Meter
 from agent.context.offload import without_the_borrowed
 from agent.context.state import Graph, Run, ThreadState, at
@@ -35,14 +37,12 @@ from agent.store.recipes import Called
 from agent.store.skills import catalogue, guards
 from agent.store.stores import Stores
 from agent.store.transcript import Entry, Kind
-from agent.text.tokens import tokens
+from agent.tools.fitting import fit
+from agent.tools.layout import Layout
 from agent.tools.mcp import Accounts, open_servers
 from agent.tools.mcp import check as check_server
 from agent.tools.saving import repeat_of
 from agent.tools.toolbox import Toolbox
-
-_ROOMY_TOKENS = 6000
-_FRAMING_TOKENS = 50  # what a server adds around the system prompt and the tools
 
 
 @dataclass(frozen=True)
@@ -50,24 +50,6 @@ class Status:
     plan: Plan
     window_tokens: int
     budget_tokens: int
-
-
-def _on_calculating(tools: Container[str]) -> str:
-    return prompts.CALCULATE if "run_python" in tools else ""
-
-
-def _system(config: AgentConfig, budget: Budget, tools: Container[str]) -> str:
-    """On a small budget, the room is better spent on the thread."""
-    commands = prompts.COMMANDS.format(commands=", ".join(config.commands)) if config.commands else ""
-    cannot = "".join(words for tool, words in prompts.CANNOT.items() if tool not in tools)
-    which = ", ".join(f"{tool} {what}" for tool, what in prompts.FOR_WHAT.items() if tool in tools)
-    about = prompts.LIMITS.format(cannot=cannot) + prompts.WHICH.format(which=which) + prompts.SKILLS + commands
-    about = about if budget.limit >= _ROOMY_TOKENS else ""
-    return prompts.with_instructions(prompts.SYSTEM + _on_calculating(tools) + about, config.instructions)
-
-
-def _instruction_tokens(system: str) -> float:
-    return tokens(system + prompts.LAST_STEP) + prompts.PLACE_TOKENS + _FRAMING_TOKENS
 
 
 def _plan(state: ThreadState) -> Plan:
@@ -85,10 +67,9 @@ class Agent:
     servers: Accounts
     logins: Logins
     _stores: Stores
-    _model: Model
-    _budget: Budget
+    _first: Seat
+    _fallback: Seat | None
     _graph: Graph
-    _subagent: Graph
 
     @classmethod
     @asynccontextmanager
@@ -96,23 +77,27 @@ class Agent:
         toolbox = Toolbox(can_search=config.search.is_chosen)
         logins = Logins(config, stores)
         await asyncio.to_thread(folders.sweep)
-        async with (
-            Model(config.model) as model,
-            open_servers(config.mcp_servers, toolbox, stores.facts, logins) as servers,
-        ):
-            budget = Budget(config.context_tokens, model, stores.facts)
-            await budget.load()
-            system, subagents = SystemMessage(""), SystemMessage("")  # the graphs keep these, and `fit` rewrites them
+        async with AsyncExitStack() as stack:
+            model = await stack.enter_async_context(Model(config.model))
+            other = await stack.enter_async_context(Model(config.fallback)) if config.fallback else None
+            servers = await stack.enter_async_context(open_servers(config.mcp_servers, toolbox, stores.facts, logins))
+            fits = []
 
-            def fit() -> None:
-                system.content = _system(config, budget, toolbox.names)
-                task = prompts.SUBAGENT + _on_calculating(toolbox.names)
-                subagents.content = prompts.with_instructions(task, config.instructions)
-                instructions = _instruction_tokens(system.text)
-                budget.fixed = instructions + toolbox.fit(budget.limit, instructions)
+            async def seated(model: Model, layout: Layout) -> Seat:
+                seat = Seat(model, Budget(config.context_tokens, model, stores.facts))
+                await seat.budget.load()
+                fits.append(partial(fit, config, seat, layout))
+                seat.budget.keep_fitted(fits[-1])
+                return seat
 
-            budget.keep_fitted(fit)
-            toolbox.on_change = fit
+            def fit_all() -> None:
+                for one in fits:
+                    one()
+
+            toolbox.on_change = fit_all
+            first = await seated(model, toolbox.layout)
+            fallback = await seated(other, toolbox.fallback_layout) if other else None
+            await (budget := first.budget).measure()
             if budget.is_cramped:
                 raise Refused(budget.too_small)
             if (configured := config.context_tokens or DEFAULT_TOKENS) < budget.fixed + LEAST_WINDOW:
@@ -120,26 +105,29 @@ class Agent:
                     f"THREADPAD_CONTEXT_TOKENS is {configured}, but the instructions and tools alone take "
                     f"about {budget.fixed:.0f}. Raise it, or cut down THREADPAD_INSTRUCTIONS."
                 )
-            saver = await stores.database.saver()
-            graph = build_graph(system, toolbox, saver)
-            subagent = build_graph(subagents, toolbox, saver)
-            yield cls(config, toolbox, servers, logins, stores, model, budget, graph, subagent)
+            graph = build_graph(toolbox, await stores.database.saver(), has_a_fallback=fallback is not None)
+            yield cls(config, toolbox, servers, logins, stores, first, fallback, graph)
 
     @staticmethod
     async def try_a_server(server: McpServer, logins: Logins | None = None) -> str:
         """Returns what it offers, or raises Refused with the cause."""
         return await check_server(server, logins)
 
-    async def try_a_tool_round(self) -> str:
+    async def try_a_tool_round(self, *, on_the_fallback: bool = False) -> str:
         """Returns what it found, or raises Refused with the provider's own words."""
-        offer = self.toolbox.offer()
-        system = _system(self.config, self._budget, self.toolbox.names) + offer.names
-        return await probe.tool_round(self._model, system, {spec.name: spec.schema for spec in offer.direct})
+        seat, layout = self._first, self.toolbox.layout
+        if on_the_fallback and self._fallback:
+            seat, layout = self._fallback, self.toolbox.fallback_layout
+            await seat.budget.measure()
+        offer = layout.offer()
+        schemas = {spec.name: spec.schema for spec in offer.direct}
+        return await probe.tool_round(seat.model, seat.system + offer.names, schemas)
 
     def _run(self, turn: Turn) -> Run:
         meter = Meter(self._stores.usage, self.config, turn.thread, turn.id, turn.asker)
         stores = guards.for_a_turn(self._stores, turn.spaces, is_a_persons_own=turn.is_a_persons_own)
-        return Run(turn, stores, self.config, self._model, self._budget, meter, self.toolbox.specs, self._subagent)
+        lineup = Lineup(self._first, self._fallback)
+        return Run(turn, stores, self.config, lineup, self._first, meter, self.toolbox.specs, self._graph)
 
     async def _state(self, thread: str) -> ThreadState:
         return cast(ThreadState, {"messages": [], **(await self._graph.aget_state(at(thread))).values})
@@ -189,6 +177,9 @@ class Agent:
             state = cast(ThreadState, saved.values)
             if begun := state.get("turn") == turn.id:
                 turn.emit(TextChanged(state.get("said", "")))
+            await run.go_on_from(state)
+            if decision and "refused" in state and state["refused"] == state.get("turn"):  # the same work goes on
+                run.lineup.was_refused = True
             if state.get("planned") == turn.id:
                 turn.emit(PlanChanged(_plan(state)))
             waiting = list(map(proposal_of, saved.interrupts))
@@ -209,6 +200,7 @@ class Agent:
             await self._graph.aupdate_state(at(turn.thread), changes, as_node="model")
             if not is_half_full(run, state := await self._state(turn.thread)):
                 return
+        await run.go_on_from(state)
         if update := await tidied(run, state):
             await self._graph.aupdate_state(at(turn.thread), update, as_node="model")
 
@@ -241,7 +233,7 @@ class Agent:
         if not state.get("messages"):
             return
         unseen = await self._stores.transcript.after(thread, state.get("cursor", 0))
-        steps, room = steps_of(state["messages"]), self._budget.room(state.get("scale", 1.0))
+        steps, room = steps_of(state["messages"]), self._first.budget.room(state.get("scale", 1.0))
         if any(proposal_of(waiting).question.text for waiting in saved.interrupts):  # its answer needs no open call
             steps[-1] = as_asked(steps[-1])
         elif saved.interrupts and not a_call_waits:  # it has lapsed
@@ -257,14 +249,14 @@ class Agent:
 
     async def status(self, thread: str) -> Status:
         state = await self._state(thread)
-        size = (self._budget.fixed + window_tokens(state["messages"])) * state.get("scale", 1.0)
-        limit = self._budget.limit
-        return Status(_plan(state), int(size), limit if size <= limit else self._budget.limit_in_a_turn)
+        size = (self._first.budget.fixed + window_tokens(state["messages"])) * state.get("scale", 1.0)
+        limit = self._first.budget.limit
+        return Status(_plan(state), int(size), limit if size <= limit else self._first.budget.limit_in_a_turn)
 
     async def catch_up(self, thread: str, person: str, entries: Sequence[Entry]) -> str | None:
         """Decisions and open questions in `entries`, or None if the model cannot say."""
         meter = Meter(self._stores.usage, self.config, thread, 0, person)
         try:
-            return await catch_up(self._model, meter, entries, self._budget.room())
+            return await catch_up(Lineup(self._first, self._fallback), meter, entries)
         except (ModelFailed, Overflow):
             return None

@@ -83,6 +83,7 @@ class AgentConfig:
     fetch_allow: frozenset[str] = frozenset()
     mcp_servers: tuple[McpServer, ...] = ()
     secret_key: str | None = field(default=None, repr=False)
+    fallback: ModelConfig | None = None  # stands in while `model` is down
 
     def is_personal(self, server: str) -> bool:
         return any(one.name == server and one.login == "person" for one in self.mcp_servers)

@@ -41,7 +41,14 @@ class Noticed:
     text: str
 
 
-Event = TextChanged | ToolChanged | PlanChanged | Noticed
+@dataclass(frozen=True)
+class StoodIn:
+    """The fallback model has done some of the work. A reply says so, but this is no reason for a reply."""
+
+    text: str
+
+
+Event = TextChanged | ToolChanged | PlanChanged | Noticed | StoodIn
 
 
 class Use(Enum):

@@ -7,12 +7,12 @@ from typing import Any, NoReturn
 from langchain.agents import create_agent
 from langchain.agents.middleware import AgentMiddleware
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import SystemMessage
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langsmith import set_runtime_overrides
 from langsmith.utils import tracing_is_enabled
 
 from agent.context.state import Graph, Run, ThreadState
+from agent.middleware.fallback import Fallback
 from agent.middleware.model_calls import ModelCalls
 from agent.middleware.tool_calls import ToolCalls
 from agent.middleware.window import Window
@@ -37,13 +37,17 @@ async def _inline(
     return context.run(work, *args, **kwargs)
 
 
-def build_graph(system: SystemMessage, toolbox: Toolbox, saver: BaseCheckpointSaver[str]) -> Graph:
+def build_graph(toolbox: Toolbox, saver: BaseCheckpointSaver[str], *, has_a_fallback: bool) -> Graph:
     set_runtime_overrides(aio_to_thread=None if tracing_is_enabled() else _inline)
-    middleware: list[AgentMiddleware[Any, Run]] = [Window(toolbox), ModelCalls(toolbox), ToolCalls(toolbox)]
+    middleware: list[AgentMiddleware[Any, Run]] = [
+        Window(toolbox),
+        *([Fallback(toolbox)] if has_a_fallback else []),
+        ModelCalls(toolbox),
+        ToolCalls(toolbox),
+    ]
     return create_agent(
         _NoModel(),
         [spec.tool for spec in toolbox.specs.values() if not spec.foreign],  # a server's are looked up at each call
-        system_prompt=system,
         middleware=middleware,
         state_schema=ThreadState,
         context_schema=Run,

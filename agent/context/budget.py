@@ -118,15 +118,28 @@ class Budget:
     async def load(self) -> None:
         self._learned = await self._facts.get(self._fact)
         self._advertised = await self._model.advertised_context_size()
+
+    async def measure(self) -> None:
+        """Ollama loads the model for it."""
         await self._model.ollama.measure(load=True)
+        if self.limit != self._fitted_to:
+            self.keep_fitted(self._fit)
+
+    async def learn(self, context_size: int | None) -> bool:
+        """Returns whether it is smaller than was thought."""
+        if not context_size or (self._context_size is not None and context_size >= self._context_size):
+            return False
+        self._learned = {"tokens": context_size, "at": time.time()}
+        await self._facts.set(self._fact, self._learned)
+        return True
 
     def keep_fitted(self, fit: Callable[[], None]) -> None:
-        """`fit` cuts the tools down to `limit`, and sets `fixed`. It is called now, and if Ollama's window shrinks."""
+        """`fit` cuts the tools down to `limit`, and sets `fixed`. It is called now, and if the context size shrinks."""
         self._fit, self._fitted_to = fit, self.limit
         fit()
 
     def _refit(self) -> None:
-        if self._model.ollama.window and self.limit < self._fitted_to:
+        if self.limit < self._fitted_to:
             self._fitted_to = self.limit
             self._fit()
 
@@ -188,9 +201,7 @@ class Budget:
             return scale if sent > limit and not again else scale * max(limit / sent, 1) / 0.75
         if context_size is None and again and sent > self.largest_taken and sent * 0.8 >= _SMALLEST_CONTEXT:
             context_size = int(max(sent * 0.8, self.largest_taken))
-        if context_size and (self._context_size is None or context_size < self._context_size):
-            self._learned = {"tokens": context_size, "at": time.time()}
-            await self._facts.set(self._fact, self._learned)
+        await self.learn(context_size)
         limit = self.limit_in_a_turn if sent > self.limit / scale else self.limit
         if limit / scale < sent * 0.9:  # the next prompt is smaller already
             return scale

@@ -1,36 +1,50 @@
 """What a returning teammate missed. The model picks the points; authors and links come from the record."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 
 from agent import prompts
 from agent.context.budget import Room
 from agent.context.compaction import batches
+from agent.context.lineup import Lineup, Seat
 from agent.context.meter import Meter
 from agent.context.offload import preview
 from agent.errors import Overflow
-from agent.model.client import Model, for_the_prompt
+from agent.model.client import for_the_prompt
 from agent.store.transcript import Entry
 from agent.text.lines import head, storable
 from agent.text.tokens import tokens
+
+Ask = Callable[[str], Awaitable[str]]
 
 MOST_CALLS = 8
 _SMALLER_TRIES = 3
 
 
-async def catch_up(model: Model, meter: Meter, entries: Sequence[Entry], room: Room) -> str:
+async def catch_up(lineup: Lineup, meter: Meter, entries: Sequence[Entry]) -> str:
     """Raises ModelFailed or Overflow."""
+
+    async def by(seat: Seat) -> str:
+        summary = await _on(seat, partial(lineup.ask, seat, meter, prompts.CATCH_UP), entries)
+        return summary if seat is lineup.first else f"{summary}\n\n{lineup.notice}"
+
+    return await lineup.on_either(by)
+
+
+async def _on(seat: Seat, ask: Ask, entries: Sequence[Entry]) -> str:
+    room = seat.budget.room()
     for _ in range(_SMALLER_TRIES):
         try:
-            return await _within(room, model, meter, entries)
+            return await _within(room, ask, entries)
         except Overflow as overflow:
-            size = overflow.context_size or model.ollama.window
+            size = overflow.context_size or seat.model.ollama.window
             share = min(0.5, for_the_prompt(size) / room.total) if size else 0.5
             room = Room(room.total * share, room.fixed * share)
-    return await _within(room, model, meter, entries)
+    return await _within(room, ask, entries)
 
 
-async def _within(room: Room, model: Model, meter: Meter, entries: Sequence[Entry]) -> str:
+async def _within(room: Room, ask: Ask, entries: Sequence[Entry]) -> str:
     told = [
         f"[#{entry.number}] {prompts.spoken(entry.speaker, entry.when, preview(entry.text, room.preview))}"
         for entry in entries
@@ -39,7 +53,7 @@ async def _within(room: Room, model: Model, meter: Meter, entries: Sequence[Entr
     summary = ""
     for part in parts[-MOST_CALLS:]:
         earlier = f"Notes on earlier messages:\n{head(summary, room.brief)}\n\n" if summary else ""
-        summary = await meter.ask(model, prompts.CATCH_UP, earlier + part)
+        summary = await ask(earlier + part)
     by_number = {str(entry.number): entry for entry in entries}
 
     def source(match: re.Match[str]) -> str:

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 import logging
+import math
 import uuid
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,6 +13,7 @@ from langchain_core.messages import AIMessage, HumanMessage
 
 from agent import prompts
 from agent.context.budget import Room, window_tokens
+from agent.context.lineup import Seat
 from agent.context.offload import preview
 from agent.context.state import Run, ThreadState, Todo
 from agent.context.steps import Step, calls_of, is_aside, turn_of
@@ -31,6 +33,7 @@ log = logging.getLogger(__name__)
 
 BRIEF_ID = "brief"
 MOST_CALLS = 4  # of the summarizer in one compaction; a longer backlog is left to search
+_MOST_SMALLER_CALLS = 16  # of a fallback that takes less at a time
 _LEAST_TOLD = 60  # tokens of a request or an answer
 
 
@@ -106,14 +109,14 @@ def briefed_after(state: ThreadState, steps: Sequence[Step], going: Sequence[Ste
     return sorted(ids & {str(step[0].id) for step in steps} - {str(step[0].id) for step in going})
 
 
-def _parts(steps: Sequence[Step], going: Sequence[Step], room: Room, size: float) -> list[str]:
+def _parts(steps: Sequence[Step], going: Sequence[Step], room: Room, size: float, most: int) -> list[str]:
     """Of too long a backlog, the rest is left out from the middle, and only then are requests and answers shortened."""
     chosen = _chosen(steps, going)
     told = {index: _told(step, room) for index, step in enumerate(chosen)}
-    if len(parts := batches([*told.values()], size)) <= MOST_CALLS:
+    if len(parts := batches([*told.values()], size)) <= most:
         return parts
     exchanges = {index for index, step in enumerate(chosen) if _is_an_exchange(step)}
-    spare = MOST_CALLS * (size - room.inline)
+    spare = most * (size - room.inline)
     if sum(tokens(told[index]) + 2 for index in exchanges) > spare:
         told |= {index: preview(told[index], max(spare / len(exchanges) - 8, _LEAST_TOLD)) for index in exchanges}
     spare -= sum(tokens(told[index]) + 2 for index in exchanges)
@@ -121,25 +124,38 @@ def _parts(steps: Sequence[Step], going: Sequence[Step], room: Room, size: float
         if (spare := spare - tokens(told[index]) - 2) < 0:
             del told[index]
     parts = batches([*told.values()], size)
-    return parts if len(parts) <= MOST_CALLS else [parts[0], *parts[1 - MOST_CALLS :]]
+    return parts if len(parts) <= most else [parts[0], *parts[1 - most :]]
 
 
-async def summarize(run: Run, brief: str, steps: Sequence[Step], going: Sequence[Step], room: Room) -> str | None:
-    """The brief with those of `steps` that are `going` merged in, or None if the model could not write it."""
-    rules = prompts.SUMMARIZE.format(words=int(room.brief / 2.2))
-    parts = _parts(steps, going, room, room.total - room.brief - tokens(rules) - 100)
-    try:
-        async with asyncio.timeout(run.config.model.timeout * 2):
-            for part in parts:
-                ask = f"The brief so far:\n{head(brief, room.brief) or '(none)'}\n\nNew messages:\n{part}"
+async def summarize(
+    run: Run, brief: str, steps: Sequence[Step], going: Sequence[Step], room: Room, *, can_wait: bool = False
+) -> str | None:
+    """The brief with those of `steps` that are `going` merged in, or None if the model could not write it.
+
+    One that `can_wait` is not written by a fallback that would have to make it shorter.
+    """
+
+    async def by(seat: Seat) -> str | None:
+        total = room.total if seat is run.lineup.first else seat.budget.room(run.lineup.scale).total
+        its = room if room.total <= total else Room(total, 0)
+        size, so_far = min(room.brief, its.brief), brief
+        if can_wait and size < room.brief:
+            return None
+        rules = prompts.SUMMARIZE.format(words=int(size / 2.2))
+        most = min(math.ceil(MOST_CALLS * room.total / its.total), _MOST_SMALLER_CALLS)
+        async with asyncio.timeout(run.config.model.timeout * 2 * most / MOST_CALLS):
+            for part in _parts(steps, going, its, its.total - size - tokens(rules) - 100, most):
+                ask = f"The brief so far:\n{head(so_far, size) or '(none)'}\n\nNew messages:\n{part}"
                 if run.meter.steps_left <= 1:  # the last one is for saying where things stand
                     return None
-                answer = await run.meter.ask(run.model, rules, ask)
-                brief = head(storable(answer).strip(), room.brief)
+                so_far = head(storable(await run.lineup.ask(seat, run.meter, rules, ask)).strip(), size)
+        return so_far or None
+
+    try:
+        return await run.lineup.on_either(by)
     except (ModelFailed, Overflow, TimeoutError) as error:
         log.warning("The brief could not be written: %s", type(error).__name__)
         return None
-    return brief or None
 
 
 def without_a_model(brief: str, going: Sequence[Step], room: Room) -> str:

@@ -1,19 +1,21 @@
 """The graph's state, which is checkpointed, and a run's context, which is not."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, NotRequired, TypedDict, TypeVar
 
 from langchain.agents import AgentState
+from langchain_core.messages import AnyMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.graph.state import CompiledStateGraph
 
 from agent.config import AgentConfig
 from agent.context.budget import Budget
+from agent.context.lineup import Lineup, Seat
 from agent.context.meter import Meter
 from agent.context.steps import KnownTools
-from agent.events import Proposal, Turn
+from agent.events import Proposal, StoodIn, Turn
 from agent.model.client import Model
 from agent.store.skills.catalogue import Skill
 from agent.store.stores import Stores
@@ -61,6 +63,19 @@ class ThreadState(AgentState[Any]):
     brief_tried: NotRequired[int]  # the turn that last tried to make it again
     cleaned: NotRequired[int]  # the last entry whose deletion, purge or edit the window and the brief have followed
     scale: NotRequired[float]  # the provider's token count over our estimate, at least 1
+    stood_in: NotRequired[Annotated[int, newest]]  # the last turn in which the fallback answered
+    refused: NotRequired[
+        Annotated[int, newest]
+    ]  # the last whose content the first model refused, if there is a fallback
+
+
+@dataclass(frozen=True)
+class Narrowed:
+    """The window as the fallback was last shown it."""
+
+    whole: list[AnyMessage]
+    shown: list[AnyMessage]
+    brief: str
 
 
 @dataclass
@@ -68,8 +83,8 @@ class Run:
     turn: Turn
     stores: Stores
     config: AgentConfig
-    model: Model
-    budget: Budget
+    lineup: Lineup
+    seat: Seat  # for this step
     meter: Meter
     tools: KnownTools
     subagent: "Graph"
@@ -83,11 +98,43 @@ class Run:
     has_borrowed: bool = False  # it has read beyond the thread
     overflows: int = 0
     outage_began: float | None = None  # while it waits for the model
+    narrowed: Narrowed | None = None
     is_cut_short: bool = False  # by a limit
     pages: dict[tuple[int, int], bytes] = field(default_factory=dict)  # of PDFs, drawn: by version's id and number
     chats: dict[str, str] = field(default_factory=dict)  # as `read_chat` read them, by path
     # By model message: whose turn it is among its file calls, and the results so far.
     file_calls: dict[str, tuple[asyncio.Lock, dict[str, dict[str, Any]]]] = field(default_factory=dict)
+
+    @property
+    def model(self) -> Model:
+        return self.seat.model
+
+    @property
+    def budget(self) -> Budget:
+        return self.seat.budget
+
+    @property
+    def is_on_the_fallback(self) -> bool:
+        return self.seat is not self.lineup.first
+
+    def scale(self, state: Mapping[str, Any]) -> float:
+        return self.lineup.scale if self.is_on_the_fallback else float(state.get("scale", 1.0))
+
+    def unsaved(self, state: Mapping[str, Any]) -> dict[str, Any]:
+        """What the state must be told of the lineup, so that it outlasts a crash."""
+        lineup = self.lineup
+        known = {"stood_in": lineup.has_stood_in, "refused": lineup.was_refused and lineup.fallback}
+        return {key: self.turn.id for key, is_so in known.items() if is_so and state.get(key) != self.turn.id}
+
+    async def go_on_from(self, state: Mapping[str, Any]) -> None:
+        """Take up what this turn has saved of the lineup."""
+        lineup = self.lineup
+        lineup.was_refused |= state.get("refused") == self.turn.id
+        if lineup.fallback and state.get("stood_in") == self.turn.id:
+            lineup.has_stood_in = True
+            lineup.choose(lineup.fallback)
+            self.turn.emit(StoodIn(lineup.notice))
+        self.seat = await lineup.seat()
 
 
 Graph = CompiledStateGraph[Any, Run, Any, Any]

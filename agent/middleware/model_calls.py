@@ -17,7 +17,7 @@ from agent.context.budget import window_tokens
 from agent.context.meter import is_repeating
 from agent.context.pictures import with_images
 from agent.context.state import MOST_SUBAGENTS, Run, ThreadState
-from agent.errors import ModelFailed, Overflow
+from agent.errors import Blame, ModelFailed, Overflow
 from agent.events import Noticed, TextChanged
 from agent.middleware import outages
 from agent.middleware.rejections import Attempt, respond_somehow
@@ -47,7 +47,7 @@ class ModelCalls(AgentMiddleware[ThreadState, Run]):
 
     async def awrap_model_call(self, request: ModelRequest[Run], handler: Handler) -> ExtendedModelResponse[Any]:
         run, state = request.runtime.context, cast(ThreadState, request.state)
-        said, scale = state.get("said", ""), state.get("scale", 1.0)
+        said, scale = state.get("said", ""), run.scale(state)
         sent = run.budget.fixed + background_tokens(run) + window_tokens(request.messages)
         if refusal := await run.meter.daily_refusal():
             if run.turn.has_anothers_answer:  # who would take it for their own limit
@@ -59,22 +59,30 @@ class ModelCalls(AgentMiddleware[ThreadState, Run]):
         run.meter.calls += 1
         offer = await self._toolbox.offer_to(run)
         first = Attempt(request.messages, {spec.name: spec.schema for spec in offer.direct})
-        send, called_at = partial(_send, request, offer, said, halt), time.monotonic()
+        send, called_at = partial(_send, run, offer, said, halt), time.monotonic()
         find_refused = partial(refused_tools, run.model, partial(run.meter.count, estimate=run.budget.fixed))
+        was_refused = run.lineup.was_refused
         try:
             response, taken = await respond_somehow(
                 send, first, run.turn.id, find_refused, in_an_outage=run.outage_began is not None
             )
         except ModelFailed as failure:
             run.meter.calls -= 1
-            await outages.wait_out(run, failure, called_at)
-            return ExtendedModelResponse(ModelResponse([]), Command(update={"jump_to": "model"}))
+            is_news = run.lineup.was_refused and not was_refused and run.lineup.fallback
+            if not (is_news and failure.blame == Blame.OUTAGE):  # a refusal is saved before any wait
+                await outages.wait_out(run, failure, called_at)
+            return _once_more({})
         except Overflow as overflow:
             run.overflows, run.meter.calls = run.overflows + 1, run.meter.calls - 1
-            if run.overflows > MOST_OVERFLOWS:
-                raise ModelFailed(run.budget.too_small) from overflow
-            scale = await run.budget.overflowed(sent, overflow.context_size, scale, again=run.overflows > 1)
-            return ExtendedModelResponse(ModelResponse([]), Command(update={"scale": scale, "jump_to": "model"}))
+            try:
+                if run.overflows > MOST_OVERFLOWS:
+                    raise ModelFailed(run.budget.too_small) from overflow
+                scale = await run.budget.overflowed(sent, overflow.context_size, scale, again=run.overflows > 1)
+            except ModelFailed as failure:
+                await outages.wait_out(run, failure, called_at)
+                return _once_more({})
+            return _once_more(_with_scale(run, scale))
+        run.lineup.answered(run.seat, response)
         outages.end(run)
         run.stepped, run.overflows, run.is_cut_short = True, 0, halt is not None
         run.budget.largest_taken = max(run.budget.largest_taken, sent)
@@ -83,7 +91,7 @@ class ModelCalls(AgentMiddleware[ThreadState, Run]):
         room = run.budget.room(scale).inline
         messages = [_own(run, response.heard.text or "(stopped)")] if halt else response.to_store(run.turn.id, room)
         counted = response.heard.usage.sent if response.heard.usage else 0
-        update = {"said": said, "scale": max(1.0, counted / sent * _DRIFT, scale * 0.98)}
+        update = {"said": said, **_with_scale(run, max(1.0, counted / sent * _DRIFT, scale * 0.98))}
         return ExtendedModelResponse(
             ModelResponse([*self._given_up(run, offer, first, taken), *messages]), Command(update=update)
         )
@@ -92,7 +100,7 @@ class ModelCalls(AgentMiddleware[ThreadState, Run]):
         """What had to go for the model to answer stays out. Returns the changes to the window."""
         if taken is first:
             return []
-        self._toolbox.refused((name for name in first.tools if name not in taken.tools), offer.own)
+        self._toolbox.layout_for(run).refuse((name for name in first.tools if name not in taken.tools), offer.own)
         before, after = ({str(message.id): message for message in attempt.messages} for attempt in (first, taken))
         if gone := before.keys() - after.keys():
             run.turn.emit(Noticed(EARLIER_WAS_REJECTED))
@@ -100,8 +108,19 @@ class ModelCalls(AgentMiddleware[ThreadState, Run]):
         return [*changed, *(RemoveMessage(id=key) for key in gone)]
 
 
-async def _send(request: ModelRequest[Run], offer: Offer, said: str, halt: str | None, attempt: Attempt) -> Response:
-    run = request.runtime.context
+def _once_more(update: dict[str, Any]) -> ExtendedModelResponse[Any]:
+    return ExtendedModelResponse(ModelResponse([]), Command(update={**update, "jump_to": "model"}))
+
+
+def _with_scale(run: Run, scale: float) -> dict[str, Any]:
+    """Keeps the fallback's, and returns the update that keeps the first model's."""
+    if run.is_on_the_fallback:
+        run.lineup.scale = scale
+        return {}
+    return {"scale": scale}
+
+
+async def _send(run: Run, offer: Offer, said: str, halt: str | None, attempt: Attempt) -> Response:
     messages = await with_images(run, with_background(run, attempt.messages))
     messages = [_as_offered(message, attempt) for message in messages]
     if offer.instructions:
@@ -109,19 +128,24 @@ async def _send(request: ModelRequest[Run], offer: Offer, said: str, halt: str |
     if halt:
         messages.append(HumanMessage(prompts.LAST_STEP.format(reason=halt)))
     asked = Request(
-        system=f"{request.system_prompt}{offer.names}",
+        system=(run.seat.for_subagents if run.is_subagent else run.seat.system) + offer.names,
         messages=messages,
         tools=[*attempt.tools.values()],
         may_call=not halt,
         place="" if run.is_subagent else run.turn.place,
         cache_key=hashlib.sha256(run.turn.thread.encode()).hexdigest()[:32],
+        watch=run.lineup.watch(run.seat, run.meter),
     )
-    return await run.model.respond(
-        asked,
-        partial(run.meter.count, estimate=run.budget.fixed + window_tokens(attempt.messages)),
-        lambda text: run.turn.emit(TextChanged(_joined(said, text))),
-        outage_seconds=outages.quiet_seconds(run),
-    )
+    try:
+        return await run.model.respond(
+            asked,
+            partial(run.meter.count, estimate=run.budget.fixed + window_tokens(attempt.messages)),
+            lambda text: run.turn.emit(TextChanged(_joined(said, text))),
+            outage_seconds=outages.quiet_seconds(run),
+        )
+    except ModelFailed as failure:
+        run.lineup.failed(run.seat, failure)
+        raise
 
 
 def _as_offered(message: AnyMessage, attempt: Attempt) -> AnyMessage:

@@ -25,6 +25,7 @@ from agent.middleware.model_calls import Handler
 from agent.model.stamp import revised, stamp_of
 from agent.text.lines import head
 from agent.text.tokens import tokens
+from agent.tools.layout import Layout
 from agent.tools.toolbox import Toolbox
 
 # Each message costs CPU at every checkpoint, whatever its size, so their number is bounded too.
@@ -43,10 +44,10 @@ class Window(AgentMiddleware[ThreadState, Run]):
             await run.turn.progressed()
         if not run.is_subagent:
             await run.turn.collect()
-        room = beside_the_background(run, run.budget.room(state.get("scale", 1.0)))
+        run.seat = await run.lineup.seat()
+        room = _room(run, state, in_a_turn=False)
         entries = [] if run.is_subagent else await run.stores.transcript.after(run.turn.thread, state.get("cursor", 0))
-        direct = {spec.name for spec in self._toolbox.offer(()).direct}
-        steps = [_measured_as_sent(step, direct) for step in steps_of(state["messages"])]
+        steps = measured_as_sent(steps_of(state["messages"]), self._toolbox.layout)
         steps, update = await cleaning.cleaned(run.stores, run.turn.thread, state, steps, entries, room, run.tools)
         steps, remade = await cleaning.with_the_brief_made_again(run, _after(state, update), steps, room)
         skipped = set(state.get("skipped", ()))
@@ -54,22 +55,42 @@ class Window(AgentMiddleware[ThreadState, Run]):
         steps = await with_word_of_changes(run, await take_in(run, steps, arrivals, room), state.get("files", {}))
         steps = aged(steps, run.turn.id, room, run.tools)
         update |= remade | ({"cursor": entries[-1].number, "skipped": []} if entries else {})
-        if any(turn_of(step) == run.turn.id and calls_of(step) for step in reversed(steps)):
-            room = beside_the_background(run, run.budget.room(state.get("scale", 1.0), in_a_turn=True))
+        if is_in_a_turn(run, steps):
+            room = _room(run, state, in_a_turn=True)
             steps = crowded(steps, run.turn.id, room, run.tools)
         if window_tokens(flat(steps)) > room.window:
-            steps, fitted = await _fitted(run, _after(state, update), steps, room)
-            update |= fitted
+            steps, made = await fitted(run, _after(state, update), steps, room)
+            update |= made
+            if made and not run.is_subagent:
+                seen = _after(state, update).get("cursor", 0)
+                await compaction.publish(run.stores, run.turn.thread, made["brief"], run.turn.author, seen)
         window = flat(steps)
         if update.get("brief", state.get("brief", "")) != state.get("brief", ""):
             update["jump_to"] = "model"  # save the summary first, so that a crash cannot cost it twice
         else:
-            response = await handler(request.override(messages=window))
+            response = await handler(request.override(messages=window, state=_after(state, update)))
             window = cast(list[AnyMessage], add_messages(cast(Any, window), cast(Any, response.result)))
             if not any(message.id == compaction.BRIEF_ID for message in window) and state.get("brief"):
                 update["brief"] = ""  # the model would not answer until it was dropped
         changes = [*update_between(state["messages"], window)]
         return ExtendedModelResponse(ModelResponse(changes), Command(update=update))
+
+
+def _room(run: Run, state: ThreadState, *, in_a_turn: bool) -> Room:
+    """The first model's, unless the fallback is at work and has more. One that has less is shown a copy."""
+    rooms = [run.lineup.first.budget.room(state.get("scale", 1.0), in_a_turn=in_a_turn)]
+    if run.is_on_the_fallback:
+        rooms.append(run.budget.room(run.lineup.scale, in_a_turn=in_a_turn))
+    return beside_the_background(run, max(rooms, key=lambda room: room.window))
+
+
+def is_in_a_turn(run: Run, steps: list[Step]) -> bool:
+    return any(turn_of(step) == run.turn.id and calls_of(step) for step in reversed(steps))
+
+
+def measured_as_sent(steps: list[Step], layout: Layout) -> list[Step]:
+    direct = {spec.name for spec in layout.offer(()).direct}
+    return [_measured_as_sent(step, direct) for step in steps]
 
 
 def _measured_as_sent(step: Step, direct: Container[str]) -> Step:
@@ -84,7 +105,7 @@ def _after(state: ThreadState, update: dict[str, Any]) -> ThreadState:
     return cast(ThreadState, {**state, **update})
 
 
-async def _fitted(run: Run, state: ThreadState, steps: list[Step], room: Room) -> tuple[list[Step], dict[str, Any]]:
+async def fitted(run: Run, state: ThreadState, steps: list[Step], room: Room) -> tuple[list[Step], dict[str, Any]]:
     turn, brief = run.turn.id, state.get("brief", "")
     # Shrinking is free, so it comes first. It must win real room, or it would be back at the next step.
     steps = [*(shrunk_results(s) if turn_of(s) == turn else shrunk(s, run.tools) for s in steps[:-1]), *steps[-1:]]
@@ -104,8 +125,6 @@ async def _fitted(run: Run, state: ThreadState, steps: list[Step], room: Room) -
         brief = await compaction.summarize(run, brief, steps, going, room) or compaction.without_a_model(
             brief, going, room
         )
-        if not run.is_subagent:
-            await compaction.publish(run.stores, run.turn.thread, brief, run.turn.author, state.get("cursor", 0))
     if brief:
         staying.insert(0, [compaction.brief_message(brief, state.get("todos", []))])
     return staying, {"brief": brief, "briefed": compaction.briefed_after(state, steps, going)}
@@ -124,7 +143,7 @@ def _within(step: Step, size: float) -> Step:
 
 
 def is_half_full(run: Run, state: ThreadState) -> bool:
-    room = run.budget.room(state.get("scale", 1.0))
+    room = run.lineup.first.budget.room(state.get("scale", 1.0))
     enough = max(room.total / 2 - room.fixed, room.window * 0.4)
     if len(state["messages"]) > MOST_MESSAGES:
         return True
@@ -140,11 +159,12 @@ async def tidied(run: Run, state: ThreadState) -> dict[str, Any] | None:
     unseen = await run.stores.transcript.after(run.turn.thread, seen := state.get("cursor", 0))
     if any(entry.takes_back for entry in unseen):  # the window may still have its words, and a later turn can compact
         return None
-    room = run.budget.room(state.get("scale", 1.0))
+    room = run.lineup.first.budget.room(state.get("scale", 1.0))
     steps = [step for step in _smallest(run, state) if step[0].id != compaction.BRIEF_ID]
     going, staying = compaction.cut(steps, run.turn.id, room.window / 6, MOST_MESSAGES // 4, room.window / 8)
     staying = at_their_smallest(staying, run.tools, last_too=True)
-    if not going or (brief := await compaction.summarize(run, state.get("brief", ""), steps, going, room)) is None:
+    old = state.get("brief", "")
+    if not going or (brief := await compaction.summarize(run, old, steps, going, room, can_wait=True)) is None:
         return None
     await compaction.publish(run.stores, run.turn.thread, brief, run.turn.author, seen)
     messages = [compaction.brief_message(brief, state.get("todos", [])), *flat(staying)]

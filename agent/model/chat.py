@@ -9,13 +9,15 @@ from typing import Any, cast
 
 import openai
 from langchain_core.language_models.chat_models import generate_from_stream
-from langchain_core.messages import AIMessage, AIMessageChunk, SystemMessage
+from langchain_core.messages import AIMessage, AIMessageChunk, AnyMessage, SystemMessage
 from langchain_core.outputs import ChatGenerationChunk
 from langchain_openai import ChatOpenAI
 from pydantic import Field
 
 from agent.model.dialect import Dialect
 from agent.model.request import Request
+from agent.model.response import text_of
+from agent.model.stamp import stamp_of
 from agent.model.stream import Heard
 from agent.model.wire import to_wire
 
@@ -25,16 +27,22 @@ _AT_A_STRETCH = 20  # pieces; thousands can wait in the socket's buffer, and rea
 listener: ContextVar[Heard] = ContextVar("listener")
 
 
+def _for_the_model(message: AnyMessage, model: str) -> AnyMessage:
+    """Another model's message goes without its reasoning, and without the ids that would be checked against that."""
+    if message.type != "ai" or ((kept := stamp_of(message).reasoning) and kept["model"] == model):
+        return message
+    return message if isinstance(message.content, str) else message.model_copy(update={"content": text_of(message)})
+
+
 class Chat(ChatOpenAI):
     dialect: Dialect = Field(exclude=True)
     time_limits: openai.Timeout = Field(exclude=True)  # the client's own is fixed before the server is known
 
     def _get_request_payload(self, input_: Any, **kwargs: Any) -> dict[str, Any]:
-        if not self.dialect.takes_a_cache_key:
-            kwargs.pop("prompt_cache_key", None)
         if self.use_responses_api:
+            items = [_for_the_model(message, self.dialect.name) for message in input_]
             payload = super()._get_request_payload(
-                input_, **kwargs, store=False, include=["reasoning.encrypted_content"]
+                items, **kwargs, store=False, include=["reasoning.encrypted_content"]
             )
         else:
             system, *window = input_  # every prompt of ours has one system message, at its start
@@ -54,13 +62,14 @@ class Chat(ChatOpenAI):
 
     async def answer(self, request: Request, heard: Heard) -> AIMessage:
         """Not by `ainvoke`, whose callbacks, cache and binding of tools are paid for at each call and never used."""
-        options: dict[str, Any] = {"prompt_cache_key": request.cache_key} if request.cache_key else {}
+        options: dict[str, Any] = {**self.dialect.cache_options(request)}
         if request.tools:
             options |= {"tools": [*request.tools]} | ({} if request.may_call else {"tool_choice": "none"})
         chunks: list[ChatGenerationChunk] = []
+        system = SystemMessage(self.dialect.instructions(request))
         token, count = listener.set(heard), 0
         try:
-            async for chunk in self._astream([SystemMessage(request.instructions), *request.messages], **options):
+            async for chunk in self._astream([system, *request.messages], **options):
                 if isinstance(chunk.message, AIMessageChunk):
                     heard.hear(chunk.message)
                 chunks.append(chunk)

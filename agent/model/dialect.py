@@ -3,14 +3,15 @@
 import re
 from enum import Enum
 from typing import Any
-from urllib.parse import urlsplit
 
 from agent.config import ModelConfig
+from agent.model.caching import BREAKPOINT, Caching
 from agent.model.failures import NEEDS_RESPONSES
+from agent.model.request import Request
 from agent.model.wire import Wire
 
 _CACHE = {"type": "ephemeral"}
-_OPENAI_HOSTS = ("api.openai.com", ".openai.azure.com")
+_UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}  # for another model's call
 
 
 class Quirk(Enum):
@@ -20,6 +21,9 @@ class Quirk(Enum):
     ALTERNATES = re.compile("must alternate|Unexpected role|interleave the user|successive user or assistant")
     REASONING_ALWAYS = re.compile("reasoning_content.*(must be passed|is missing)|Missing .?reasoning_content")
     NO_CACHE_HINTS = re.compile("prompt_cache_key|cache_control")
+    NO_BREAKPOINTS = re.compile("prompt_cache_breakpoint")
+    NO_RETENTION = re.compile("prompt_cache_retention|extended (prompt )?cach", re.IGNORECASE)
+    SIGNATURES_ALWAYS = re.compile("missing a .?thought_signature")
 
 
 class Dialect:
@@ -27,6 +31,7 @@ class Dialect:
         self._config = config
         self.name = f"{config.base_url or ''} {config.name}"  # reasoning goes back only to the model that wrote it
         self.quirks = frozenset([Quirk.RESPONSES_ONLY] if config.api == "responses" else [])
+        self._caching = Caching(config)
         self.is_ollamas = False  # which is Chat Completions, translated
 
     @property
@@ -34,10 +39,24 @@ class Dialect:
         return Quirk.RESPONSES_ONLY in self.quirks and not self.is_ollamas
 
     @property
-    def takes_a_cache_key(self) -> bool:
+    def _takes_cache_hints(self) -> bool:
         """Other Chat Completions servers refuse a field that they do not know."""
-        host = urlsplit(self._config.base_url or "//api.openai.com").hostname or ""
-        return (self.uses_responses or host.endswith(_OPENAI_HOSTS)) and Quirk.NO_CACHE_HINTS not in self.quirks
+        return (self.uses_responses or self._caching.is_openais_server) and Quirk.NO_CACHE_HINTS not in self.quirks
+
+    def cache_options(self, request: Request) -> dict[str, str]:
+        if not (request.cache_key and self._takes_cache_hints):
+            return {}
+        for_a_day = self._caching.wants_a_day and Quirk.NO_RETENTION not in self.quirks
+        key = self._caching.key_for(request.cache_key)
+        return {"prompt_cache_key": key} | ({"prompt_cache_retention": "24h"} if for_a_day else {})
+
+    def instructions(self, request: Request) -> str | list[str | dict[str, Any]]:
+        """With a breakpoint at the end of what all threads share."""
+        is_wanted = self._caching.wants_a_breakpoint and Quirk.NO_BREAKPOINTS not in self.quirks
+        if not (request.cache_key and self._takes_cache_hints and is_wanted):
+            return request.instructions
+        own = request.instructions.removeprefix(request.system)
+        return [{"type": "text", "text": request.system, **BREAKPOINT}, *_parts(own)]
 
     def learn(self, rejection: str) -> None:
         named = {quirk for quirk in Quirk if quirk.value.search(rejection)}
@@ -49,6 +68,8 @@ class Dialect:
             messages = _alternating(_merged(messages, "assistant"))
         if Quirk.REASONING_ALWAYS in self.quirks:
             messages = [{"reasoning_content": "", **m} if m["role"] == "assistant" else m for m in messages]
+        if Quirk.SIGNATURES_ALWAYS in self.quirks:
+            messages = list(map(_signed, messages))
         if "claude" in self._config.name.lower() and Quirk.NO_CACHE_HINTS not in self.quirks:
             marked = (0, len(messages) - 1)  # what all threads share, and all that this one has so far
             messages = [_cached(message) if place in marked else message for place, message in enumerate(messages)]
@@ -86,6 +107,13 @@ def _alternating(messages: list[Wire]) -> list[Wire]:
             filled.append({"role": "user", "content": "…"})
         filled.append(message)
     return filled
+
+
+def _signed(message: Wire) -> Wire:
+    """Gemini wants a signature on the first call of each step."""
+    if not (calls := message.get("tool_calls")):
+        return message
+    return {**message, "tool_calls": [{"extra_content": _UNSIGNED, **calls[0]}, *calls[1:]]}
 
 
 def _cached(message: Wire) -> Wire:

@@ -146,4 +146,4 @@ def cause(call: Call) -> str:
 
 
 def room(call: Call) -> Room:
-    return call.context.budget.room(call.state.get("scale", 1.0))
+    return call.context.budget.room(call.context.scale(call.state))

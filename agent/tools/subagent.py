@@ -19,7 +19,7 @@ from agent.context.state import at
 from agent.context.steps import turn_of
 from agent.db.database import TASK_MARK
 from agent.errors import ModelFailed, Refused
-from agent.events import Event, ToolChanged
+from agent.events import Event, StoodIn, ToolChanged
 from agent.model.response import text_of
 from agent.model.stamp import Changes, revised, stamp_of
 from agent.store.purge import names_the_folder
@@ -46,7 +46,7 @@ async def task(runtime: Call, description: str) -> Result:
     except ModelFailed as failure:
         raise Refused(f"The subagent failed, and what it saved is kept. {failure}") from None
     stamp = Changes(borrowed=has_borrowed, drew_on_channel=names_the_folder(end))
-    return result(runtime, text_of(end["messages"][-1]), stamp)
+    return result(runtime, text_of(end["messages"][-1]), stamp, **runtime.context.unsaved(runtime.state))
 
 
 def _briefed(call: Call, description: str) -> str:
@@ -62,7 +62,7 @@ async def _delegate(call: Call, description: str) -> tuple[dict[str, Any], bool]
     parent, graph = call.context, call.context.subagent
 
     def tools_only(event: Event) -> None:
-        if isinstance(event, ToolChanged):
+        if isinstance(event, ToolChanged | StoodIn):
             parent.turn.emit(event)
 
     run = replace(
@@ -74,11 +74,14 @@ async def _delegate(call: Call, description: str) -> tuple[dict[str, Any], bool]
         has_borrowed=False,
         overflows=0,
         outage_began=None,
+        narrowed=None,
     )
     config = at(parent.turn.thread + TASK_MARK + cause(call))
     request = revised(HumanMessage(_briefed(call, description), id="task"), turn=parent.turn.id, request=True)
     start = {"messages": [request], "scale": call.state.get("scale", 1.0)}
-    begun = (await graph.aget_state(config)).values.get("messages")
+    saved = (await graph.aget_state(config)).values
+    begun = saved.get("messages")
+    await run.go_on_from(saved)
     try:
         end = await graph.ainvoke(None if begun else start, config, context=run, durability="sync")
         return end, run.has_borrowed or any(stamp_of(message).borrowed for message in begun or ())

@@ -5,7 +5,7 @@ import contextlib
 import logging
 
 from agent.errors import StorageError
-from agent.events import Event, Noticed, Plan, PlanChanged, TextChanged, ToolChanged
+from agent.events import Event, Noticed, Plan, PlanChanged, StoodIn, TextChanged, ToolChanged
 from bot.chat.errors import Rejected, Unavailable
 from bot.chat.ports import Reply
 from bot.chat.records import Activity, Draft
@@ -27,6 +27,7 @@ class Presenter:
         self.text = ""
         self.plan: tuple[Activity, ...] = ()
         self.notices: list[str] = []
+        self.stood_in = ""
         self._reply = reply
         self._activities: dict[str, Activity] = {}
         self._changed = asyncio.Event()
@@ -42,6 +43,8 @@ class Presenter:
                 self.plan = checklist(plan)
             case Noticed(text):
                 self.notices.append(text)
+            case StoodIn(text):
+                self.stood_in = text
             case ToolChanged(step_id, label, status):
                 self._activities[step_id] = Activity(step_id, label, status)
         self._changed.set()

@@ -4,12 +4,22 @@ import contextlib
 import os
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
 import platformdirs
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 
 from agent.config import KEYLESS, AgentConfig, EmbeddingConfig, McpServer, ModelConfig, SearchConfig
 from bot.chat.access import Access
@@ -52,6 +62,11 @@ def _model_name(value: str) -> str:
     if not value.isprintable() or value.startswith(("$", "#")) or value.endswith((",", ";")):
         raise ValueError("must be the model's name alone")
     return value
+
+
+def _spelt_plainly(model: str) -> str:
+    """Gemini's prefix and Ollama's tag may be left off."""
+    return model.lower().removeprefix("models/").removesuffix(":latest")
 
 
 def _number(value: str) -> str:
@@ -132,6 +147,7 @@ class Settings(BaseModel):
     openai_api_key: Token | None = Field(None, repr=False)
     openai_base_url: Address | None = None
     threadpad_model: ModelName = "gpt-6.1-terra"
+    threadpad_fallback_model: ModelName | None = None
     threadpad_model_api: Literal["responses", "chat"] | None = None
     threadpad_model_timeout: Amount = Field(120, gt=0)
     threadpad_model_concurrency: Count = Field(256, ge=1)
@@ -152,6 +168,13 @@ class Settings(BaseModel):
     database_url: Annotated[str, AfterValidator(_database)] | None = Field(None, repr=False)
     tavily_api_key: Annotated[Token, AfterValidator(_tavily_key)] | None = Field(None, repr=False)
     searxng_url: Address | None = None
+
+    @field_validator("threadpad_fallback_model")
+    @classmethod
+    def _is_another(cls, name: str | None, others: ValidationInfo) -> str | None:
+        if name and _spelt_plainly(name) == _spelt_plainly(others.data.get("threadpad_model", "")):
+            raise ValueError("must name another model than THREADPAD_MODEL")
+        return name
 
     @property
     def secrets(self) -> list[str]:
@@ -200,6 +223,10 @@ class Settings(BaseModel):
         )
 
     @property
+    def fallback(self) -> ModelConfig | None:
+        return replace(self.model, name=self.threadpad_fallback_model) if self.threadpad_fallback_model else None
+
+    @property
     def embedding(self) -> EmbeddingConfig | None:
         """The model's key goes to no other server."""
         if not self.threadpad_embedding_model:
@@ -219,6 +246,7 @@ class Settings(BaseModel):
             _check_secret_key(self.threadpad_secret_key, needing)
         return AgentConfig(
             model=self.model,
+            fallback=self.fallback,
             search=self.search,
             instructions=instructions,
             commands=usages(with_logins=any(server.login == "person" for server in servers)),

@@ -194,7 +194,8 @@ class AgentTurns:
         notices = "\n\n".join(map(plain, dict.fromkeys([*turn.memo.notices, *presenter.notices])))
         stores = await self._as_it_was_seen(turn)
         taught, undo = await what_was_taught(stores, turn.message, turn.id)
-        notices = "\n\n".join(filter(None, [notices, taught]))
+        stood_in = "" if answer.is_quiet and not (notices or taught) else plain(presenter.stood_in)
+        notices = "\n\n".join(filter(None, [notices, taught, stood_in]))
         footer, can_rebuild = await changes_line(stores, turn.id, turn.message)
         return replace(
             answer,

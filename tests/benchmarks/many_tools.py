@@ -46,7 +46,7 @@ def _schema(tool):
 def _toolbox(servers, copies=1):
     """With each tool's own name, by the name that it is offered under."""
     toolbox, own = Toolbox(), {}
-    toolbox.on_change = lambda: toolbox.fit(64_000, 1200)
+    toolbox.on_change = lambda: toolbox.layout.fit(64_000, 1200)
     for number, server in enumerate(servers):
         specs = []
         for tool in server["tools"] * copies:
@@ -67,7 +67,7 @@ def _slowest_ms(toolbox, queries):
     times = []
     for query in queries:
         began = time.perf_counter()
-        if found := toolbox.offer().index.find(query):
+        if found := toolbox.layout.offer().index.find(query):
             described(found, 5000)
         times.append((time.perf_counter() - began) * 1000)
     return times[0], max(times[1:])
@@ -90,7 +90,7 @@ async def figures():
     toolbox, own = _toolbox(servers)
     steps = [step for task in tasks for step in _listed(task["Steps"])]
     first, slowest = _slowest_ms(toolbox, steps)
-    index, shares, named = toolbox.offer().index, [], 0
+    index, shares, named = toolbox.layout.offer().index, [], 0
     for task in tasks:
         named += len(wanted := set(_listed(task["Tools"])))
         if wanted := wanted & {*own.values()}:
@@ -101,13 +101,13 @@ async def figures():
         f"{sum(held for _, held, _ in shares)} of the {named} tools that tasks name. With the others as misses, "
         f"{sum(share * held / listed for share, held, listed in shares) / len(tasks):.1%} are found"
     )
-    in_view = set(toolbox.offer().names.split()) | {spec.name for spec in toolbox.offer().direct}
+    in_view = set(toolbox.layout.offer().names.split()) | {spec.name for spec in toolbox.layout.offer().direct}
     print(f"{len(in_view & own.keys())} of their names are in view")
     tenfold = _slowest_ms(_toolbox(servers, 10)[0], steps)
     print("With ten times the tools, the first search takes {:.0f} ms, and a later one {:.0f} ms".format(*tenfold))
     schemas = {name: toolbox.specs[name].tool.args_schema for name in own}
     added = await _prompt_tokens(schemas) - await _prompt_tokens({})
-    estimated = toolbox.offer().tokens - toolbox.offer(()).tokens
+    estimated = toolbox.layout.offer().tokens - toolbox.layout.offer(()).tokens
     return [
         ("Tokens that the tools add to a request", added, "<=", 4000),
         ("The same by our estimate, on 70 servers with instructions", estimated, "<=", 4000),

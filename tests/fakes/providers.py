@@ -48,6 +48,9 @@ def _call_ids(deltas):
     return [call["id"] for delta in deltas for call in delta.get("tool_calls", ()) if "id" in call]
 
 
+_OF_ANOTHER_MODEL = {"google": {"thought_signature": "skip_thought_signature_validator"}}
+
+
 class Gemini(Provider):
     """A call comes whole and without an index. The first of a step has a signature, which must come back."""
 
@@ -73,8 +76,10 @@ class Gemini(Provider):
             if faults := [*_gemini_faults(tool["function"]["parameters"], at)]:
                 return _refuse("\n".join(faults))
         for call in (message["tool_calls"][0] for message in _assistants(request) if "tool_calls" in message):
-            if call.get("extra_content", "") != self.signatures.get(call["id"]):
+            if "extra_content" not in call:
                 return _refuse("Function call is missing a thought_signature in functionCall parts.")
+            if call["extra_content"] != self.signatures.get(call["id"], _OF_ANOTHER_MODEL):
+                return _refuse("Corrupted thought signature.")
 
 
 class DeepSeek(Provider):

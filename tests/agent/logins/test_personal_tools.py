@@ -167,7 +167,7 @@ async def test_many_own_tools_keep_to_a_small_budget_and_what_was_found_lasts_on
     box = desk.agent.toolbox
     own = [await box.personal["crm"].of("ann")]
     for budget in (4000, 8000, 64_000):
-        assert box.fit(budget, 500) >= box.offer(own=own).tokens
+        assert box.layout.fit(budget, 500) >= box.layout.offer(own=own).tokens
     await desk.start(context_tokens=4000)
     await desk.asks("ann", call("find_tools", query="zebra"))
     assert "crm_zebra_wages" in desk.result

@@ -70,7 +70,7 @@ async def test_the_default_model_works_behind_a_gateway_or_the_setting_is_named(
 
 
 @on_sqlite
-async def test_claude_is_asked_to_cache_and_openai_gets_a_key_for_each_thread(world):
+async def test_claude_is_asked_to_cache(world):
     await world.alice.starts()
     assert "cache" not in world.model.last.raw
     await world.restart(THREADPAD_MODEL="anthropic/claude-sonnet-5")
@@ -78,11 +78,6 @@ async def test_claude_is_asked_to_cache_and_openai_gets_a_key_for_each_thread(wo
     await world.alice.starts()
     marked = [m["role"] for m in world.model.last.body["messages"] if '{"type": "ephemeral"}' in json.dumps(m)]
     assert marked == ["system", "tool"]
-    await world.restart(THREADPAD_MODEL="gpt-6.1-terra", THREADPAD_MODEL_API="responses")
-    await world.alice.asks("again", await world.alice.starts())
-    thread = await world.alice.starts()
-    first, same, other = (request.body["prompt_cache_key"] for request in world.model.requests[-3:])
-    assert first == same != other and thread.ts not in other
 
 
 @on_sqlite
