@@ -12,7 +12,7 @@ from agent.context.steps import turn_of
 from agent.errors import ModelFailed
 from agent.model.calls import ModelCall, Tokens
 from agent.model.client import Model
-from agent.model.request import Request
+from agent.model.request import Request, Watch
 from agent.store.usage import Spent, Usage
 from agent.text.tokens import tokens
 
@@ -46,14 +46,16 @@ class Meter:
         spent = Spent(1, used.sent, used.cache_read, used.received)
         await self.usage.add(self.thread, self.turn, self.person, spent)
 
-    async def ask(self, model: Model, system: str, text: str) -> str:
+    async def ask(
+        self, model: Model, system: str, text: str, *, outage_seconds: float | None = None, watch: Watch | None = None
+    ) -> str:
         """A call without tools, such as a summary. Raises ModelFailed or Overflow."""
         if refusal := await self.daily_refusal():
             raise ModelFailed(refusal)
         self.calls += 1
-        request = Request(system, [HumanMessage(text)])
+        request = Request(system, [HumanMessage(text)], watch=watch)
         count = partial(self.count, estimate=window_tokens([SystemMessage(system), *request.messages]))
-        return (await model.respond(request, count, tries=2)).heard.text
+        return (await model.respond(request, count, tries=2, outage_seconds=outage_seconds)).heard.text
 
 
 def is_repeating(messages: Sequence[AnyMessage], turn: int) -> bool:
