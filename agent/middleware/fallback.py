@@ -19,6 +19,7 @@ from agent.context.steps import flat, steps_of
 from agent.events import StoodIn
 from agent.middleware.model_calls import Handler
 from agent.middleware.window import fitted, is_in_a_turn, measured_as_sent
+from agent.model.stamp import stamp_of
 from agent.tools.toolbox import Toolbox
 
 
@@ -67,4 +68,4 @@ class Fallback(AgentMiddleware[ThreadState, Run]):
 
 
 def _gist(messages: list[AnyMessage]) -> list[object]:
-    return [(message.id, message.content, getattr(message, "tool_calls", None)) for message in messages]
+    return [(m.id, m.content, getattr(m, "tool_calls", None), stamp_of(m).reasoning) for m in messages]

@@ -9,6 +9,7 @@ from agent.middleware import outages, window
 from agent.model import vigil
 from bot import settings
 from bot.chat.errors import SetupError
+from bot.cli import doctor
 from bot.turns import agent_turn
 from tests.bot.turns.test_routines import routine
 from tests.fakes import documents
@@ -301,15 +302,15 @@ async def test_a_quiet_routine_stays_quiet(clock, idle, models):
 
 
 @on_sqlite
-async def test_the_terminal_has_it_and_doctor_checks_it(idle, models):
+async def test_the_terminal_has_it_and_doctor_checks_it(idle, models, monkeypatch, capsys):
     models.first(A_LONG_WAIT)
     assert NOTICE in (await idle.cli("chat", "hello")).out
     models.first(call("ls"), "Done.")
     models.spare(NO_SUCH)
     idle.model.listing[-1]["id"] = "another"
-    ran = await idle.cli("doctor")
-    assert "spare is not offered. Set THREADPAD_FALLBACK_MODEL" in ran.out
-    assert ran.status == 1
+    monkeypatch.setattr("agent.tools.toolbox.why_not", lambda kind: "it is slow to start")
+    assert await doctor.run(settings.parse(idle.env)) == 1
+    assert "spare is not offered. Set THREADPAD_FALLBACK_MODEL" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(("first", "name"), [("", FIRST), ("qwen3", "Qwen3:latest")])
