@@ -309,7 +309,7 @@ async def test_the_terminal_has_it_and_doctor_checks_it(idle, models, monkeypatc
     models.spare(NO_SUCH)
     idle.model.listing[-1]["id"] = "another"
     monkeypatch.setattr("agent.tools.toolbox.why_not", lambda kind: "it is slow to start")
-    assert await doctor.run(settings.parse(idle.env)) == 1
+    assert not await doctor.doctor(settings.parse(idle.env), None)
     assert "spare is not offered. Set THREADPAD_FALLBACK_MODEL" in capsys.readouterr().out
 
 
