@@ -7,7 +7,7 @@ PYTHON ?= $(shell for v in $(VERSIONS); do \
 VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
-PIN := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml --extra compute --extra mcp --extra postgres
+PIN := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml --extra anthropic --extra compute --extra mcp --extra postgres
 
 .PHONY: run test pytest lint oldest demo chaos together bench eval ollama conformance which-python pins
 

@@ -9,7 +9,7 @@ KEYLESS = "keyless"  # in place of a key, it chooses Tavily without one
 @dataclass(frozen=True)
 class ModelConfig:
     name: str
-    api: Literal["responses", "chat"]
+    api: Literal["responses", "chat", "anthropic"]
     base_url: str | None = None
     api_key: str | None = field(default=None, repr=False)
     timeout: float = 120

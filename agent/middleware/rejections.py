@@ -83,6 +83,8 @@ def _plainer(attempt: Attempt, failure: ModelFailed) -> Iterator[Attempt]:
     """Images, and reasoning from another key, are what a server most often cannot take. Not all say so."""
     changes = [_without_images] if failure.blame == Blame.FORM or failure.status in (404, 500) else []
     changes += [_without_reasoning] if failure.blame == Blame.FORM else []
+    if "`thinking`" in failure.words:  # so the images are not to blame
+        changes.reverse()
     for change in changes:
         if (messages := list(map(change, attempt.messages))) != attempt.messages:
             attempt = replace(attempt, messages=messages)

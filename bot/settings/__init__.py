@@ -22,7 +22,11 @@ from bot.settings.typed import read_text
 from bot.settings.variables import PROXIES, Variables
 
 _OPENAI = "https://api.openai.com/v1"
-NO_MODEL = "No model is set up: set OPENAI_API_KEY, or OPENAI_BASE_URL for a local one, or run `threadpad init`."
+_CLAUDE = "claude-sonnet-5-6"
+NO_MODEL = (
+    "No model is set up: set OPENAI_API_KEY, or OPENAI_BASE_URL for a local one, or ANTHROPIC_API_KEY with "
+    "THREADPAD_MODEL_API=anthropic, or run `threadpad init`."
+)
 
 
 def _web_address(value: str) -> str:
@@ -131,8 +135,10 @@ class Settings(BaseModel):
     port: Count | None = Field(None, ge=0, le=65535)
     openai_api_key: Token | None = Field(None, repr=False)
     openai_base_url: Address | None = None
+    anthropic_api_key: Token | None = Field(None, repr=False)
+    anthropic_base_url: Address | None = None
     threadpad_model: ModelName = "gpt-6.1-terra"
-    threadpad_model_api: Literal["responses", "chat"] | None = None
+    threadpad_model_api: Literal["responses", "chat", "anthropic"] | None = None
     threadpad_model_timeout: Amount = Field(120, gt=0)
     threadpad_model_concurrency: Count = Field(256, ge=1)
     threadpad_embedding_model: ModelName | None = None
@@ -160,6 +166,8 @@ class Settings(BaseModel):
 
     @property
     def has_model(self) -> bool:
+        if self.threadpad_model_api == "anthropic":
+            return bool(self.anthropic_api_key or self.anthropic_base_url)
         return bool(self.openai_api_key or self.openai_base_url)
 
     @property
@@ -189,15 +197,20 @@ class Settings(BaseModel):
     @property
     def model(self) -> ModelConfig:
         is_openai = urlsplit(self.openai_base_url or "//api.openai.com").hostname == "api.openai.com"
+        is_claude = self.threadpad_model_api == "anthropic"
         return ModelConfig(
-            name=self.threadpad_model,
+            name=_CLAUDE if is_claude and "threadpad_model" not in self.model_fields_set else self.threadpad_model,
             api=self.threadpad_model_api or ("responses" if is_openai else "chat"),
-            base_url=self.openai_base_url,
-            api_key=self.openai_api_key,
+            base_url=self.anthropic_base_url if is_claude else self.openai_base_url,
+            api_key=self.anthropic_api_key if is_claude else self.openai_api_key,
             timeout=self.threadpad_model_timeout,
             concurrency=self.threadpad_model_concurrency,
             api_is_a_guess=self.threadpad_model_api is None,
         )
+
+    @property
+    def has_an_embedding_server(self) -> bool:
+        return bool(self.threadpad_embedding_url or self.openai_base_url or self.openai_api_key)
 
     @property
     def embedding(self) -> EmbeddingConfig | None:
@@ -244,11 +257,16 @@ def _values(environment: Mapping[str, str], saved: Sequence[Variable]) -> dict[s
 
 def _validated(values: Mapping[str, str]) -> Settings:
     try:
-        return Settings.model_validate(values)
+        given = Settings.model_validate(values)
     except ValidationError as error:
         # Only the rule is repeated, never the value: it may be a secret in the wrong place.
         problems = [f"{e['loc'][0]}: {e['msg'].removeprefix('Value error, ')}." for e in error.errors()]
         raise SetupError("\n".join(problems)) from None
+    if given.threadpad_model_api == "anthropic" and given.embedding and not given.has_an_embedding_server:
+        raise SetupError(  # or every message would go to OpenAI, which nobody chose
+            "THREADPAD_EMBEDDING_MODEL: Anthropic has no embeddings, so set THREADPAD_EMBEDDING_URL or OPENAI_API_KEY."
+        )
+    return given
 
 
 def parse(environment: Mapping[str, str]) -> Settings:
