@@ -3,7 +3,8 @@
 from collections import defaultdict
 
 from agent.context.budget import Room, window_tokens
-from agent.context.offload import shrunk, without_the_borrowed
+from agent.context.offload import shrunk
+from agent.context.reasoning import with_the_borrowed_returned, without_void_thinking
 from agent.context.steps import KnownTools, Step, calls_of, turn_of
 from agent.model.stamp import stamp_of
 
@@ -37,7 +38,7 @@ def _all_but(steps: list[Step], turns: tuple[int | None, ...], tools: KnownTools
         elif not _tells_nothing(step, named[turn], tools):
             kept.append(shrunk(step, tools))
             named[turn].update(filter(None, (stamp_of(result).path for result in step[1:])))
-    return kept
+    return without_void_thinking(steps, kept)
 
 
 def _turn_before(steps: list[Step], turn: int | None) -> int | None:
@@ -55,7 +56,7 @@ def aged(steps: list[Step], turn: int, room: Room, tools: KnownTools) -> list[St
     Else they pile up to a batch, and the last turn goes with them. To keep it would be to send it again uncached,
     which costs as much as reading it again, and the model may not need to. Only an image stays for exactly two turns.
     """
-    steps = [step if turn_of(step) == turn else without_the_borrowed(step) for step in steps]
+    steps = with_the_borrowed_returned(steps, but_in_turn=turn)
     before = _turn_before(steps, turn)
     older = [step for step in steps if turn_of(step) not in (turn, before)]
     last = [step for step in steps if turn_of(step) == before]

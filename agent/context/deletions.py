@@ -8,6 +8,7 @@ from langchain_core.messages import AIMessage, AnyMessage, ToolCall
 
 from agent import prompts
 from agent.context.offload import no_longer_shown
+from agent.context.reasoning import without_reasoning
 from agent.context.steps import KnownTools, Step, calls_of, entry_id, turn_of
 from agent.model.response import with_calls
 from agent.model.stamp import revised, stamp_of
@@ -36,7 +37,9 @@ def without_deleted(steps: list[Step], entries: Sequence[Entry], tools: KnownToo
         elif first.tool_calls or turn not in replies:
             step = [_wordless(first, tools), *step[1:]] if turn in replies else step
             kept.append(without_its_request(step) if turn in unasked - asked else step)
-    return without_lookups(kept, tools) if any(entry.takes_back for entry in entries) else kept
+    if not any(entry.takes_back for entry in entries):
+        return kept
+    return without_lookups([*map(without_reasoning, kept)], tools)
 
 
 def unasked_turns(steps: Sequence[Step], entries: Sequence[Entry]) -> set[int | None]:

@@ -1,24 +1,14 @@
 """What a failed call means. Providers disagree on statuses, and a stream that has begun has none, so words decide."""
 
-import email.utils
 import re
-import time
-from collections.abc import Iterator
-from contextlib import suppress
-
-import openai
 
 from agent.config import ModelConfig
 from agent.errors import Blame, ModelFailed, Overflow
-from agent.model.silence import Gone
+from agent.model.faults import Again, Fault, Kind, fault_from
 
 _ASK = "so ask whoever runs me to"
 NO_TOOLS = f"The model's server does not accept my tools, {_ASK} check THREADPAD_MODEL with `threadpad doctor`."
 NOTHING_TAKEN = f"The model's server rejects even a greeting, {_ASK} check THREADPAD_MODEL with `threadpad doctor`."
-
-
-class NoAnswer(Exception):
-    """A response that ended well, and held nothing. Its message is how it ended."""
 
 
 def _any_of(*patterns: str) -> re.Pattern[str]:
@@ -29,12 +19,16 @@ _OVERFLOW = _any_of(
     "context_length_exceeded|exceed_context_size|maximum context length|maximum model length",
     "exceeds the (available )?context|prompt is too long|Input tokens exceed|ContextWindowExceeded",
     "context length is only|Request too large|exceeds the maximum number of tokens|longer than the context length",
+    "exceed context limit",
 )
 _CONTEXT_SIZE = re.compile(
     r"(?:n_ctx\W+|maximum context length is |maximum model length of |configured limit of "
-    r"|context length is only |tokens > |: Limit |tokens allowed \()(\d[\d,]*)"
+    r"|context length is only |tokens > |\+ \d+ > |: Limit |tokens allowed \()(\d[\d,]*)"
 )
-_QUOTA = _any_of("insufficient.(quota|balance|credits)|credit balance is too low|billing_hard_limit")
+_QUOTA = _any_of(
+    "insufficient.(quota|balance|credits)|credit balance is too low|billing_hard_limit",
+    "reached your .*API usage limits",
+)
 _RATE = _any_of("rate.?limit|RESOURCE_EXHAUSTED")
 _POLICY = _any_of(
     "invalid_prompt|content.?filter|moderation|flagged|(content|usage|cyber|bio|management).?polic",
@@ -60,44 +54,17 @@ _NO_ACCESS = _any_of("location is not supported|unsupported_country|organization
 _INVALID = _any_of("invalid_")
 _WAIT = re.compile(r"(?:(?:try again|retry) (?:in|after)|retryDelay\W*) ?((?:[\d.]+ ?(?:ms|h|m|s)[a-z]* ?)+)", re.I)
 _SECONDS = {"ms": 0.001, "mil": 0.001, "s": 1, "m": 60, "h": 3600}
-_OUR_OWN = (TypeError, AttributeError, LookupError)  # from reading a response, so waiting would not help
-_ECHOES = ("failed_generation", "flagged_input", "input")  # a person's or the model's text, which may say anything
 
 
-def _fields(body: object, name: str = "") -> Iterator[str]:
-    if isinstance(body, dict):
-        for key, value in body.items():
-            if key not in _ECHOES:
-                yield from _fields(value, key)
-    elif isinstance(body, list):
-        for value in body:
-            yield from _fields(value, name)
-    elif body not in (None, ""):
-        yield str(body) if name in ("", "message") else f"{name}: {body}"
+def key_setting(config: ModelConfig) -> str:
+    return "ANTHROPIC_API_KEY" if config.api == "anthropic" else "OPENAI_API_KEY"
 
 
-def words_of(error: Exception) -> str:
-    return ", ".join(_fields(getattr(error, "body", None))) or str(error) or type(error).__name__
-
-
-def _status(error: Exception) -> int | None:
-    """Inside a stream, some servers give the status as the error's code."""
-    if isinstance(error, openai.APIStatusError):
-        return error.status_code
-    code = str(getattr(error, "code", ""))
-    return int(code) if re.fullmatch(r"[45]\d\d", code) else None
-
-
-def _asked_wait(error: Exception) -> float | None:
+def _asked_wait(fault: Fault) -> float | None:
     """The seconds after which the server says to try again."""
-    if isinstance(error, openai.APIStatusError):
-        headers = error.response.headers
-        for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
-            if re.fullmatch(r"\d+(\.\d+)?", headers.get(name, "")):
-                return float(headers[name]) * unit
-        with suppress(ValueError):
-            return max(email.utils.parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time(), 0)
-    if said := _WAIT.search(words_of(error)):
+    if fault.wait is not None:
+        return fault.wait
+    if said := _WAIT.search(fault.words):
         parts = re.findall(r"(\d+(?:\.\d+)?) ?(ms|mil|h|m|s)", said[1].lower())
         return sum(float(number) * _SECONDS[unit] for number, unit in parts)
     return None
@@ -106,10 +73,6 @@ def _asked_wait(error: Exception) -> float | None:
 def _no_model(config: ModelConfig) -> str:
     settings = "THREADPAD_MODEL and THREADPAD_MODEL_API" if config.base_url else "THREADPAD_MODEL"
     return f"The model {config.name} was not found or has been retired, {_ASK} check {settings}."
-
-
-def is_a_time_out(error: Exception) -> bool:
-    return isinstance(error, TimeoutError) or "Timeout" in type(error).__name__
 
 
 def too_slow(seconds: float) -> ModelFailed:
@@ -136,7 +99,7 @@ def _lasting(words: str, status: int | None, config: ModelConfig) -> tuple[Blame
     if _RATE.search(words):
         return None
     if status == 401 or _KEY.search(words):
-        return Blame.SETUP, f"The model refused my API key, {_ASK} check OPENAI_API_KEY."
+        return Blame.SETUP, f"The model refused my API key, {_ASK} check {key_setting(config)}."
     if _POLICY.search(words):
         return (
             Blame.POLICY,
@@ -145,7 +108,7 @@ def _lasting(words: str, status: int | None, config: ModelConfig) -> tuple[Blame
     if status == 403 or _NO_ACCESS.search(words):
         return (
             Blame.SETUP,
-            f"The model's provider denies me access, {_ASK} check OPENAI_API_KEY with `threadpad doctor`.",
+            f"The model's provider denies me access, {_ASK} check {key_setting(config)} with `threadpad doctor`.",
         )
     if status in (502, 503, 504):
         return None
@@ -162,34 +125,37 @@ def _lasting(words: str, status: int | None, config: ModelConfig) -> tuple[Blame
     return None
 
 
-def _passing(error: Exception, words: str, status: int | None) -> tuple[Blame, str]:
+def _passing(kind: Kind, words: str, status: int | None) -> tuple[Blame, str]:
     if status == 429 or _RATE.search(words):
         return Blame.OUTAGE, "is rate-limited"
     if _BAD_CALL.search(words):
         return Blame.CHANCE, "keeps writing its tool calls wrongly"
-    if isinstance(error, NoAnswer):
+    if kind == Kind.EMPTY:
         how = (
             "keeps reaching its length limit before it answers" if words == "length" else "keeps giving an empty answer"
         )
         return Blame.OUTAGE if words == "error" else Blame.CHANCE, how
-    if is_a_time_out(error):
+    if kind in (Kind.SILENT, Kind.STALLED):
         return Blame.OUTAGE, "did not answer within THREADPAD_MODEL_TIMEOUT"
-    if isinstance(error, openai.APIConnectionError | Gone):
+    if kind == Kind.UNREACHABLE:
         return Blame.OUTAGE, "cannot be reached"
-    return Blame.CHANCE if isinstance(error, _OUR_OWN) else Blame.OUTAGE, "keeps failing"
+    return Blame.CHANCE if kind == Kind.UNREADABLE else Blame.OUTAGE, "keeps failing"
 
 
 def meaning_of(error: Exception, config: ModelConfig) -> ModelFailed | Overflow:
     """With one sentence for the thread."""
     if isinstance(error, ModelFailed | Overflow):
         return error
-    words, status = words_of(error), _status(error)
+    if isinstance(error, Again):
+        return ModelFailed("The model's server has to be asked in another way.", Blame.CHANCE)
+    fault = error if isinstance(error, Fault) else fault_from(error, None, None, {}, is_unreachable=False)
+    words, status = fault.words, fault.status
     if _OVERFLOW.search(words):
         named = _CONTEXT_SIZE.search(words)
         return Overflow(int(named[1].replace(",", "")) if named else None)
     if lasting := _lasting(words, status, config):
         return ModelFailed(lasting[1], lasting[0], words, status)
-    wait = _asked_wait(error)
+    wait = _asked_wait(fault)
     when = f"in {wait / 60:.0f} minutes" if wait and wait > 90 else "in a moment"
-    blame, what = _passing(error, words, status)
+    blame, what = _passing(fault.kind, words, status)
     return ModelFailed(f"The model {what}; nothing is lost, so please ask again {when}.", blame, words, status, wait)

@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 import openai
 
 from agent.config import ModelConfig
+from agent.errors import ModelFailed
 
 FINGERPRINT = "fp_ollama"  # in each piece of an answer over `/v1`
 HOW_TO_RAISE = (
@@ -20,6 +21,7 @@ HOW_TO_RAISE = (
     "model's Modelfile sets it. Then restart Threadpad."
 )
 HIDDEN = "a proxy hides its /api/ or its /v1/models. Have those passed, or point OPENAI_BASE_URL at Ollama itself"
+OVER_MESSAGES = "THREADPAD_MODEL_API=anthropic reaches it over /v1/messages. Unset that, and set OPENAI_BASE_URL"
 _TOO_OLD = "it is older than 0.12.6. Upgrade it"
 _OLDEST = (0, 12, 6)  # that refuses a prompt when told to
 _ASKING_SECONDS, _LOADING_SECONDS = 5, 30
@@ -48,12 +50,27 @@ def cannot_be_checked(why: str) -> str:
     )
 
 
-class Ollama:
-    def __init__(self, config: ModelConfig, client: openai.AsyncOpenAI) -> None:
-        self.url = (config.base_url or "").rstrip("/").removesuffix("/v1") + "/api"
+class NoOllama:
+    """What is known of Ollama where its own API is not in use."""
+
+    def __init__(self) -> None:
         self.is_here = False  # and will refuse what does not fit
         self.obstacle = ""  # why the server, though it is Ollama, will not
         self.window: int | None = None  # as last seen
+        self.may_go_unchecked = False  # the operator has set a budget, and so answers for it
+
+    def refuse_for(self, obstacle: str) -> None:
+        if obstacle and not self.may_go_unchecked:
+            raise ModelFailed(cannot_be_checked(obstacle))
+
+    async def measure(self, *, load: bool) -> None:
+        """There is no window to learn."""
+
+
+class Ollama(NoOllama):
+    def __init__(self, config: ModelConfig, client: openai.AsyncOpenAI) -> None:
+        super().__init__()
+        self.url = (config.base_url or "").rstrip("/").removesuffix("/v1") + "/api"
         self._name = config.name
         self._client = client
 

@@ -4,16 +4,17 @@ from datetime import UTC, date, datetime
 from typing import Any
 from urllib.parse import urlsplit
 
-import openai
 from langchain_core.messages import HumanMessage, ToolMessage
 
 from agent import prompts
 from agent.config import ModelConfig
 from agent.errors import ModelFailed, Overflow, Refused
 from agent.model.calls import ModelCall
-from agent.model.client import Model, listed_as
-from agent.model.failures import words_of
+from agent.model.client import Model
+from agent.model.failures import key_setting
+from agent.model.faults import Fault, Kind
 from agent.model.ollama import HOW_TO_RAISE, cannot_be_checked, is_ollamas, may_be_ollama
+from agent.model.provider import listed_as
 from agent.model.refused_tools import Schemas, refused_tools
 from agent.model.request import Request
 from agent.model.response import Response
@@ -32,12 +33,13 @@ class ToolsRefused(Exception):
 async def model_is_offered(config: ModelConfig) -> str:
     try:
         async with Model(config) as model:
-            models = await model.listed()
-    except openai.AuthenticationError as error:
-        raise Refused(f"The key was refused. Check OPENAI_API_KEY. {_quoted(words_of(error))}") from None
-    except openai.APIConnectionError:
-        raise Refused("The server cannot be reached. Check the network and OPENAI_BASE_URL.") from None
-    except Exception:
+            models = await model.provider.listed()
+    except Fault as fault:
+        if fault.status == 401:
+            raise Refused(f"The key was refused. Check {key_setting(config)}. {_quoted(fault.words)}") from None
+        if fault.kind in (Kind.UNREACHABLE, Kind.SILENT):
+            address = "ANTHROPIC_BASE_URL" if config.api == "anthropic" else "OPENAI_BASE_URL"
+            raise Refused(f"The server cannot be reached. Check the network and {address}.") from None
         return f"{config.name}; the server does not list its models"
     name = config.name.removeprefix("models/")
     spellings = (name, f"{name}:latest", name.partition(":")[0] if "/" in name else name)  # Ollama's and OpenRouter's
@@ -64,18 +66,19 @@ async def model_is_offered(config: ModelConfig) -> str:
 
 
 async def window_advice(config: ModelConfig) -> str:
-    """For Ollama, its window and how to raise it, and else nothing. No model is loaded for it."""
+    """For Ollama, its window and how to raise it. For Claude, a missing extra. No model is loaded for it."""
     try:
         return await _advice(config, load=False)
-    except Unchecked as unchecked:
-        return str(unchecked)
+    except (Unchecked, Refused) as obstacle:
+        return str(obstacle)
 
 
 async def _advice(config: ModelConfig, *, load: bool) -> str:
-    if not may_be_ollama(config):
+    if config.api != "anthropic" and not may_be_ollama(config):
         return ""
     async with Model(config) as model:
-        await model.look()
+        if may_be_ollama(config):
+            await model.advertised_context_size()
         await model.ollama.measure(load=load)
     if model.ollama.obstacle:
         raise Unchecked(cannot_be_checked(model.ollama.obstacle))
@@ -119,7 +122,7 @@ async def tool_round(model: Model, system: str, tools: Schemas) -> str:
             name = "Sending the tool's result"
             await step()
     except Overflow as overflow:
-        words = words_of(overflow.__cause__) if isinstance(overflow.__cause__, Exception) else ""
+        words = overflow.__cause__.words if isinstance(overflow.__cause__, Fault) else ""
         more = HOW_TO_RAISE if model.ollama.is_here else _quoted(words)
         raise Refused(f"The instructions and tools do not fit the model's window. {more}") from None
     except ModelFailed as failure:
@@ -133,12 +136,12 @@ async def tool_round(model: Model, system: str, tools: Schemas) -> str:
         raise Refused(f"The model answered without calling the tool. {advice} {refusal}".strip())
     if refusal:
         raise ToolsRefused(refusal)
-    return f"works over the {'responses' if model.dialect.uses_responses else 'chat'} API, with {len(tools)} tools"
+    return f"works over the {model.provider.api} API, with {len(tools)} tools"
 
 
 async def model_names(config: ModelConfig) -> list[str]:
     try:
         async with Model(config) as model:
-            return [listed_as(listed) for listed in await model.listed()]
-    except Exception:
+            return [listed_as(listed) for listed in await model.provider.listed()]
+    except (Fault, Refused):
         return []

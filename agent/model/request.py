@@ -28,3 +28,8 @@ class Request:
 def greeting(tools: Sequence[Schema] = ()) -> Request:
     """The least that can be asked. It tells a fault of the server or of `tools` from one of a conversation."""
     return Request("Be brief.", [HumanMessage(prompts.GREETING)], tools)
+
+
+def for_the_prompt(context_size: int) -> int:
+    """The rest is room for the answer."""
+    return context_size - min(context_size // 6, 8000)

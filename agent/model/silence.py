@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 
 from agent.model.stream import Heard
 
+LONGEST = 900.0  # seconds, for a server that sends nothing but keep-alives
 LONGEST_ON_OLLAMA = 3600.0  # seconds of silence, from one that is there
 
 

@@ -12,6 +12,7 @@ from agent.model.calls import Tokens
 from agent.model.ollama import FINGERPRINT
 from agent.model.thoughts import began_in_thought, without_thoughts
 from agent.text.lines import storable
+from agent.text.tokens import tokens
 
 _FILTERED = ("content_filter", "refusal", "safety", "prohibited_content", "recitation", "blocklist")
 _LONG_CHARS = 10_000
@@ -48,6 +49,11 @@ class Heard:
         """All that the model has written."""
         arguments = [piece for pieces in self._arguments.values() for piece in pieces]
         return "".join([self._text, json.dumps(self.reasoning) if self.reasoning else "", *arguments])
+
+    @property
+    def estimate(self) -> int:
+        """Of the tokens in `output`."""
+        return int(tokens(self.output)) + 1
 
     @property
     def is_filtered(self) -> bool:

@@ -41,12 +41,17 @@ def _with(values: dict[str, str]) -> Settings | None:
 
 def _ask_for_model() -> None:
     from agent.model import probe
+    from agent.model.failures import key_setting
 
-    print("Threadpad needs a model: an OpenAI API key, or the address of a server such as Ollama")
+    print("Threadpad needs a model: an OpenAI or Anthropic API key, or the address of a server such as Ollama")
     print("(http://localhost:11434/v1). What you type stays hidden. Enter skips this.")
     while answer := _ask("Key or address", secret=True):
         is_address = answer.startswith(("http://", "https://"))
         values = {"OPENAI_BASE_URL" if is_address else "OPENAI_API_KEY": answer}
+        if answer.startswith("sk-ant-"):
+            values = {"THREADPAD_MODEL_API": "anthropic", "ANTHROPIC_API_KEY": answer}
+        elif settings.load().threadpad_model_api == "anthropic":  # so this is for a gateway
+            values = {"ANTHROPIC_BASE_URL" if is_address else "ANTHROPIC_API_KEY": answer}
         if (candidate := _with(values)) is None:
             continue
         if is_address:
@@ -54,8 +59,8 @@ def _ask_for_model() -> None:
             if names:
                 print(f"That server offers: {', '.join(names[:10])}")
             else:
-                print("That server lists no models. If it needs a key, add OPENAI_API_KEY to .env.")
-            values["THREADPAD_MODEL"] = _ask("Model", default=names[0] if names else candidate.threadpad_model)
+                print(f"That server lists no models. If it needs a key, add {key_setting(candidate.model)} to .env.")
+            values["THREADPAD_MODEL"] = _ask("Model", default=names[0] if names else candidate.model.name)
             if _with(values) is None:
                 continue
         env_file.save(values)
@@ -140,8 +145,11 @@ def _offer_a_live_check(given: Settings) -> None:
         asyncio.run(try_live(given, channel, Report(given)))
 
 
-def _offer_search_by_meaning() -> None:
-    print("\nSearch can also go by meaning. All messages and files, old ones too, are then sent to the model's server")
+def _offer_search_by_meaning(given: Settings) -> None:
+    server = "the model's server"
+    if given.model.api == "anthropic":
+        server = given.threadpad_embedding_url or given.openai_base_url or "OpenAI"
+    print(f"\nSearch can also go by meaning. All messages and files, old ones too, are then sent to {server}")
     print("to be embedded. OpenAI has text-embedding-3-small, and Ollama all-minilm. Enter skips this.")
     while name := _ask("Embedding model"):
         candidate = _with(values := {"THREADPAD_EMBEDDING_MODEL": name})
@@ -166,8 +174,8 @@ def init() -> None:
     _ask_for_discord()
     if (given := settings.load()).has_platform:
         _offer_a_live_check(given)
-    if given.has_model and not given.embedding:
-        _offer_search_by_meaning()
+    if given.has_model and given.has_an_embedding_server and not given.embedding:
+        _offer_search_by_meaning(given)
     if not given.search.is_chosen:
         _ask_for_web_search()
     _make_a_secret_key()

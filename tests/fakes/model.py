@@ -13,6 +13,7 @@ from datetime import UTC, datetime, timedelta
 
 from aiohttp import web
 
+from tests.fakes.claude import Claude
 from tests.fakes.serving import Server, hang_up
 from tests.fakes.slack_rules import nodes
 
@@ -27,9 +28,10 @@ class Say:
     chunk: int = 400
     too_long: bool = False
     filtered: bool = False
-    commentary: str = ""  # a message of its own before `text`, on the Responses API
+    commentary: str = ""  # a message of its own before `text`, on the Responses API and Claude's
     refusal: str = ""
-    thought: str = ""  # before all else, on Ollama
+    thought: str = ""  # before all else, on Ollama and Claude
+    stop: str = ""  # a reason for ending that only Claude has
     error: dict | None = None  # ends the stream, after HTTP 200
     error_event: str = "response.failed"  # or "error", or "nested": the Responses API has three shapes
     keep_alive: int = 0  # comments, a fifth of a second apart, before the first event
@@ -202,12 +204,15 @@ class FakeModel(Server):
         self.reports_usage = True
         self._ids = itertools.count(1)
         self._reasoned = {}
+        self.claude = Claude(self, Request, Fail, count_tokens)
 
     def routes(self):
         return [
             web.post("/v1/chat/completions", self._answer),
             web.post("/v1/responses", self._answer),
             web.get("/v1/models", self._models),
+            web.post("/v1/messages", self.claude.answer),
+            web.get("/v1/models/{name}", self.claude.listing),
         ]
 
     def will(self, *steps):
@@ -223,6 +228,8 @@ class FakeModel(Server):
             return web.json_response({"error": error}, status=401)
 
     async def _models(self, http):
+        if "anthropic-version" in http.headers:
+            return await self.claude.listing(http)
         refusal = self._bad_key(http)
         return web.json_response({"object": "list", "data": self.listing}) if refusal is None else refusal
 

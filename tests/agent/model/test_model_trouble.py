@@ -9,6 +9,7 @@ import pytest
 from agent.config import ModelConfig
 from agent.errors import Blame
 from agent.model import failures
+from agent.model.openai_server import fault_of
 from tests.fakes import documents
 from tests.fakes.model import Fail, Say, call, read
 from tests.fakes.serving import until
@@ -237,7 +238,7 @@ async def test_a_rate_limit_in_the_stream_is_waited_out_for_as_long_as_the_serve
 
 def error_of(status, body, headers=None):
     response = httpx2.Response(status, headers=headers, request=httpx2.Request("POST", "http://127.0.0.1"))
-    return openai.APIStatusError("failed", response=response, body=body)
+    return fault_of(openai.APIStatusError("failed", response=response, body=body))
 
 
 @pytest.mark.parametrize(
