@@ -18,7 +18,7 @@ from agent.context.catchup import catch_up
 from agent.context.cleaning import cleaned
 from agent.context.deletions import without_its_request
 from agent.context.meter import Meter
-from agent.context.offload import without_the_borrowed
+from agent.context.reasoning import with_the_borrowed_returned
 from agent.context.state import Graph, Run, ThreadState, at
 from agent.context.steps import calls_of, flat, is_aside, set_aside_id, steps_of, turn_of, update_between
 from agent.errors import ModelFailed, Overflow, Refused
@@ -204,7 +204,7 @@ class Agent:
         """After a finished turn, drop what it has borrowed, and compact."""
         run, state = self._run(turn), await self._state(turn.thread)
         if _has_borrowed(state):
-            kept = flat(map(without_the_borrowed, steps_of(state["messages"])))
+            kept = flat(with_the_borrowed_returned(steps_of(state["messages"])))
             changes = {"messages": update_between(state["messages"], kept)}
             await self._graph.aupdate_state(at(turn.thread), changes, as_node="model")
             if not is_half_full(run, state := await self._state(turn.thread)):
