@@ -10,16 +10,7 @@ from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
 import platformdirs
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    ValidationError,
-    ValidationInfo,
-    field_validator,
-)
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from agent.config import KEYLESS, AgentConfig, EmbeddingConfig, McpServer, ModelConfig, SearchConfig
 from bot.chat.access import Access
@@ -175,13 +166,6 @@ class Settings(BaseModel):
     tavily_api_key: Annotated[Token, AfterValidator(_tavily_key)] | None = Field(None, repr=False)
     searxng_url: Address | None = None
 
-    @field_validator("threadpad_fallback_model")
-    @classmethod
-    def _is_another(cls, name: str | None, others: ValidationInfo) -> str | None:
-        if name and _spelt_plainly(name) == _spelt_plainly(others.data.get("threadpad_model", "")):
-            raise ValueError("must name another model than THREADPAD_MODEL")
-        return name
-
     @property
     def secrets(self) -> list[str]:
         hidden = (name for name, field in Settings.model_fields.items() if not field.repr and name != "database_url")
@@ -294,6 +278,8 @@ def _validated(values: Mapping[str, str]) -> Settings:
         raise SetupError(  # or every message would go to OpenAI, which nobody chose
             "THREADPAD_EMBEDDING_MODEL: Anthropic has no embeddings, so set THREADPAD_EMBEDDING_URL or OPENAI_API_KEY."
         )
+    if given.fallback and _spelt_plainly(given.fallback.name) == _spelt_plainly(given.model.name):
+        raise SetupError("THREADPAD_FALLBACK_MODEL: must name another model than THREADPAD_MODEL.")
     return given
 
 

@@ -1,6 +1,7 @@
 """THREADPAD_FALLBACK_MODEL takes over a turn while the first model is down."""
 
 import asyncio
+import re
 
 import pytest
 
@@ -264,6 +265,21 @@ async def test_reasoning_goes_back_only_to_the_model_that_wrote_it(idle, models,
     sent = world.model.last.raw
     assert sum(map(sent.count, ("s-call_", "Let me think", "sealed-"))) == 1
     assert await world.alice.asks("more", thread) == "Back."
+
+
+@on_sqlite
+async def test_one_claude_stands_in_for_another_in_the_middle_of_its_calls(idle, models):
+    first, spare = "claude-sonnet-5-6", "claude-opus-5-5"
+    idle.model.claude.models[spare] = idle.model.claude.models[first]
+    world = await idle.start(**idle.model.claude.env, THREADPAD_FALLBACK_MODEL=spare)
+    models.steps[first] = [Say(calls=call("ls").calls, thought="The first thinks."), Fail(529), Fail(529), A_LONG_WAIT]
+    models.steps[spare] = [Say(calls=call("ls").calls, thought="The other thinks."), "Done."]
+    thread = await world.alice.starts()
+    assert thread.replies == [f"Done.\n\n{first} was unavailable, so {spare} stood in."]
+    assert re.findall(r"The \w+ thinks", world.model.last.raw) == ["The other thinks"]
+    models.steps[first] = [echo]
+    assert await world.alice.asks("more", thread) == "You said: more"
+    assert "The other thinks" not in world.model.last.raw
 
 
 @on_sqlite
