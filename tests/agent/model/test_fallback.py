@@ -1,6 +1,7 @@
 """THREADPAD_FALLBACK_MODEL takes over a turn while the first model is down."""
 
 import asyncio
+import json
 import re
 
 import pytest
@@ -47,7 +48,7 @@ class Models:
         world.env["THREADPAD_FALLBACK_MODEL"] = SPARE
 
     def _step(self, request):
-        steps = self.steps[request.body["model"]]
+        steps = self.steps[json.loads(request.raw)["model"]]
         step = steps.pop(0) if len(steps) > 1 else steps[0]
         return step(request) if callable(step) else step
 
