@@ -13,7 +13,6 @@ import discord.gateway
 import discord.http
 import pytest
 from langchain_anthropic import ChatAnthropic
-from langchain_core.language_models import BaseChatModel
 from langchain_openai.chat_models.base import BaseChatOpenAI, ChatOpenAI
 from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
@@ -46,7 +45,6 @@ PARTS = {
     "the payload": (CHAT, [BaseChatOpenAI._get_request_payload, ChatOpenAI._get_request_payload], "613366c70c50"),
     "the stream": (CHAT, [BaseChatOpenAI._astream, ChatOpenAI._astream], "90aedd842a61"),
     "a chunk": (CHAT, [BaseChatOpenAI._convert_chunk_to_generation_chunk], "175e4591ea98"),
-    "a stream's end": (CHAT, [BaseChatModel._raise_if_stream_incomplete], "7d80933fa645"),
     "Claude's stream": (
         "agent/model/claude.py",
         [ChatAnthropic._astream, ChatAnthropic._make_message_chunk_from_anthropic_event],

@@ -70,7 +70,6 @@ class Chat(ChatOpenAI):
                     chunks[-_BATCH:] = [chunks[-_BATCH] + chunks[1 - _BATCH :]]
         finally:
             listener.reset(token)
-        for chunk in chunks:
-            chunk.message.response_metadata |= chunk.generation_info or {}
-        self._raise_if_stream_incomplete(chunks)
+        if not heard.finish:
+            raise EOFError("The stream ended before the answer did.")
         return cast(AIMessage, generate_from_stream(iter(chunks)).generations[0].message)

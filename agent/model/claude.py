@@ -133,7 +133,8 @@ class Claude:
             await self._look()
         self.ollama.refuse_for(self.ollama.obstacle)
         prompt = Prompt(request, self.author)
-        blocks, stop = await self._streamed(prompt, heard)
+        blocks = await self._streamed(prompt, heard)
+        stop = heard.finish
         heard.finish = "length" if stop in _UNFINISHED else stop
         if stop == "refusal":  # a classifier's, which would refuse each later turn too. What came before it is void
             raise Fault(Kind.EMPTY, "content_filter")
@@ -151,28 +152,27 @@ class Claude:
         heard.reasoning = prompt.thinking_of(blocks, heard.text, message.tool_calls)
         return message
 
-    async def _streamed(self, prompt: Prompt, heard: Heard) -> tuple[list[Block], str]:
+    async def _streamed(self, prompt: Prompt, heard: Heard) -> list[Block]:
         """The prompt goes as `extra_body`, which nothing rewrites: Claude's thinking holds only for the very same."""
         most = min(self._most_output or _USUAL_OUTPUT, _MOST_OUTPUT)
         stream: Any = self._chat._astream([HumanMessage("-")], max_tokens=most, extra_body=prompt.body)
-        token, blocks, stop, count = _listener.set(heard), _Blocks(), "", 0
+        token, blocks, count = _listener.set(heard), _Blocks(), 0
         try:
             async with aclosing(stream):
                 async for piece in stream:
                     heard.hear(piece.message)
                     blocks.add(piece.message)
-                    stop = piece.message.response_metadata.get("stop_reason") or stop
                     if (count := count + 1) % _AT_A_STRETCH == 0:
                         await asyncio.sleep(0.001)
         except Exception as error:
             raise fault_of(error) from error
         finally:
             _listener.reset(token)
-            if heard.usage and not stop:  # the first count is from before the model wrote
+            if heard.usage and not heard.finish:  # the first count is from before the model wrote
                 heard.usage = replace(heard.usage, received=max(heard.usage.received, heard.estimate))
-        if not stop:
+        if not heard.finish:
             raise Fault(Kind.ERROR, "The stream ended before the answer did.")
-        return blocks.whole(), stop
+        return blocks.whole()
 
     async def listed(self) -> list[Listed]:
         """An alias is in no list, and has to be asked for."""

@@ -100,6 +100,7 @@ class Heard:
                 for kind in ("cache_read", "cache_creation")
             )
             self.usage = Tokens(usage["input_tokens"], read, written, usage["output_tokens"])
+        self.finish = chunk.response_metadata.get("stop_reason") or self.finish  # Claude's
         if status := chunk.response_metadata.get("status"):
             reason = (chunk.response_metadata.get("incomplete_details") or {}).get("reason")
             self.finish = "length" if status == "incomplete" and reason != "content_filter" else reason or status

@@ -143,7 +143,10 @@ def as_chat(body):
                 messages.append({"role": "assistant", "content": ""})
             function = {"name": block["name"], "arguments": json.dumps(block["input"], ensure_ascii=False)}
             messages[-1].setdefault("tool_calls", []).append({"id": block["id"], "function": function})
-    tools = [{**tool, "parameters": tool["input_schema"]} for tool in body.get("tools", ())]
+    tools = [
+        {"name": tool["name"], "description": tool.get("description"), "parameters": tool["input_schema"]}
+        for tool in body.get("tools", ())
+    ]
     return {"messages": messages, "tools": tools, "tool_choice": body.get("tool_choice", {}).get("type")}
 
 
