@@ -71,6 +71,21 @@ async def test_what_is_sent_includes_what_the_cache_read_and_wrote(server):
     assert counts == [Tokens(2001, 0, 2001, 2), Tokens(2001, 2000, 1, 2)]
 
 
+async def test_thinking_goes_back_only_behind_the_prompt_that_it_followed_and_with_its_own_words(server):
+    server.summarizer = lambda request: Say("Yes.", thought="Plums.")
+    asked, more = HumanMessage("Well?"), HumanMessage("And?")
+    async with Model(config(server)) as model:
+        [answer] = (await model.respond(Request("Be brief.", [asked]), unheard)).to_store(turn=1, room=0)
+        for request in (
+            Request("Be brief.", [asked, answer, more], cache_key="k"),
+            Request("Be kind.", [asked, answer, more]),
+            Request("Be brief.", [HumanMessage("Edited."), answer, more]),
+            Request("Be brief.", [asked, answer.model_copy(update={"content": "No."}), more]),
+        ):
+            await model.respond(request, unheard)
+    assert ["Plums." in request.raw for request in server.summaries[1:]] == [True, False, False, False]
+
+
 async def test_a_window_may_begin_and_end_with_the_model_and_hold_empty_texts(server):
     made = AIMessage(" ", tool_calls=[{"name": "functions.ls", "args": {}, "id": "a:0"}])
     empty = ToolMessage("", tool_call_id="a:0", status="error")
