@@ -74,7 +74,7 @@ def test_every_package_that_is_imported_is_declared(sandbox):
     extras = project["optional-dependencies"]
     declared = {
         canonicalize_name(Requirement(r).name)
-        for r in project["dependencies"] + extras["compute"] + extras["mcp"] + extras["postgres"]
+        for r in project["dependencies"] + extras["anthropic"] + extras["compute"] + extras["mcp"] + extras["postgres"]
     }
     modules = set()
     for node in (node for text in SOURCES.values() for node in ast.walk(ast.parse(text))):
