@@ -149,7 +149,10 @@ class Model:
             )
 
         try:
-            async with self._slots.one():
+            async with (
+                self._slots.one() if request.needs_a_slot else contextlib.nullcontext(),
+                request.watch(heard) if request.watch else contextlib.nullcontext(),
+            ):
                 began = time.time()
                 response = Response(await self.provider.answer(request, heard), heard, self.provider.author)
             has_ended = True

@@ -1,14 +1,17 @@
 """What is asked of a model, whoever provides it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Any
 
 from langchain_core.messages import AnyMessage, HumanMessage
 
 from agent import prompts
+from agent.model.stream import Heard
 
 Schema = dict[str, Any]  # of a tool: {"type": "function", "function": {"name", "description", "parameters"}}
+Watch = Callable[[Heard], AbstractAsyncContextManager[None]]
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,8 @@ class Request:
     may_call: bool = True  # if not, the tools stay in the prompt, since past calls name them
     place: str = ""  # the end of the instructions, which is this thread's own
     cache_key: str = ""  # the same for requests that begin alike. Without one, none will follow that does
+    watch: Watch | None = None  # entered around each call, which it may end with ModelFailed
+    needs_a_slot: bool = True  # not if a call that holds one waits for it
 
     @property
     def instructions(self) -> str:

@@ -63,7 +63,7 @@ class Response:
             if arguments is None:
                 errors.append(ToolMessage(prompts.MALFORMED, tool_call_id=call_id, status="error"))
         reasoning = None
-        if (fields := self._reasoning(room)) or self.heard.signatures:
+        if (fields := self._reasoning(room)) or self.heard.signatures or isinstance(content, list):
             reasoning = Reasoning(model=self.model, message=fields, calls=self.heard.signatures)
         message = revised(AIMessage(_storable(content), id=uuid.uuid4().hex), turn=turn, reasoning=_storable(reasoning))
         return [with_calls(message, calls), *errors]

@@ -32,6 +32,8 @@ class Heard:
     fingerprint: str = ""  # of the server
     reasoning: dict[str, Any] = field(default_factory=dict)  # fields of the message that must go back with it
     signatures: dict[str, Any] = field(default_factory=dict)  # the same, for each call, by its id
+    pieces: int = 0  # so far
+    has_refused: bool = False  # the model itself, in place of an answer
     _text: str = ""
     _told: int = 0
     _block: object = None
@@ -82,11 +84,13 @@ class Heard:
             self.on_text(without_thoughts(self._text, finished=False))
 
     def hear(self, chunk: AIMessageChunk) -> None:
+        self.pieces += 1
         if isinstance(chunk.content, str):
             self._add_text(chunk.content)
         else:
             for block in chunk.content:
                 if isinstance(block, dict) and block.get("type") in ("text", "refusal"):
+                    self.has_refused |= block["type"] == "refusal"
                     self._add_text(block.get(block["type"], ""), block.get("index"))
         for call in chunk.tool_call_chunks:
             if call["id"]:
@@ -110,6 +114,7 @@ class Heard:
         self.finish = choice.get("finish_reason") or self.finish
         delta = choice["delta"] = choice.get("delta") or {}  # without one, LangChain would miss the ending
         if delta.get("refusal"):
+            self.has_refused = True
             delta["content"] = (delta.get("content") or "") + delta["refusal"]
         name = "reasoning" if self.fingerprint == FINGERPRINT else "reasoning_content"  # Groq refuses the first back
         if isinstance(thought := delta.get(name), str):

@@ -1,5 +1,6 @@
 """`threadpad doctor`: try each part of the set-up for real, and say how to mend what fails."""
 
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import AsyncExitStack
@@ -8,7 +9,7 @@ from pathlib import Path
 
 from agent.api import Agent
 from agent.compute.making import making
-from agent.config import KEYLESS, McpServer
+from agent.config import KEYLESS, McpServer, ModelConfig
 from agent.errors import Refused, StorageError
 from agent.logins.logins import Logins
 from agent.model import probe
@@ -87,6 +88,15 @@ class _AgentChecks:
             raise SetupError("It cannot be tried until the agent starts.")
         return await self._agent.try_a_tool_round()
 
+    async def falls_back(self, config: ModelConfig) -> str:
+        if self._agent is None:
+            raise SetupError("It cannot be tried until the agent starts.")
+        try:
+            offered = await probe.model_is_offered(config)
+            return f"{offered}; {await self._agent.try_a_tool_round(on_the_fallback=True)}"
+        except Refused as refusal:
+            raise Refused(re.sub(r"\bTHREADPAD_MODEL\b", "THREADPAD_FALLBACK_MODEL", str(refusal))) from None
+
 
 async def _search(settings: Settings) -> str:
     if not settings.search.is_chosen:
@@ -137,6 +147,8 @@ def _checks(settings: Settings, agent: _AgentChecks) -> Iterator[tuple[str, Chec
     if settings.has_model:
         yield "Model", partial(probe.model_is_offered, settings.model)
         yield "Tool call", agent.calls_tools
+        if settings.fallback:
+            yield "Fallback model", partial(agent.falls_back, settings.fallback)
         yield "Compute", agent.computes
     yield "Search", partial(_search, settings)
     yield "Embeddings", partial(embedding, settings)

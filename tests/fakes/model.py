@@ -149,13 +149,14 @@ class Request:
 
     def fault(self, reasoned):
         waiting, thoughts = set(), {item.id for item in self.items if item.role == "reasoning"}
+        with_an_id = {item.get("call_id") for item in self.body.get("input", ()) if "id" in item}
         for item in self.items:
             if item.role == "call":
                 try:
                     json.loads(item.text)
                 except ValueError:
                     return f"the arguments of {item.id} are not JSON"
-                if "input" in self.body and reasoned.get(item.id, "") not in {"", *thoughts}:
+                if item.id in with_an_id and reasoned.get(item.id, "") not in {"", *thoughts}:
                     return f"{item.id} came without its reasoning item"
                 waiting.add(item.id)
             elif item.role == "tool":
@@ -182,6 +183,9 @@ class Provider:
 
     def deltas(self, deltas):
         return deltas
+
+    def cached(self, request, sent):
+        return sent // 2
 
 
 def echo(request):
@@ -313,7 +317,9 @@ class FakeModel(Server):
         if request.body.get("stream_options", {}).get("include_usage"):
             sent, made = self._usage(step, request)
             usage = {"prompt_tokens": sent, "completion_tokens": made, "total_tokens": sent + made}
-            yield event(usage={**usage, "prompt_tokens_details": {"cached_tokens": sent // 2}})
+            yield event(
+                usage={**usage, "prompt_tokens_details": {"cached_tokens": self.provider.cached(request, sent)}}
+            )
         yield "data: [DONE]\n\n"
 
     def _responses(self, step, request):
@@ -362,7 +368,7 @@ class FakeModel(Server):
         sent, made = self._usage(step, request)
         usage = {"input_tokens": sent, "output_tokens": made, "total_tokens": sent + made}
         usage |= {
-            "input_tokens_details": {"cached_tokens": sent // 2},
+            "input_tokens_details": {"cached_tokens": self.provider.cached(request, sent)},
             "output_tokens_details": {"reasoning_tokens": 0},
         }
         ending = "incomplete" if step.too_long or step.filtered else "completed"
