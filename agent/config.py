@@ -9,7 +9,7 @@ KEYLESS = "keyless"  # in place of a key, it chooses Tavily without one
 @dataclass(frozen=True)
 class ModelConfig:
     name: str
-    api: Literal["responses", "chat"]
+    api: Literal["responses", "chat", "anthropic"]
     base_url: str | None = None
     api_key: str | None = field(default=None, repr=False)
     timeout: float = 120
@@ -83,6 +83,7 @@ class AgentConfig:
     fetch_allow: frozenset[str] = frozenset()
     mcp_servers: tuple[McpServer, ...] = ()
     secret_key: str | None = field(default=None, repr=False)
+    fallback: ModelConfig | None = None  # stands in while `model` is down
 
     def is_personal(self, server: str) -> bool:
         return any(one.name == server and one.login == "person" for one in self.mcp_servers)

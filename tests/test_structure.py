@@ -5,6 +5,7 @@ import importlib.metadata
 import re
 import sys
 import tomllib
+from itertools import chain
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -74,7 +75,7 @@ def test_every_package_that_is_imported_is_declared(sandbox):
     extras = project["optional-dependencies"]
     declared = {
         canonicalize_name(Requirement(r).name)
-        for r in project["dependencies"] + extras["compute"] + extras["mcp"] + extras["otel"] + extras["postgres"]
+        for r in chain(project["dependencies"], *(its for name, its in extras.items() if name not in ("dev", "bench")))
     }
     modules = set()
     for node in (node for text in SOURCES.values() for node in ast.walk(ast.parse(text))):

@@ -15,7 +15,7 @@ from agent.errors import ModelFailed
 from agent.model.calls import ModelCall, Tokens
 from agent.model.client import Model
 from agent.model.prices import address_of, price_of
-from agent.model.request import Request
+from agent.model.request import Request, Watch
 from agent.store.trail import Purpose, Trail
 from agent.store.usage import Account, Spent, Usage
 from agent.text.tokens import tokens
@@ -64,14 +64,20 @@ class Meter:
         else:
             await self.trail.add(self.thread, row)
 
-    async def ask(self, model: Model, system: str, text: str) -> str:
+    async def ask(
+        self, model: Model, system: str, text: str, *, outage_seconds: float | None = None, watch: Watch | None = None
+    ) -> str:
         """A call without tools, such as a summary. Raises ModelFailed or Overflow."""
         if refusal := await self.daily_refusal():
             raise ModelFailed(refusal)
         self.calls += 1
-        request = Request(system, [HumanMessage(text)])
+        request = Request(system, [HumanMessage(text)], watch=watch)
         count = partial(self.count, estimate=window_tokens([SystemMessage(system), *request.messages]))
-        return (await model.respond(request, partial(count, purpose=Purpose.SUMMARY), tries=2)).heard.text
+        return (
+            await model.respond(
+                request, partial(count, purpose=Purpose.SUMMARY), tries=2, outage_seconds=outage_seconds
+            )
+        ).heard.text
 
 
 def is_repeating(messages: Sequence[AnyMessage], turn: int) -> bool:

@@ -12,6 +12,7 @@ from agent.model.calls import Tokens
 from agent.model.ollama import FINGERPRINT
 from agent.model.thoughts import began_in_thought, without_thoughts
 from agent.text.lines import storable
+from agent.text.tokens import tokens
 
 _FILTERED = ("content_filter", "refusal", "safety", "prohibited_content", "recitation", "blocklist")
 _LONG_CHARS = 10_000
@@ -31,6 +32,8 @@ class Heard:
     fingerprint: str = ""  # of the server
     reasoning: dict[str, Any] = field(default_factory=dict)  # fields of the message that must go back with it
     signatures: dict[str, Any] = field(default_factory=dict)  # the same, for each call, by its id
+    pieces: int = 0  # so far
+    has_refused: bool = False  # the model itself, in place of an answer
     _text: str = ""
     _told: int = 0
     _block: object = None
@@ -48,6 +51,11 @@ class Heard:
         """All that the model has written."""
         arguments = [piece for pieces in self._arguments.values() for piece in pieces]
         return "".join([self._text, json.dumps(self.reasoning) if self.reasoning else "", *arguments])
+
+    @property
+    def estimate(self) -> int:
+        """Of the tokens in `output`."""
+        return int(tokens(self.output)) + 1
 
     @property
     def is_filtered(self) -> bool:
@@ -76,11 +84,13 @@ class Heard:
             self.on_text(without_thoughts(self._text, finished=False))
 
     def hear(self, chunk: AIMessageChunk) -> None:
+        self.pieces += 1
         if isinstance(chunk.content, str):
             self._add_text(chunk.content)
         else:
             for block in chunk.content:
                 if isinstance(block, dict) and block.get("type") in ("text", "refusal"):
+                    self.has_refused |= block["type"] == "refusal"
                     self._add_text(block.get(block["type"], ""), block.get("index"))
         for call in chunk.tool_call_chunks:
             if call["id"]:
@@ -94,6 +104,7 @@ class Heard:
                 for kind in ("cache_read", "cache_creation")
             )
             self.usage = Tokens(usage["input_tokens"], read, written, usage["output_tokens"])
+        self.finish = chunk.response_metadata.get("stop_reason") or self.finish  # Claude's
         if status := chunk.response_metadata.get("status"):
             reason = (chunk.response_metadata.get("incomplete_details") or {}).get("reason")
             self.finish = "length" if status == "incomplete" and reason != "content_filter" else reason or status
@@ -103,6 +114,7 @@ class Heard:
         self.finish = choice.get("finish_reason") or self.finish
         delta = choice["delta"] = choice.get("delta") or {}  # without one, LangChain would miss the ending
         if delta.get("refusal"):
+            self.has_refused = True
             delta["content"] = (delta.get("content") or "") + delta["refusal"]
         name = "reasoning" if self.fingerprint == FINGERPRINT else "reasoning_content"  # Groq refuses the first back
         if isinstance(thought := delta.get(name), str):

@@ -13,6 +13,7 @@ from datetime import UTC, datetime, timedelta
 
 from aiohttp import web
 
+from tests.fakes.claude import Claude
 from tests.fakes.serving import Server, hang_up
 from tests.fakes.slack_rules import nodes
 
@@ -27,9 +28,10 @@ class Say:
     chunk: int = 400
     too_long: bool = False
     filtered: bool = False
-    commentary: str = ""  # a message of its own before `text`, on the Responses API
+    commentary: str = ""  # a message of its own before `text`, on the Responses API and Claude's
     refusal: str = ""
-    thought: str = ""  # before all else, on Ollama
+    thought: str = ""  # before all else, on Ollama and Claude
+    stop: str = ""  # a reason for ending that only Claude has
     error: dict | None = None  # ends the stream, after HTTP 200
     error_event: str = "response.failed"  # or "error", or "nested": the Responses API has three shapes
     keep_alive: int = 0  # comments, a fifth of a second apart, before the first event
@@ -147,13 +149,14 @@ class Request:
 
     def fault(self, reasoned):
         waiting, thoughts = set(), {item.id for item in self.items if item.role == "reasoning"}
+        with_an_id = {item.get("call_id") for item in self.body.get("input", ()) if "id" in item}
         for item in self.items:
             if item.role == "call":
                 try:
                     json.loads(item.text)
                 except ValueError:
                     return f"the arguments of {item.id} are not JSON"
-                if "input" in self.body and reasoned.get(item.id, "") not in {"", *thoughts}:
+                if item.id in with_an_id and reasoned.get(item.id, "") not in {"", *thoughts}:
                     return f"{item.id} came without its reasoning item"
                 waiting.add(item.id)
             elif item.role == "tool":
@@ -181,6 +184,9 @@ class Provider:
     def deltas(self, deltas):
         return deltas
 
+    def cached(self, request, sent):
+        return sent // 2
+
 
 def echo(request):
     return Say(f"You said: {request.asked[:200]}")
@@ -202,12 +208,15 @@ class FakeModel(Server):
         self.reports_usage = True
         self._ids = itertools.count(1)
         self._reasoned = {}
+        self.claude = Claude(self, Request, Fail, count_tokens)
 
     def routes(self):
         return [
             web.post("/v1/chat/completions", self._answer),
             web.post("/v1/responses", self._answer),
             web.get("/v1/models", self._models),
+            web.post("/v1/messages", self.claude.answer),
+            web.get("/v1/models/{name}", self.claude.listing),
         ]
 
     def will(self, *steps):
@@ -223,6 +232,8 @@ class FakeModel(Server):
             return web.json_response({"error": error}, status=401)
 
     async def _models(self, http):
+        if "anthropic-version" in http.headers:
+            return await self.claude.listing(http)
         refusal = self._bad_key(http)
         return web.json_response({"object": "list", "data": self.listing}) if refusal is None else refusal
 
@@ -306,7 +317,9 @@ class FakeModel(Server):
         if request.body.get("stream_options", {}).get("include_usage"):
             sent, made = self._usage(step, request)
             usage = {"prompt_tokens": sent, "completion_tokens": made, "total_tokens": sent + made}
-            yield event(usage={**usage, "prompt_tokens_details": {"cached_tokens": sent // 2}})
+            yield event(
+                usage={**usage, "prompt_tokens_details": {"cached_tokens": self.provider.cached(request, sent)}}
+            )
         yield "data: [DONE]\n\n"
 
     def _responses(self, step, request):
@@ -355,7 +368,7 @@ class FakeModel(Server):
         sent, made = self._usage(step, request)
         usage = {"input_tokens": sent, "output_tokens": made, "total_tokens": sent + made}
         usage |= {
-            "input_tokens_details": {"cached_tokens": sent // 2},
+            "input_tokens_details": {"cached_tokens": self.provider.cached(request, sent)},
             "output_tokens_details": {"reasoning_tokens": 0},
         }
         ending = "incomplete" if step.too_long or step.filtered else "completed"
