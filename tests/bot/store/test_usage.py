@@ -24,7 +24,9 @@ SOME = Tokens(100_000, 60_000, 0, 1000)  # $0.13 on gpt-5.4
 
 
 async def spend(stores, turn, model="gpt-5.4", *, thread="a", person="U1", name="Ann", url=None, used=SOME):
-    meter = Meter(stores.usage, AgentConfig(ModelConfig(model, "chat")), thread, turn, person, Account(name))
+    meter = Meter(
+        stores.usage, stores.trail, AgentConfig(ModelConfig(model, "chat")), thread, turn, person, Account(name)
+    )
     made = ModelCall(model, "openai", url, time.time(), 1, Outcome.ANSWERED, None, "stop", used, True, "")
     await meter.count(made, estimate=999)
 
