@@ -264,17 +264,27 @@ class Settings(BaseModel):
 _NAMES = [name.upper() for name in Settings.model_fields]
 
 
+def _names_read(values: Mapping[str, str]) -> list[str]:
+    """Other programs have Anthropic's and OpenTelemetry's names too. They are ours only once the feature is on."""
+    is_on = {
+        "ANTHROPIC": values.get("THREADPAD_MODEL_API") == "anthropic",
+        "OTEL": "OTEL_EXPORTER_OTLP_ENDPOINT" in values,
+    }
+    return [name for name in _NAMES if is_on.get(name.split("_")[0], True) or name == "OTEL_EXPORTER_OTLP_ENDPOINT"]
+
+
 def _values(environment: Mapping[str, str], saved: Sequence[Variable]) -> dict[str, str]:
     borrowed: set[str] = set()
-    if path := Variables(environment, saved, _NAMES).values.get("THREADPAD_MCP_CONFIG"):
+    unchecked = Variables(environment, saved, _NAMES).values
+    if path := unchecked.get("THREADPAD_MCP_CONFIG"):
         with contextlib.suppress(SetupError):  # it is reported when the agent starts, and other commands do without
             borrowed = variables_in(read_text(Path(path), "THREADPAD_MCP_CONFIG"))
-    return Variables(environment, saved, _NAMES, borrowed).checked()
+    return Variables(environment, saved, _names_read(unchecked), borrowed).checked()
 
 
 def _validated(values: Mapping[str, str]) -> Settings:
     try:
-        given = Settings.model_validate(values)
+        given = Settings.model_validate({name: values[name] for name in _names_read(values) if name in values})
     except ValidationError as error:
         # Only the rule is repeated, never the value: it may be a secret in the wrong place.
         problems = [f"{e['loc'][0]}: {e['msg'].removeprefix('Value error, ')}." for e in error.errors()]

@@ -238,6 +238,20 @@ def test_other_programs_variables_change_nothing():
     assert settings.parse(injected | dict.fromkeys(others.split(), '"${X} #')) == settings.parse({})
 
 
+@pytest.mark.parametrize(
+    ("name", "value", "switch"),
+    [
+        ("ANTHROPIC_BASE_URL", "localhost:4000", {"THREADPAD_MODEL_API": "anthropic"}),
+        ("ANTHROPIC_API_KEY", "${OTHER_KEY}", {"THREADPAD_MODEL_API": "anthropic"}),
+        ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "collector:4317", {"OTEL_EXPORTER_OTLP_ENDPOINT": "http://collector"}),
+        ("OTEL_SERVICE_NAME", "${APP}", {"OTEL_EXPORTER_OTLP_ENDPOINT": "http://collector"}),
+    ],
+)
+def test_a_name_that_others_use_too_is_checked_only_when_it_is_read(name, value, switch):
+    assert settings.parse({name: value}) == settings.parse({})
+    assert name in refusal(settings.parse, {name: value} | switch)
+
+
 def test_other_programs_lines_change_nothing(monkeypatch):
     monkeypatch.setattr("os.environ", {"PASSED_ON": "1"})
     names = "OPENAI_ORG_ID OPENAI_API_TYPE LANGSMITH_API_KEY SSL_CERT_FILE ALL_PROXY ALLOWED_HOSTS POSTGRES_PASSWORD TZ"
