@@ -3,6 +3,11 @@
 from enum import Enum, auto
 
 
+def needs_extra(feature: str, extra: str) -> str:
+    """It gives no package's name to install: Threadpad is in no registry, where the name may be anybody's."""
+    return f"{feature} needs the {extra} extra. Install Threadpad again with it, as docs/setup.md shows."
+
+
 class Refused(Exception):
     """A request that cannot be met as it stands. Nothing was changed."""
 

@@ -8,7 +8,7 @@ from agent.db.database import Database
 from agent.db.migrate import Schema
 from agent.db.schema import SCHEMA
 from agent.db.sqlite import Sqlite
-from agent.errors import Refused
+from agent.errors import Refused, needs_extra
 
 
 async def open_database(location: Path | str, schemas: Sequence[Schema]) -> Database:
@@ -16,7 +16,7 @@ async def open_database(location: Path | str, schemas: Sequence[Schema]) -> Data
     if isinstance(location, Path):
         return await Sqlite.open(location, [SCHEMA, *schemas])
     if not all(map(find_spec, ("procrastinate", "psycopg", "psycopg_pool", "langgraph.checkpoint.postgres"))):
-        raise Refused("Postgres needs more packages: install Threadpad with its extra, as threadpad[postgres].")
+        raise Refused(needs_extra("Postgres", "postgres"))
     from agent.db.postgres import Postgres
 
     return await Postgres.open(location, [SCHEMA, *schemas])

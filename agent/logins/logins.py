@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from agent.config import AgentConfig, McpServer
-from agent.errors import Refused
+from agent.errors import Refused, needs_extra
 from agent.store.logins import REPLACED, TOKENS, LoginRows
 from agent.store.stores import Stores
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from agent.logins.vault import Cipher
 
 TEAM = ""  # in place of a person, for a shared login
-NEEDS_THE_EXTRA = "THREADPAD_MCP_CONFIG needs the mcp extra: pip install '.[mcp]' in the clone."
+NEEDS_THE_EXTRA = needs_extra("THREADPAD_MCP_CONFIG", "mcp")
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from importlib.util import find_spec
 
 from agent.bounds.slots import Slots
 from agent.config import ModelConfig
-from agent.errors import Blame, ModelFailed, Overflow, Refused, StorageError
+from agent.errors import Blame, ModelFailed, Overflow, Refused, StorageError, needs_extra
 from agent.model import silence
 from agent.model.calls import ModelCall, OnCall, Outcome
 from agent.model.failures import meaning_of, too_slow
@@ -36,7 +36,7 @@ def _provider_for(config: ModelConfig) -> Provider:
     if config.api != "anthropic":
         return OpenAIServer(config)
     if not find_spec("langchain_anthropic"):
-        raise Refused("THREADPAD_MODEL_API=anthropic needs an extra: pip install 'threadpad[anthropic]'.")
+        raise Refused(needs_extra("THREADPAD_MODEL_API=anthropic", "anthropic"))
     from agent.model.claude import Claude
 
     return Claude(config)

@@ -2,6 +2,7 @@
 
 import contextlib
 
+from agent.errors import needs_extra
 from bot.chat.errors import SetupError
 from bot.settings import Settings
 
@@ -12,8 +13,5 @@ def tracing(settings: Settings) -> contextlib.AbstractAsyncContextManager[None]:
     try:
         from bot.server.collector import sending_spans
     except ImportError:
-        raise SetupError(
-            "OTEL_EXPORTER_OTLP_ENDPOINT is set, and traces need the otel extra. "
-            "Install threadpad[otel], or take the setting out."
-        ) from None
+        raise SetupError(needs_extra("OTEL_EXPORTER_OTLP_ENDPOINT", "otel") + " Or take the setting out.") from None
     return sending_spans(settings)

@@ -141,7 +141,7 @@ def test_each_key_goes_only_to_its_own_provider():
 
 def test_without_the_extra_the_error_names_it(monkeypatch):
     monkeypatch.setattr("agent.model.client.find_spec", lambda name: None)
-    with pytest.raises(Refused, match=r"threadpad\[anthropic\]"):
+    with pytest.raises(Refused, match="needs the anthropic extra"):
         Model(ModelConfig(claude.MODEL, "anthropic"))
 
 

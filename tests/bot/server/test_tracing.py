@@ -98,7 +98,7 @@ async def test_a_start_without_the_extra_or_with_broken_headers_is_refused(colle
         await tracing(settings.parse(given | {"OTEL_EXPORTER_OTLP_HEADERS": "Bearer abc"})).__aenter__()
     monkeypatch.delitem(sys.modules, "bot.server.collector")
     monkeypatch.setitem(sys.modules, "opentelemetry.sdk.trace", None)
-    with pytest.raises(SetupError, match=r"threadpad\[otel\]"):
+    with pytest.raises(SetupError, match="needs the otel extra"):
         tracing(settings.parse(given))
 
 
