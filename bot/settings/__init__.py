@@ -4,44 +4,28 @@ import contextlib
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal
-from urllib.parse import urlsplit
+from typing import Annotated
 
 import platformdirs
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 
-from agent.config import KEYLESS, AgentConfig, EmbeddingConfig, McpServer, ModelConfig, SearchConfig
+from agent.config import KEYLESS, AgentConfig, McpServer, SearchConfig
 from bot.chat.access import Access
 from bot.chat.commands import usages
 from bot.chat.errors import SetupError
 from bot.settings import env_file, hosting
 from bot.settings.env_file import Variable
+from bot.settings.kinds import Address, Amount, Count, Token
 from bot.settings.mcp_config import mcp_servers, variables_in
+from bot.settings.models import ModelSettings
 from bot.settings.typed import read_text
 from bot.settings.variables import PROXIES, Variables
 
-_OPENAI = "https://api.openai.com/v1"
-_CLAUDE = "claude-sonnet-5-6"
 NO_MODEL = (
     "No model is set up: set OPENAI_API_KEY, or OPENAI_BASE_URL for a local one, or ANTHROPIC_API_KEY with "
     "THREADPAD_MODEL_API=anthropic, or run `threadpad init`."
 )
-
-
-def _web_address(value: str) -> str:
-    with contextlib.suppress(ValueError):  # its words would quote the value
-        parts = urlsplit(value)
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and not re.search(r"\s", value):
-            return value
-    raise ValueError("must be an address that starts with http:// or https://")
-
-
-def _token(value: str) -> str:
-    if not re.fullmatch(r"[!-~]+", value):
-        raise ValueError("holds a space or a character that no key has; paste it again")
-    return value
 
 
 def _tavily_key(value: str) -> str:
@@ -50,23 +34,6 @@ def _tavily_key(value: str) -> str:
         return KEYLESS
     if not value.startswith("tvly-"):
         raise ValueError(f"must start with tvly-, or be {KEYLESS}; leave it empty for no Tavily")
-    return value
-
-
-def _model_name(value: str) -> str:
-    if not value.isprintable() or value.startswith(("$", "#")) or value.endswith((",", ";")):
-        raise ValueError("must be the model's name alone")
-    return value
-
-
-def _spelt_plainly(model: str) -> str:
-    """Gemini's prefix and Ollama's tag may be left off."""
-    return model.lower().removeprefix("models/").removesuffix(":latest")
-
-
-def _number(value: str) -> str:
-    if re.fullmatch(r"[1-9]\d{0,2}([.,\s]\d{3})+", value):  # 1.000 would be read as 1
-        raise ValueError("must be written without a mark between thousands")
     return value
 
 
@@ -118,18 +85,11 @@ def _check_secret_key(key: str | None, server: str) -> None:
         )
 
 
-Address = Annotated[str, AfterValidator(_web_address)]
 Names = Annotated[frozenset[str], BeforeValidator(lambda text: text.replace(",", " ").split())]
 Ids = Annotated[Names, AfterValidator(_ids)]
-Token = Annotated[str, AfterValidator(_token)]
-ModelName = Annotated[str, AfterValidator(_model_name)]
-Count = Annotated[int, BeforeValidator(_number)]
-Amount = Annotated[float, BeforeValidator(_number)]
 
 
-class Settings(BaseModel):
-    model_config = ConfigDict(alias_generator=str.upper, frozen=True)
-
+class Settings(ModelSettings):
     slack_bot_token: Annotated[Token, _starting("xox")] | None = Field(None, repr=False)
     slack_app_token: Annotated[Token, _starting("xapp-")] | None = Field(None, repr=False)
     slack_signing_secret: Token | None = Field(None, repr=False)
@@ -139,17 +99,6 @@ class Settings(BaseModel):
     discord_gateway_url: Annotated[str, _starting("ws")] = "wss://gateway.discord.gg/"
     host: str = "0.0.0.0"
     port: Count | None = Field(None, ge=0, le=65535)
-    openai_api_key: Token | None = Field(None, repr=False)
-    openai_base_url: Address | None = None
-    anthropic_api_key: Token | None = Field(None, repr=False)
-    anthropic_base_url: Address | None = None
-    threadpad_model: ModelName = "gpt-6.1-terra"
-    threadpad_fallback_model: ModelName | None = None
-    threadpad_model_api: Literal["responses", "chat", "anthropic"] | None = None
-    threadpad_model_timeout: Amount = Field(120, gt=0)
-    threadpad_model_concurrency: Count = Field(256, ge=1)
-    threadpad_embedding_model: ModelName | None = None
-    threadpad_embedding_url: Address | None = None
     threadpad_instructions: Path | None = None
     threadpad_context_tokens: Count | None = Field(None, ge=4000)
     threadpad_max_steps: Count = Field(100, ge=1)
@@ -177,12 +126,6 @@ class Settings(BaseModel):
         return [value for name in hidden if (value := getattr(self, name)) and value != KEYLESS]
 
     @property
-    def has_model(self) -> bool:
-        if self.threadpad_model_api == "anthropic":
-            return bool(self.anthropic_api_key or self.anthropic_base_url)
-        return bool(self.openai_api_key or self.openai_base_url)
-
-    @property
     def has_platform(self) -> bool:
         return bool(self.slack_bot_token or self.slack_app_token or self.discord_bot_token)
 
@@ -205,37 +148,6 @@ class Settings(BaseModel):
     @property
     def search(self) -> SearchConfig:
         return SearchConfig(self.searxng_url, self.tavily_api_key)
-
-    @property
-    def model(self) -> ModelConfig:
-        is_openai = urlsplit(self.openai_base_url or "//api.openai.com").hostname == "api.openai.com"
-        is_claude = self.threadpad_model_api == "anthropic"
-        return ModelConfig(
-            name=_CLAUDE if is_claude and "threadpad_model" not in self.model_fields_set else self.threadpad_model,
-            api=self.threadpad_model_api or ("responses" if is_openai else "chat"),
-            base_url=self.anthropic_base_url if is_claude else self.openai_base_url,
-            api_key=self.anthropic_api_key if is_claude else self.openai_api_key,
-            timeout=self.threadpad_model_timeout,
-            concurrency=self.threadpad_model_concurrency,
-            api_is_a_guess=self.threadpad_model_api is None,
-        )
-
-    @property
-    def fallback(self) -> ModelConfig | None:
-        return replace(self.model, name=self.threadpad_fallback_model) if self.threadpad_fallback_model else None
-
-    @property
-    def has_an_embedding_server(self) -> bool:
-        return bool(self.threadpad_embedding_url or self.openai_base_url or self.openai_api_key)
-
-    @property
-    def embedding(self) -> EmbeddingConfig | None:
-        """The model's key goes to no other server."""
-        if not self.threadpad_embedding_model:
-            return None
-        url = self.threadpad_embedding_url or self.openai_base_url
-        is_the_models = (url or _OPENAI).rstrip("/") == (self.openai_base_url or _OPENAI).rstrip("/")
-        return EmbeddingConfig(self.threadpad_embedding_model, url, self.openai_api_key if is_the_models else None)
 
     def agent(self) -> AgentConfig:
         instructions = ""
@@ -279,12 +191,7 @@ def _validated(values: Mapping[str, str]) -> Settings:
         # Only the rule is repeated, never the value: it may be a secret in the wrong place.
         problems = [f"{e['loc'][0]}: {e['msg'].removeprefix('Value error, ')}." for e in error.errors()]
         raise SetupError("\n".join(problems)) from None
-    if given.threadpad_model_api == "anthropic" and given.embedding and not given.has_an_embedding_server:
-        raise SetupError(  # or every message would go to OpenAI, which nobody chose
-            "THREADPAD_EMBEDDING_MODEL: Anthropic has no embeddings, so set THREADPAD_EMBEDDING_URL or OPENAI_API_KEY."
-        )
-    if given.fallback and _spelt_plainly(given.fallback.name) == _spelt_plainly(given.model.name):
-        raise SetupError("THREADPAD_FALLBACK_MODEL: must name another model than THREADPAD_MODEL.")
+    given.check_models()
     return given
 
 
