@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 import re
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
@@ -15,6 +16,8 @@ from agent.model.calls import Tokens
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, Provider
 
+log = logging.getLogger(__name__)
+
 _RENTED_BY_THE_HOUR = ("modal",)  # anybody's own server can have such an address
 
 
@@ -25,22 +28,27 @@ class Price:
 
     def of(self, used: Tokens, at: float) -> int | None:
         """In billionths of a US dollar."""
+        try:
+            return self._of(used, datetime.fromtimestamp(at, UTC))
+        except ValueError:  # the server's counts contradict each other
+            return None
+        except Exception:  # no turn fails for its price
+            log.exception("A call could not be priced")
+            return None
+
+    def _of(self, used: Tokens, when: datetime) -> int | None:
         from genai_prices import Usage
 
-        when = datetime.fromtimestamp(at, UTC)
         rates = self.model.get_prices(when)
         if (rates.input_mtok is None or rates.output_mtok is None) and not self.model.id.endswith(":free"):
             return None  # the library would make that nothing
-        try:
-            usage = Usage(
-                input_tokens=used.sent,
-                cache_read_tokens=used.cache_read,
-                cache_write_tokens=used.cache_written,
-                output_tokens=used.received,
-            )
-            return round(self.model.calc_price(usage, self.provider, genai_request_timestamp=when).total_price * 10**9)
-        except ValueError:  # the server's counts contradict each other
-            return None
+        usage = Usage(
+            input_tokens=used.sent,
+            cache_read_tokens=used.cache_read,
+            cache_write_tokens=used.cache_written,
+            output_tokens=used.received,
+        )
+        return round(self.model.calc_price(usage, self.provider, genai_request_timestamp=when).total_price * 10**9)
 
 
 def address_of(api: str, base_url: str | None) -> str:
@@ -59,6 +67,7 @@ def _serves(provider: "Provider", url: str) -> bool:
 def _look_up(url: str, name: str) -> Price | None:
     from genai_prices.data import providers
 
+    name = name.removeprefix("models/")  # as Gemini lists them
     provider = next((provider for provider in providers if _serves(provider, url)), None)
     if provider is None or (model := provider.find_model(name, all_providers=providers)) is None:
         return None
@@ -79,7 +88,11 @@ async def price_of(base_url: str, model: str) -> Price | None:
     if parts.scheme != "https":
         return None
     if (base_url, model) not in _known:
-        _known[base_url, model] = await asyncio.to_thread(_look_up, f"https://{parts.hostname}{parts.path}", model)
+        try:
+            _known[base_url, model] = await asyncio.to_thread(_look_up, f"https://{parts.hostname}{parts.path}", model)
+        except Exception:  # no turn fails for its price
+            log.exception("The prices could not be read, so costs are unknown")
+            _known[base_url, model] = None
     return _known[base_url, model]
 
 
