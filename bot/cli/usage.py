@@ -1,6 +1,7 @@
 """`threadpad usage`: who and what has spent how much. It loads no model and no prices."""
 
 import json
+import shutil
 import sys
 from collections import Counter
 from collections.abc import Sequence
@@ -88,8 +89,11 @@ def _cells(line: _Line) -> list[str]:
 def _table(by: By, lines: Sequence[_Line]) -> str:
     """A name that is too wide gets a line of its own, and so is never cut."""
     rows = [[by.capitalize(), "Turns", "Tokens", "Cached", "Cost"], *map(_cells, lines)]
-    room = max(width for row in rows if (width := cell_len(row[0])) <= _WIDEST_NAME)
     widths = [max(map(len, column)) for column in zip(*(row[1:] for row in rows), strict=True)]
+    widest = _WIDEST_NAME
+    if sys.stdout.isatty():
+        widest = max(shutil.get_terminal_size().columns - sum(2 + width for width in widths), len(by))
+    room = max(width for row in rows if (width := cell_len(row[0])) <= widest)
     return "\n".join(
         (set_cell_size(name, room) if cell_len(name) <= room else f"{name}\n{' ' * room}")
         + "".join(f"  {figure:>{width}}" for figure, width in zip(figures, widths, strict=True))
@@ -97,10 +101,23 @@ def _table(by: By, lines: Sequence[_Line]) -> str:
     )
 
 
+def _object(line: _Line) -> dict[str, object]:
+    """A part of a cost never passes for the whole."""
+    spent = line.spent
+    counts = {"name": line.name, "turns": line.turns, "tokens": spent.tokens, "cached": spent.cached}
+    if has_no_price(spent):
+        return {**counts, "cost": None}
+    if spent.unpriced:
+        return {**counts, "cost": None, "known_cost": in_dollars(spent)}
+    return {**counts, "cost": in_dollars(spent)}
+
+
 def _doubts(total: Spent, *, as_json: bool) -> list[str]:
     doubts = []
     if total.unpriced:
-        effect = "A cost that would include any is null." if as_json else "A cost with + leaves some of them out."
+        effect = "A cost with + leaves some of them out."
+        if as_json:
+            effect = "A cost that would include any is null, and known_cost has the rest."
         effect = "" if has_no_price(total) else effect
         doubts.append(f"{total.unpriced:,} tokens have no known price. {effect}".strip())
     if total.estimated:
@@ -115,17 +132,7 @@ async def report(stores: Stores, by: By, since: date, as_json: bool) -> None:
     total = _Line("Total", sum(group.turns_begun for group in groups), sum((group.spent for group in groups), Spent()))
     doubts = _doubts(total.spent, as_json=as_json)
     if as_json:
-        objects = [
-            {
-                "name": line.name,
-                "turns": line.turns,
-                "tokens": line.spent.tokens,
-                "cached": line.spent.cached,
-                "cost": None if line.spent.unpriced else in_dollars(line.spent),
-            }
-            for line in lines
-        ]
-        print(json.dumps(objects))
+        print(json.dumps([_object(line) for line in lines]))
         sys.stderr.writelines(f"{doubt}\n" for doubt in doubts)
     elif lines:
         basis = "Costs are in US dollars, at list prices. Embeddings are not counted."

@@ -4,6 +4,7 @@ import contextlib
 import gzip
 import json
 import sqlite3
+import sys
 import time
 from datetime import UTC, datetime
 
@@ -53,7 +54,8 @@ async def test_a_turn_counts_once_with_two_models_and_across_midnight(clock, sto
     await spend(stores, 8, name="Anne")
     assert await stores.usage.calls_of_turn("a", 8) == 1
 
-    assert await shown(stores) == [{"name": "Anne", "turns": 2, "tokens": 606_000, "cached": 360_000, "cost": None}]
+    counts = {"name": "Anne", "turns": 2, "tokens": 606_000, "cached": 360_000}
+    assert await shown(stores) == [{**counts, "cost": None, "known_cost": 0.65}]
     assert await shown(stores, "model") == [
         {"name": "gpt-5.4", "turns": 2, "tokens": 505_000, "cached": 300_000, "cost": 0.65},  # each below the tier
         {"name": "mine", "turns": 1, "tokens": 101_000, "cached": 60_000, "cost": None},
@@ -82,6 +84,19 @@ async def test_names_stay_text_and_apart_and_an_estimate_is_marked(stores, shown
         "Total                3  ~203,000  120,000    ~$0.26",
         "",
         "1,000 tokens are estimated (~), since the server did not count them.",
+    ]
+
+
+@pytest.mark.only_on("sqlite")
+async def test_in_a_narrow_terminal_a_long_name_has_a_line_of_its_own(stores, shown, monkeypatch):
+    await spend(stores, 1, name="Ann " * 8 + "Lee")
+    monkeypatch.setenv("COLUMNS", "50")
+    assert len((await shown(stores, as_json=False)).splitlines()[1]) > 50  # a pipe has no width
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    assert (await shown(stores, as_json=False)).splitlines()[:3] == [
+        "Person  Turns   Tokens  Cached   Cost",
+        "Ann " * 8 + "Lee",
+        "            1  101,000  60,000  $0.13",
     ]
 
 
