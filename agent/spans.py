@@ -6,6 +6,8 @@ of its own, with its errors' words, and the MCP SDK would pass our trace's id to
 
 import asyncio
 import contextlib
+import hashlib
+import re
 from collections.abc import Iterator, Mapping
 from contextvars import ContextVar
 from typing import TYPE_CHECKING
@@ -14,6 +16,8 @@ if TYPE_CHECKING:
     from opentelemetry.trace import Span, Tracer
 
 Attributes = Mapping[str, str | int | bool | tuple[str, ...]]
+
+_A_SERVERS_ID = re.compile(r"(call|tool|toolu|chatcmpl-tool)[-_][\w-]{1,64}", re.ASCII)  # some models write their own
 
 _tracer: "Tracer | None" = None
 _provider = ""
@@ -29,6 +33,14 @@ def are_sent() -> bool:
     return _tracer is not None
 
 
+def _conversation(thread: str) -> str:
+    """A platform's key is made of ids. In the terminal it is a name that somebody chose."""
+    platform, _, name = thread.partition(":")
+    if platform != "terminal":
+        return thread
+    return f"{platform}:{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:16]}"
+
+
 def _start(operation: str, subject: str, attributes: Attributes, thread: str = "", at: int | None = None) -> "Span":
     """Given a `thread`, it begins a trace."""
     from opentelemetry.context import Context
@@ -39,7 +51,7 @@ def _start(operation: str, subject: str, attributes: Attributes, thread: str = "
     if not thread and (current := _current.get()):
         context, thread = set_span_in_context(current[0], context), current[1]
     kind = SpanKind.CLIENT if operation == "chat" else SpanKind.INTERNAL
-    attributes = {"gen_ai.operation.name": operation, "gen_ai.conversation.id": thread, **attributes}
+    attributes = {"gen_ai.operation.name": operation, "gen_ai.conversation.id": _conversation(thread), **attributes}
     return _tracer.start_span(f"{operation} {subject}".strip(), context, kind, attributes, start_time=at)
 
 
@@ -82,7 +94,9 @@ def agent(name: str, thread: str = "") -> contextlib.AbstractContextManager[None
 
 def tool(name: str, call_id: str, pause: type[Exception]) -> contextlib.AbstractContextManager[None]:
     """`pause` is what a call raises to wait for a person."""
-    attributes = {"gen_ai.tool.name": name, "gen_ai.tool.call.id": call_id, "gen_ai.tool.type": "function"}
+    attributes = {"gen_ai.tool.name": name, "gen_ai.tool.type": "function"}
+    if _A_SERVERS_ID.fullmatch(call_id):
+        attributes["gen_ai.tool.call.id"] = call_id
     return _within("execute_tool", name, attributes, pause=pause)
 
 

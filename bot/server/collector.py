@@ -45,10 +45,12 @@ def _headers(text: str) -> dict[str, str]:
 
 
 def _resource(name: str | None) -> Resource:
-    resource = Resource.create()  # with OTEL_RESOURCE_ATTRIBUTES, which may name the service too
-    if name or str(resource.attributes[SERVICE_NAME]).startswith("unknown_service"):
-        return resource.merge(Resource({SERVICE_NAME: name or "threadpad"}))
-    return resource
+    """Without the command line, which a detector may add, and which holds the message of `threadpad chat`."""
+    found = Resource.create().attributes  # with OTEL_RESOURCE_ATTRIBUTES, which may name the service too
+    attributes = {key: value for key, value in found.items() if not key.startswith("process.command")}
+    if name or str(found[SERVICE_NAME]).startswith("unknown_service"):
+        attributes[SERVICE_NAME] = name or "threadpad"
+    return Resource(attributes)
 
 
 @contextlib.asynccontextmanager
@@ -59,7 +61,7 @@ async def sending_spans(settings: Settings) -> AsyncIterator[None]:
     exporter = _Exporter(settings.otel_exporter_otlp_traces_endpoint or address, headers=headers)
     provider = TracerProvider(resource=_resource(settings.otel_service_name), shutdown_on_exit=False)
     provider.add_span_processor(BatchSpanProcessor(exporter))
-    spans.send_to(provider.get_tracer("threadpad"), "anthropic" if str(settings.model.api) == "anthropic" else "openai")
+    spans.send_to(provider.get_tracer("threadpad"), "anthropic" if settings.model.api == "anthropic" else "openai")
     try:
         yield
     finally:

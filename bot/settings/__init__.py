@@ -114,11 +114,15 @@ class Settings(ModelSettings):
     database_url: Annotated[str, AfterValidator(_database)] | None = Field(None, repr=False)
     tavily_api_key: Annotated[Token, AfterValidator(_tavily_key)] | None = Field(None, repr=False)
     searxng_url: Address | None = None
-    otel_exporter_otlp_endpoint: Address | None = None
+    otel_exporter_otlp_endpoint: str | None = None
     otel_exporter_otlp_headers: str | None = Field(None, repr=False)
-    otel_exporter_otlp_traces_endpoint: Address | None = None
+    otel_exporter_otlp_traces_endpoint: str | None = None
     otel_exporter_otlp_traces_headers: str | None = Field(None, repr=False)
+    otel_exporter_otlp_protocol: str = ""
+    otel_exporter_otlp_traces_protocol: str = ""
     otel_service_name: str | None = None
+    otel_sdk_disabled: str = ""
+    otel_traces_exporter: str = "otlp"
 
     @property
     def secrets(self) -> list[str]:

@@ -10,6 +10,7 @@ from agent import spans
 from bot import settings
 from bot.chat.errors import SetupError
 from bot.server.tracing import tracing
+from tests.agent.logins.test_personal_tools import desk as desk
 from tests.agent.tools.test_mcp import configure, proposed
 from tests.fakes.collector import Collector
 from tests.fakes.model import Fail, call, read, write
@@ -54,11 +55,13 @@ async def test_turns_calls_tools_and_subagents_nest_and_hold_nobodys_words(idle,
 
 async def test_the_terminal_flushes_at_exit_with_the_variables_of_dot_env(idle, collector):
     (idle.folder / ".env").write_text(
+        "OTEL_EXPERIMENTAL_RESOURCE_DETECTORS=process\n"
         f"OTEL_EXPORTER_OTLP_ENDPOINT={collector.url}/\n"
         "OTEL_EXPORTER_OTLP_HEADERS=Authorization=Basic%20YQ==,x-team=ops\n"
         "OTEL_SERVICE_NAME=helper\nOTEL_RESOURCE_ATTRIBUTES=deployment.environment.name=staging\n"
     )
-    assert (await idle.cli("chat", "hello")).status == 0
+    assert (await idle.cli("chat", "--thread", "zebra", "A zebra.")).status == 0
+    assert b"zebra" not in collector.received
     assert collector.tree() == [("invoke_agent threadpad", [CHAT])]
     assert (collector.headers[0]["Authorization"], collector.headers[0]["x-team"]) == ("Basic YQ==", "ops")
     assert collector.resources[0]["service.name"] == "helper"
@@ -92,10 +95,49 @@ async def test_a_library_is_given_no_trace(collector):
     assert carried == {}
 
 
+@pytest.mark.parametrize(
+    ("more", "said"),
+    [
+        ({"OTEL_SDK_DISABLED": "True"}, ""),
+        ({"OTEL_TRACES_EXPORTER": "none"}, ""),
+        ({"OTEL_EXPORTER_OTLP_PROTOCOL": "grpc"}, "gRPC"),
+        ({"OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf", "OTEL_EXPORTER_OTLP_TRACES_PROTOCOL": "grpc"}, "gRPC"),
+        ({"OTEL_EXPORTER_OTLP_ENDPOINT": "", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": "http://localhost:1"}, "set that"),
+    ],
+)
+async def test_a_hosts_own_variables_neither_stop_the_start_nor_send_anything(more, said, caplog, monkeypatch):
+    monkeypatch.setitem(sys.modules, "bot.server.collector", None)  # as without the extra
+    async with tracing(settings.parse({"OTEL_EXPORTER_OTLP_ENDPOINT": "localhost:1", **more})):
+        assert not spans.are_sent()
+    assert [said in record.getMessage() for record in caplog.records] == ([True] if said else [])
+
+
+async def test_a_personal_tools_name_and_an_id_that_the_model_wrote_stay_out(desk, collector):
+    await desk.connect("ann")
+    async with tracing(settings.parse({"OTEL_EXPORTER_OTLP_ENDPOINT": collector.url})):
+        await desk.asks("ann", call("crm_whoami"))
+        with spans.tool("unknown", "functions.zebra:0", LookupError):  # Kimi's ids are a part of its output
+            pass
+    assert b"whoami" not in collector.received
+    assert b"zebra" not in collector.received
+    assert collector.named("execute_tool crm")[0]["gen_ai.tool.call.id"].startswith("call_")
+
+
+async def test_langsmiths_variables_send_no_message_to_the_collector(idle, collector):
+    langsmith = {"LANGSMITH_TRACING": "true", "LANGSMITH_TRACING_MODE": "otel", "LANGSMITH_ENDPOINT": collector.url}
+    address = f"{collector.url}/v1/traces"
+    ours = {"OTEL_EXPORTER_OTLP_ENDPOINT": address, "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": address}
+    assert (await idle.cli("chat", "A zebra.", **langsmith, **ours)).status == 0
+    assert b"zebra" not in collector.received
+    assert collector.tree() == [("invoke_agent threadpad", [CHAT])]
+
+
 async def test_a_start_without_the_extra_or_with_broken_headers_is_refused(collector, monkeypatch):
     given = {"OTEL_EXPORTER_OTLP_ENDPOINT": collector.url}
     with pytest.raises(SetupError, match="NAME=VALUE"):
         await tracing(settings.parse(given | {"OTEL_EXPORTER_OTLP_HEADERS": "Bearer abc"})).__aenter__()
+    with pytest.raises(SetupError, match=r"^OTEL_EXPORTER_OTLP_ENDPOINT: must be an address"):
+        tracing(settings.parse({"OTEL_EXPORTER_OTLP_ENDPOINT": "localhost:1"}))
     monkeypatch.delitem(sys.modules, "bot.server.collector")
     monkeypatch.setitem(sys.modules, "opentelemetry.sdk.trace", None)
     with pytest.raises(SetupError, match=r"threadpad\[otel\]"):
