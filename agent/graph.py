@@ -8,8 +8,7 @@ from langchain.agents import create_agent
 from langchain.agents.middleware import AgentMiddleware
 from langchain_core.language_models import BaseChatModel
 from langgraph.checkpoint.base import BaseCheckpointSaver
-from langsmith import set_runtime_overrides
-from langsmith.utils import tracing_is_enabled
+from langsmith import configure, set_runtime_overrides
 
 from agent.context.state import Graph, Run, ThreadState
 from agent.middleware.fallback import Fallback
@@ -38,7 +37,8 @@ async def _inline(
 
 
 def build_graph(toolbox: Toolbox, saver: BaseCheckpointSaver[str], *, has_a_fallback: bool) -> Graph:
-    set_runtime_overrides(aio_to_thread=None if tracing_is_enabled() else _inline)
+    configure(enabled=False)  # or another program's LANGSMITH_TRACING would send every message away
+    set_runtime_overrides(aio_to_thread=_inline)
     middleware: list[AgentMiddleware[Any, Run]] = [
         Window(toolbox),
         *([Fallback(toolbox)] if has_a_fallback else []),

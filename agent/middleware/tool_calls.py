@@ -171,7 +171,9 @@ class ToolCalls(AgentMiddleware[ThreadState, Run]):
         spec = await self._toolbox.named(call["name"], runtime.context)
         if not spans.are_sent():
             return await self._result(request, handler, spec)
-        with spans.tool(spec.name if spec else "unknown", str(call["id"]), GraphBubbleUp):  # a made-up name is text
+        # A made-up name is the model's text, and a personal tool's tells of somebody's account.
+        name = "unknown" if spec is None else spec.server if spec.is_personal else spec.name
+        with spans.tool(name, str(call["id"]), GraphBubbleUp):
             update = await self._result(request, handler, spec)
             if update["messages"][0].status == "error":
                 spans.failed("tool_error")

@@ -103,7 +103,8 @@ class Heard:
                 sum(count or 0 for name, count in details.items() if name.endswith(kind))  # after a tier's name
                 for kind in ("cache_read", "cache_creation")
             )
-            self.usage = Tokens(usage["input_tokens"], read, written, usage["output_tokens"])
+            sent = usage["input_tokens"]  # some servers count the thinking in the total alone
+            self.usage = Tokens(sent, read, written, max(usage["output_tokens"], usage["total_tokens"] - sent))
         self.finish = chunk.response_metadata.get("stop_reason") or self.finish  # Claude's
         if status := chunk.response_metadata.get("status"):
             reason = (chunk.response_metadata.get("incomplete_details") or {}).get("reason")

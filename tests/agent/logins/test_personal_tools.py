@@ -14,6 +14,7 @@ from agent.errors import Refused
 from agent.events import Decision, Grants, Turn, Use
 from agent.store.spaces import Spaces
 from agent.store.transcript import Entry, Kind
+from agent.store.usage import Account
 from agent.store.versions import Author
 from agent.text.callbacks import callbacks_in
 from agent.tools.mcp_names import Names
@@ -53,6 +54,7 @@ class Desk:
         number = next(self._ids)
         plain = {field.name: "" for field in fields(Turn)} | {"collect": giving(None), "progressed": giving(None)}
         grants = giving(Grants({"crm": self.use}, person=person))
+        plain["account"] = Account()
         turn = replace(Turn(**plain), id=number, thread="a", number=giving(1), grants=grants, spaces=Spaces())
         return replace(turn, author=Author(person or "a watch", f"m{number}"), emit=lambda event: None, patience=0)
 
