@@ -82,7 +82,7 @@ def _resembled(name: str, settings: Collection[str]) -> str | None:
 def meant_in_the_file(name: str, settings: Collection[str]) -> str | None:
     rest = after_prefix(name)
     if rest is None:
-        return _resembled(name, settings)
+        return None if name == "SECRET_KEY" else _resembled(name, settings)  # which many other programs have
     return _resembled(rest, settings) or _access_list(rest) or nearest(f"{_PREFIX}_{rest}", settings)
 
 

@@ -355,3 +355,7 @@ def test_a_server_that_would_not_do_what_was_meant_stops(file, words):
 
 def test_a_secret_in_place_of_a_path_is_not_repeated():
     assert "cannot read" in refusal(settings.parse({"THREADPAD_MCP_CONFIG": '{"key": "HUNTER2"}'}).agent)
+
+
+def test_another_programs_secret_key_in_the_file_is_not_taken_for_ours():
+    assert saved("SECRET_KEY=django") == saved("")
