@@ -5,6 +5,7 @@ once, made from the record without a model. The next turn makes the brief again,
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, cast
 
 from langchain_core.messages import AIMessage, HumanMessage
@@ -13,7 +14,7 @@ from agent import prompts
 from agent.context import compaction, seen
 from agent.context.budget import Room
 from agent.context.compaction import BRIEF_ID
-from agent.context.deletions import unasked_turns, without_deleted, without_lookups
+from agent.context.deletions import MAY_HAVE_QUOTED, unasked_turns, without_deleted, without_lookups
 from agent.context.state import Run, ThreadState
 from agent.context.steps import KnownTools, Step, entry_id, turn_of
 from agent.model.stamp import revised
@@ -49,7 +50,11 @@ async def cleaned(
     if state.get("planned") in unasked_turns(steps, markers):
         update["todos"] = []
     brief, is_stale = state.get("brief", ""), await _is_stale(stores, thread, state, steps, markers)
-    steps = await _with_runs_as_recorded(stores, thread, without_deleted(steps, markers, tools), markers)
+    before, were_briefed = steps, bool(purged and brief and is_stale)
+    steps = without_deleted(steps, markers, tools, were_briefed=were_briefed)
+    if purged:
+        await _blank_on_the_record(stores, thread, before, steps)
+    steps = await _with_runs_as_recorded(stores, thread, steps, markers)
     if is_stale:
         async with stores.database.transaction(thread) as tx:
             await stores.files.drop_versions(tx, thread, paths.BRIEF)
@@ -61,6 +66,18 @@ async def cleaned(
         steps = _with_brief(cast(ThreadState, {**state, **update}), steps, brief)
     await compaction.publish(stores, thread, brief, Author("Threadpad"), markers[-1].number)
     return steps, update
+
+
+async def _blank_on_the_record(stores: Stores, thread: str, before: list[Step], after: list[Step]) -> None:
+    """The results that a purge has taken from the window, or a search would bring them back."""
+    for cause in _results_taken_out(after) - _results_taken_out(before):
+        if entry := await stores.transcript.get(thread, cause):
+            await stores.transcript.add(thread, replace(entry, text=MAY_HAVE_QUOTED))
+
+
+def _results_taken_out(steps: list[Step]) -> set[str]:
+    results = ((step[0], result) for step in steps for result in step[1:] if result.type == "tool")
+    return {f"{made.id}:{result.tool_call_id}" for made, result in results if result.text == MAY_HAVE_QUOTED}
 
 
 async def _with_runs_as_recorded(stores: Stores, thread: str, steps: list[Step], markers: list[Entry]) -> list[Step]:

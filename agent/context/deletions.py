@@ -18,12 +18,20 @@ from agent.text import paths
 
 _UNASKED = "[No longer shown. The message that asked for this call has been deleted, so do not take it up again.]"
 _TAKEN_BACK = "[No longer shown. A version of the file has been removed for good, with its message.]"
+MAY_HAVE_QUOTED = "[This call's arguments and result are no longer shown. They may quote a file that was removed.]"
 
 
-def without_deleted(steps: list[Step], entries: Sequence[Entry], tools: KnownTools) -> list[Step]:
+def without_deleted(
+    steps: list[Step], entries: Sequence[Entry], tools: KnownTools, *, were_briefed: bool = False
+) -> list[Step]:
+    """`were_briefed`: the model may have met the purged files before the first of these steps."""
+    first_met = -1 if were_briefed else len(steps)
     for entry in entries:
         if path := entry.purges:
+            met = (place for place in range(first_met) if _shows(steps[place], path, entry.amends, tools))
+            first_met = next(met, first_met)
             steps = [_without_the_file(step, path, entry.amends) for step in steps]
+    steps = [*steps[: first_met + 1], *(_unquoting(step, tools) for step in steps[first_met + 1 :])]
     markers = [entry for entry in entries if entry.deletes]
     ids = {entry_id(marker.amends) for marker in markers if marker.amends}
     replies = {marker.turn for marker in markers if marker.turn}
@@ -65,9 +73,12 @@ def without_lookups(steps: Sequence[Step], tools: KnownTools) -> list[Step]:
     ]
 
 
+def _is_a_lookup(call: ToolCall, tools: KnownTools) -> bool:
+    return call["name"] in tools and tools[call["name"]].quotes_messages(call["args"])
+
+
 def _result(call: ToolCall, result: AnyMessage, tools: KnownTools) -> AnyMessage:
-    may_quote = call["name"] in tools and tools[call["name"]].quotes_messages(call["args"])
-    return no_longer_shown(call, result) if may_quote and not stamp_of(result).gone else result
+    return no_longer_shown(call, result) if _is_a_lookup(call, tools) and not stamp_of(result).gone else result
 
 
 def _bare(call: ToolCall) -> ToolCall:
@@ -86,6 +97,44 @@ def _is_on(given: str, path: str) -> bool:
     return given in (path, paths.source_of(path)) or (path.startswith(paths.UPLOADS) and given.startswith(f"{path}/"))
 
 
+def _has_read(call: ToolCall, result: AnyMessage, path: str) -> bool:
+    is_distinct = path.startswith(paths.UPLOADS) or paths.is_shared(path)  # so that to name it is to mean it
+    is_named = is_distinct and path in json.dumps(call["args"], ensure_ascii=False)
+    may_quote_it = path.startswith(paths.CHANNEL) and stamp_of(result).drew_on_channel
+    return is_named or may_quote_it or stamp_of(result).path == path or _works_on(call, result, path)
+
+
+def _works_on(call: ToolCall, result: AnyMessage, path: str) -> bool:
+    was_renamed = SAVE_AS in call["args"] and stamp_of(result).path == path
+    return was_renamed or any(_is_on(paths.given(call["args"].get(name)), path) for name in ("file_path", SAVE_AS))
+
+
+def _shows(step: Step, path: str, message: int | None, tools: KnownTools) -> bool:
+    """Whether the model may have had the file's text from it. Of a lookup that has been cut, nobody can tell."""
+    if not isinstance(step[0], AIMessage):
+        return f"[Attached: {path}, " in step[0].text and (message is None or step[0].id == entry_id(message))
+    for call, result in zip(calls_of(step), step[1:], strict=True):
+        stamp, is_a_lookup = stamp_of(result), _is_a_lookup(call, tools)
+        has_found_it = is_a_lookup and (stamp.shrunk or stamp.gone or path in f"{result.text}{call['args']}")
+        if has_found_it or _has_read(call, result, path):
+            return True
+    return False
+
+
+def _unquoting(step: Step, tools: KnownTools) -> Step:
+    """For a step after the model had met a purged file. What it put into a file or a reply stays, as it does there."""
+    if not isinstance(first := step[0], AIMessage) or not first.tool_calls:
+        return step
+    calls, results = [], []
+    for call, result in zip(first.tool_calls, step[1:], strict=True):
+        tool = tools.get(call["name"])
+        stays = not call["args"] or (tool and not tool.foreign and (tool.is_posted or "file_path" in call["args"]))
+        is_as_it_was = stays or stamp_of(result).gone
+        calls.append(call if stays else ToolCall(**{**call, "args": {}}))
+        results.append(result if is_as_it_was else revised(result, MAY_HAVE_QUOTED, images=[], path=None, gone=True))
+    return [revised(with_calls(first, calls)), *results]
+
+
 def _without_the_file(step: Step, path: str, message: int | None) -> Step:
     """With the number of a `message`, only what that one brought is gone, and the file may have other versions."""
     first = step[0]
@@ -97,13 +146,8 @@ def _without_the_file(step: Step, path: str, message: int | None) -> Step:
         text, found = re.subn(preview, prompts.PURGED_ATTACHMENT, first.text, flags=re.DOTALL)
         return [revised(first, text)] if found else step
     calls, results, notice = [], [], prompts.PURGED if message is None else _TAKEN_BACK
-    is_distinct = path.startswith(paths.UPLOADS) or paths.is_shared(path)  # so that to name it is to mean it
     for call, result in zip(first.tool_calls, step[1:], strict=True):
-        is_on_it = any(_is_on(paths.given(call["args"].get(name)), path) for name in ("file_path", SAVE_AS))
-        is_on_it |= SAVE_AS in call["args"] and stamp_of(result).path == path  # it was saved under another name
-        is_named = is_distinct and path in json.dumps(call["args"], ensure_ascii=False)
-        may_quote_it = path.startswith(paths.CHANNEL) and stamp_of(result).drew_on_channel
-        has_read_it = is_on_it or is_named or may_quote_it or stamp_of(result).path == path
-        calls.append(_bare(call) if is_on_it else call)
+        has_read_it = _has_read(call, result, path)
+        calls.append(_bare(call) if _works_on(call, result, path) else call)
         results.append(revised(result, notice, images=[], path=None, gone=True) if has_read_it else result)
     return [revised(with_calls(first, calls)), *results] if calls else step

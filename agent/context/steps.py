@@ -32,6 +32,9 @@ class KnownTool(Protocol):
     def is_posted(self) -> bool: ...
 
     @property
+    def foreign(self) -> bool: ...
+
+    @property
     def fleeting(self) -> bool: ...
 
     @property

@@ -40,7 +40,14 @@ async def remove(
 ) -> None:
     """Each of `notes` `purges` a path, and so tells the window."""
     await stores.files.drop(tx, thread, versions)
-    await tell(tx, stores, thread, notes, min((version.saved_at for version in versions), default=None))
+    await tell(tx, stores, thread, notes, since := min((version.saved_at for version in versions), default=None))
+    if since is not None and notes:
+        await _drop_results_after(tx, stores, thread, since, {version.id for version in versions})
+
+
+async def _drop_results_after(tx: Transaction, stores: Stores, thread: str, since: float, ids: set[int] | None) -> None:
+    """A result may repeat what its call was given. The window sees to the later turns, as far as it holds them."""
+    await stores.transcript.drop_results(tx, thread, await stores.trail.results_after(tx, thread, since, ids))
 
 
 async def tell(tx: Transaction, stores: Stores, thread: str, notes: Sequence[Entry], since: float | None) -> None:
@@ -62,6 +69,7 @@ async def tell_of_the_channels(
         await stores.files.drop(tx, thread, saved)
     gone = [Entry(purge_id(v.cause, v.path), Kind.NOTE, "", "", amends=0, purges=v.path) for v in saved]
     await tell(tx, stores, thread, [*notes, *gone], since)
+    await _drop_results_after(tx, stores, thread, since, None)
     for number in numbers:
         await stores.transcript.drop(tx, thread, number)
 

@@ -8,7 +8,7 @@ There are seven rows to a plain turn, so a row has its thread's number in place 
 
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, field, replace
 from enum import IntEnum, StrEnum
 from typing import Any
@@ -23,6 +23,7 @@ _STEP_ROWS = 200
 _MOST_WORDS = 40  # that an edit's removal looks for
 _CLOCK_SECONDS = 1  # `at` is rounded down
 _GONE = '{"were_removed":true}'
+_DREW_ON_CHANNEL = '"drew_on_channel":true'
 _ENDED_SINCE = f"at + took / 1000.0 + {_CLOCK_SECONDS} >= ?"
 
 
@@ -192,7 +193,24 @@ class Trail:
 
     async def drew_on_the_channel(self, thread_number: int, since: float) -> bool:
         query = f"SELECT 1 FROM trail WHERE thread_number = ? AND {_ENDED_SINCE} AND pointers LIKE ? LIMIT 1"
-        return bool(await self._database.rows(query, thread_number, since, '%"drew_on_channel":true%'))
+        return bool(await self._database.rows(query, thread_number, since, f"%{_DREW_ON_CHANNEL}%"))
+
+    async def results_after(self, tx: Transaction, thread: str, since: float, versions: Set[int] | None) -> list[int]:
+        """The entries of the calls that followed, in its turn, one on those versions. None is any of the channel's."""
+        rows = await tx.rows(
+            "SELECT turn, read, wrote, pointers FROM trail WHERE thread_number = ? AND mark IS NOT NULL "
+            f"AND {_ENDED_SINCE} ORDER BY turn, number",
+            *(await self._number(tx, thread), since),
+        )
+        turns, entries = set[int](), list[int]()
+        for row in rows:
+            if row["turn"] in turns:
+                entries += Pointers.model_validate_json(row["pointers"] or "{}").entries
+            elif versions is None:
+                turns |= {row["turn"]} if _DREW_ON_CHANNEL in (row["pointers"] or "") else set()
+            elif not versions.isdisjoint(map(int, f"{row['read'] or ''} {row['wrote'] or ''}".split())):
+                turns.add(row["turn"])
+        return entries
 
     async def drop_some(self, tx: Transaction, thread_number: int) -> bool:
         """One step of an erasure. Returns whether there were any."""

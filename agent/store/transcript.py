@@ -197,6 +197,13 @@ class Transcript:
         await tx.rows("DELETE FROM messages WHERE thread = ? AND number = ?", thread, number)
         await self._index.drop_message(tx, thread, number)
 
+    async def drop_results(self, tx: Transaction, thread: str, numbers: Sequence[int]) -> None:
+        """As `drop`. An approval among them stays, as the only account of what was done outside."""
+        query = "SELECT 1 FROM messages WHERE thread = ? AND number = ? AND message_id NOT LIKE ?"
+        for number in numbers:
+            if await tx.rows(query, thread, number, f"{APPROVED}%"):
+                await self.drop(tx, thread, number)
+
     async def _append(self, tx: Transaction, thread: str, entry: Entry) -> int:
         given = {name: value for name, value in vars(entry).items() if name != "number"}
         given |= {"kind": entry.kind.value, "attached": json.dumps(entry.attached)}

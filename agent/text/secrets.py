@@ -7,21 +7,26 @@ from typing import Any
 HIDDEN = "(hidden)"
 _SHORTEST = 4  # that is also looked for where nothing marks it
 
-_NAME = (
-    r"(?:pass(?:word|wd|phrase|code)s?|pwd|secret|token|api[-_]?key|access[-_]?key|private[-_]?key|credentials?"
-    r"|authorization|cookie|(?<![a-z])(?:pw|pass))"
+_CLEAR_NAME = (
+    r"(?:pass(?:word|wd|phrase|code)s?|pwd|secret|token|(?:api|access|private|secret)[-_]?key|credentials?"
+    r"|authorization|cookie|(?<![a-z])pw)"
 )
+_NAME = rf"(?:{_CLEAR_NAME}|(?<![a-z])pass)"  # in code, a key "pass" is mostly the opposite of "fail"
 _IS_ONE = re.compile(rf"{_NAME}$", re.IGNORECASE)
-_QUOTED = r"""[bru]?(?P<quote>["'])(?P<secret>[^\n]{1,500}?)(?P=quote)"""
+# What goes on with " + " or ", " is the code after a label such as "Token: ", whose quote has just closed.
+_QUOTED = r"""[bru]?(?P<quote>["'])(?! ?[+,)] )(?P<secret>[^\n]{1,500}?)(?P=quote)"""
 _MARKED = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
-        rf"""{_NAME}["']?(?: ?: ?str)? {{0,4}}[=:] {{0,4}}{_QUOTED}""",
+        rf"""(?:{_NAME}(?:["']\]?)?(?: ?: ?str)? {{0,4}}=|{_CLEAR_NAME}["']? {{0,4}}:) {{0,4}}{_QUOTED}""",
         rf"(?:(?:en|de)crypt|setpassword|protect)\(\s{{0,20}}{_QUOTED}",
         rf"""encrypt\([^,()\n]{{1,200}},\s{{0,20}}{_QUOTED}""",
-        r"\b(?:Bearer|Authorization: Basic) (?P<secret>[\w.~+/=-]{8,})",
+        r"\b(?:Bearer (?!(?-i:[A-Z]?[a-z]{1,15})\.?(?![\w.~+/=-]))|Authorization: (?:Basic|Bearer) )"
+        r"(?P<secret>[\w.~+/=-]{8,})",
         r"://(?P<secret>[^/\s\"'?#]{1,500})@",
-        rf"[?&#;](?:[\w-]{{0,40}}(?:{_NAME}|signature)|key|sig|auth|code|state|jwt)=(?P<secret>[^&#\s\"']+)",
+        rf"[?&#;](?:[\w-]{{0,40}}(?:{_NAME}|signature)|key|sig|auth|jwt)=(?P<secret>[^&#\s\"']+)",
+        r"[?&#;](?:code|state)=(?P<secret>[^&#\s\"']{16,})",  # a login's. A shorter one is a postcode or a region
+        rf"{_CLEAR_NAME}=(?=[^\s\d]{{0,100}}\d)(?P<secret>[\w!@$%^*+/-]{{6,500}})(?![^\s;\"'])",  # as in a DSN
     )
 ]
 
@@ -65,5 +70,8 @@ def _without(value: Any, known: list[str]) -> Any:
         for mark in _MARKED:
             value = mark.sub(_hidden, value)
         for secret in known:
-            value = value.replace(secret, HIDDEN)
+            if secret.isalpha():  # a plain word, which is not cut out of longer ones
+                value = re.sub(rf"(?<![^\W_]){secret}(?![^\W_])", HIDDEN, value)
+            else:
+                value = value.replace(secret, HIDDEN)
     return value

@@ -11,6 +11,7 @@ from agent.store.trail import Ending
 from agent.store.transcript import Kind
 from agent.store.versions import Act, Version
 from agent.text.lines import shortened
+from agent.text.secrets import HIDDEN
 from bot.chat.markdown import code, linked, plain
 from bot.commands.call import CommandCall
 from bot.commands.trail import Followed, visible
@@ -31,7 +32,7 @@ def named(text: str) -> str:
 
 def page(address: str) -> str:
     """Its label is the address itself, so it cannot pass for another."""
-    if not address.startswith(("https://", "http://")) or len(address) > _LONGEST_ADDRESS:
+    if not address.startswith(("https://", "http://")) or len(address) > _LONGEST_ADDRESS or HIDDEN in address:
         return inline(address)
     target = quote(address, safe="%/:?#=&+,;$!-._~")
     return linked(shortened(target.partition("://")[2], 80), target)

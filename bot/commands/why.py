@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from agent.errors import Refused
+from agent.events import Grants, Use
 from agent.store import transcript
 from agent.store.trail import Ending, TrailRow
 from agent.store.transcript import Entry, Kind
@@ -165,8 +166,11 @@ async def _code(call: CommandCall, sources: Sources, runs: Sequence[Followed]) -
 
 
 async def _server_calls(call: CommandCall, sources: Sources, calls: Sequence[Followed]) -> list[str]:
-    """On a person's own login, the thread has seen the arguments only in an approval, or in a file's history."""
-    shown = calls[-_MOST_SERVER_CALLS:]
+    """The thread has seen a call's arguments only in an approval, or in a file's history.
+
+    The others are shown where the server may be used unasked: so to no guest, and never from a person's own login.
+    """
+    shown, grants = calls[-_MOST_SERVER_CALLS:], await call.grants() if calls else Grants()
     parts = _left_out(len(calls) - len(shown), "server call")
     for one in shown:
         pointers, most = one.row.pointers, _ARGUMENT_CHARS // len(shown)
@@ -177,9 +181,10 @@ async def _server_calls(call: CommandCall, sources: Sources, calls: Sequence[Fol
         heading = f"**Server** {inline(pointers.server)}: {inline(one.row.name)}{login} ({_how(one.row)}{unasked})"
         approval = next((entry.text for entry in one.entries if entry.is_an_approval), "")
         why = await _why_unshown(call, sources, one)
-        if pointers.is_personal and not (pointers.approver or pointers.has_a_recipe):
+        is_open = not pointers.is_personal and grants.of(pointers.server) == Use.TRUSTED
+        if not (is_open or pointers.approver or pointers.has_a_recipe):
             parts.append(f"{heading}. Its arguments are not shown.")
-        elif why in (WITHHELD, REMOVED) and approval:
+        elif why == WITHHELD and approval:
             parts.append(f"{heading}\n{_block(without_secrets(approval), '', most)}")
         elif why:
             parts.append(f"{heading}. What it was given is {why}.")
@@ -208,7 +213,8 @@ async def _earlier(call: CommandCall, sources: Sources, rows: Sequence[TrailRow]
                 call.database, call.thread, max([one.row.turn, *one.row.pointers.resumed_in])
             )
             reply = await call.stores.transcript.get(call.thread, reply_id or "")
-            lines.append(f"Ran {inline(one.row.name)} for {linked('an earlier answer', reply.link if reply else '')}")
+            when = f"for {linked('an earlier answer', reply.link)}" if reply else "in an earlier turn"
+            lines.append(f"Ran {inline(one.row.name)} {when}")
         lines += (await _files(sources, [], [one]))[0]
     attached = await _attached(call, await call.stores.transcript.with_attachments(call.thread, before, _MOST_EARLIER))
     lines += [await sources.file("Was given", version) for version in attached[:_MOST_EARLIER]]

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 
 import pytest
 
@@ -13,6 +14,7 @@ from tests.fakes.asking import search
 from tests.fakes.connecting import WHOAMI, connects, dm, personal_crm
 from tests.fakes.discord import answers, started
 from tests.fakes.model import Fail, Say, call, read, write
+from tests.fakes.people import Person
 from tests.fakes.serving import until
 
 sqlite_only = pytest.mark.only_on("sqlite")
@@ -86,6 +88,11 @@ async def test_a_call_that_waited_has_one_row_with_its_approver(idle, server):
     assert "`count` (denied)" in thread.replies[-1]
     assert "trail" not in idle.tables_holding("tok-12345")
     assert len(idle.sql("SELECT 1 FROM trail WHERE name = 'count'")) == 2
+    await idle.alice.deletes(thread, thread.messages[0])
+    await idle.settled()
+    await idle.bob.mentions("!why", thread)
+    await until(lambda: "".join(thread.replies).count("came about") == 2)
+    assert "plums" not in thread.replies[-1]
 
 
 @sqlite_only
@@ -175,31 +182,49 @@ async def test_a_deletion_an_edit_and_a_purge_take_the_words_that_may_quote_them
     await alice.deletes(thread, await counts("zqdeleted"))
     await until(lambda: "trail" not in idle.tables_holding("zqdeleted"))
 
-    await counts("zqpurged", write("p.md", "x"))
+    await counts("zqpurged", write("p.md", "zqfiled"), call("count", what="zqfiled"))
     await alice.asks("!purge p.md confirm", thread)
     assert "trail" not in idle.tables_holding("zqpurged")
+    await idle.settled()
+    assert not idle.tables_holding("zqfiled")
     said = await alice.asks("!why", thread)
     assert REMOVED in said
     assert "Wrote a file that has been removed for good" in said
 
 
 @sqlite_only
-async def test_a_purge_of_a_channels_file_reaches_other_threads_trails_and_the_disk(idle, server):
+async def test_a_purge_of_a_channels_file_reaches_other_threads_calls_and_the_disk(idle, server):
     await idle.start()
-    idle.model.will(write("channel/pay.md", "zqsalary zqbonus"), "Saved.")
+    idle.model.will(write("channel/pay.md", "zqsalary zqbonus zqraise"), "Saved.")
     home = await idle.alice.starts("save")
     idle.model.will(read("channel/pay.md"), call("count", what="zqbonus"), "Done.")
     await idle.bob.starts("count")
     await idle.settled()
     idle.sql("DELETE FROM checkpoints")  # so only its trail says that it has read the file
     subagents = [read("channel/pay.md"), call("count", what="zqsalary"), "Counted."]
-    idle.model.will(call("task", description="count"), *subagents, "Done.")
-    await idle.bob.starts("have it counted")
+    idle.model.will(call("count", what="zqbefore"), "Done.", call("task", description="count"), *subagents, "Done.")
+    reader = await idle.bob.starts("count")
+    await idle.bob.asks("have it counted", reader)
+    idle.model.will(call("count", what="zqraise"), "Done.")
+    await idle.bob.asks("and the rest", reader)
     await idle.settled()
     assert "trail" in idle.tables_holding("zqsalary") & idle.tables_holding("zqbonus")
     await idle.alice.asks("!purge channel/pay.md confirm", home)
-    await until(lambda: not idle.tables_holding("zqbonus"), 30)
-    await until(lambda: b"zqsalary" not in idle.bytes_on_disk(), 30)
+    await idle.bob.asks("and now?", reader)
+    assert re.findall(r"zq\w+", idle.model.last.text) == ["zqbefore"] * idle.model.last.text.count("zqbefore")
+    assert "zqbefore" in idle.model.last.text
+    await until(lambda: not re.search(b"zq(salary|bonus|raise)", idle.bytes_on_disk()), 30)
+
+
+@sqlite_only
+async def test_why_shows_a_guest_no_arguments_that_were_not_posted(idle, server):
+    await idle.start()
+    idle.model.will(call("count", what="zqinternal"), "Done.")
+    thread = await idle.alice.starts("count")
+    guest = Person(idle.slack, "Gus", is_restricted=True)
+    said = await guest.asks("!why", thread)
+    assert "`count` (done, with no approval). Its arguments are not shown." in said
+    assert "zqinternal" not in said
 
 
 @sqlite_only
@@ -287,6 +312,9 @@ async def test_in_the_terminal(idle):
         "writer.encrypt('other', 'hunter2')",
         "https://ann:hunter2@example.com/a",
         "https://example.com/a?b=1&access_token=hunter2",
+        "SECRET_KEY = 'hunter2'",
+        "host=db password=hunter2 user=ann",
+        "Authorization: Bearer hunter2hunter2",
         {"headers": {"X-Key": "hunter2"}},
         [{"auth": {"password": "hunter2"}}, "it printed hunter2"],
     ],
@@ -299,6 +327,28 @@ def test_what_is_no_secret_stays():
     given = {"max_tokens": 5, "code": "bypass = 'yes'; rows.sort(key='name')", "url": "https://a.example/@b?q=c"}
     given["headers"] = ["name", "total"]
     assert without_secrets(given) == given
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        "SELECT * FROM bonds WHERE kind = 'bearer securities'",
+        "colours = {'pass': 'green', 'fail': 'red'}",
+        "print('Token: ' + word + ' is common')",
+        "https://a.example/shops?state=CA&code=94110",
+        "connect(password=given, token=tokens[0])",
+    ],
+)
+def test_honest_code_stays_as_it_is(given):
+    assert without_secrets(given) == given
+
+
+def test_a_secret_is_not_cut_out_of_other_words():
+    assert without_secrets("pw = 'data'; open('database.pdf')") == "pw = '(hidden)'; open('database.pdf')"
+
+
+def test_an_address_that_has_lost_a_secret_is_no_link():
+    assert page("https://a.example/?token=(hidden)") == "`https://a.example/?token=(hidden)`"
 
 
 def test_a_page_is_a_link_that_cannot_be_broken_out_of():
