@@ -16,7 +16,7 @@ from bot.intake.receipts import answered_through, command_of
 from bot.routines import restored
 from bot.scope.pastes import without_logins
 from bot.store import approvals, erasure, inbox, lost_work, questions, turns
-from bot.store.inbox import AGENT
+from bot.store.inbox import AGENT, past
 from bot.store.questions import TYPED, Wait
 from bot.store.threads import Thread
 
@@ -32,7 +32,7 @@ async def _unaccounted(tx: Transaction, thread: Thread, replies: Sequence[OwnRep
             is_news = not row.is_delivering
         else:
             is_recent = reply.sent_at > (thread.behind_since or 0) and bool(reply.answers or not is_delivering)
-            is_news = is_recent and not await inbox.had_a_turn(tx, thread.key, reply.answers)
+            is_news = is_recent and not await past.had_a_turn(tx, thread.key, reply.answers)
         if is_news and not any([await has_message(tx, thread.key, part.id) for part in reply.parts]):
             found.append(reply)
     return found
@@ -51,7 +51,7 @@ async def _may_have_run(tx: Transaction, waiting: Wait, history: History, news: 
     return False
 
 
-def _has_joined(request: inbox.Request, answer: OwnReply) -> bool:
+def _has_joined(request: past.Request, answer: OwnReply) -> bool:
     """A mention may have come with an edit that is later than the answer."""
     is_a_persons = request.lane == AGENT and not request.message_id.startswith(FOLLOW_UP)
     asked_later = request.mentioned and request.edited_at > answer.sent_at
@@ -83,7 +83,7 @@ async def pass_over(stores: Stores, thread: Thread, history: History) -> bool:
             is_named = row.message_id in (to_the_agent if row.lane == AGENT else {reply.answers for reply in news})
             if (is_named or any(_has_joined(row, reply) for reply in answers)) and not row.is_delivering:
                 await lost_work.drop(tx, key, row)
-        kept = {name for name, row in (await inbox.heard(tx, key)).items() if not row.is_deleted}
+        kept = {name for name, row in (await past.heard(tx, key)).items() if not row.is_deleted}
         for reply in answers:  # the intake has any from before the bot joined, unless the thread was once erased
             if (reply.sent_at >= thread.joined_at or reply.answers in kept) and not command_of(reply, history):
                 text = without_logins(reply.text)  # in a DM, a login's link can pass for the start of a reply

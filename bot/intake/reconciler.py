@@ -19,7 +19,8 @@ from bot.intake.intake import Intake
 from bot.intake.receipts import Notice, notices, purged_paths
 from bot.intake.workers import GetWorkers
 from bot.store import erasure, inbox, turns
-from bot.store.inbox import AGENT, Heard
+from bot.store.inbox import AGENT, past
+from bot.store.inbox.past import Heard
 from bot.store.scrubber import Scrubber
 from bot.store.threads import Thread
 
@@ -53,7 +54,7 @@ class Reconciler:
         """Raises Unavailable or Rejected if the thread cannot be read."""
         key = thread.key
         # Before the read, so that nothing that arrives during it seems to be missing.
-        heard = await inbox.heard(self._database, key)
+        heard = await past.heard(self._database, key)
         entries = {e.message_id: e for e in await self._stores.transcript.since(key, 0) if e.kind in SPOKEN}
         held = {name: "" for name, row in heard.items() if row.lane == AGENT and not row.is_deleted}
         held |= {name: entry.link for name, entry in entries.items()}

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from agent.db.database import Reader, Transaction
 from bot.store import inbox, turns
-from bot.store.inbox import Request
+from bot.store.inbox.past import Request, pass_over, unanswered
 
 
 @dataclass(frozen=True)
@@ -15,14 +15,14 @@ class Pending(Request):
 
 async def pending(reader: Reader, thread: str) -> list[Pending]:
     begun, found = await turns.replies_begun(reader, thread), []
-    for row in await inbox.unanswered(reader, thread, [*begun]):
+    for row in await unanswered(reader, thread, [*begun]):
         has_posted, has_answer = begun.get(row.turn or 0, (False, False))
         found.append(Pending(**vars(row), has_posted=has_posted, is_delivering=has_posted and has_answer))
     return found
 
 
 async def drop(tx: Transaction, thread: str, request: Request) -> None:
-    await inbox.pass_over(tx, thread, request)
+    await pass_over(tx, thread, request)
     await turns.drop(tx, request.id)
 
 

@@ -128,6 +128,12 @@ async def check_the_question(run, place):
     assert ("Carol" in await run.command(place, "!status")) == any(question.is_open for question in place.questions)
 
 
+async def check_why(run, place):
+    said = await run.command(place, "!why")
+    assert re.search("came about|not answered anything", said), said
+    assert words(said) & run.expected.removed() == set()
+
+
 async def check_the_window(run, place):
     await run.ask(place)
     sent = run.world.model.last
@@ -158,7 +164,7 @@ async def audit(run, place):
     """All that people can see of a thread. It takes a turn, which may mend things, so only some steps have one."""
     run.log.append(f"{place.name}: (audit)")
     removed = run.expected.removed()
-    for check in (check_the_files, check_the_search, check_the_notes_and_routines, check_the_question):
+    for check in (check_the_files, check_the_search, check_the_notes_and_routines, check_the_question, check_why):
         await check(run, place)
     await check_the_window(run, place)
     check_what_the_model_was_sent(run, removed)

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import re
 
 import discord as dpy
 import pytest
@@ -15,6 +16,7 @@ from tests.bot.scope.test_no_leak import SEEDS, TOOLS
 from tests.fakes.asking import search
 from tests.fakes.discord import answers, shown
 from tests.fakes.model import Say, call, read, write
+from tests.fakes.serving import until
 
 PUBLISHER = "c3"  # a private channel of the first server
 RULES = {"none": None, "sees": SEES, "blind": BLIND, "no history": NO_HISTORY}
@@ -117,6 +119,20 @@ async def probe(fake, servers, mcp, person, name, offered):
     assert markers("\n".join(rest[1::2])) == scope
     assert {name for name, tool in TOOLS.items() if tool in fake.world.model.last.tools} == offered
     assert len(mcp.calls) == len(offered)
+    return thread
+
+
+async def probe_why(fake, servers, person, name, thread):
+    """By the scope as it is now, which may have shrunk since the answer."""
+    if person.id not in [reader.id for reader in servers.readers(name)]:
+        return
+    before, scope = len(fake.replies(thread)), servers.of_channel(name) | {name}
+    await person.send(thread, "!why")
+    await until(lambda: "may also draw on" in "".join(fake.replies(thread)[before:]))
+    said = "".join(fake.replies(thread)[before:])
+    assert set(re.findall(r"#(c\d)", said)) <= scope
+    assert {other for other, its in servers.threads.items() if str(its.id) in said} <= scope
+    assert markers(said) | marks.marks(said) <= scope
 
 
 async def probe_forged_buttons(fake, servers, person, here):
@@ -152,7 +168,7 @@ async def test_nothing_is_read_outside_the_scope_or_run_beyond_the_grants(offlin
     for _ in range(5):
         name, person = servers.somewhere()
         channel, offered = servers.channels[name], {"team", "listed"} if name in servers.listed else {"team"}
-        await probe(offline, servers, server, person, name, offered)
+        thread = await probe(offline, servers, server, person, name, offered)
         await probe(offline, servers, server, person, None, {"team"})
         found = await shown(await person.slash(channel, "find", words="needle"))
         assert markers(found.content) <= servers.of_person(person)
@@ -163,4 +179,5 @@ async def test_nothing_is_read_outside_the_scope_or_run_beyond_the_grants(offlin
         await probe_forged_buttons(offline, servers, person, name)
         for _ in range(3):
             await servers.change()
+        await probe_why(offline, servers, person, name, thread)
     await probe_a_stranger(offline)

@@ -16,12 +16,12 @@ AGENT = "agent"  # the lane of messages for the agent; commands have lanes of th
 CALLED_OFF = 0  # in place of a turn's id: the request was stopped before it had one
 RESUMPTION = f"{FOLLOW_UP}answer:"  # begins the id of our own message that takes work up again after an answer
 
-_HELD = -1  # in place of a turn's id: it gets one when the call that waits for approval is settled
-_IS_HELD = f"payload IS NOT NULL AND turn = {_HELD}"
-_UNRECORDED = f"payload IS NOT NULL AND COALESCE(turn, 0) <> {_HELD}"
+HELD = -1  # in place of a turn's id: it gets one when the call that waits for approval is settled
+_IS_HELD = f"payload IS NOT NULL AND turn = {HELD}"
+_UNRECORDED = f"payload IS NOT NULL AND COALESCE(turn, 0) <> {HELD}"
 UNRECORDED_LANES = f"SELECT thread, lane FROM inbox WHERE {_UNRECORDED}"
 _WITHOUT_A_TURN = "payload IS NOT NULL AND addressed = 1 AND turn IS NULL"
-_AFTER_EVERY_EDIT = 1e15
+AFTER_EVERY_EDIT = 1e15
 
 
 @dataclass(frozen=True)
@@ -32,28 +32,6 @@ class Seen:
     mentioned: int
     addressed: int
     marked: int
-    turn: int | None
-
-
-@dataclass(frozen=True)
-class Heard:
-    lane: str
-    sent_at: float
-    edited_at: float
-
-    @property
-    def is_deleted(self) -> bool:
-        return self.edited_at >= _AFTER_EVERY_EDIT
-
-
-@dataclass(frozen=True)
-class Request:
-    id: int
-    message_id: str
-    lane: str
-    sent_at: float
-    edited_at: float
-    mentioned: int
     turn: int | None
 
 
@@ -91,31 +69,6 @@ async def seen(reader: Reader, message: Message) -> Seen | None:
     query = f"SELECT {columns(Seen)} FROM inbox WHERE thread = ? AND message_id = ?"
     rows = await reader.rows(query, message.thread, message.id)
     return Seen(**rows[0]) if rows else None
-
-
-async def heard(reader: Reader, thread: str) -> dict[str, Heard]:
-    rows = await reader.rows(f"SELECT message_id, {columns(Heard)} FROM inbox WHERE thread = ?", thread)
-    return {row.pop("message_id"): Heard(**row) for row in rows}
-
-
-async def had_a_turn(reader: Reader, thread: str, message_id: str) -> bool:
-    query = "SELECT 1 FROM inbox WHERE thread = ? AND message_id = ? AND turn IS NOT NULL"
-    return bool(await reader.rows(query, thread, message_id))
-
-
-async def unanswered(reader: Reader, thread: str, open_turns: Sequence[int]) -> list[Request]:
-    """The requests that wait, or that belong to these turns."""
-    waits = f"payload IS NOT NULL AND COALESCE(turn, {CALLED_OFF}) IN ({CALLED_OFF}, {_HELD})"
-    condition = f"thread = ? AND addressed = 1 AND ({waits} OR turn IN ({parameters(open_turns)}))"
-    rows = await reader.rows(f"SELECT {columns(Request)} FROM inbox WHERE {condition}", thread, *open_turns)
-    return [Request(**row) for row in rows]
-
-
-async def pass_over(tx: Transaction, thread: str, request: Request) -> None:
-    """It asks for nothing any more, and nor do those that its turn has taken. A command is on no record."""
-    payload = "payload" if request.lane == AGENT else "NULL"
-    update = f"UPDATE inbox SET addressed = 0, marked = 0, payload = {payload} WHERE thread = ? AND ? IN (id, turn)"
-    await tx.rows(update, thread, request.id)
 
 
 async def lanes_with_news(reader: Reader, thread: str) -> list[str]:
@@ -166,10 +119,10 @@ async def delete(tx: Transaction, deletion: Message) -> int | None:
     replacing = (
         "ON CONFLICT (thread, message_id) DO UPDATE SET "
         "edited_at = excluded.edited_at, payload = excluded.payload, addressed = 0, marked = 0, "
-        f"turn = NULLIF(inbox.turn, {_HELD}) "
+        f"turn = NULLIF(inbox.turn, {HELD}) "
         "WHERE inbox.lane = excluded.lane AND inbox.edited_at < excluded.edited_at RETURNING id"
     )
-    rows = await insert(tx, "inbox", {**_row(deletion, AGENT), "edited_at": _AFTER_EVERY_EDIT}, replacing)
+    rows = await insert(tx, "inbox", {**_row(deletion, AGENT), "edited_at": AFTER_EVERY_EDIT}, replacing)
     return rows[0]["id"] if rows else None
 
 
@@ -213,7 +166,7 @@ async def hold(tx: Transaction, row: int, message: Message) -> None:
     """With its answer, if that has files: only the turn that a clip resumes waits for its transcript."""
     waiting = await unrecorded(tx, message.thread)
     answers = [each.id for each in waiting if each.message.id == message.answer_id and each.message.attachments]
-    await tx.many("UPDATE inbox SET turn = ? WHERE id = ?", [(_HELD, each) for each in (row, *answers)])
+    await tx.many("UPDATE inbox SET turn = ? WHERE id = ?", [(HELD, each) for each in (row, *answers)])
 
 
 async def release(tx: Transaction, thread: str) -> bool:
@@ -228,7 +181,7 @@ async def drop_held(tx: Transaction, thread: str, before: float) -> set[str]:
 
 async def drop_resumptions(database: Database, run_of: tuple[str, int]) -> None:
     """Those of a routine or a watch that have yet to get a turn."""
-    waiting = f"payload IS NOT NULL AND addressed = 1 AND COALESCE(turn, {_HELD}) = {_HELD} AND message_id LIKE ?"
+    waiting = f"payload IS NOT NULL AND addressed = 1 AND COALESCE(turn, {HELD}) = {HELD} AND message_id LIKE ?"
     update = f"UPDATE inbox SET payload = NULL WHERE run_thread = ? AND run_number = ? AND {waiting}"
     await database.write(update, *run_of, RESUMPTION + "%")
 
@@ -319,7 +272,7 @@ async def last_asked(reader: Reader, thread: str, turn: int) -> float | None:
 async def answered_through(reader: Reader, thread: str, turn: int) -> float:
     """The time of the turn's newest request that is not behind one that still waits."""
     waiting = f"SELECT MIN(sent_at) FROM inbox WHERE thread = ? AND lane = ? AND {_WITHOUT_A_TURN}"
-    condition = f"thread = ? AND turn = ? AND sent_at < COALESCE(({waiting}), {_AFTER_EVERY_EDIT})"
+    condition = f"thread = ? AND turn = ? AND sent_at < COALESCE(({waiting}), {AFTER_EVERY_EDIT})"
     return await _newest(reader, condition, thread, turn, thread, AGENT) or 0
 
 
