@@ -14,10 +14,11 @@ from agent import prompts
 from agent.context import compaction, seen
 from agent.context.budget import Room
 from agent.context.compaction import BRIEF_ID
-from agent.context.deletions import MAY_HAVE_QUOTED, unasked_turns, without_deleted, without_lookups
+from agent.context.deletions import MAY_HAVE_QUOTED, unasked_turns, unquoted, without_deleted, without_lookups
 from agent.context.state import Run, ThreadState
-from agent.context.steps import KnownTools, Step, entry_id, turn_of
-from agent.model.stamp import revised
+from agent.context.steps import KnownTools, Step, calls_of, entry_id, turn_of
+from agent.model.stamp import revised, stamp_of
+from agent.store.purge import DREW_ON_CHANNEL
 from agent.store.stores import Stores
 from agent.store.transcript import Entry, Kind
 from agent.store.versions import Author
@@ -50,10 +51,9 @@ async def cleaned(
     if state.get("planned") in unasked_turns(steps, markers):
         update["todos"] = []
     brief, is_stale = state.get("brief", ""), await _is_stale(stores, thread, state, steps, markers)
-    before, were_briefed = steps, bool(purged and brief and is_stale)
-    steps = without_deleted(steps, markers, tools, were_briefed=were_briefed)
+    steps = without_deleted(steps, markers, tools, were_briefed=bool(purged and brief and is_stale))
     if purged:
-        await _blank_on_the_record(stores, thread, before, steps)
+        steps = [await _with_results_as_recorded(stores, thread, step) for step in steps]
     steps = await _with_runs_as_recorded(stores, thread, steps, markers)
     if is_stale:
         async with stores.database.transaction(thread) as tx:
@@ -68,16 +68,19 @@ async def cleaned(
     return steps, update
 
 
-async def _blank_on_the_record(stores: Stores, thread: str, before: list[Step], after: list[Step]) -> None:
-    """The results that a purge has taken from the window, or a search would bring them back."""
-    for cause in _results_taken_out(after) - _results_taken_out(before):
-        if entry := await stores.transcript.get(thread, cause):
-            await stores.transcript.add(thread, replace(entry, text=MAY_HAVE_QUOTED))
-
-
-def _results_taken_out(steps: list[Step]) -> set[str]:
-    results = ((step[0], result) for step in steps for result in step[1:] if result.type == "tool")
-    return {f"{made.id}:{result.tool_call_id}" for made, result in results if result.text == MAY_HAVE_QUOTED}
+async def _with_results_as_recorded(stores: Stores, thread: str, step: Step) -> Step:
+    """A result that a purge has taken from either the window or the record leaves the other too."""
+    kept = step[:1]
+    for call, result in zip(calls_of(step), step[1:], strict=True):
+        stamp, is_unquoted = stamp_of(result), result.text == MAY_HAVE_QUOTED
+        if stamp.recorded and (is_unquoted or not stamp.gone):
+            its_id = f"{DREW_ON_CHANNEL if stamp.drew_on_channel else ''}{step[0].id}:{call['id']}"
+            if (entry := await stores.transcript.get(thread, its_id)) is None:
+                result = unquoted(result)
+            elif is_unquoted:
+                await stores.transcript.add(thread, replace(entry, text=MAY_HAVE_QUOTED))
+        kept.append(result)
+    return kept
 
 
 async def _with_runs_as_recorded(stores: Stores, thread: str, steps: list[Step], markers: list[Entry]) -> list[Step]:

@@ -15,10 +15,11 @@ from agent.model.stamp import revised, stamp_of
 from agent.model.wrapping import SAVE_AS
 from agent.store.transcript import Entry
 from agent.text import paths
+from agent.text.echoes import repeats
 
 _UNASKED = "[No longer shown. The message that asked for this call has been deleted, so do not take it up again.]"
 _TAKEN_BACK = "[No longer shown. A version of the file has been removed for good, with its message.]"
-MAY_HAVE_QUOTED = "[This call's arguments and result are no longer shown. They may quote a file that was removed.]"
+MAY_HAVE_QUOTED = "[No longer shown. It may quote a file that has been removed for good.]"
 
 
 def without_deleted(
@@ -121,6 +122,10 @@ def _shows(step: Step, path: str, message: int | None, tools: KnownTools) -> boo
     return False
 
 
+def unquoted(result: AnyMessage) -> AnyMessage:
+    return revised(result, MAY_HAVE_QUOTED, images=[], path=None, gone=True)
+
+
 def _unquoting(step: Step, tools: KnownTools) -> Step:
     """For a step after the model had met a purged file. What it put into a file or a reply stays, as it does there."""
     if not isinstance(first := step[0], AIMessage) or not first.tool_calls:
@@ -129,9 +134,9 @@ def _unquoting(step: Step, tools: KnownTools) -> Step:
     for call, result in zip(first.tool_calls, step[1:], strict=True):
         tool = tools.get(call["name"])
         stays = not call["args"] or (tool and not tool.foreign and (tool.is_posted or "file_path" in call["args"]))
-        is_as_it_was = stays or stamp_of(result).gone
+        is_as_it_was = stays or stamp_of(result).gone or not repeats(result.text, call["args"])
         calls.append(call if stays else ToolCall(**{**call, "args": {}}))
-        results.append(result if is_as_it_was else revised(result, MAY_HAVE_QUOTED, images=[], path=None, gone=True))
+        results.append(result if is_as_it_was else unquoted(result))
     return [revised(with_calls(first, calls)), *results]
 
 

@@ -18,6 +18,7 @@ from agent.store.stores import Stores
 from agent.store.transcript import Entry, Kind, purge_id
 from agent.store.versions import Version
 from agent.text import paths
+from agent.text.echoes import repeats
 
 DREW_ON_CHANNEL = "drew-on-channel:"  # begins the id, or the file's cause, of a result that is stamped so
 _THE_FOLDER = re.compile(r"""channel[/\\'"]""")  # as a path begins, or as a whole argument or string
@@ -40,14 +41,25 @@ async def remove(
 ) -> None:
     """Each of `notes` `purges` a path, and so tells the window."""
     await stores.files.drop(tx, thread, versions)
-    await tell(tx, stores, thread, notes, since := min((version.saved_at for version in versions), default=None))
-    if since is not None and notes:
-        await _drop_results_after(tx, stores, thread, since, {version.id for version in versions})
+    since = min((version.saved_at for version in versions), default=None)
+    ids = {version.id for version in versions}
+    echoes = await _echoes(tx, stores, thread, since, ids) if since is not None and notes else []
+    await tell(tx, stores, thread, notes, since)
+    for number in echoes:
+        await stores.transcript.drop(tx, thread, number)
 
 
-async def _drop_results_after(tx: Transaction, stores: Stores, thread: str, since: float, ids: set[int] | None) -> None:
-    """A result may repeat what its call was given. The window sees to the later turns, as far as it holds them."""
-    await stores.transcript.drop_results(tx, thread, await stores.trail.results_after(tx, thread, since, ids))
+async def _echoes(tx: Transaction, stores: Stores, thread: str, since: float, ids: set[int] | None) -> list[int]:
+    """The results that may quote the file, in the turns that used it. The window sees to those of later turns.
+
+    An approval stays, as the only account of what was done outside.
+    """
+    found = []
+    for number, arguments in (await stores.trail.results_after(tx, thread, since, ids)).items():
+        text = await transcript.result_text(tx, thread, number)
+        if text is not None and (arguments is None or repeats(text, arguments)):
+            found.append(number)
+    return found
 
 
 async def tell(tx: Transaction, stores: Stores, thread: str, notes: Sequence[Entry], since: float | None) -> None:
@@ -68,9 +80,9 @@ async def tell_of_the_channels(
     if saved:
         await stores.files.drop(tx, thread, saved)
     gone = [Entry(purge_id(v.cause, v.path), Kind.NOTE, "", "", amends=0, purges=v.path) for v in saved]
+    echoes = await _echoes(tx, stores, thread, since, None)
     await tell(tx, stores, thread, [*notes, *gone], since)
-    await _drop_results_after(tx, stores, thread, since, None)
-    for number in numbers:
+    for number in {*numbers, *echoes}:
         await stores.transcript.drop(tx, thread, number)
 
 

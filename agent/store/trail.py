@@ -7,7 +7,6 @@ There are seven rows to a plain turn, so a row has its thread's number in place 
 """
 
 import hashlib
-import re
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, field, replace
 from enum import IntEnum, StrEnum
@@ -18,11 +17,13 @@ from pydantic import BaseModel
 from agent.db.database import Database, Reader, Row, Transaction, columns, parameters
 from agent.store.search.index import ThreadNumber
 from agent.store.transcript import has_taken_back
+from agent.text.echoes import words_of
 
 _STEP_ROWS = 200
 _MOST_WORDS = 40  # that an edit's removal looks for
 _CLOCK_SECONDS = 1  # `at` is rounded down
 _GONE = '{"were_removed":true}'
+_TASK = "task"
 _DREW_ON_CHANNEL = '"drew_on_channel":true'
 _ENDED_SINCE = f"at + took / 1000.0 + {_CLOCK_SECONDS} >= ?"
 
@@ -133,10 +134,6 @@ def _carried_on(earlier: TrailRow, call: TrailRow) -> TrailRow:
     return replace(call, pointers=now.model_copy(update=kept), words=words)
 
 
-def _words_of(text: str) -> set[str]:
-    return set(re.findall(r"[^\W_]+", text.lower()))
-
-
 class Trail:
     def __init__(self, database: Database, thread_number: ThreadNumber) -> None:
         self._database = database
@@ -187,7 +184,7 @@ class Trail:
 
     async def after_an_edit(self, tx: Transaction, thread: str, old: str, new: str, since: float, turn: int) -> None:
         """To mend a typo costs few calls their words. SQL cannot be trusted to compare other letters than ASCII's."""
-        if gone := sorted(_words_of(old) - _words_of(new)):
+        if gone := sorted(words_of(old) - words_of(new)):
             is_plain = len(gone) <= _MOST_WORDS and all(word.isascii() for word in gone)
             await self.take_words_back(tx, thread, since, turn, gone if is_plain else ())
 
@@ -195,21 +192,31 @@ class Trail:
         query = f"SELECT 1 FROM trail WHERE thread_number = ? AND {_ENDED_SINCE} AND pointers LIKE ? LIMIT 1"
         return bool(await self._database.rows(query, thread_number, since, f"%{_DREW_ON_CHANNEL}%"))
 
-    async def results_after(self, tx: Transaction, thread: str, since: float, versions: Set[int] | None) -> list[int]:
-        """The entries of the calls that followed, in its turn, one on those versions. None is any of the channel's."""
+    async def results_after(
+        self, tx: Transaction, thread: str, since: float, versions: Set[int] | None
+    ) -> dict[int, dict[str, Any] | None]:
+        """The entries of the calls that followed, in its turn, one on those versions. None is any of the channel's.
+
+        Each has its call's arguments, or None if they are not known or do not tell what it may quote.
+        """
         rows = await tx.rows(
-            "SELECT turn, read, wrote, pointers FROM trail WHERE thread_number = ? AND mark IS NOT NULL "
+            "SELECT turn, name, read, wrote, pointers, words FROM trail WHERE thread_number = ? AND mark IS NOT NULL "
             f"AND {_ENDED_SINCE} ORDER BY turn, number",
             *(await self._number(tx, thread), since),
         )
-        turns, entries = set[int](), list[int]()
+        turns, delegated, entries = set[int](), set[int](), dict[int, dict[str, Any] | None]()
         for row in rows:
-            if row["turn"] in turns:
-                entries += Pointers.model_validate_json(row["pointers"] or "{}").entries
-            elif versions is None:
-                turns |= {row["turn"]} if _DREW_ON_CHANNEL in (row["pointers"] or "") else set()
+            turn, packed = row["turn"], row["pointers"] or "{}"
+            if turn in turns:
+                pointers, words = Pointers.model_validate_json(packed), Words.model_validate_json(row["words"] or "{}")
+                is_a_report = turn in delegated and row["name"] == _TASK
+                is_known = not (pointers.is_withheld or words.were_removed or is_a_report)
+                entries |= dict.fromkeys(pointers.entries, words.arguments if is_known else None)
+            if versions is None:  # a subagent's report on those is marked as such on the record
+                turns |= {turn} if _DREW_ON_CHANNEL in packed else set()
             elif not versions.isdisjoint(map(int, f"{row['read'] or ''} {row['wrote'] or ''}".split())):
-                turns.add(row["turn"])
+                turns.add(turn)
+                delegated |= {turn} if Pointers.model_validate_json(packed).is_of_a_subagent else set()
         return entries
 
     async def drop_some(self, tx: Transaction, thread_number: int) -> bool:

@@ -123,6 +123,12 @@ async def results_under(reader: Reader, thread: str, start: str, since: float) -
     return [row["number"] for row in await reader.rows(query, thread, Kind.TOOL.value, since, f"{start}%")]
 
 
+async def result_text(reader: Reader, thread: str, number: int) -> str | None:
+    """None for an approval, and once it is gone."""
+    query = "SELECT text FROM messages WHERE thread = ? AND number = ? AND message_id NOT LIKE ?"
+    return next((row["text"] for row in await reader.rows(query, thread, number, f"{APPROVED}%")), None)
+
+
 async def ours_between(reader: Reader, thread: str, after: float, before: float | None) -> list[Entry]:
     """The follow-ups and runs that came due."""
     condition = "thread = ? AND message_id LIKE ? AND sent_at BETWEEN ? AND ?"
@@ -196,13 +202,6 @@ class Transcript:
         """Without a word to the window. There must be a later entry, or the number would be used again."""
         await tx.rows("DELETE FROM messages WHERE thread = ? AND number = ?", thread, number)
         await self._index.drop_message(tx, thread, number)
-
-    async def drop_results(self, tx: Transaction, thread: str, numbers: Sequence[int]) -> None:
-        """As `drop`. An approval among them stays, as the only account of what was done outside."""
-        query = "SELECT 1 FROM messages WHERE thread = ? AND number = ? AND message_id NOT LIKE ?"
-        for number in numbers:
-            if await tx.rows(query, thread, number, f"{APPROVED}%"):
-                await self.drop(tx, thread, number)
 
     async def _append(self, tx: Transaction, thread: str, entry: Entry) -> int:
         given = {name: value for name, value in vars(entry).items() if name != "number"}

@@ -182,14 +182,16 @@ async def test_a_deletion_an_edit_and_a_purge_take_the_words_that_may_quote_them
     await alice.deletes(thread, await counts("zqdeleted"))
     await until(lambda: "trail" not in idle.tables_holding("zqdeleted"))
 
-    await counts("zqpurged", write("p.md", "zqfiled"), call("count", what="zqfiled"))
+    idle.model.will(write("p.md", "zqfiled"), call("count", what="zqfiled"), "Saved.")
+    await alice.asks("save it", thread)
+    await counts("zqpurged", call("task", description="look"), read("p.md"), "It says zqfiled.")
     await alice.asks("!purge p.md confirm", thread)
     assert "trail" not in idle.tables_holding("zqpurged")
     await idle.settled()
     assert not idle.tables_holding("zqfiled")
     said = await alice.asks("!why", thread)
     assert REMOVED in said
-    assert "Wrote a file that has been removed for good" in said
+    assert "Read a file that has been removed for good" in said
 
 
 @sqlite_only
