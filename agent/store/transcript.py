@@ -123,6 +123,12 @@ async def results_under(reader: Reader, thread: str, start: str, since: float) -
     return [row["number"] for row in await reader.rows(query, thread, Kind.TOOL.value, since, f"{start}%")]
 
 
+async def result_text(reader: Reader, thread: str, number: int) -> str | None:
+    """None for an approval, and once it is gone."""
+    query = "SELECT text FROM messages WHERE thread = ? AND number = ? AND message_id NOT LIKE ?"
+    return next((row["text"] for row in await reader.rows(query, thread, number, f"{APPROVED}%")), None)
+
+
 async def ours_between(reader: Reader, thread: str, after: float, before: float | None) -> list[Entry]:
     """The follow-ups and runs that came due."""
     condition = "thread = ? AND message_id LIKE ? AND sent_at BETWEEN ? AND ?"
