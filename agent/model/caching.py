@@ -1,7 +1,8 @@
 """What OpenAI is told so that threads share one cached prefix, for as long as that costs nothing more.
 
 From GPT-5.6 on, a prefix is found only where a breakpoint ends it, and is kept for at least 30 minutes. A longer
-`ttl` is charged for, so none is sent. Earlier models find any prefix, and some keep it for 24 hours at the same price.
+`ttl` is charged for, so none is sent. Earlier models find any prefix, and by default keep it for 24 hours if they can.
+No retention is asked for: where the default is shorter, as under zero data retention, that would overrule it.
 """
 
 import re
@@ -26,8 +27,6 @@ class Caching:
         is_later = named is not None and (int(named[1]), int(named[2] or 0)) >= _FIRST_WITH_BREAKPOINTS
         may_be_either = named is None and self.is_openais_server  # a deployment may have any name
         self.wants_a_breakpoint = is_later or may_be_either
-        # OpenAI's own default is 24 hours, except under zero data retention, which to ask for it would overrule.
-        self.wants_a_day = not is_at_openai and (may_be_either or (named is not None and not is_later))
         self._is_routed_by_key = not (is_at_openai and is_later)
         self._keys: dict[str, int] = {}  # by thread
         self._sent: defaultdict[int, deque[float]] = defaultdict(lambda: deque(maxlen=A_MINUTE))  # when, by key

@@ -22,7 +22,6 @@ class Quirk(Enum):
     REASONING_ALWAYS = re.compile("reasoning_content.*(must be passed|is missing)|Missing .?reasoning_content")
     NO_CACHE_HINTS = re.compile("prompt_cache_key|cache_control")
     NO_BREAKPOINTS = re.compile("prompt_cache_breakpoint")
-    NO_RETENTION = re.compile("prompt_cache_retention|extended (prompt )?cach", re.IGNORECASE)
     SIGNATURES_ALWAYS = re.compile("missing a .?thought_signature")
 
 
@@ -46,9 +45,7 @@ class Dialect:
     def cache_options(self, request: Request) -> dict[str, str]:
         if not (request.cache_key and self._takes_cache_hints):
             return {}
-        for_a_day = self._caching.wants_a_day and Quirk.NO_RETENTION not in self.quirks
-        key = self._caching.key_for(request.cache_key)
-        return {"prompt_cache_key": key} | ({"prompt_cache_retention": "24h"} if for_a_day else {})
+        return {"prompt_cache_key": self._caching.key_for(request.cache_key)}
 
     def instructions(self, request: Request) -> str | list[str | dict[str, Any]]:
         """With a breakpoint at the end of what all threads share."""
@@ -67,7 +64,7 @@ class Dialect:
         if Quirk.ALTERNATES in self.quirks:
             messages = _alternating(_merged(messages, "assistant"))
         if Quirk.REASONING_ALWAYS in self.quirks:
-            messages = [{"reasoning_content": "", **m} if m["role"] == "assistant" else m for m in messages]
+            messages = list(map(_reasoned, messages))
         if Quirk.SIGNATURES_ALWAYS in self.quirks:
             messages = list(map(_signed, messages))
         if "claude" in self._config.name.lower() and Quirk.NO_CACHE_HINTS not in self.quirks:
@@ -107,6 +104,13 @@ def _alternating(messages: list[Wire]) -> list[Wire]:
             filled.append({"role": "user", "content": "…"})
         filled.append(message)
     return filled
+
+
+def _reasoned(message: Wire) -> Wire:
+    """DeepSeek takes a space in place of reasoning that is gone, but not an empty text."""
+    if message["role"] != "assistant" or message.get("reasoning_content"):
+        return message
+    return {**message, "reasoning_content": " "}
 
 
 def _signed(message: Wire) -> Wire:

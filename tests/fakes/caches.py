@@ -45,15 +45,10 @@ class Breakpoints(Cache):
 
 
 class AnyPrefix(Cache):
-    """An earlier model. Only some of those keep a prefix for a day."""
-
-    def __init__(self, keeps_a_day=True):
-        super().__init__()
-        self.keeps_a_day = keeps_a_day
+    """An earlier model."""
 
     def refusal(self, request):
         unknown = ["prompt_cache_options", "prompt_cache_breakpoint"]
-        unknown += [] if self.keeps_a_day else ["prompt_cache_retention"]
         return next((_unsupported(name) for name in unknown if f'"{name}"' in request.raw), None)
 
     def look_up(self, blocks, kept):

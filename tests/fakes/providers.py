@@ -83,7 +83,7 @@ class Gemini(Provider):
 
 
 class DeepSeek(Provider):
-    """Each of its own calls needs its reasoning back, and any other message of the assistant needs the field."""
+    """Each message of the assistant needs reasoning. Its users report that a space will do, and an empty text not."""
 
     def __init__(self):
         self.thoughts = {}
@@ -96,12 +96,12 @@ class DeepSeek(Provider):
     def refusal(self, request):
         for message in _assistants(request):
             own = self.thoughts.get(message.get("tool_calls", [{}])[0].get("id"))
-            if "reasoning_content" not in message or own not in (None, message["reasoning_content"]):
+            if not (given := message.get("reasoning_content")) or (own and given not in (own, " ")):
                 return _refuse("The `reasoning_content` in the thinking mode must be passed back to the API.")
 
 
 class OpenRouter(Provider):
-    """One signed block of reasoning comes in pieces, and must come back whole."""
+    """One signed block of reasoning comes in pieces, and must come back whole. A finished turn may go without."""
 
     def __init__(self):
         self.details = {}
@@ -116,11 +116,12 @@ class OpenRouter(Provider):
         return [deltas[0], *thinking, *deltas[1:]]
 
     def refusal(self, request):
-        for message in _assistants(request):
-            if (
-                "tool_calls" in message
-                and message.get("reasoning_details") != self.details[message["tool_calls"][0]["id"]]
-            ):
+        is_finished = False
+        for message in reversed(request.body["messages"]):
+            is_finished |= message["role"] == "user"
+            if "tool_calls" not in message or (is_finished and "reasoning_details" not in message):
+                continue
+            if message.get("reasoning_details") != self.details[message["tool_calls"][0]["id"]]:
                 return _refuse("Provider returned error: Invalid `signature` in `thinking` block")
 
 

@@ -13,10 +13,8 @@ pytestmark = pytest.mark.only_on("sqlite")
 AZURE = "https://team.openai.azure.com/openai/v1"
 
 
-@pytest.mark.parametrize(
-    ("name", "cache", "retention"), [("gpt-6.1-terra", Breakpoints, None), ("gpt-5.4", AnyPrefix, "24h")]
-)
-async def test_the_first_call_of_a_thread_in_another_place_reads_the_cache(idle, name, cache, retention):
+@pytest.mark.parametrize(("name", "cache"), [("gpt-6.1-terra", Breakpoints), ("gpt-5.4", AnyPrefix)])
+async def test_the_first_call_of_a_thread_in_another_place_reads_the_cache(idle, name, cache):
     cache = idle.model.provider = cache()
     world = await idle.start(THREADPAD_MODEL=name, THREADPAD_MODEL_API="responses")
     await world.alice.starts("one")
@@ -25,15 +23,14 @@ async def test_the_first_call_of_a_thread_in_another_place_reads_the_cache(idle,
     assert first.texts("system") != second.texts("system")
     assert cache.reads[0] == 0
     assert cache.reads[1] > second.tokens - 250
-    assert second.body.get("prompt_cache_retention") == retention
+    assert "prompt_cache_retention" not in second.raw  # it would overrule zero data retention
     assert "ttl" not in second.raw
     assert world.model.refused == []
 
 
-@pytest.mark.parametrize("name", ["gpt-4o", "gpt-6.1-terra"])
-async def test_a_hint_that_is_refused_is_sent_once_and_fails_no_turn(idle, name):
-    idle.model.provider = AnyPrefix(keeps_a_day=False)
-    world = await idle.start(THREADPAD_MODEL=name, THREADPAD_MODEL_API="responses")
+async def test_a_hint_that_is_refused_is_sent_once_and_fails_no_turn(idle):
+    idle.model.provider = AnyPrefix()
+    world = await idle.start(THREADPAD_MODEL="gpt-6.1-terra", THREADPAD_MODEL_API="responses")
     assert [(await world.alice.starts()).replies for _ in range(2)] == [["You said: hello"]] * 2
     assert len(world.model.refused) == 1
     assert world.model.provider.reads[-1] > 1024
@@ -44,10 +41,10 @@ async def test_a_hint_that_is_refused_is_sent_once_and_fails_no_turn(idle, name)
     [
         (None, "gpt-6.1-terra", "responses", {"key", "breakpoint"}),
         (None, "gpt-5.6", "chat", {"key", "breakpoint"}),
-        (None, "gpt-5.4", "responses", {"key"}),  # it has a day already, unless its owner has zero data retention
+        (None, "gpt-5.4", "responses", {"key"}),
         ("https://eu.api.openai.com/v1", "gpt-4.1", "chat", {"key"}),
-        (AZURE, "gpt-4.1", "chat", {"key", "retention"}),
-        (AZURE, "ours", "chat", {"key", "retention", "breakpoint"}),
+        (AZURE, "gpt-4.1", "chat", {"key"}),
+        (AZURE, "ours", "chat", {"key", "breakpoint"}),
         ("http://localhost:8000/v1", "gpt-oss-120b", "responses", {"key"}),
         ("https://openrouter.ai/api/v1", "openai/gpt-6.1-terra", "chat", set()),
     ],
