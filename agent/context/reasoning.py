@@ -5,15 +5,19 @@ from collections.abc import Sequence
 from agent.context.offload import without_the_borrowed
 from agent.context.steps import Step, turn_of
 from agent.model.claude_prompt import is_sealed
+from agent.model.response import text_of
 from agent.model.stamp import revised, stamp_of
 
 
 def without_reasoning(step: Step) -> Step:
-    """Gemini's signatures stay. Nobody else can read them, and it takes no call back without one."""
+    """Gemini's signatures stay. It takes no call back without one."""
     if not (kept := stamp_of(step[0]).reasoning):
         return step
+    if isinstance(step[0].content, list):  # the Responses API's items, whose ids are checked against the reasoning
+        return [revised(step[0], text_of(step[0]), reasoning=None), *step[1:]]
     fields = {name: value for name, value in kept["message"].items() if name == "extra_content"}
-    if signatures := [detail for detail in kept["message"].get("reasoning_details", ()) if "data" in detail]:
+    details = kept["message"].get("reasoning_details", ())
+    if signatures := [detail for detail in details if "data" in detail and "google" in str(detail.get("format"))]:
         fields["reasoning_details"] = signatures
     if fields == kept["message"]:
         return step
@@ -35,5 +39,5 @@ def without_void_thinking(before: Sequence[Step], after: Sequence[Step]) -> list
     if not any(is_sealed(step[0]) for step in after):
         return [*after]
     same = next((place for place, (old, new) in enumerate(zip(before, after, strict=False)) if old != new), len(after))
-    same += same < len(after) and before[same][0] == after[same][0]  # only its results have changed
+    same += same < min(len(before), len(after)) and before[same][0] == after[same][0]  # only its results have changed
     return [*after[:same], *(without_reasoning(step) if is_sealed(step[0]) else step for step in after[same:])]

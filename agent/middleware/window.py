@@ -19,6 +19,7 @@ from agent.context.background import beside_the_background
 from agent.context.budget import Room, message_tokens, window_tokens
 from agent.context.crowding import clipped, crowded
 from agent.context.offload import preview, shrunk, shrunk_results
+from agent.context.reasoning import without_void_thinking
 from agent.context.state import Run, ThreadState
 from agent.context.steps import Step, calls_of, entry_number, flat, steps_of, turn_of, update_between
 from agent.middleware.model_calls import Handler
@@ -57,7 +58,7 @@ class Window(AgentMiddleware[ThreadState, Run]):
         update |= remade | ({"cursor": entries[-1].number, "skipped": []} if entries else {})
         if is_in_a_turn(run, steps):
             room = _room(run, state, in_a_turn=True)
-            steps = crowded(steps, run.turn.id, room, run.tools)
+            steps = without_void_thinking(steps, crowded(steps, run.turn.id, room, run.tools))
         if window_tokens(flat(steps)) > room.window:
             steps, made = await fitted(run, _after(state, update), steps, room)
             update |= made
@@ -106,9 +107,10 @@ def _after(state: ThreadState, update: dict[str, Any]) -> ThreadState:
 
 
 async def fitted(run: Run, state: ThreadState, steps: list[Step], room: Room) -> tuple[list[Step], dict[str, Any]]:
-    turn, brief = run.turn.id, state.get("brief", "")
+    turn, brief, whole = run.turn.id, state.get("brief", ""), steps
     # Shrinking is free, so it comes first. It must win real room, or it would be back at the next step.
     steps = [*(shrunk_results(s) if turn_of(s) == turn else shrunk(s, run.tools) for s in steps[:-1]), *steps[-1:]]
+    steps = without_void_thinking(whole, steps)
     if window_tokens(flat(steps)) <= room.window * 0.7:
         return steps, {}
     steps = [step for step in steps if step[0].id != compaction.BRIEF_ID]
@@ -127,7 +129,10 @@ async def fitted(run: Run, state: ThreadState, steps: list[Step], room: Room) ->
         )
     if brief:
         staying.insert(0, [compaction.brief_message(brief, state.get("todos", []))])
-    return staying, {"brief": brief, "briefed": compaction.briefed_after(state, steps, going)}
+    return without_void_thinking(whole, staying), {
+        "brief": brief,
+        "briefed": compaction.briefed_after(state, steps, going),
+    }
 
 
 def _within(step: Step, size: float) -> Step:
@@ -167,6 +172,7 @@ async def tidied(run: Run, state: ThreadState) -> dict[str, Any] | None:
     if not going or (brief := await compaction.summarize(run, old, steps, going, room, can_wait=True)) is None:
         return None
     await compaction.publish(run.stores, run.turn.thread, brief, run.turn.author, seen)
-    messages = [compaction.brief_message(brief, state.get("todos", [])), *flat(staying)]
+    staying.insert(0, [compaction.brief_message(brief, state.get("todos", []))])
+    messages = flat(without_void_thinking(steps_of(state["messages"]), staying))
     briefed = compaction.briefed_after(state, steps, going)
     return {"brief": brief, "briefed": briefed, "messages": update_between(state["messages"], messages)}

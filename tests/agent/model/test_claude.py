@@ -58,7 +58,7 @@ async def test_the_cache_serves_the_next_step_the_next_turn_and_another_thread(w
     assert other["cache_read_input_tokens"] > 0.9 * sum(other.values())
 
 
-async def test_thinking_goes_with_a_deleted_message_and_with_what_was_borrowed(world, windows):
+async def test_thinking_goes_with_a_deleted_message_and_with_what_was_borrowed(world):
     world.model.will(Say("Noted.", thought="The code is kumquat."))
     other = await world.alice.starts("The door's word is persimmon.")
     await world.alice.asks("The code is kumquat.", thread := await world.alice.starts())
@@ -69,21 +69,17 @@ async def test_thinking_goes_with_a_deleted_message_and_with_what_was_borrowed(w
     world.model.will(call("search_history", query="door", scope="all"), Say("Found.", thought="It is persimmon."))
     await world.alice.asks("Look elsewhere.", thread)
     assert "persimmon" in world.model.last.results[0]
-    assert "She said kumquat" not in world.model.last.raw + await windows(thread)
+    assert "She said kumquat" not in world.model.last.raw + await window_of(world, thread)
     await world.alice.asks("Thanks.", thread)
-    assert "persimmon" not in world.model.last.raw + await windows(thread)
-    assert "kumquat" in await windows(other)  # where nothing was taken back
+    assert "persimmon" not in world.model.last.raw + await window_of(world, thread)
+    assert "kumquat" in await window_of(world, other)  # where nothing was taken back
 
 
-@pytest.fixture
-def windows(world):
-    async def stored(thread):
-        await world.settled()
-        async with open_stores(world.database) as stores:
-            saved = await (await stores.database.saver()).aget_tuple({"configurable": {"thread_id": thread.key}})
-        return repr(saved.checkpoint["channel_values"]["messages"])
-
-    return stored
+async def window_of(world, thread):
+    await world.settled()
+    async with open_stores(world.database) as stores:
+        saved = await (await stores.database.saver()).aget_tuple({"configurable": {"thread_id": thread.key}})
+    return repr(saved.checkpoint["channel_values"]["messages"])
 
 
 class KimisIds(Provider):
@@ -130,6 +126,20 @@ async def test_a_small_budget_hides_tools_and_compacts_with_thinking_in_the_wind
         assert await idle.alice.asks(test_long_threads.PROSE * 10, thread) == "Saved."
     assert await idle.alice.asks("more", thread) == "You said: more"
     assert "cache_control" not in idle.model.summaries[0].raw  # nothing would read it
+
+
+async def test_thinking_that_a_summary_has_made_void_leaves_the_window(idle, monkeypatch):
+    monkeypatch.setattr("agent.middleware.window.MOST_MESSAGES", 8)
+    world = await idle.start()
+    world.model.will(*[Say("Yes.", thought="I ponder.")] * 5)
+    thread = await world.alice.starts()
+    for _ in range(4):
+        await world.alice.asks("more", thread)
+    await until(lambda: world.sql("SELECT 1 FROM versions WHERE path LIKE '%brief%'"))
+    await world.alice.asks("last", thread)
+    stored = await window_of(world, thread)
+    assert "Yes." in stored
+    assert "I ponder" not in stored
 
 
 def failing(status, kind, message, **headers):

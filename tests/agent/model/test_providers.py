@@ -30,6 +30,23 @@ async def test_reasoning_goes_back_with_its_calls_also_after_a_restart(world, pr
 
 
 @on_sqlite
+@pytest.mark.parametrize(
+    ("provider", "api"), [(providers.DeepSeek, "chat"), (providers.OpenRouter, "chat"), (None, "responses")]
+)
+async def test_a_deletion_takes_the_reasoning_with_it_and_the_thread_goes_on(idle, provider, api):
+    idle.model.provider = (provider or providers.Provider)()
+    world = await idle.start(THREADPAD_MODEL_API=api)
+    world.model.will(write("a.md", "x"), "Saved.")
+    thread = await world.alice.starts()
+    await world.alice.asks("the door code is 4711", thread)
+    assert re.search("Let me think|sealed-", world.model.last.raw)
+    await world.alice.deletes(thread, world.alice.last)
+    assert await world.alice.asks("and now?", thread) == "You said: and now?"
+    assert not re.search("Let me think|sealed-", world.model.last.raw)
+    assert len(world.model.refused) == (provider is providers.DeepSeek)  # which says once that it wants a space
+
+
+@on_sqlite
 async def test_a_thread_goes_on_when_the_provider_is_changed(world):
     world.model.will(call("ls"), "From OpenAI.", call("ls"), "From DeepSeek.")
     thread = await world.alice.starts()
