@@ -49,6 +49,7 @@ class ModelFailed(Exception):
         wait: float | None = None,
     ) -> None:
         super().__init__(sentence)
+        self.since: float | None = None  # the model's last sign of life before the trouble, by `time.monotonic`
         self.blame = blame
         self.words = words
         self.status = status

@@ -15,6 +15,7 @@ from agent.model.client import Model
 from agent.model.request import Watch
 from agent.model.response import Response
 from agent.model.vigil import watch_over
+from agent.store.trail import Purpose
 
 log = logging.getLogger(__name__)
 
@@ -83,7 +84,8 @@ class Lineup:
         """For a call that may be given up, since there is another model to try."""
         if not (others := [other for other in self.choices if other is not seat]):
             return None
-        return watch_over(seat.model, others[0].model, partial(meter.count, estimate=_GREETING_TOKENS))
+        count = partial(meter.count, estimate=_GREETING_TOKENS, purpose=Purpose.PROBE)
+        return watch_over(seat.model, others[0].model, count)
 
     def rule_out(self, failure: ModelFailed) -> None:
         log.warning("The fallback model cannot take over (%s, status %s).", failure.blame.name, failure.status)

@@ -98,6 +98,7 @@ class Run:
     has_borrowed: bool = False  # it has read beyond the thread
     after_borrowing: dict[str, bool] = field(default_factory=dict)  # by model message: whether it had by then
     overflows: int = 0
+    failing_since: float | None = None  # in this step. The wait for a slot, or a stream that ran well, is no part of it
     outage_began: float | None = None  # while it waits for the model
     narrowed: Narrowed | None = None
     is_cut_short: bool = False  # by a limit

@@ -1,7 +1,6 @@
 """Around each model call: stream its text, try again when it fails, and store only a sound message."""
 
 import hashlib
-import time
 import uuid
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
@@ -61,7 +60,7 @@ class ModelCalls(AgentMiddleware[ThreadState, Run]):
         run.meter.calls += 1
         offer = await self._toolbox.offer_to(run)
         first = Attempt(request.messages, {spec.name: spec.schema for spec in offer.direct})
-        send, called_at = partial(_send, run, offer, said, halt), time.monotonic()
+        send, run.failing_since = partial(_send, run, offer, said, halt), None
         find_refused = partial(
             refused_tools, run.model, partial(run.meter.count, estimate=run.budget.fixed, purpose=Purpose.PROBE)
         )
@@ -74,7 +73,7 @@ class ModelCalls(AgentMiddleware[ThreadState, Run]):
             run.meter.calls -= 1
             is_news = run.lineup.was_refused and not was_refused and run.lineup.fallback
             if not (is_news and failure.blame == Blame.OUTAGE):  # a refusal is saved before any wait
-                await outages.wait_out(run, failure, called_at)
+                await outages.wait_out(run, failure)
             return _once_more({})
         except Overflow as overflow:
             run.overflows, run.meter.calls = run.overflows + 1, run.meter.calls - 1
@@ -83,7 +82,7 @@ class ModelCalls(AgentMiddleware[ThreadState, Run]):
                     raise ModelFailed(run.budget.too_small) from overflow
                 scale = await run.budget.overflowed(sent, overflow.context_size, scale, again=run.overflows > 1)
             except ModelFailed as failure:
-                await outages.wait_out(run, failure, called_at)
+                await outages.wait_out(run, failure)
                 return _once_more({})
             return _once_more(_with_scale(run, scale))
         run.lineup.answered(run.seat, response)
@@ -150,6 +149,7 @@ async def _send(run: Run, offer: Offer, said: str, halt: str | None, attempt: At
         )
     except ModelFailed as failure:
         run.lineup.failed(run.seat, failure)
+        run.failing_since = run.failing_since or failure.since
         raise
 
 

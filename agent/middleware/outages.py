@@ -23,7 +23,7 @@ def quiet_seconds(run: Run) -> float | None:
     return QUIET_SECONDS if run.outage_began is None else 0
 
 
-async def wait_out(run: Run, failure: ModelFailed, called_at: float) -> None:
+async def wait_out(run: Run, failure: ModelFailed) -> None:
     """Returns when it is time for another try, on the model that it has chosen. Raises if there is to be none."""
     lineup, now = run.lineup, time.monotonic()
     if run.is_on_the_fallback and failure.blame not in (Blame.OUTAGE, Blame.POLICY):
@@ -32,7 +32,7 @@ async def wait_out(run: Run, failure: ModelFailed, called_at: float) -> None:
             lineup.due.pop(lineup.first, None)
     elif failure.blame != Blame.OUTAGE:
         raise failure
-    run.outage_began = began = run.outage_began or called_at
+    run.outage_began = began = run.outage_began or run.failing_since or now
     if failure.blame == Blame.OUTAGE:
         pause = min(1 + (now - began) / 5, LONGEST_PAUSE) * random.uniform(0.8, 1.2)
         lineup.due[run.seat] = (now + max(failure.wait or 0, min(pause, _patience(run) - (now - began))), failure)

@@ -101,6 +101,7 @@ class _Blocks:
 
 class Claude:
     name = api = "anthropic"
+    is_silent_at_work = False
 
     def __init__(self, config: ModelConfig) -> None:
         self._config = config

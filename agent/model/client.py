@@ -81,10 +81,11 @@ class Model:
         A caller that waits out an outage by itself gives `outage_seconds`, after which it is told of one.
         """
         failed: Counter[Blame] = Counter()  # apart, or an outage would use up the tries for a bad answer
-        waited, began, was_slow = 0.0, time.monotonic(), False
+        waited, since, was_slow = 0.0, None, False
         while True:
+            heard = Heard(on_text, self._begins_in_thought)
             try:
-                return await self._once(request, on_call, on_text)
+                return await self._once(request, on_call, heard)
             except StorageError:
                 raise
             except Exception as error:
@@ -94,6 +95,7 @@ class Model:
                 failure = meaning_of(error, self.config)
                 if isinstance(failure, Overflow):
                     raise failure from error
+                failure.since = since = since or heard.at
                 cause = type(error.__cause__ or error).__name__
                 log.warning("Model call failed: %s (%s, status %s)", failure, cause, failure.status)
                 if isinstance(error, Fault) and error.kind in (Kind.SILENT, Kind.STALLED):
@@ -110,7 +112,7 @@ class Model:
                 allowed = tries if asked is None else TRIES_WHEN_ASKED
                 if failure.blame not in (Blame.CHANCE, Blame.OUTAGE) or attempts >= allowed or waited > LONGEST_WAIT:
                     raise failure from error
-                lasted = time.monotonic() + pause - began
+                lasted = time.monotonic() + pause - since
                 if failure.blame == Blame.OUTAGE and outage_seconds is not None and lasted > outage_seconds:
                     raise failure from error
             await asyncio.sleep(pause)
@@ -118,7 +120,7 @@ class Model:
     async def _answers_a_greeting(self, on_call: OnCall) -> bool:
         """A provider's list of models is often served while its models are down, so that would not tell."""
         try:
-            await self._once(greeting(), on_call, lambda text: None)
+            await self._once(greeting(), on_call, Heard(begins_in_thought=self._begins_in_thought))
         except StorageError:
             raise
         except Exception as error:
@@ -126,8 +128,8 @@ class Model:
             return isinstance(failure, Overflow) or failure.blame != Blame.OUTAGE
         return True
 
-    async def _once(self, request: Request, on_call: OnCall, on_text: Callable[[str], None]) -> Response:
-        heard, began, has_ended = Heard(on_text, self._begins_in_thought), None, False
+    async def _once(self, request: Request, on_call: OnCall, heard: Heard) -> Response:
+        began, has_ended = None, False
 
         async def tell(outcome: Outcome, blame: Blame | None = None) -> None:
             if began is None:  # it never had its slot
@@ -153,7 +155,7 @@ class Model:
                 self._slots.one() if request.needs_a_slot else contextlib.nullcontext(),
                 request.watch(heard) if request.watch else contextlib.nullcontext(),
             ):
-                began = time.time()
+                began, heard.at = time.time(), time.monotonic()
                 response = Response(await self.provider.answer(request, heard), heard, self.provider.author)
             has_ended = True
             self._begins_in_thought = heard.begins_in_thought

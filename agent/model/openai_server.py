@@ -20,6 +20,12 @@ from agent.model.provider import Listed, listed_as
 from agent.model.request import Request, for_the_prompt
 from agent.model.stream import Heard
 
+_OF_ONE_MACHINE = (
+    "llamacpp",
+    "llama-swap",
+    "organization_owner",
+)  # owners in a list of models. The last is LM Studio's
+
 
 def fault_of(error: Exception) -> Fault:
     body = getattr(error, "body", None)
@@ -54,6 +60,7 @@ class OpenAIServer:
         self.author = self._dialect.name
         self.ollama = Ollama(config, self._chat.root_async_client)
         self._has_ollamas_mark = False  # the last response had
+        self._is_one_machine = False
         self._knows_the_server = not may_be_ollama(config)
 
     async def close(self) -> None:
@@ -71,6 +78,10 @@ class OpenAIServer:
     def _is_ollama(self) -> bool:
         """Over either of its APIs."""
         return self.ollama.is_here or bool(self.ollama.obstacle) or self._has_ollamas_mark
+
+    @property
+    def is_silent_at_work(self) -> bool:
+        return self._is_ollama or self._is_one_machine
 
     async def answer(self, request: Request, heard: Heard) -> AIMessage:
         try:
@@ -147,6 +158,7 @@ class OpenAIServer:
             self._knows_the_server |= (error if isinstance(error, Fault) else fault_of(error)).is_an_answer
             return []
         self._knows_the_server |= bool(models)
+        self._is_one_machine = any(model.get("owned_by") in _OF_ONE_MACHINE for model in models)
         client, is_here = self._chat.root_async_client, self.ollama.is_here
         self._dialect.is_ollamas = is_here
         self._chat.async_client = OllamaChat(self.ollama.url, client) if is_here else client.chat.completions

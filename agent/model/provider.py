@@ -31,6 +31,10 @@ class Provider(Protocol):
     @property
     def ollama(self) -> NoOllama: ...
 
+    @property
+    def is_silent_at_work(self) -> bool:
+        """A server that may answer nothing else while it reads a prompt, or drop one model to load another."""
+
     async def answer(self, request: Request, heard: Heard) -> AIMessage:
         """One call, whose pieces go to `heard`. Raises Fault or Again, or a failure that needs no sorting."""
 

@@ -1,6 +1,7 @@
 """One response, heard as it streams. LangChain keeps only what OpenAI documents, so the rest is gathered here."""
 
 import json
+import time
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -33,6 +34,7 @@ class Heard:
     reasoning: dict[str, Any] = field(default_factory=dict)  # fields of the message that must go back with it
     signatures: dict[str, Any] = field(default_factory=dict)  # the same, for each call, by its id
     pieces: int = 0  # so far
+    at: float = field(default_factory=time.monotonic)  # of the last piece, or when the call began
     has_refused: bool = False  # the model itself, in place of an answer
     _text: str = ""
     _told: int = 0
@@ -84,7 +86,7 @@ class Heard:
             self.on_text(without_thoughts(self._text, finished=False))
 
     def hear(self, chunk: AIMessageChunk) -> None:
-        self.pieces += 1
+        self.pieces, self.at = self.pieces + 1, time.monotonic()
         if isinstance(chunk.content, str):
             self._add_text(chunk.content)
         else:

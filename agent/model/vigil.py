@@ -63,13 +63,13 @@ async def _greeted(model: Model, on_call: OnCall) -> ModelFailed | None:
     return None
 
 
-def watch_over(model: Model, other: Model, on_call: OnCall) -> Watch | None:
-    """None on Ollama, which is silent while it works, and would drop one model to greet the other."""
-
+def watch_over(model: Model, other: Model, on_call: OnCall) -> Watch:
     async def is_down() -> bool:
+        if model.provider.is_silent_at_work:  # which this very call may have found out
+            return False
         failure = await _greeted(model, on_call)
         if failure is None or failure.blame != Blame.OUTAGE or failure.status == 429:  # the call itself was let in
             return False
         return await _greeted(other, on_call) is None
 
-    return None if model.ollama.is_here else partial(_watched, is_down)
+    return partial(_watched, is_down)

@@ -91,6 +91,16 @@ async def test_a_short_outage_is_waited_out(idle, models, monkeypatch):
 
 
 @on_sqlite
+async def test_the_wait_for_our_own_slot_is_no_part_of_an_outage(idle, models, monkeypatch):
+    monkeypatch.setattr(lineup, "TAKEOVER_SECONDS", 0.6)
+    world = await idle.start(THREADPAD_MODEL_CONCURRENCY="1")
+    models.first(Say("Slow.", keep_alive=5), DOWN, "Back.")
+    await world.alice.mentions("one")
+    await until(lambda: world.model.requests)
+    assert (await world.bob.starts("two")).replies == ["Back."]
+
+
+@on_sqlite
 @pytest.mark.parametrize("api", ["chat", "responses"])
 async def test_a_model_that_hangs_is_told_from_one_that_thinks(idle, models, monkeypatch, api):
     monkeypatch.setattr(vigil, "FIRST_SECONDS", 0.3)
@@ -103,6 +113,7 @@ async def test_a_model_that_hangs_is_told_from_one_that_thinks(idle, models, mon
     await until(lambda: len(world.model.summaries) > 1)
     held.set()
     assert await thread.answer() == "Thought."
+    assert world.sql("SELECT 1 FROM trail WHERE pointers LIKE '%probe%'")  # a greeting is no step of the turn
     held.clear()
     models.first(hang)
     assert await world.alice.asks("hang", thread) == f"You said: hang\n\n{NOTICE}"
@@ -123,6 +134,33 @@ async def test_a_server_that_takes_one_request_at_a_time_keeps_its_call(idle, mo
     busy.set()
     assert await thread.answer() == "Thought."
     assert len(world.model.requests) == 1
+
+
+@on_sqlite
+async def test_a_local_server_that_is_reading_the_prompt_keeps_its_call(idle, models, monkeypatch):
+    """Each model has a slot of its own there, so the fallback would answer a greeting and the first would not."""
+    monkeypatch.setattr(vigil, "FIRST_SECONDS", 0.02)
+    monkeypatch.setattr(vigil, "LATER_SECONDS", 0.02)
+    idle.model.listing[0]["owned_by"] = "llamacpp"
+    world = await idle.start()
+    models.first(Say("Read.", keep_alive=2))
+    assert (await world.alice.starts()).replies == ["Read."]
+    assert world.model.summaries == []
+
+
+@on_sqlite
+async def test_a_subagents_refusal_outlasts_a_restart_while_another_subagent_works(idle, models):
+    world, held = await idle.start(), asyncio.Event()
+    both = Say(calls=call("task", description="one").calls + call("task", description="two").calls)
+    models.first(both, Say("Lost.", wait=held), FLAGGED, A_LONG_WAIT)
+    thread = await world.alice.mentions("go")
+    await until(lambda: world.sql("SELECT 1 FROM writes WHERE instr(value, CAST('subagent failed' AS BLOB))"))
+    models.first(*[DOWN] * 6, "Back.")
+    await world.restart()
+    await world.settled()
+    held.set()
+    assert thread.replies == ["Back."]
+    assert models.sent_to(SPARE) == []
 
 
 @on_sqlite
