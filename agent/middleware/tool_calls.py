@@ -192,7 +192,7 @@ class ToolCalls(AgentMiddleware[ThreadState, Run]):
                 log.exception("The tool %s failed", call["name"])
                 end.ending = Ending.FAILED
                 end.update = _error(call, f"{call['name']} failed ({type(error).__name__}). Try another way.")
-        return end.update
+        return end.update | cast(Call, request.runtime).context.unsaved(request.state)  # also of a subagent that failed
 
     async def _called(self, request: ToolCallRequest, handler: Handler, spec: Spec | None) -> Update:
         runtime, call = cast(Call, request.runtime), request.tool_call

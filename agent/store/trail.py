@@ -43,7 +43,7 @@ class Purpose(StrEnum):
     """Of a call that is no step of a turn."""
 
     SUMMARY = "summary"
-    PROBE = "probe"  # to find which tool a provider rejects
+    PROBE = "probe"  # to find which tool a provider rejects, or whether a silent model is up
     REBUILD = "rebuild"
 
 

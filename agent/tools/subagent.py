@@ -46,7 +46,7 @@ async def task(runtime: Call, description: str) -> Result:
     except ModelFailed as failure:
         raise Refused(f"The subagent failed, and what it saved is kept. {failure}") from None
     stamp = Changes(borrowed=has_borrowed, drew_on_channel=names_the_folder(end))
-    return result(runtime, text_of(end["messages"][-1]), stamp, **runtime.context.unsaved(runtime.state))
+    return result(runtime, text_of(end["messages"][-1]), stamp)
 
 
 def _briefed(call: Call, description: str) -> str:
