@@ -9,7 +9,7 @@ from dataclasses import replace
 from agent.errors import Refused
 from agent.events import Grants, Use
 from agent.store import transcript
-from agent.store.trail import Ending, TrailRow
+from agent.store.trail import Ending, Purpose, TrailRow
 from agent.store.transcript import Entry, Kind
 from agent.store.versions import Act, Version
 from agent.text import paths
@@ -81,7 +81,7 @@ def _by_name(rows: Sequence[TrailRow]) -> dict[str, list[TrailRow]]:
 
 def _models(rows: Sequence[TrailRow]) -> list[str]:
     lines = []
-    for name, its in _by_name([row for row in rows if not row.is_of_a_tool]).items():
+    for name, its in _by_name([row for row in rows if not row.is_of_a_tool and row.pointers.purpose != Purpose.PROBE]).items():
         tokens = sum((row.sent or 0) + (row.received or 0) for row in its)
         lines.append(f"Model: {inline(name)}, {_tally(its)}, {tokens:,} tokens.")
     return lines
