@@ -13,10 +13,11 @@ from langgraph.types import interrupt
 
 from agent import prompts
 from agent.errors import Refused
-from agent.events import Noticed, Proposal, Question
+from agent.events import Proposal, Question
 from agent.store import addresses, evidence
 from agent.store.transcript import APPROVED, Entry, Kind
-from agent.tools.spec import Call, Interrupted, Spec, cause
+from agent.tools.once import interrupted
+from agent.tools.spec import Call, Spec, cause
 
 _NO_MORE = Question()  # nothing need be asked now, but what was asked must have its answer
 
@@ -89,8 +90,7 @@ async def wait_for_a_person(runtime: Call, call: ToolCall, question: Question) -
     # On the record before it runs. Finding it there means that a crash fell in the middle of the call.
     mark = f"{APPROVED}{cause(runtime)}" + (f":{round}" if round else "")
     if await run.stores.transcript.get(run.turn.thread, mark):
-        run.turn.emit(Noticed(f"I restarted during the call to {name}. It may have run, and I did not repeat it."))
-        raise Interrupted(prompts.INTERRUPTED)
+        raise interrupted(runtime, name)
     if question.login:
         wait_for_a_login(runtime, call, question)
     if asked.login and not _is_approved(earlier):

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any, cast
 
@@ -29,6 +30,7 @@ from agent.store.transcript import Entry, Kind
 from agent.store.versions import Act
 from agent.text.lines import storable
 from agent.text.tokens import tokens
+from agent.tools.once import at_most_once
 from agent.tools.saving import Saving, result_path, saved_before
 from agent.tools.spec import Call, Interrupted, NotLoggedIn, Spec, caller, cause, room
 from agent.tools.toolbox import Toolbox
@@ -213,7 +215,9 @@ class ToolCalls(AgentMiddleware[ThreadState, Run]):
             if saving:
                 outcome = await saving.run(for_the_tool(call["args"]))
             else:
-                outcome = await handler(request.override(tool=spec.tool))
+                is_marked = evidence.current().approver is not None  # by its approval
+                async with nullcontext() if is_marked else at_most_once(runtime, spec):
+                    outcome = await handler(request.override(tool=spec.tool))
         except NotLoggedIn as refusal:
             if refusal.question:
                 wait_for_a_login(runtime, call, refusal.question)

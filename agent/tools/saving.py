@@ -5,7 +5,6 @@ where it was meant to goes to another file.
 """
 
 import hashlib
-import itertools
 import json
 import re
 from collections.abc import AsyncIterator, Iterator
@@ -29,17 +28,16 @@ from agent.events import Grants, Noticed
 from agent.store.content import DOCUMENT, IMAGE, OPAQUE
 from agent.store.files import adding
 from agent.store.recipes import Called
-from agent.store.transcript import Entry, Kind
 from agent.store.versions import Act, Base, Change, Version
 from agent.text import paths
 from agent.text.lines import head, size_label
 from agent.tools import mcp_results
 from agent.tools.files import if_misplaced
 from agent.tools.mcp_tools import told
+from agent.tools.once import at_most_once
 from agent.tools.spec import (
     Arguments,
     Call,
-    Interrupted,
     NotLoggedIn,
     Remote,
     Result,
@@ -141,27 +139,11 @@ class Saving:
         return cls(call, spec, spec.remote, path, base)
 
     async def _sent(self, arguments: Arguments) -> "CallToolResult":
-        """A step's file calls may run again after a crash, which a call with effects must not. So it leaves a mark."""
-        run, turn, name = self.call.context, self.call.context.turn, self.spec.name
-        record, key = run.stores.transcript, cause(self.call)
-
-        async def note(what: str, words: str) -> None:
-            await record.add(turn.thread, Entry(f"{what}:{key}", Kind.TOOL, name, words, link=turn.author.link))
-
-        if has_effects := not self.remote.is_repeatable:
-            for attempt in itertools.count():
-                key = f"{cause(self.call)}:{attempt}"
-                if not await record.get(turn.thread, f"unsent:{key}"):
-                    break
-            if await record.get(turn.thread, f"begun:{key}"):
-                turn.emit(Noticed(f"I restarted during the call to {name}. It may have run, and I did not repeat it."))
-                raise Interrupted(prompts.INTERRUPTED)
-            await note("begun", "Called, to save its result.")
+        run = self.call.context
         try:
-            return await self.remote.send(await turn.number(), await turn.grants(), arguments)
-        except NotLoggedIn as refusal:  # it may begin again after a login
-            if has_effects:
-                await note("unsent", "It did not run, for want of a login.")
+            async with at_most_once(self.call, self.spec):
+                return await self.remote.send(await run.turn.number(), await run.turn.grants(), arguments)
+        except NotLoggedIn as refusal:
             raise told(run, refusal) from None
 
     async def run(self, arguments: Arguments) -> Result | ToolMessage:

@@ -184,6 +184,7 @@ class Draft:
     failed: bool = False
     waits: bool = False  # for a decision on a call
     asks: bool = False  # it ends in a question
+    needs_a_login: bool = False
     only_edits: bool = False  # if its message is gone, no other is posted
     in_channel: bool = False  # it shows in the channel too
 

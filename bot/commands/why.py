@@ -81,7 +81,9 @@ def _by_name(rows: Sequence[TrailRow]) -> dict[str, list[TrailRow]]:
 
 def _models(rows: Sequence[TrailRow]) -> list[str]:
     lines = []
-    for name, its in _by_name([row for row in rows if not row.is_of_a_tool and row.pointers.purpose != Purpose.PROBE]).items():
+    for name, its in _by_name(
+        [row for row in rows if not row.is_of_a_tool and row.pointers.purpose != Purpose.PROBE]
+    ).items():
         tokens = sum((row.sent or 0) + (row.received or 0) for row in its)
         lines.append(f"Model: {inline(name)}, {_tally(its)}, {tokens:,} tokens.")
     return lines

@@ -78,6 +78,7 @@ async def send_reply(
         failed=answer.failed or bool(notices),
         waits=bool(answer.calls),
         asks=answer.asking is not None,
+        needs_a_login=answer.login is not None,
         in_channel=answer.in_channel,
     )
     turn.memo.reply.has_status |= answer.ends_all_work

@@ -37,6 +37,8 @@ def _closed(task: Activity) -> Activity:
 
 
 def ending_of(draft: Draft) -> str:
+    if draft.needs_a_login:
+        return "Waiting for a login"
     if draft.waits:
         return "Waiting for approval"
     if draft.asks:

@@ -179,3 +179,18 @@ async def test_a_purge_reaches_the_call_of_a_file_that_was_saved_under_another_n
     await results(world, thread=thread)
     assert "zq" not in world.model.last.text
     assert world.tables_holding("SELECT zq") == set()
+
+
+@pytest.mark.parametrize(("read_only", "calls"), [(True, 2), (False, 1)])
+async def test_a_trusted_call_that_saves_nothing_is_also_made_again_only_if_it_reads(idle, server, read_only, calls):
+    stocked(server, read_only=read_only).wait = asyncio.Event()
+    await idle.spawn()
+    idle.model.will(call("query", sql="SELECT 1"), "Done.")
+    thread = await idle.alice.mentions("go")
+    await until(lambda: server.calls)
+    await idle.kill()
+    server.wait.set()
+    await idle.start()
+    await until(lambda: "Done." in "".join(thread.replies))
+    assert len(server.calls) == calls
+    assert ("It may have run" in "".join(thread.replies)) != read_only

@@ -6,6 +6,7 @@ import re
 
 import pytest
 
+from agent.store.trail import Ending
 from agent.text.secrets import without_secrets
 from bot.commands.sources import OUT_OF_SCOPE, page
 from bot.commands.why import NO_TRAIL, REMOVED, WITHHELD
@@ -121,7 +122,9 @@ async def test_refused_malformed_stopped_and_subagents_calls_leave_rows(idle, se
 
 
 @sqlite_only
-async def test_a_call_that_is_repeated_after_a_restart_has_one_row(idle, server):
+@pytest.mark.parametrize(("only_reads", "ending"), [(True, Ending.DONE), (False, Ending.INTERRUPTED)])
+async def test_a_call_that_is_taken_up_after_a_restart_has_one_row(idle, server, only_reads, ending):
+    server.more = {"annotations": {"readOnlyHint": only_reads}}
     await idle.start()
     server.wait = asyncio.Event()
     idle.model.will(together(write("a.md", "a"), call("count")), "Done.")
@@ -131,9 +134,9 @@ async def test_a_call_that_is_repeated_after_a_restart_has_one_row(idle, server)
     idle.sql("DELETE FROM writes")  # as a power cut may
     server.wait.set()
     await idle.start()
-    await until(lambda: "Done." in thread.replies)
+    await until(lambda: "Done." in "".join(thread.replies))
     assert idle.sql("SELECT name, ending FROM trail WHERE mark IS NOT NULL ORDER BY name") == [
-        ("count", 0),
+        ("count", ending),
         ("write_file", 0),
     ]
 

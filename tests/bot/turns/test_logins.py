@@ -277,3 +277,10 @@ async def test_work_that_a_colleagues_approval_holds_up_says_so_and_goes_on_afte
     assert (await thread.reply()).startswith("I have the login, and will go on")
     await bob.says("!deny", thread)
     assert [await thread.reply(), await thread.answer()] == ["His.", "Hers."]
+
+
+async def test_a_turn_that_waits_for_a_login_is_not_shown_as_done(idle, crm):
+    world = await idle.start()
+    world.model.will(call("write_todos", todos=[{"content": "Look", "status": "pending"}]))
+    thread = await waiting(world, world.alice)
+    assert thread.posts[0]["card"] == "Waiting for a login"
