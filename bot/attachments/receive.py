@@ -103,6 +103,7 @@ class Receiver:
                     data = await self._download(name, attachment)
                     await self._refuse_a_paste(name, data)
                     version = await self._save(message.thread, path, data, author, cause, check)
+                    del data  # or it would stay in memory while what follows waits for a slot
             await self._take_back(version, author, check)
             return Received(version, await self._reader.start(version) if version.form == OPAQUE else "")
         except Refused as refusal:
