@@ -16,6 +16,7 @@ from agent.db.words import SHORTEST_START, THREAD_SHIFT
 
 _INDEX_SHIFT = THREAD_SHIFT + 8
 _PACKED_FROM = 200  # characters; fewer gain nothing
+_FEW_CHARS = 10_000  # which take no time to pack tightly. For a long document, it would slow each edit
 _GAPS = " \1\2\3\4\5\6\7"  # for none to seven shared letters. No term holds one
 _PIECE = re.compile(f"([{_GAPS}])([^{_GAPS}]*)")
 _STEP_ROWS, _STEP_CHARS = 500, 100_000
@@ -37,10 +38,12 @@ def _spans(threads: Sequence[int]) -> Iterator[tuple[int, int]]:
         yield firsts[0], firsts[-1] + (1 << THREAD_SHIFT) - 1
 
 
-def packed(terms: str) -> str | bytes:
-    """A long list is sorted, and the space before a term becomes the number of letters that it shares with the last."""
+def packed(terms: str, *, tightly: bool) -> str | bytes:
+    """`tightly`, it is sorted, and the space before a term becomes how many letters it shares with the one before."""
     if len(terms) < _PACKED_FROM:
         return terms
+    if not tightly:
+        return zstandard.compress(terms.encode())
     pieces, last = [], ""
     for term in sorted(terms.split()):
         shared, most = 0, min(len(term), len(last), len(_GAPS) - 1)
@@ -54,7 +57,9 @@ def packed(terms: str) -> str | bytes:
 def terms_in(stored: str | bytes) -> str:
     if isinstance(stored, str):
         return stored
-    pieces, term = _PIECE.findall(" " + zstandard.decompress(stored).decode()), ""
+    if (text := zstandard.decompress(stored).decode()).isprintable():  # so each gap is a space
+        return text
+    pieces, term = _PIECE.findall(" " + text), ""
     return " ".join([term := term[: _GAPS.index(gap)] + rest for gap, rest in pieces])
 
 
@@ -130,7 +135,8 @@ async def _fill_some(tx: Transaction, index: str) -> bool:
 
 
 async def _add(tx: Transaction, terms: Mapping[int, str]) -> None:
-    index, stored = _index_of(min(terms)), [(passage, packed(its)) for passage, its in terms.items()]
+    index, are_few = _index_of(min(terms)), sum(map(len, terms.values())) < _FEW_CHARS
+    stored = [(passage, packed(its, tightly=are_few)) for passage, its in terms.items()]
     await tx.many("INSERT INTO passage_terms (rowid, terms) VALUES (?, ?)", stored)
     await tx.many(f"INSERT INTO {index} (rowid, terms) VALUES (?, ?)", await _reached(tx, index, terms))
 

@@ -14,7 +14,7 @@ ALIKE = " ".join(f"international{n} {n} 東京{n}" for n in range(30))
 @given(st.text())
 def test_packed_terms_come_back_whole(text):
     terms = text_terms(f"{text} \1{ALIKE}")
-    assert sorted(terms_in(packed(" ".join(terms))).split(" ")) == sorted(terms)
+    assert sorted(terms_in(packed(" ".join(terms), tightly=True)).split(" ")) == sorted(terms)
 
 
 def test_terms_that_format_4_packed_come_back_whole():
