@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
-from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any, cast
 
@@ -215,8 +214,7 @@ class ToolCalls(AgentMiddleware[ThreadState, Run]):
             if saving:
                 outcome = await saving.run(for_the_tool(call["args"]))
             else:
-                is_marked = evidence.current().approver is not None  # by its approval
-                async with nullcontext() if is_marked else at_most_once(runtime, spec):
+                async with at_most_once(runtime, spec):
                     outcome = await handler(request.override(tool=spec.tool))
         except NotLoggedIn as refusal:
             if refusal.question:

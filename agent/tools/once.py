@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 
 from agent import prompts
 from agent.events import Noticed
+from agent.store import evidence
 from agent.store.transcript import Entry, Kind
 from agent.tools.spec import Call, Interrupted, NotLoggedIn, Spec, cause
 
@@ -18,7 +19,8 @@ def interrupted(call: Call, tool: str) -> Interrupted:
 
 @asynccontextmanager
 async def at_most_once(call: Call, spec: Spec) -> AsyncIterator[None]:
-    if spec.remote is None or spec.remote.is_repeatable:
+    """A call that was approved has its mark already: the entry that says who approved it."""
+    if spec.remote is None or spec.remote.is_repeatable or evidence.current().approver:
         yield
         return
     turn, record = call.context.turn, call.context.stores.transcript

@@ -142,18 +142,21 @@ async def test_the_approver_sees_where_it_goes_and_no_later_call_works_on_old_da
     assert server.calls == [("query", {"sql": "SELECT 1"})]
 
 
-@pytest.mark.parametrize(("read_only", "calls", "saved"), [(True, 2, 1), (False, 1, 0)])
-async def test_after_a_crash_in_the_call_only_one_that_reads_is_made_again(idle, server, read_only, calls, saved):
+@pytest.mark.parametrize("saves", [True, False])
+@pytest.mark.parametrize("read_only", [True, False])
+async def test_after_a_crash_in_the_call_only_one_that_reads_is_made_again(idle, server, read_only, saves):
     stocked(server, read_only=read_only).wait = asyncio.Event()
     await idle.spawn()
-    idle.model.will(saving(), "Done.")
+    idle.model.will(saving() if saves else call("query", sql="SELECT 1"), "Done.")
     thread = await idle.alice.mentions("go")
     await until(lambda: server.calls)
     await idle.kill()
     server.wait.set()
     await idle.start()
     await until(lambda: "Done." in "".join(thread.replies))
-    assert (len(server.calls), versions(idle)) == (calls, saved)
+    assert len(server.calls) == (2 if read_only else 1)
+    assert versions(idle) == (1 if saves and read_only else 0)
+    assert ("It may have run" in "".join(thread.replies)) != read_only
 
 
 async def test_after_a_crash_behind_the_save_an_approved_call_is_told_as_done(idle, server, monkeypatch):
@@ -179,18 +182,3 @@ async def test_a_purge_reaches_the_call_of_a_file_that_was_saved_under_another_n
     await results(world, thread=thread)
     assert "zq" not in world.model.last.text
     assert world.tables_holding("SELECT zq") == set()
-
-
-@pytest.mark.parametrize(("read_only", "calls"), [(True, 2), (False, 1)])
-async def test_a_trusted_call_that_saves_nothing_is_also_made_again_only_if_it_reads(idle, server, read_only, calls):
-    stocked(server, read_only=read_only).wait = asyncio.Event()
-    await idle.spawn()
-    idle.model.will(call("query", sql="SELECT 1"), "Done.")
-    thread = await idle.alice.mentions("go")
-    await until(lambda: server.calls)
-    await idle.kill()
-    server.wait.set()
-    await idle.start()
-    await until(lambda: "Done." in "".join(thread.replies))
-    assert len(server.calls) == calls
-    assert ("It may have run" in "".join(thread.replies)) != read_only
