@@ -8,6 +8,7 @@ from bot.chat.ports import Adapter
 from bot.chat.retry import backoff
 from bot.dispatch.base import Dispatcher
 from bot.store import followups, turns
+from bot.store.turns.crashes import count_crash
 from bot.turns.lane import Lanes
 
 LOOK_SECONDS = 30.0
@@ -29,7 +30,7 @@ class LocalDispatcher(Dispatcher):
     async def start(self) -> None:
         async with self._database.transaction() as tx:
             lanes = [(thread, lane) for thread, lane in await turns.lanes_with_work(tx) if self._adapter.serves(thread)]
-            await turns.count_crash(tx, lanes)
+            await count_crash(tx, lanes)
         for thread, lane in lanes:
             self.wake(thread, lane)
         for follow_up in await followups.all_due(self._database):

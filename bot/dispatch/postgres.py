@@ -25,7 +25,8 @@ from bot import metrics
 from bot.chat.ports import Adapter
 from bot.dispatch.base import Dispatcher
 from bot.logs import loggable
-from bot.store import followups, jobs, turns
+from bot.store import followups, jobs
+from bot.store.turns.crashes import count_crash, note_pause
 from bot.turns.lane import Lanes
 
 log = logging.getLogger(__name__)
@@ -187,7 +188,7 @@ class PostgresDispatcher(Dispatcher):
             async with self._database.transaction() as tx:
                 for worker, lanes in (await jobs.take_away(tx, stalled)).items():
                     is_only_paused = await self._postgres.lives(tx, worker)
-                    await (turns.note_pause if is_only_paused else turns.count_crash)(tx, lanes)
+                    await (note_pause if is_only_paused else count_crash)(tx, lanes)
         await jobs.forget_stalled_workers(self._database)
 
     async def _count_peers(self) -> None:

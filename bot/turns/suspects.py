@@ -9,7 +9,8 @@ import contextlib
 from collections.abc import AsyncIterator
 
 from agent.errors import StorageError
-from bot.store.turns import TRIES, OpenTurn
+from bot.store.turns import OpenTurn
+from bot.store.turns.crashes import TRIES
 
 ALONE_AFTER = 4  # crashes
 TRIAL_SECONDS = 60.0  # up to half of which is for the others to finish
