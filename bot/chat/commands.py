@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from bot.chat.markdown import code
 from bot.chat.records import Message
 
 
@@ -68,6 +69,11 @@ class Invocation:
 
 def in_terminal(message: Message) -> bool:
     return message.thread.startswith("terminal:")
+
+
+def spelled(words: str, *, terminal: bool) -> str:
+    """A command as a person would type it, in Markdown."""
+    return code(("/" if terminal else "!") + words.strip())
 
 
 def parse(message: Message) -> Invocation | None:

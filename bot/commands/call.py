@@ -12,7 +12,7 @@ from agent.store.transcript import zone_named
 from agent.store.versions import Author
 from agent.text.lines import storable
 from bot.chat import markdown
-from bot.chat.commands import Command, in_terminal
+from bot.chat.commands import Command, in_terminal, spelled
 from bot.chat.ports import Adapter
 from bot.chat.records import Message
 from bot.commands.finding import Finding
@@ -63,8 +63,7 @@ class CommandCall:
         )
 
     def spelled(self, words: str) -> str:
-        """A command as this person would type it."""
-        return markdown.code(("/" if in_terminal(self.message) else "!") + words.strip())
+        return spelled(words, terminal=in_terminal(self.message))
 
     def when(self, moment: float) -> str:
         return markdown.when(moment, zone_named(self.message.zone))

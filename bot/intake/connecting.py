@@ -13,6 +13,7 @@ from agent.store.stores import Stores
 from agent.text.callbacks import callbacks_in
 from agent.text.lines import counted
 from bot.chat.access import Access
+from bot.chat.commands import spelled
 from bot.chat.errors import Rejected, Unavailable
 from bot.chat.markdown import code, plain
 from bot.chat.ports import Adapter
@@ -57,6 +58,7 @@ class Connecting:
         self._scrubber = scrubber
         self._workers = workers
         self._holder = partial(holder, adapter.platform)
+        self.spelled = partial(spelled, terminal=adapter.platform == "terminal")
         self._kinds = {s.name: s.login for s in (agent.config.mcp_servers if agent else ()) if s.login}
         self.has_servers = bool(self._kinds)
         self.is_in_use = "person" in self._kinds.values()
@@ -66,9 +68,6 @@ class Connecting:
         if self._agent is None:
             raise Refused(NONE_HERE)
         return self._agent.logins
-
-    def spelled(self, words: str) -> str:
-        return code(("/" if self._adapter.platform == "terminal" else "!") + words)
 
     async def connected(self, person: str) -> list[str]:
         return await self.logins.connected(self._holder(person))

@@ -21,7 +21,7 @@ SCOPES = {
     "groups:read": "do what channels:read does, in private channels",
     "im:history": "answer DMs",
     "im:read": "do what channels:read does, in DMs",
-    "im:write": "send a downloaded file to one person",
+    "im:write": "send one person a downloaded file, or the link for a login",
     "mpim:history": "follow threads in group DMs",
     "mpim:read": "do what channels:read does, in group DMs",
     "reactions:write": "mark a message that came during a turn",
