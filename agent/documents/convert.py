@@ -243,7 +243,8 @@ def _stored(reading: Reading) -> Converted:
 def convert(kind: str, name: str, data: bytes, allowance: Allowance) -> Converted:
     with _explained():
         if kind != "image":
-            return _stored(_read(kind, name, data, allowance))
+            text, members = _read(kind, name, data, allowance)
+            return _stored(Reading(marks.told_apart(text), members))
         from agent.documents import images
 
         return Converted(images.small(data))

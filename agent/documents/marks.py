@@ -1,7 +1,8 @@
 """What a reading says in its own voice, the same for every kind of file. `outline` counts these marks.
 
 A document splits one power or one change over many runs. So each run is fenced with characters that
-Unicode keeps for such use, and `finished` joins the neighbours and spells them out.
+Unicode keeps for such use, and `finished` joins the neighbours and spells them out. So until then
+a real change or comment has no bracket, and `told_apart` can flag the document's own words that look like one.
 """
 
 import re
@@ -9,17 +10,23 @@ from collections.abc import Iterable
 
 from agent.text.lines import one_line, shortened
 
-UP, DOWN, LEVEL, OPEN, SAYS, CLOSE = map(chr, range(0xFDD0, 0xFDD6))
+UP, DOWN, LEVEL, OPEN, SAYS, CLOSE, BRACKET = map(chr, range(0xFDD0, 0xFDD7))
 INSERTED, DELETED, HIDDEN = "Inserted", "Deleted", "Hidden"
 SCANNED = "[This page is a scan or a drawing, and has little or no text.]"
 GARBLED = "[This page's text is garbled.]"
 DOUBTFUL = "[The layout of a table on this page is uncertain. Go by the page's image.]"
 COVERED = "[Covered text]"
 LEFT_OUT = "[Left out: "
+TYPED = "[Typed text, not a real mark: "
+_NAME = r"(?:[^:\n\[\]]|\[[^:\n\[\]]{0,50}\]){0,200}"
+# How each begins, after its bracket.
+A_CHANGE = rf"(?:{INSERTED}|{DELETED}|Struck out)(?:(?: by | \(){_NAME})?:"
+A_COMMENT = rf"Comment(?: by {_NAME}|, resolved)?(?::| on “[^\n]{{0,200}}?”[:,])"
 TICKS = tuple("☐☑☒✓✔✗✘")
 
 _SHIFTED = re.compile(f"(?:{UP}[^{UP}{DOWN}{LEVEL}]*{LEVEL})+|(?:{DOWN}[^{UP}{DOWN}{LEVEL}]*{LEVEL})+")
 _CHANGED = re.compile(f"({OPEN}[^{OPEN}{SAYS}]*{SAYS})[^{OPEN}{CLOSE}]*(?:{CLOSE}\\1[^{OPEN}{CLOSE}]*)+")
+_LOOKS_REAL = re.compile(rf"\[(?=[*~\0]*(?:{A_CHANGE}|{A_COMMENT}|{HIDDEN}:)|{TYPED[1:]})")
 _READS_FLAT = re.compile(r"st|nd|rd|th|er|re|ème|TM|[^\w+−-]*|\[.*\]")
 _SPELLED = {ord(UP): "^", ord(DOWN): "_", ord(LEVEL): "", ord(OPEN): "[", ord(SAYS): ": ", ord(CLOSE): "]", 0: ""}
 
@@ -37,7 +44,7 @@ _SIGNS = {
 }
 # Where the font is not known, only those signs that the fonts do not use for different things.
 _ANY_FONT = {0xF000 + code: _SIGNS["wingdings"][code] for code in b"\xa8\xfb\xfc\xfd\xfe"} | {0xF0B7: "•"}
-_FINAL = _SPELLED | _ANY_FONT
+_FINAL = _SPELLED | _ANY_FONT | {ord(BRACKET): "["}
 _TO_SPELL = re.compile(f"[{''.join(map(chr, _FINAL))}]")  # quicker than translate, beyond ASCII
 
 
@@ -57,7 +64,7 @@ def shifted(text: str, direction: float) -> str:
 def comment(author: str, text: str, about: str = "", *, is_resolved: bool = False) -> str:
     by = f" by {one_line(author)}" if author.strip() else ""
     on = f" on “{shortened(about)}”" if about.strip() else ""
-    return f"[Comment{by}{on}{', resolved' if is_resolved else ''}: {one_line(text)}]"
+    return f"{BRACKET}Comment{by}{on}{', resolved' if is_resolved else ''}: {one_line(text)}]"
 
 
 def box(*, is_ticked: bool) -> str:
@@ -102,6 +109,16 @@ def _spelled_shift(match: re.Match[str]) -> str:
     runs_on = not flat.endswith(" ") and match.string[match.end() : match.end() + 1].isalnum()
     whole = core if re.fullmatch(r"[+−-]?\w+", core) and not runs_on else f"({core})"
     return flat.replace(core, match[0][0] + whole, 1)
+
+
+def told_apart(text: str) -> str:
+    """Once for a text, before `finished`."""
+    return _LOOKS_REAL.sub(TYPED, text)
+
+
+def as_typed(text: str) -> str:
+    """Takes back `told_apart`."""
+    return text.replace(TYPED, "[")
 
 
 def finished(text: str) -> str:

@@ -16,7 +16,7 @@ from agent.compute.editing.word import comments, guards
 from agent.compute.editing.word.changes import Changes
 from agent.compute.editing.word.marking import Marker
 from agent.compute.editing.word.text import WordText
-from agent.documents import convert
+from agent.documents import convert, marks
 from agent.documents.reading import Allowance
 from agent.errors import Refused
 
@@ -28,6 +28,10 @@ def _reading(data: bytes) -> str:
         return convert.convert("zip", "", data, Allowance()).reading.decode()
     except Refused:
         raise Refused("It would not open afterwards. Try a smaller change.") from None
+
+
+def _as_typed(data: bytes) -> str:
+    return marks.as_typed(_reading(data))
 
 
 def _opened(data: bytes) -> WordText | slides.Deck:
@@ -45,11 +49,11 @@ def _planned(
 ) -> tuple[Places, list[Match], list[Step]]:
     """Most edits are of one line, and for those the document is not read twice."""
     is_of_a_line = len(found) == 1 and not re.search("\n|<br>", asked.old + asked.new)
-    if is_of_a_line and (starts := tags.starts_in_a_line(document, shown, _reading, found[0].start)):
+    if is_of_a_line and (starts := tags.starts_in_a_line(document, shown, _as_typed, found[0].start)):
         with contextlib.suppress(Refused):
             places = Places(document, shown, starts)
             return places, found, planning.steps_for(places, finding.chosen(places, found, asked))
-    places = Places(document, shown, tags.starts(document, shown, _reading))
+    places = Places(document, shown, tags.starts(document, shown, _as_typed))
     matches = finding.chosen(places, found, asked)
     return places, matches, planning.steps_for(places, matches)
 
@@ -110,7 +114,9 @@ def _outcome(asked: Asked, *, is_a_deck: bool) -> str:
 
 def edit(data: bytes, reading: bytes, asked: Asked) -> Edited:
     """`reading` is the one that the model was shown. Raises Refused."""
-    matches = finding.matches_in(shown := reading.decode(), asked)
+    # From here on, `Places` is what tells the document's own brackets from those of marks.
+    asked = asked._replace(old=marks.as_typed(asked.old), new=marks.as_typed(asked.new))
+    matches = finding.matches_in(shown := marks.as_typed(reading.decode()), asked)
     document = _opened(data)
     if isinstance(document, slides.Deck) and asked.comment:
         raise Refused("A comment can only be added in Word. Leave it out, and say it in your reply.")

@@ -91,6 +91,7 @@ def described(widget: Any, beside: str) -> str:
     if not value:
         about += ["required"] * bool(flags & _REQUIRED) + ["read-only"] * bool(flags & _READ_ONLY)
     if about and beside.strip() and (flags & _RADIO or not _inherited(widget, "/TU")):
-        about.append(f"beside “{shortened(marks.finished(beside), 40)}”")
+        words = marks.finished(marks.told_apart(beside)).replace("[", marks.BRACKET)
+        about.append(f"beside “{shortened(words, 40)}”")
     about = [f"name={_quoted(name)}"] * (name != label) + about
     return f"[Field {label}: {value or 'empty'}]" + (f" ({', '.join(about)})" if about else "")

@@ -46,7 +46,8 @@ def test_the_documents_own_words_are_never_passed_over(other):
 @pytest.mark.parametrize("everywhere", [False, True])
 def test_a_typed_comment_does_not_make_a_second_place(everywhere):
     data = contract(p("pay [Comment: ask Bo] the fee"), p("pay the fee"))
-    assert after(data, "pay the", "pay a", everywhere=everywhere) == "pay [Comment: ask Bo] the fee\n\npay a fee"
+    wanted = "pay [Typed text, not a real mark: Comment: ask Bo] the fee\n\npay a fee"
+    assert after(data, "pay the", "pay a", everywhere=everywhere) == wanted
 
 
 def test_words_between_deleted_brackets_are_found():
