@@ -14,7 +14,7 @@ from agent.text import paths
 _DATA = {".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods", ".json", ".jsonl", ".svg"}
 _DOCUMENTS = {".rtf", ".html", ".htm", ".md", ".markdown"}
 # Two words in a row, a word that ends a sentence, or a run of letters in a script that has no spaces.
-_WORDS = re.compile(r"[^\W\d_]{2}(?:[ \u00a0][^\W\d_]{2}|[.!?](?!\S))|[\u0e00-\u0eff\u3040-\u9fff]{4}")
+WORDS = re.compile(r"[^\W\d_]{2}(?:[ \u00a0][^\W\d_]{2}|[.!?](?!\S))|[\u0e00-\u0eff\u3040-\u9fff]{4}")
 _LOOKED_AT = 1 << 20
 
 
@@ -23,7 +23,7 @@ def has_sentences(path: str, content: Content) -> bool:
         return False
     if content.reading is not None or paths.ending(path) in _DOCUMENTS:
         return True
-    return bool(_WORDS.search(content._replace(data=content.data[:_LOOKED_AT]).text))
+    return bool(WORDS.search(content._replace(data=content.data[:_LOOKED_AT]).text))
 
 
 async def _where_its_words_are(stores: Stores, version: Version) -> str | None:

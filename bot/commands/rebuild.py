@@ -1,6 +1,7 @@
 """`rebuild`: make results again, and say what changed. Run twice, it makes none twice and still reports them all.
 
-Sheets and charts are sent again at once. Whatever has sentences goes to the agent, which rereads it first.
+Sheets and charts are sent again at once, with their typed words quoted. Whatever else has sentences goes to the agent,
+which rereads it first.
 A file that came from a server is fetched again first, if it is the one named: see `refetch`.
 """
 
@@ -9,13 +10,14 @@ from dataclasses import dataclass
 
 from agent import prompts
 from agent.compute.rebuild import Rebuild
+from agent.compute.typed_words import typed_into
 from agent.errors import Refused
 from agent.store.content import IMAGE, OPAQUE
 from agent.store.not_updated import NotUpdated, not_updated
 from agent.store.results import Results, results_of
 from agent.store.transcript import Entry, Kind
 from agent.store.versions import Act, Version
-from agent.text.lines import counted
+from agent.text.lines import counted, shortened
 from agent.text.rows import ChangedRows, changed_rows
 from bot.chat.answer import FILES_BUTTON, Answer
 from bot.chat.commands import REBUILDING
@@ -25,7 +27,8 @@ from bot.commands.call import CommandCall
 from bot.store import turns
 from bot.store.turns import Verdict
 
-_MOST_LISTED, _MOST_SENT, _MOST_SHOWN = 30, 10, 2
+_MOST_LISTED, _MOST_SENT, _MOST_SHOWN, _MOST_QUOTED = 30, 10, 2, 5
+_UNCHECKED = "These words were typed for the old figures, and may no longer hold. Ask me to reword any that do not:"
 
 
 @dataclass(frozen=True)
@@ -129,6 +132,22 @@ async def _unread(call: CommandCall, rebuilt: list[_Rebuilt], results: Results) 
     return [f for f in unread if (f.new.id in fresh or f.was_sent) and f.new.path not in results.out_of_date]
 
 
+async def _typed(call: CommandCall, changed: list[_Rebuilt]) -> dict[str, list[str]]:
+    """By path, the words of the sheets and charts, which no model rereads. Those that are sent come first."""
+    files = sorted((file for file in changed if not file.new.unread), key=lambda file: not file.was_sent)
+    found = {file.new.path: await typed_into(call.stores, call.thread, file.new) for file in files[:_MOST_LISTED]}
+    return {path: texts for path, texts in found.items() if texts}
+
+
+def _quoted(typed: dict[str, list[str]]) -> str:
+    lines = [_UNCHECKED] if typed else []
+    for path, texts in typed.items():
+        more = f" and {len(texts) - _MOST_QUOTED:,} more" if len(texts) > _MOST_QUOTED else ""
+        quotes = ", ".join(f"“{plain(shortened(text, 120))}”" for text in texts[:_MOST_QUOTED])
+        lines.append(f"- {code(path)}: {quotes}{more}")
+    return "\n".join(lines)
+
+
 def _to_reread(documents: list[_Rebuilt], behind: list[str]) -> str:
     def names(paths: list[str]) -> str:
         return ", ".join(paths[:_MOST_LISTED]) or "none"
@@ -150,9 +169,11 @@ async def _nothing_to_do(call: CommandCall, results: Results, path: str | None) 
     return f"Nothing that concerns {code(path)} is out of date."
 
 
-async def _tell_the_agent(call: CommandCall, rebuilt: list[_Rebuilt]) -> None:
+async def _tell_the_agent(call: CommandCall, rebuilt: list[_Rebuilt], with_words: list[str]) -> None:
     names = ", ".join(f"{file.new.path} (version {file.new.number})" for file in rebuilt[:_MOST_LISTED])
     text = f"These were made again from newer data, so their earlier figures are old: {names}."
+    if with_words:
+        text += f" Words that were typed into {', '.join(with_words)} are unchanged, and may no longer hold."
     note = Entry(f"rebuild:{call.message.id}", Kind.NOTE, call.author.name, text, link=call.author.link)
     await call.stores.transcript.add(call.thread, note)
 
@@ -196,15 +217,16 @@ async def rebuild(call: CommandCall) -> Answer:
     not_fetched = await refetch.not_fetched(call, after, path)
     if not (lines or documents) and is_finished:
         return Answer("\n\n".join(filter(None, [await _nothing_to_do(call, before, path), "\n".join(not_fetched)])))
+    changed = [file for file in rebuilt if file.has_changed and file.new.path not in after.out_of_date]
+    typed = await _typed(call, changed)
     if rebuilt:
-        await _tell_the_agent(call, rebuilt)
+        await _tell_the_agent(call, rebuilt, [*typed])
     heading = f"Rebuilt {counted(len(rebuilt), 'file')}." if rebuilt else "Nothing was rebuilt."
     heading = heading if is_finished else f"Stopped. {heading}"
     if left := len(after.out_of_date):
         heading += f" {counted(left, 'result')} {'is' if left == 1 else 'are'} still out of date."
-    changed = [file for file in rebuilt if file.has_changed and file.new.path not in after.out_of_date]
     will_reread = is_finished and call.agent is not None
-    parts = [heading, *excerpts, "\n".join([*lines, *not_fetched])]
+    parts = [heading, *excerpts, "\n".join([*lines, *not_fetched]), _quoted(typed)]
     if documents:
         names = ", ".join(code(file.new.path) for file in documents[:_MOST_LISTED])
         then = (

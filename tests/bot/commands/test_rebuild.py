@@ -228,16 +228,28 @@ def test_the_rows_that_are_shown_are_those_whose_values_changed(old, new, shown)
     assert changed_rows(old, new).shown == shown
 
 
-async def test_a_rebuilt_workbook_is_calculated_and_a_rebuilt_chart_says_what_it_could_not_draw(world):
+async def test_a_rebuilt_workbook_and_chart_come_with_what_was_calculated_not_drawn_or_only_typed(world):
     code = (
         "import csv, openpyxl\nbook = openpyxl.Workbook()\n"
         "for name, n in list(csv.reader(open('uploads/n.csv')))[1:]: book.active.append([name, int(n or 0)])\n"
-        "book.active.append(['Total', '=SUM(B1:B2)'])\nbook.save('total.xlsx')\n"
+        "book.active.append(['Total', '=SUM(B1:B2)'])\nbook.active.append(['West leads, as ever.'])\n"
+        "book.save('total.xlsx')\n"
         "print(openpyxl.load_workbook('total.xlsx', data_only=True).active['B3'].value)"
     )
     bars = {"mark": "bar", "encoding": {"x": {"field": "name"}, "y": {"field": "n", "type": "quantitative"}}}
-    steps = [python(code), report.chart(bars, "c.png", "uploads/n.csv")]
-    thread, _ = await results(world, *steps, files=[("n.csv", b"name,n\na,1\nb,2\n")])
-    told = await world.alice.asks("!rebuild", thread, files=[("n.csv", b"name,n\na,70\nb,\n")])
+    steps = [python(code), report.chart(bars | {"title": "West leads with 67%"}, "c.png", "uploads/n.csv")]
+    steps += [call("share_file", file_path=name) for name in ("total.xlsx", "c.png")]
+    thread, _ = await results(world, *steps, files=[("n.csv", b"name,n\nEast,1\nWest,2\n")])
+    calls, sent = len(world.model.requests), len(thread.uploads)
+    told = await world.alice.asks("!rebuild", thread, files=[("n.csv", b"name,n\nEast,70\nWest,\n")])
     assert "+Total,70" in told
     assert 'c.png: "n" has no value to draw' in told
+    assert told.partition("typed for the old figures")[2].splitlines()[1:] == [
+        "- `total.xlsx`: “West leads, as ever.”",
+        "- `c.png`: “West leads with 67%”",
+    ]
+    await world.settled()
+    assert [name for name, _ in thread.uploads[sent:]] == ["total.xlsx", "c.png"]
+    assert len(world.model.requests) == calls
+    await results(world, thread=thread)
+    assert "Words that were typed into total.xlsx, c.png are unchanged" in world.model.last.text
