@@ -124,7 +124,11 @@ class OpenAIServer:
         self._chat.time_limits = openai.Timeout(seconds, read=None if is_ollama else seconds)
         self._chat.stream_chunk_timeout = longest
         try:
-            async with silence.watched(heard, self._is_there, seconds) if is_ollama else contextlib.nullcontext():
+            async with (
+                silence.watched(lambda: heard.pieces, self._is_down, seconds, seconds, silence.Gone())
+                if is_ollama
+                else contextlib.nullcontext()
+            ):
                 return await self._chat.answer(request, heard)
         except Exception as error:
             fault = fault_of(error)
@@ -134,12 +138,12 @@ class OpenAIServer:
                 raise Again from error
             raise (too_slow(longest) if is_ollama and fault.kind == Kind.STALLED else fault) from error
 
-    async def _is_there(self) -> bool:
+    async def _is_down(self) -> bool:
         try:
             await self._chat.root_async_client.get("/models", cast_to=bytes)
         except openai.APIError as error:
-            return fault_of(error).is_an_answer
-        return True
+            return not fault_of(error).is_an_answer
+        return False
 
     async def listed(self) -> list[Listed]:
         try:

@@ -1,10 +1,8 @@
-"""Ollama sends nothing while it reads a prompt or composes a tool call. So its silence is no sign that it is down."""
+"""A call's silence is no sign that its server is down: a model may think, and Ollama composes a tool call unheard."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-
-from agent.model.stream import Heard
 
 LONGEST = 900.0  # seconds, for a server that sends nothing but keep-alives
 LONGEST_ON_OLLAMA = 3600.0  # seconds of silence, from one that is there
@@ -15,16 +13,23 @@ class Gone(Exception):
 
 
 @asynccontextmanager
-async def watched(heard: Heard, is_there: Callable[[], Awaitable[bool]], seconds: float) -> AsyncIterator[None]:
-    """Asks `is_there` after every `seconds` in which nothing was heard. If it is not, the call ends with Gone."""
+async def watched(
+    signs: Callable[[], object], is_down: Callable[[], Awaitable[bool]], first: float, later: float, error: Exception
+) -> AsyncIterator[None]:
+    """Asks `is_down` after each pause in which the `signs` of life stay the same. If so, the call ends with `error`.
+
+    The pauses are `first` and then `later` seconds long.
+    """
 
     async def watch() -> None:
+        seconds = first
         while True:
-            before = heard.output
+            before = signs()
             await asyncio.sleep(seconds)
-            if heard.output == before and not await is_there() and heard.output == before:
+            if signs() == before and await is_down() and signs() == before:
                 deadline.reschedule(0)
                 return
+            seconds = later
 
     try:
         async with asyncio.timeout(None) as deadline:
@@ -33,7 +38,8 @@ async def watched(heard: Heard, is_there: Callable[[], Awaitable[bool]], seconds
                 yield
             finally:
                 watcher.cancel()
+                await asyncio.gather(watcher, return_exceptions=True)
     except TimeoutError:
         if deadline.expired():
-            raise Gone from None
+            raise error from None
         raise

@@ -4,7 +4,6 @@ It is part of FakeModel, and follows the same script.
 """
 
 import base64
-import contextlib
 import hashlib
 import itertools
 import json
@@ -12,7 +11,7 @@ import re
 
 from aiohttp import web
 
-from tests.fakes.serving import hang_up
+from tests.fakes.streaming import streamed
 
 MODEL = "claude-sonnet-5-6"
 KEY = "sk-ant-api03-0123456789"
@@ -226,20 +225,8 @@ class Claude:
         if isinstance(step, self._fail):
             error = {"type": "api_error", **step.error}
             return failure(step.status, error.pop("type"), headers=step.headers, **error)
-        if step.wait and not step.midway:
-            await step.wait.wait()
-        events = [f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in self._events(step, prefix, usage)]
-        response, half = web.StreamResponse(headers={"Content-Type": "text/event-stream"}), len(events) // 2 + 1
-        with contextlib.suppress(ConnectionError):
-            await response.prepare(http)
-            await response.write("".join(events[:half]).encode())
-            if step.wait and step.midway:
-                await step.wait.wait()
-            if step.cut == "abort":
-                return hang_up(http)
-            if not step.cut:
-                await response.write("".join(events[half:]).encode())
-        return response
+        events = (f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in self._events(step, prefix, usage))
+        return await streamed(http, step, events, lambda count: count // 2 + 1)
 
     def _blocks(self, step):
         """Each with the text that is streamed of it. The newest models think always, and show none of it."""

@@ -1,7 +1,6 @@
 """The far end of OpenAI's two APIs, following a script. It refuses what a real server refuses."""
 
 import asyncio
-import contextlib
 import functools
 import inspect
 import itertools
@@ -14,8 +13,9 @@ from datetime import UTC, datetime, timedelta
 from aiohttp import web
 
 from tests.fakes.claude import Claude
-from tests.fakes.serving import Server, hang_up
+from tests.fakes.serving import Server
 from tests.fakes.slack_rules import nodes
+from tests.fakes.streaming import streamed
 
 
 @dataclass
@@ -261,24 +261,8 @@ class FakeModel(Server):
         step = await self._step(request)
         if isinstance(step, Fail):
             return web.json_response({"error": step.error}, status=step.status, headers=step.headers)
-        if step.wait and not step.midway:
-            await step.wait.wait()
-        events = list((self._responses if "input" in request.body else self._chat)(step, request))
-        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
-        with contextlib.suppress(ConnectionError):
-            await response.prepare(http)
-            for _ in range(step.keep_alive):
-                await response.write(b": OPENROUTER PROCESSING\n\n")
-                await asyncio.sleep(0.2)
-            half = max(len(events) // 2, 2)
-            await response.write("".join(events[:half]).encode())
-            if step.wait and step.midway:
-                await step.wait.wait()
-            if step.cut == "abort":
-                return hang_up(http)
-            if not step.cut:
-                await response.write("".join(events[half:]).encode())
-        return response
+        events = (self._responses if "input" in request.body else self._chat)(step, request)
+        return await streamed(http, step, events, lambda count: max(count // 2, 2))
 
     def _calls(self, step):
         return [
