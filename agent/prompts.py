@@ -134,6 +134,10 @@ AFTER_A_WAITING_CALL = (
 )
 MALFORMED = "Error: the arguments were not a complete JSON object, so nothing was done. Call the tool again."
 NO_IMAGES = "[An image was here, but this model does not take images. Say so if it matters.]"
+TOO_MANY_IMAGES = (
+    "[The first {gone} of {count} images here are not shown: the request held more than the server takes. "
+    "Read the file again if you need them.]"
+)
 NO_ROOM_FOR_IMAGES = "[There is no room to show images or scans. Say that THREADPAD_CONTEXT_TOKENS is too small.]"
 NEARLY_FULL = (
     "\n[Your view is nearly full. If you read on, this turn's earlier results will leave it, "

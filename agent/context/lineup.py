@@ -12,6 +12,7 @@ from agent.context.budget import Budget
 from agent.context.meter import Meter
 from agent.errors import Blame, ModelFailed, Overflow
 from agent.model.client import Model
+from agent.model.failures import NoSuchModel
 from agent.model.request import Watch
 from agent.model.response import Response
 from agent.model.vigil import watch_over
@@ -49,6 +50,7 @@ class Lineup:
     _is_rejected: bool = False  # the first model has taken nothing since it rejected a request
     _is_unfit: bool = False  # the fallback has failed in a way that waiting will not mend
     _is_measured: bool = False
+    _is_missing: bool = False  # the first model's name is wrong, or it has been retired
 
     @property
     def choices(self) -> list[Seat]:
@@ -79,6 +81,7 @@ class Lineup:
         if seat is self.first:
             self.was_refused |= failure.blame == Blame.POLICY or failure.status == 403
             self._is_rejected |= failure.blame == Blame.FORM
+            self._is_missing = isinstance(failure, NoSuchModel)
 
     def watch(self, seat: Seat, meter: Meter) -> Watch | None:
         """For a call that may be given up, since there is another model to try."""
@@ -104,7 +107,11 @@ class Lineup:
     @property
     def notice(self) -> str:
         assert self.fallback
-        return f"{self.first.model.config.name} was unavailable, so {self.fallback.model.config.name} stood in."
+        first, fallback = self.first.model.config.name, self.fallback.model.config.name
+        if self._is_missing:
+            advice = "Ask whoever runs me to check THREADPAD_MODEL."
+            return f"{first} was not found or has been retired, so {fallback} stood in. {advice}"
+        return f"{first} was unavailable, so {fallback} stood in."
 
     async def ask(self, seat: Seat, meter: Meter, system: str, text: str) -> str:
         """`Meter.ask`, but with a fallback it keeps trying the first model until it is time to give way."""
@@ -131,7 +138,7 @@ class Lineup:
                 return await work(seat)
             except ModelFailed as failure:
                 self.failed(seat, failure)
-                if failure.blame != Blame.OUTAGE or len(self.choices) == 1:
+                if not (failure.blame == Blame.OUTAGE or self._is_missing) or len(self.choices) == 1:
                     raise
             self.choose(self.choices[-1])
             seat = await self.seat()

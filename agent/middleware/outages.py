@@ -1,6 +1,7 @@
 """Waiting for a model that is down. Each try is a pass through the graph, and so takes in what has been said since."""
 
 import asyncio
+import math
 import random
 import time
 
@@ -10,6 +11,7 @@ from agent.context.state import Run
 from agent.errors import Blame, ModelFailed
 from agent.events import ToolChanged
 from agent.model.client import LONGEST_WAIT
+from agent.model.failures import NoSuchModel
 
 QUIET_SECONDS = 5.0  # of trouble, before anybody is told
 LONGEST_PAUSE = 30.0
@@ -30,6 +32,8 @@ async def wait_out(run: Run, failure: ModelFailed) -> None:
         lineup.rule_out(failure)
         if not run.turn.patience:  # the first model gets the tries that it would have had alone
             lineup.due.pop(lineup.first, None)
+    elif isinstance(failure, NoSuchModel) and len(lineup.choices) > 1:
+        lineup.due[lineup.first] = (math.inf, failure)
     elif failure.blame != Blame.OUTAGE:
         raise failure
     run.outage_began = began = run.outage_began or run.failing_since or now

@@ -20,6 +20,7 @@ from agent.model.response import Response, text_of
 from agent.model.stamp import revised, stamp_of
 
 _TOOL_NUMBER = re.compile(r"function_declarations\[(\d+)|tools[\[.](\d+)(?!\]\.function_declarations)")
+_TOO_MANY_IMAGES = re.compile(r"too much media|too many images|(at most|maximum of) [1-9]\d* image", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,11 @@ def _without_the_named(attempt: Attempt, failure: ModelFailed) -> Iterator[Attem
 
 def _plainer(attempt: Attempt, failure: ModelFailed) -> Iterator[Attempt]:
     """Images, and reasoning from another key, are what a server most often cannot take. Not all say so."""
+    if failure.status == 413 or _TOO_MANY_IMAGES.search(failure.words):
+        whole, kept = attempt.messages, sum(len(stamp_of(message).images) for message in attempt.messages)
+        while kept:
+            attempt = replace(attempt, messages=_with_the_newest_images(whole, kept := kept // 2))
+            yield attempt
     changes = [_without_images] if failure.blame == Blame.FORM or failure.status in (404, 500) else []
     changes += [_without_reasoning] if failure.blame == Blame.FORM else []
     if "`thinking`" in failure.words:  # so the images are not to blame
@@ -118,6 +124,18 @@ def _unanswered(steps: list[Step]) -> list[Step]:
     starters = [place for place, step in enumerate(steps) if stamp_of(step[0]).starter]
     before = steps[: starters[-1]] if starters else []
     return list(takewhile(lambda step: len(step) > 1 or stamp_of(step[0]).request is not None, reversed(before)))
+
+
+def _with_the_newest_images(messages: list[AnyMessage], most: int) -> list[AnyMessage]:
+    fewer: list[AnyMessage] = []
+    for message in reversed(messages):
+        images = stamp_of(message).images
+        if (gone := len(images) - most) > 0:
+            note = prompts.TOO_MANY_IMAGES.format(gone=gone, count=len(images))
+            message = revised(message, f"{message.text}\n{note}", images=[*images[gone:]])
+        most = max(-gone, 0)
+        fewer.append(message)
+    return fewer[::-1]
 
 
 def _without_images(message: AnyMessage) -> AnyMessage:

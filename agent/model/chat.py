@@ -27,6 +27,12 @@ _AT_A_STRETCH = 20  # pieces; thousands can wait in the socket's buffer, and rea
 listener: ContextVar[Heard] = ContextVar("listener")
 
 
+async def hear_the_headers(response: Any) -> None:
+    """A hook for the HTTP client."""
+    if heard := listener.get(None):
+        heard.has_begun = True
+
+
 def _for_the_model(message: AnyMessage, model: str) -> AnyMessage:
     """Another model's message goes without its reasoning, and without the ids that would be checked against that."""
     if message.type != "ai" or ((kept := stamp_of(message).reasoning) and kept["model"] == model):

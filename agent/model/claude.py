@@ -68,8 +68,9 @@ def _counted(usage: Any, before: Tokens) -> Tokens:
 class _Chat(ChatAnthropic):
     def _make_message_chunk_from_anthropic_event(self, event: Any, **kwargs: Any) -> Any:
         """LangChain drops the count that a stream begins with, which is all that a stopped call has."""
+        heard = _listener.get()
+        heard.has_begun = True
         if usage := getattr(event.message if event.type == "message_start" else event, "usage", None):
-            heard = _listener.get()
             heard.usage = _counted(usage, heard.usage or Tokens(0))
         kwargs |= {"stream_usage": False, "coerce_content_to_string": False}
         return super()._make_message_chunk_from_anthropic_event(event, **kwargs)

@@ -7,6 +7,7 @@ import random
 import time
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from importlib.util import find_spec
 
 from agent.bounds.slots import Slots
@@ -14,6 +15,7 @@ from agent.config import ModelConfig
 from agent.errors import Blame, ModelFailed, Overflow, Refused, StorageError, needs_extra
 from agent.model import silence
 from agent.model.calls import ModelCall, OnCall, Outcome
+from agent.model.cuts import Cuts
 from agent.model.failures import meaning_of, too_slow
 from agent.model.faults import Again, Fault, Kind
 from agent.model.openai_server import OpenAIServer
@@ -49,6 +51,7 @@ class Model:
         self.ollama = self.provider.ollama
         self._begins_in_thought = False
         self._slots = Slots(config.concurrency)
+        self._cuts = Cuts()
 
     async def __aenter__(self) -> "Model":
         return self
@@ -80,6 +83,24 @@ class Model:
 
         A caller that waits out an outage by itself gives `outage_seconds`, after which it is told of one.
         """
+        ask = partial(self._persistently, on_call=on_call, tries=tries, outage_seconds=outage_seconds)
+        response = await ask(request, on_text=on_text)
+        if self.config.base_url and not self.ollama.is_here:
+            try:
+                await self._cuts.refuse(request, response.heard.usage, partial(ask, on_text=lambda text: None))
+            except ModelFailed:
+                on_text("")
+                raise
+        return response
+
+    async def _persistently(
+        self,
+        request: Request,
+        on_call: OnCall,
+        on_text: Callable[[str], None],
+        tries: int,
+        outage_seconds: float | None,
+    ) -> Response:
         failed: Counter[Blame] = Counter()  # apart, or an outage would use up the tries for a bad answer
         waited, since, was_slow = 0.0, None, False
         while True:

@@ -11,6 +11,10 @@ NO_TOOLS = f"The model's server does not accept my tools, {_ASK} check THREADPAD
 NOTHING_TAKEN = f"The model's server rejects even a greeting, {_ASK} check THREADPAD_MODEL with `threadpad doctor`."
 
 
+class NoSuchModel(ModelFailed):
+    """Its name is wrong, or it has been retired."""
+
+
 def _any_of(*patterns: str) -> re.Pattern[str]:
     return re.compile("|".join(patterns), re.IGNORECASE)
 
@@ -70,9 +74,10 @@ def _asked_wait(fault: Fault) -> float | None:
     return None
 
 
-def _no_model(config: ModelConfig) -> str:
+def _no_model(config: ModelConfig, words: str, status: int | None) -> NoSuchModel:
     settings = "THREADPAD_MODEL and THREADPAD_MODEL_API" if config.base_url else "THREADPAD_MODEL"
-    return f"The model {config.name} was not found or has been retired, {_ASK} check {settings}."
+    sentence = f"The model {config.name} was not found or has been retired, {_ASK} check {settings}."
+    return NoSuchModel(sentence, Blame.SETUP, words, status)
 
 
 def too_slow(seconds: float) -> ModelFailed:
@@ -82,7 +87,7 @@ def too_slow(seconds: float) -> ModelFailed:
     )
 
 
-def _lasting(words: str, status: int | None, config: ModelConfig) -> tuple[Blame, str] | None:
+def _lasting(words: str, status: int | None, config: ModelConfig) -> tuple[Blame, str] | NoSuchModel | None:
     if status == 402 or _QUOTA.search(words):
         return Blame.SETUP, f"The model's account is out of quota, {_ASK} top it up."
     if status == 429 or _BAD_CALL.search(words):
@@ -93,7 +98,7 @@ def _lasting(words: str, status: int | None, config: ModelConfig) -> tuple[Blame
             f"This model takes tools only over the Responses API, {_ASK} set THREADPAD_MODEL_API=responses.",
         )
     if status not in (502, 503, 504) and _NO_MODEL.search(words):  # it may list other models, with any word in a name
-        return Blame.SETUP, _no_model(config)
+        return _no_model(config, words, status)
     if status not in (401, 403) and _TOOLS.search(words):  # before the rest, since a tool's name may hold any word
         return Blame.TOOLS, NO_TOOLS
     if _RATE.search(words):
@@ -115,7 +120,7 @@ def _lasting(words: str, status: int | None, config: ModelConfig) -> tuple[Blame
     if _IMAGE.search(words.replace(config.name, "")):
         return Blame.FORM, "The model rejected an image, so I have set this request aside."
     if status in (404, 405, 410):
-        return Blame.SETUP, _no_model(config)
+        return _no_model(config, words, status)
     if status in (400, 413, 415, 422) or (status is None and _INVALID.search(words)):
         code = f" (HTTP {status})" if status else ""
         return (
@@ -154,7 +159,7 @@ def meaning_of(error: Exception, config: ModelConfig) -> ModelFailed | Overflow:
         named = _CONTEXT_SIZE.search(words)
         return Overflow(int(named[1].replace(",", "")) if named else None)
     if lasting := _lasting(words, status, config):
-        return ModelFailed(lasting[1], lasting[0], words, status)
+        return lasting if isinstance(lasting, NoSuchModel) else ModelFailed(lasting[1], lasting[0], words, status)
     wait = _asked_wait(fault)
     when = f"in {wait / 60:.0f} minutes" if wait and wait > 90 else "in a moment"
     blame, what = _passing(fault.kind, words, status)

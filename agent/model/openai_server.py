@@ -10,7 +10,7 @@ from pydantic import SecretStr
 from agent.config import ModelConfig
 from agent.errors import Overflow
 from agent.model import silence
-from agent.model.chat import Chat
+from agent.model.chat import Chat, hear_the_headers
 from agent.model.dialect import Dialect
 from agent.model.failures import meaning_of, too_slow
 from agent.model.faults import Again, Fault, Kind, fault_from
@@ -42,7 +42,8 @@ class OpenAIServer:
         self._config = config
         self._dialect = Dialect(config)
         limits = type(openai.DEFAULT_CONNECTION_LIMITS)(max_connections=None, max_keepalive_connections=20)
-        self._http = openai.DefaultAsyncHttpxClient(limits=limits)  # LangChain's default is shared, and never closed
+        # LangChain's default is shared, and never closed.
+        self._http = openai.DefaultAsyncHttpxClient(limits=limits, event_hooks={"response": [hear_the_headers]})
         self._chat = Chat(
             dialect=self._dialect,
             http_async_client=self._http,

@@ -33,6 +33,7 @@ class Heard:
     fingerprint: str = ""  # of the server
     reasoning: dict[str, Any] = field(default_factory=dict)  # fields of the message that must go back with it
     signatures: dict[str, Any] = field(default_factory=dict)  # the same, for each call, by its id
+    has_begun: bool = False  # the response has, though no piece of it may have come
     pieces: int = 0  # so far
     at: float = field(default_factory=time.monotonic)  # of the last piece, or when the call began
     has_refused: bool = False  # the model itself, in place of an answer

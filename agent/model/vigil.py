@@ -13,6 +13,7 @@ from agent.model.calls import OnCall
 from agent.model.client import Model
 from agent.model.request import Watch, greeting
 from agent.model.silence import watched
+from agent.model.stream import Heard
 
 FIRST_SECONDS = 5.0  # of silence that raise a doubt, before the response has begun
 LATER_SECONDS = 30.0  # and after, since a model may think without showing it
@@ -27,11 +28,14 @@ async def _silence_is_enough() -> bool:
     return True
 
 
+def _over_a_greeting(heard: Heard) -> AbstractAsyncContextManager[None]:
+    """A model may think over that too, so the headers count as life."""
+    return _watched(lambda: (heard.has_begun, heard.pieces), _silence_is_enough)
+
+
 async def _greeted(model: Model, on_call: OnCall) -> ModelFailed | None:
     """Returns how it failed, if it did."""
-    request = replace(
-        greeting(), watch=lambda heard: _watched(lambda: heard.pieces, _silence_is_enough), needs_a_slot=False
-    )
+    request = replace(greeting(), watch=_over_a_greeting, needs_a_slot=False)
     try:
         await model.respond(request, on_call, tries=1, outage_seconds=0)
     except Overflow:

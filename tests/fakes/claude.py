@@ -5,11 +5,13 @@ It is part of FakeModel, and follows the same script.
 
 import base64
 import hashlib
+import io
 import itertools
 import json
 import re
 
 from aiohttp import web
+from PIL import Image
 
 from tests.fakes.streaming import streamed
 
@@ -110,6 +112,17 @@ def _tool_fault(body):
             return f"tools.{number}.custom.input_schema.properties: Property keys should match pattern"
 
 
+def _image_fault(body):
+    """By the vision guide, in the words that users report."""
+    blocks = [inner for _, block in _flat(body) for inner in (block, *blocks_of(block.get("content") or []))]
+    images = [block["source"]["data"] for block in blocks if block.get("type") == "image"]
+    if len(images) > 100:
+        return f"Too much media: 0 document pages + {len(images)} images > 100"
+    most = 2000 if len(images) > 20 else 8000
+    if any(max(Image.open(io.BytesIO(base64.b64decode(data))).size) > most for data in {*images}):
+        return f"At least one of the image dimensions exceed max allowed size: {most} pixels"
+
+
 def _flat(body):
     """The prompt, in the order in which it is read and cached."""
     yield from (("tools", tool) for tool in body.get("tools", ()))
@@ -154,6 +167,7 @@ class Claude:
         self._model, self._request, self._fail, self._count = model, request_type, fail_type, count_tokens
         self.models = {MODEL: {"max_input_tokens": 1_000_000, "max_tokens": 128_000}}
         self.aliases = {}
+        self.most_bytes = 32_000_000
         self.headers = []  # of every request
         self._cache = set()
         self._ids = itertools.count(1)
@@ -209,6 +223,8 @@ class Claude:
             body = json.loads(raw := await http.text())
         except ConnectionError:
             return web.Response()
+        if len(raw) > self.most_bytes:
+            return failure(413, "request_too_large", "Request exceeds the maximum size")
         if self.aliases.get(body["model"], body["model"]) not in self.models:
             return failure(404, "not_found_error", f"model: {body['model']}")
         if fault := _tool_fault(body):
@@ -219,6 +235,8 @@ class Claude:
         except Invalid as invalid:
             self._model.violations.append(str(invalid))
             return failure(400, "invalid_request_error", str(invalid))
+        if fault := _image_fault(body):
+            return failure(400, "invalid_request_error", fault)
         request = self._request(as_chat(body), raw)
         request.sent, request.usage = body, usage
         step = await self._model._step(request)

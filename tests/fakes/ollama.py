@@ -33,6 +33,7 @@ class FakeOllama(FakeModel):
         self.is_down = False
         self.is_frozen = False  # it takes connections, and answers nothing
         self.hidden = ()  # paths that a proxy does not pass
+        self.fingerprint = "fp_ollama"  # which a gateway may drop
         self.cuts = []  # as its log would have them
         self.paths = []
 
@@ -83,11 +84,15 @@ class FakeOllama(FakeModel):
         self.cuts += [request] if self._counted(request) > self.window else []
         return super()._step(request)
 
+    def _usage(self, step, request):
+        """Over `/v1`, it counts what is left of a prompt that it has cut."""
+        return min(self._counted(request), self.window), super()._usage(step, request)[1]
+
     def _chat(self, step, request):
-        marked = '"model": "fake", "system_fingerprint": "fp_ollama"'
+        marked = f'"model": "fake", "system_fingerprint": {json.dumps(self.fingerprint)}'
         for piece in self._pieces(step.thought, step.chunk):
             choice = {"index": 0, "delta": {"role": "assistant", "content": "", "reasoning": piece}}
-            yield f"data: {json.dumps({'system_fingerprint': 'fp_ollama', 'choices': [choice]})}\n\n"
+            yield f"data: {json.dumps({'system_fingerprint': self.fingerprint, 'choices': [choice]})}\n\n"
         yield from (event.replace('"model": "fake"', marked) for event in super()._chat(step, request))
 
     async def _own_chat(self, http):

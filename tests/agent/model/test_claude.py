@@ -192,3 +192,24 @@ async def test_what_is_refused_is_left_out_and_no_more(idle):
         assert await world.alice.asks("more", thread) == "Yes."
         assert world.model.last.images == []
         await world.stop()
+
+
+async def test_of_more_images_than_a_request_takes_the_newest_stay(world):
+    def looks(number):
+        return Say(calls=read("uploads/a.png").calls * number)
+
+    world.model.will(looks(40), looks(39), looks(21), "Seen.")
+    thread = await world.alice.starts(files=[("a.png", documents.picture((2100, 9)))])
+    assert thread.replies == ["Seen."]
+    assert [len(request.images) for request in world.model.requests] == [1, 41, 80, 50]
+    assert ["more than the server takes" in text for text in world.model.last.texts("tool")].index(False) == 50
+    assert "does not take images" not in world.model.last.text
+
+
+async def test_of_more_bytes_than_a_request_takes_the_newest_images_stay(world):
+    await world.alice.starts()
+    world.model.claude.most_bytes = len(world.model.last.raw) + 35_000
+    shown = [(f"{number}.png", documents.picture((1280, 640))) for number in range(4)]  # 18 kB each, as they are sent
+    assert "You said" in (await world.alice.starts(files=shown)).replies[0]
+    assert len(world.model.last.images) == 1
+    assert "The first 3 of 4 images" in world.model.last.text

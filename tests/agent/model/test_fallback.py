@@ -60,7 +60,7 @@ class Models:
 
     def sent_to(self, name):
         everything = sorted([*self.world.model.requests, *self.world.model.summaries], key=lambda request: request.at)
-        return [request for request in everything if request.body["model"] == name]
+        return [request for request in everything if json.loads(request.raw)["model"] == name]
 
 
 @pytest.fixture
@@ -319,6 +319,49 @@ async def test_one_claude_stands_in_for_another_in_the_middle_of_its_calls(idle,
     models.steps[first] = [echo]
     assert await world.alice.asks("more", thread) == "You said: more"
     assert "The other thinks" not in world.model.last.raw
+
+
+@on_sqlite
+async def test_what_one_claude_refuses_does_not_go_to_another(idle, models):
+    first, spare = "claude-sonnet-5-6", "claude-opus-5-5"
+    idle.model.claude.models[spare] = idle.model.claude.models[first]
+    world = await idle.start(**idle.model.claude.env, THREADPAD_FALLBACK_MODEL=spare)
+    refusal, models.steps[spare] = Say("It begins", filtered=True), [echo]
+    models.steps[first] = [call("task", description="look"), refusal, *[Fail(529)] * 6, "Back."]
+    assert (await world.alice.starts()).replies == ["Back."]
+    models.steps[first] = [refusal, A_LONG_WAIT]
+    thread = await world.alice.starts("kumquat")
+    assert "content policy" in thread.replies[0]
+    assert models.sent_to(spare) == []
+    assert "stood in" in await world.alice.asks("something else", thread)
+    assert "kumquat" not in world.model.last.raw
+
+
+@on_sqlite
+async def test_it_stands_in_for_a_retired_model_and_each_reply_names_the_setting(idle, models):
+    world = await idle.start()
+    notice = (
+        f"{FIRST} was not found or has been retired, so spare stood in. Ask whoever runs me to check THREADPAD_MODEL."
+    )
+    models.first(NO_SUCH)
+    models.spare(DOWN, call("ls"), "Done.")
+    thread = await world.alice.starts()
+    assert thread.replies == [f"Done.\n\n{notice}"]
+    assert len(models.sent_to(FIRST)) == 1
+    assert notice in await world.bob.asks("!catchup", thread)
+    models.spare(NO_SUCH)
+    answer = await world.alice.asks("again", thread)
+    assert answer.startswith(f"The model {FIRST} was not found")
+    assert "THREADPAD_FALLBACK_MODEL" in answer
+
+
+@on_sqlite
+async def test_a_model_that_thinks_over_a_greeting_too_keeps_its_call(idle, models, monkeypatch):
+    monkeypatch.setattr(vigil, "FIRST_SECONDS", 0.3)
+    world = await idle.start()
+    models.first(lambda request: Say("Thought.", keep_alive=6))  # the headers come at once
+    assert (await world.alice.starts()).replies == ["Thought."]
+    assert models.sent_to(SPARE) == []
 
 
 @on_sqlite

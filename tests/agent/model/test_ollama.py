@@ -195,6 +195,23 @@ async def test_an_ollama_that_cannot_be_kept_from_cutting_needs_a_budget(idle, o
     assert await world.alice.asks("again", thread) == "You said: again"
 
 
+@pytest.mark.parametrize(
+    ("changes", "env"),
+    [({"listing": [], "fingerprint": None}, {}), ({"version": "0.12.5"}, {"THREADPAD_CONTEXT_TOKENS": "32000"})],
+)
+async def test_an_answer_to_a_prompt_that_was_cut_over_v1_is_not_given(idle, ollama, changes, env):
+    vars(ollama).update(changes, window=2048)
+    world = await idle.start(**env)
+    thread = await world.alice.starts(PROSE * 100 + "The code is 48213. " + PROSE * 100)
+    [reply] = thread.replies
+    assert "read only 2,048 tokens" in reply
+    assert "OLLAMA_CONTEXT_LENGTH" in reply
+    assert "You said" not in reply
+    ollama.restart(32768)
+    assert await world.alice.asks("and now?", thread) == "You said: and now?"
+    assert "The code is 48213." in ollama.last.text
+
+
 async def test_doctor_warns_of_an_old_ollama_even_with_a_budget(idle, ollama):
     ollama.version = "0.12.5"
     assert re.search("warn .*0.12.6", (await idle.cli("doctor", THREADPAD_CONTEXT_TOKENS="4000")).out)
