@@ -10,7 +10,7 @@ from pydantic import SecretStr
 from agent.config import ModelConfig
 from agent.errors import Overflow
 from agent.model import silence
-from agent.model.chat import Chat
+from agent.model.chat import Chat, hear_the_headers
 from agent.model.dialect import Dialect
 from agent.model.failures import meaning_of, too_slow
 from agent.model.faults import Again, Fault, Kind, fault_from
@@ -42,7 +42,8 @@ class OpenAIServer:
         self._config = config
         self._dialect = Dialect(config)
         limits = type(openai.DEFAULT_CONNECTION_LIMITS)(max_connections=None, max_keepalive_connections=20)
-        self._http = openai.DefaultAsyncHttpxClient(limits=limits)  # LangChain's default is shared, and never closed
+        # LangChain's default is shared, and never closed.
+        self._http = openai.DefaultAsyncHttpxClient(limits=limits, event_hooks={"response": [hear_the_headers]})
         self._chat = Chat(
             dialect=self._dialect,
             http_async_client=self._http,
@@ -124,7 +125,11 @@ class OpenAIServer:
         self._chat.time_limits = openai.Timeout(seconds, read=None if is_ollama else seconds)
         self._chat.stream_chunk_timeout = longest
         try:
-            async with silence.watched(heard, self._is_there, seconds) if is_ollama else contextlib.nullcontext():
+            async with (
+                silence.watched(lambda: heard.pieces, self._is_down, seconds, seconds, silence.Gone())
+                if is_ollama
+                else contextlib.nullcontext()
+            ):
                 return await self._chat.answer(request, heard)
         except Exception as error:
             fault = fault_of(error)
@@ -134,12 +139,12 @@ class OpenAIServer:
                 raise Again from error
             raise (too_slow(longest) if is_ollama and fault.kind == Kind.STALLED else fault) from error
 
-    async def _is_there(self) -> bool:
+    async def _is_down(self) -> bool:
         try:
             await self._chat.root_async_client.get("/models", cast_to=bytes)
         except openai.APIError as error:
-            return fault_of(error).is_an_answer
-        return True
+            return not fault_of(error).is_an_answer
+        return False
 
     async def listed(self) -> list[Listed]:
         try:
