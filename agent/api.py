@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 from typing import Any, cast
 
@@ -20,6 +21,7 @@ from agent.context.cleaning import cleaned
 from agent.context.deletions import without_its_request
 from agent.context.lineup import Lineup, Seat
 from agent.context.meter import Meter
+from agent.context.model_rows import note_as_cut_off
 from agent.context.reasoning import with_the_borrowed_returned
 from agent.context.state import Graph, Run, ThreadState, at
 from agent.context.steps import calls_of, flat, is_aside, set_aside_id, steps_of, turn_of, update_between
@@ -190,6 +192,9 @@ class Agent:
             if decision and any(call.id in decision.ids for call in waiting):
                 update = None if begun else {**begin, "sent": state.get("shared", [])}
                 return Command(resume=answers_to(decision, saved.interrupts), update=update)
+            if begun and saved.next == ("model",) and saved.created_at:
+                model, since = run.seat.model.config.name, datetime.fromisoformat(saved.created_at).timestamp()
+                await note_as_cut_off(self._stores.trail, turn.thread, await turn.number(), turn.id, model, since)
             if begun:
                 return None
         return {**begin, "messages": [], "shared": None, "sent": []}

@@ -12,7 +12,7 @@ from agent.context.chat_spans import report
 from agent.context.model_rows import row_of
 from agent.context.steps import turn_of
 from agent.errors import ModelFailed
-from agent.model.calls import ModelCall, Tokens
+from agent.model.calls import ModelCall, Outcome, Tokens
 from agent.model.client import Model
 from agent.model.prices import address_of, price_of
 from agent.model.request import Request, Watch
@@ -60,7 +60,10 @@ class Meter:
         row = row_of(call, spent, self.turn, self.person, purpose)
         if spent:
             also = partial(self.trail.put, thread=self.thread, call=row)
-            await self.usage.add(self.thread, self.turn, self.person, self.account, call.model, spent, also)
+            is_a_step = call.outcome == Outcome.ANSWERED and purpose != Purpose.PROBE  # as `calls` counts them
+            await self.usage.add(
+                self.thread, self.turn, self.person, self.account, call.model, spent, also, is_a_step=is_a_step
+            )
         else:
             await self.trail.add(self.thread, row)
 

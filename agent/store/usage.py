@@ -111,13 +111,15 @@ class Usage:
         model: str,
         spent: Spent,
         also: Callable[[Transaction], Awaitable[object]] | None = None,
+        *,
+        is_a_step: bool = True,
     ) -> None:
-        """`also` writes more in the same transaction."""
+        """`also` writes more in the same transaction. Only a step counts toward the turn's limit after a restart."""
         self.on_spent(spent)
         values = (
             *(thread, _today(), person, *account.routine, model),
             *(account.person_name, account.channel, account.channel_name, int(account.channel_tells_thread)),
-            *(turn, 0 if turn == NO_TURN else spent.calls, *vars(spent).values()),
+            *(turn, spent.calls if is_a_step and turn != NO_TURN else 0, *vars(spent).values()),
             *(turn, thread, turn),
             *(turn, thread, turn, model),
         )
@@ -145,7 +147,7 @@ class Usage:
         return await self._total("person = ? AND day = ?", person, _today())
 
     async def calls_of_turn(self, thread: str, turn: int) -> int:
-        """Of the thread's latest turn."""
+        """The steps of the thread's latest turn."""
         query = "SELECT SUM(turn_calls) AS calls FROM usage WHERE thread = ? AND turn = ?"
         return int((await self._database.rows(query, thread, turn))[0]["calls"] or 0)
 

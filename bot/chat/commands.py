@@ -39,7 +39,7 @@ COMMANDS = {
             "catchup", "[SINCE]", "Say what changed since you were last here, a date, or a span like 3d", lane="recall"
         ),
         Command("why", "[LINK]", "Show how the last answer, or the linked one, came about", lane="recall"),
-        Command("status", "", "Show the plan, follow-ups, tokens used and how full the context is"),
+        Command("status", "", "Show the plan, follow-ups, tokens used, their cost and how full the context is"),
         Command("approve", "[site]", "Let the waiting tool call run; `site` also allows that site in this thread"),
         Command("deny", "", "Refuse the waiting tool call"),
         Command("connect", "[SERVER]", "List the servers to log in to, or get your own link to one", lane=LOGINS),

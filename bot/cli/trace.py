@@ -23,13 +23,14 @@ def _version(version_id: int, version: Version | None) -> Item:
     return {"id": version_id, "space": version.space, "path": version.path, "version": version.number}
 
 
-def _item(thread: str, one: Followed, asker: Item) -> Item:
+def _item(thread: str, one: Followed, asker: Item, started_by: str) -> Item:
     row, pointers = one.row, one.row.pointers
     item = {
         "turn": row.turn,
         "kind": "tool" if row.is_of_a_tool else "model",
         "name": row.name,
         "asker": asker,
+        "started_by": started_by or None,
         "at": row.at,
         "seconds": row.took / 1000,
         "outcome": row.ending.name.lower(),
@@ -66,7 +67,7 @@ async def _items(stores: Stores, thread: threads.Thread) -> AsyncIterator[Item]:
             person = first.id if first else one.row.pointers.person
             name = first.name if first else await stores.transcript.name_of(thread.key, person)
             link = first.request.link if first and first.request else ""
-            yield _item(thread.key, one, {"id": person, "name": name, "link": link})
+            yield _item(thread.key, one, {"id": person, "name": name, "link": link}, first.started_by if first else "")
 
 
 def _file(version: Item, thread: str) -> str:
@@ -116,6 +117,7 @@ async def trace(stores: Stores, key: str, as_json: bool) -> None:
         else:
             if last is None or (last["turn"], last["asker"]) != (item["turn"], item["asker"]):
                 what = f"Turn {item['turn']}" if item["turn"] else "Commands"
+                what += f", started by {item['started_by']}" if item["started_by"] else ""
                 heading = "{what}, for {name} ({id}) {link}".format(what=what, **item["asker"])
                 print("\n" * bool(last) + visible(one_line(heading)))
             print(visible("\n".join(_lines(item, key))))

@@ -1,4 +1,8 @@
-"""How a result was made, in plain words, for `history` and the browser."""
+"""How a result was made, in plain words, for `history` and the browser.
+
+A recipe needs its secrets to run again, but is shown without them: it outlasts the message that gave one, and a
+channel's file shows it in other threads.
+"""
 
 import json
 from datetime import UTC
@@ -8,6 +12,7 @@ from agent.store.recipes import Called, JobKind, Recipe
 from agent.store.standing import Standing
 from agent.store.stores import Stores
 from agent.store.versions import Version
+from agent.text.secrets import without_secrets
 from bot.chat.markdown import when
 
 _BY = {JobKind.CODE: "by this code", JobKind.CHART: "by this chart", JobKind.DOCUMENT: "by export"}
@@ -35,13 +40,14 @@ def staleness(old: Standing) -> str:
 
 def shown_arguments(called: Called) -> str:
     """A character that cannot be seen is spelled out, so that nothing hides in them."""
-    text = json.dumps(json.loads(called.arguments), ensure_ascii=False, indent=1)
+    text = json.dumps(without_secrets(json.loads(called.arguments)), ensure_ascii=False, indent=1)
     return "".join(char if char.isprintable() or char == "\n" else json.dumps(char)[1:-1] for char in text)
 
 
 def _of_a_call(version: Version, called: Called, said: str) -> Told:
     login = ", on a person's own login" if called.is_personal else ""
     how = f"from the server {called.server} at {when(called.at, UTC)}, by {called.tool}{login}"
+    _, said = without_secrets([json.loads(called.arguments), said])
     return Told(f"{version.path} v{version.number} was fetched {how}.", shown_arguments(called), "json", said)
 
 
@@ -72,5 +78,7 @@ async def recipe_of(stores: Stores, version: Version) -> Told | None:
     template = "".join(f", on the template {name}" for name in templates)
     sentence = f"{version.path} v{version.number} was made from {sources}, {_BY[job.kind]}{template}."
     if job.kind == JobKind.CHART:
-        return Told(sentence, json.dumps(json.loads(job.body), ensure_ascii=False, indent=1), "json", printed)
-    return Told(sentence, job.body if job.kind == JobKind.CODE else "", "python", printed)
+        spec, printed = without_secrets([json.loads(job.body), printed])
+        return Told(sentence, json.dumps(spec, ensure_ascii=False, indent=1), "json", printed)
+    code, printed = without_secrets([job.body if job.kind == JobKind.CODE else "", printed])
+    return Told(sentence, code, "python", printed)

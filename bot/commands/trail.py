@@ -2,16 +2,18 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from agent.store.recipes import JobKind
 from agent.store.stores import Stores
 from agent.store.trail import Ending, Purpose, TrailRow
-from agent.store.transcript import Entry
+from agent.store.transcript import Entry, has_taken_back
 from agent.store.versions import Version
 from agent.text.secrets import without_secrets
-from bot.store import inbox
+from bot.store import followups
+from bot.store.followups import FollowUpKind
+from bot.store.inbox import past
 
 ENDINGS = {
     Ending.DONE: "done",
@@ -40,17 +42,39 @@ class Followed:
 class Asker:
     id: str
     name: str
+    message_id: str
     request: Entry | None  # none for a command, and once it is deleted
+    started_by: str = ""  # what asked in their name, such as "routine 2"
+    is_a_watch: bool = False
+    command: str = ""  # the id of the rebuild that did
 
 
 async def askers_of(stores: Stores, thread: str, turn: int, *, only_first: bool = False) -> list[Asker]:
     """Whoever began the turn, and then those whose requests it took in."""
     found = []
-    for message_id, person in await inbox.requests_of(stores.database, thread, turn, only_first=only_first):
-        request = await stores.transcript.get(thread, message_id)
-        name = (request and request.speaker) or await stores.transcript.name_of(thread, person)
-        found.append(Asker(person, name, request))
+    for asked in await past.asked_in(stores.database, thread, turn, only_first=only_first):
+        request = await stores.transcript.get(thread, asked.message_id)
+        name = (request and request.speaker) or await stores.transcript.name_of(thread, asked.speaker_id)
+        asker = Asker(asked.speaker_id, name, asked.message_id, request)
+        if asked.command:
+            asker = replace(asker, started_by="rebuild", command=asked.command)
+        elif asked.scheduled and (item := await followups.get(stores.database, asked.scheduled)):
+            asker = replace(asker, started_by=item.name.lower(), is_a_watch=item.kind == FollowUpKind.WATCH)
+        elif asked.scheduled:  # only a watch runs outside the thread that set it, and so can outlast that
+            asker = replace(asker, started_by="a watch of an erased thread", is_a_watch=True)
+        found.append(asker)
     return found
+
+
+async def _may_quote_what_is_gone(stores: Stores, thread: str, row: TrailRow) -> bool:
+    """Of its approval, which has the call's arguments and outlasts every deletion and purge.
+
+    A row without words of its own is told of none of those, so any since its request counts.
+    """
+    if row.words.were_removed or not (row.pointers.is_withheld or row.pointers.has_a_recipe):
+        return row.words.were_removed
+    first = next(iter(await askers_of(stores, thread, row.turn, only_first=True)), None)
+    return not (first and first.request) or await has_taken_back(stores.database, thread, first.request.number)
 
 
 async def _from_its_recipe(
@@ -74,8 +98,11 @@ async def followed(stores: Stores, thread: str, rows: Sequence[TrailRow]) -> lis
         if row.pointers.has_a_recipe:
             results = read if row.pointers.purpose == Purpose.REBUILD else wrote
             arguments, printed = await _from_its_recipe(stores, thread, [*results.values()])
-        entries = await stores.transcript.numbered(thread, row.pointers.entries)
-        found.append(Followed(row, read, wrote, arguments, printed, [entries[number] for number in sorted(entries)]))
+        numbered = await stores.transcript.numbered(thread, row.pointers.entries)
+        entries = [numbered[number] for number in sorted(numbered)]
+        if any(entry.is_an_approval for entry in entries) and await _may_quote_what_is_gone(stores, thread, row):
+            entries = [entry for entry in entries if not entry.is_an_approval]
+        found.append(Followed(row, read, wrote, arguments, printed, entries))
     return found
 
 

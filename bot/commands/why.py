@@ -13,22 +13,25 @@ from agent.store.trail import Ending, Purpose, TrailRow
 from agent.store.transcript import Entry, Kind
 from agent.store.versions import Act, Version
 from agent.text import paths
-from agent.text.lines import counted, shortened
+from agent.text.lines import counted
 from agent.text.secrets import without_secrets
 from bot.chat.answer import Answer
 from bot.chat.markdown import fenced, linked
 from bot.commands.call import CommandCall
 from bot.commands.sources import Sources, inline, named, once
-from bot.commands.trail import ENDINGS, Asker, Followed, askers_of, followed, visible
+from bot.commands.trail import ENDINGS, Followed, followed, visible
+from bot.commands.work import ASK, asked_by, questions_put, work_of
 from bot.store import inbox, threads, turns
 
-_MOST_LINES, _MOST_EARLIER, _MOST_RUNS, _MOST_SERVER_CALLS = 20, 8, 4, 10
+_MOST_LINES, _MOST_EARLIER, _MOST_RUNS, _MOST_SERVER_CALLS, _MOST_INPUTS = 20, 8, 4, 10, 5
 _CODE_CHARS, _PRINTED_CHARS, _ARGUMENT_CHARS = 3600, 1800, 2400  # each shared among the calls that are shown
 _EARLIER_ROWS = 300
 _ID_IN_A_LINK = re.compile(r"/archives/\w+/p(\d+)(\d{6})|/channels/(?:\d+|@me)/\d+/(\d+)")
-_CODE = "run_python"
+_CODE, _CHART, _EXPORT, _EDIT = "run_python", "make_chart", "export_document", "edit_file"
+_JOBS = {_CODE: "Code", _CHART: "Chart", _EXPORT: "Export"}
 
 NO_TRAIL = "I have no record of its calls. It is from before I kept a trail, or I gave it without the model."
+NO_RESPONSE = "The model completed no response."
 WITHHELD = "not kept, as it may quote another thread or channel"
 REMOVED = "removed, as it may have quoted something that was deleted, edited or purged"
 
@@ -50,17 +53,11 @@ async def _asked_about(call: CommandCall) -> tuple[int | None, Entry | None]:
     turn = seen.turn if seen and is_a_request else await turns.of_a_part(call.database, message)
     reply_id = await transcript.reply_of(call.database, call.thread, turn) if turn else None
     if reply_id is None:
-        raise Refused("That link leads to no answer of mine in this thread. Ask in the thread that the answer is in.")
+        raise Refused(
+            "That link leads to no answer of mine in this thread. Ask in the thread that the answer is in. A command's "
+            f"reply has no trail, but {call.spelled('history PATH')} shows how a file was made or rebuilt."
+        )
     return turn, await record.get(call.thread, reply_id)
-
-
-def _work_of(turn: int, earlier: Sequence[TrailRow]) -> list[int]:
-    """The turn, after those whose waiting calls it has taken up. `earlier` has the latest first."""
-    found = {turn}
-    for row in earlier:
-        if not found.isdisjoint(row.pointers.resumed_in):
-            found |= {row.turn, *(one for one in row.pointers.resumed_in if one < turn)}
-    return sorted(found)
 
 
 def _section(title: str, lines: Sequence[str], most: int = _MOST_LINES, unlisted: int = 0) -> str:
@@ -80,34 +77,39 @@ def _by_name(rows: Sequence[TrailRow]) -> dict[str, list[TrailRow]]:
 
 
 def _models(rows: Sequence[TrailRow]) -> list[str]:
-    lines = []
-    for name, its in _by_name(
-        [row for row in rows if not row.is_of_a_tool and row.pointers.purpose != Purpose.PROBE]
-    ).items():
+    lines, by_name = [], _by_name(rows)
+    for name, its in by_name.items():
         tokens = sum((row.sent or 0) + (row.received or 0) for row in its)
         lines.append(f"Model: {inline(name)}, {_tally(its)}, {tokens:,} tokens.")
+    if len(by_name) > 1 and (steps := _answered(rows)):
+        lines.append(f"The last response was by {inline(steps[-1].name)}.")
     return lines
 
 
-def _asked_by(askers: Sequence[Asker]) -> str:
-    first = {asker.id: asker for asker in reversed(askers)}
-    names = [
-        linked(visible(shortened(one.name, 60)), one.request.link if one.request else "") for one in first.values()
-    ]
-    return f"Asked by {', '.join(names[:5])}." if any(one.name for one in askers) else ""
+def _answered(rows: Sequence[TrailRow]) -> list[TrailRow]:
+    """The model's calls whose text people may have been shown."""
+    steps = [row for row in rows if not (row.pointers.purpose or row.pointers.is_of_a_subagent)]
+    return [row for row in steps if row.ending in (Ending.DONE, Ending.STOPPED)]
+
+
+def _verb(row: TrailRow, version: Version | None) -> str:
+    if version and version.act == Act.KEPT:
+        return f"Kept a result of {inline(row.name)} in"
+    return "Edited" if row.name == _EDIT else "Wrote"
 
 
 async def _files(
-    sources: Sources, attached: Sequence[Version | None], calls: Sequence[Followed]
+    sources: Sources, attached: Sequence[Version | None], calls: Sequence[Followed], rebuilt: Sequence[Version] = ()
 ) -> tuple[list[str], int]:
     """With the number of those that are left out. Reading back what it has written tells nothing."""
-    wrote = {key: version for one in calls for key, version in one.wrote.items()}
+    wrote = {key: (_verb(one.row, version), version) for one in calls for key, version in one.wrote.items()}
     read = {key: version for one in calls for key, version in one.read.items() if key not in wrote}
     is_named = {key for one in calls if one.row.words.pages for key in one.wrote}  # among the sources
-    kinds = [
+    kinds: list[list[tuple[str, Version | None]]] = [
         [("Read", version) for version in read.values()],
         [("Saw the start of", version) for version in attached if version is None or version.id not in read],
-        [("Kept" if v and v.act == Act.KEPT else "Wrote", v) for key, v in wrote.items() if key not in is_named],
+        [pair for key, pair in wrote.items() if key not in is_named],
+        [("Rebuilt", version) for version in rebuilt],
     ]
     share = _MOST_LINES // max(sum(map(bool, kinds)), 1) if sum(map(len, kinds)) > _MOST_LINES else _MOST_LINES
     shown = [pair for kind in kinds for pair in kind[:share]]
@@ -147,23 +149,46 @@ def _left_out(count: int, noun: str) -> list[str]:
     return [f"{counted(count, f'earlier {noun}')} left out."] if count > 0 else []
 
 
-async def _code(call: CommandCall, sources: Sources, runs: Sequence[Followed]) -> list[str]:
-    shown = runs[-_MOST_RUNS:]
-    parts = _left_out(len(runs) - len(shown), "run")
-    for one in shown:
-        heading = f"**Code** ({_how(one.row)})"
-        if why := await _why_unshown(call, sources, one):
-            parts.append(f"{heading}: {why}.")
-            continue
-        parts.append(f"{heading}\n{_block(str(one.arguments.get('code', '')), 'python', _CODE_CHARS // len(shown))}")
-        if one.printed:
-            parts.append(f"It printed:\n{_block(one.printed, '', _PRINTED_CHARS // len(shown))}")
-        elif one.row.pointers.has_a_recipe or one.row.pointers.is_borrowed:
-            parts.append("No printed output is kept.")
-        elif one.row.ending == Ending.DONE:
-            parts.append("It printed nothing.")
-        if error := one.row.words.error:
-            parts.append(f"It ended with: {inline(error, 300)}")
+def _from_and_to(one: Followed) -> str:
+    def listed(versions: dict[int, Version | None]) -> str:
+        names = [f"{inline(version.path)} v{version.number}" for version in versions.values() if version]
+        more = f" and {len(names) - _MOST_INPUTS:,} more" if names[_MOST_INPUTS:] else ""
+        return ", ".join(names[:_MOST_INPUTS]) + more
+
+    made, read = listed(one.wrote), listed(one.read)
+    return f": {made}{f', from {read}' if read else ''}" if made else ""
+
+
+async def _job(call: CommandCall, sources: Sources, one: Followed, share: int) -> list[str]:
+    """It gets one in `share` of the room."""
+    heading, parts = f"**{_JOBS[one.row.name]}** ({_how(one.row)})", []
+    if why := await _why_unshown(call, sources, one):
+        return [f"{heading}: {why}."]
+    if one.row.name == _CODE:
+        parts.append(f"{heading}\n{_block(str(one.arguments.get('code', '')), 'python', _CODE_CHARS // share)}")
+    elif spec := one.arguments.get("spec"):
+        spec = spec if isinstance(spec, str) else json.dumps(spec, ensure_ascii=False)
+        parts.append(f"{heading}{_from_and_to(one)}\n{_block(spec, 'json', _CODE_CHARS // share)}")
+    else:
+        parts.append(heading + _from_and_to(one))
+    if one.printed:
+        parts.append(f"It printed:\n{_block(one.printed, '', _PRINTED_CHARS // share)}")
+    elif one.row.name == _CODE and (one.row.pointers.has_a_recipe or one.row.pointers.is_borrowed):
+        parts.append("No printed output is kept.")
+    elif one.row.name == _CODE and one.row.ending == Ending.DONE:
+        parts.append("It printed nothing.")
+    if error := one.row.words.error:
+        parts.append(f"It ended with: {inline(error, 300)}")
+    return parts
+
+
+async def _jobs(call: CommandCall, sources: Sources, jobs: Sequence[Followed]) -> list[str]:
+    """Charts and exports do not crowd out the code that their figures came from."""
+    runs, others = ([one for one in jobs if (one.row.name == _CODE) == is_code] for is_code in (True, False))
+    parts = [*_left_out(len(runs) - _MOST_RUNS, "run"), *_left_out(len(others) - _MOST_RUNS, "chart or export call")]
+    for shown, factor in ((runs[-_MOST_RUNS:], 1), (others[-_MOST_RUNS:], 3)):
+        for one in shown:
+            parts += await _job(call, sources, one, len(shown) * factor)
     return parts
 
 
@@ -196,6 +221,10 @@ async def _server_calls(call: CommandCall, sources: Sources, calls: Sequence[Fol
     return parts
 
 
+def _was_put(row: TrailRow) -> bool:
+    return row.name == ASK and row.ending in (Ending.WAITING, Ending.DONE)
+
+
 def _other_calls(rows: Sequence[TrailRow]) -> str:
     told = []
     for name, its in _by_name(rows).items():
@@ -216,8 +245,10 @@ async def _earlier(call: CommandCall, sources: Sources, rows: Sequence[TrailRow]
             )
             reply = await call.stores.transcript.get(call.thread, reply_id or "")
             when = f"for {linked('an earlier answer', reply.link)}" if reply else "in an earlier turn"
+            when = "for a rebuild" if one.row.pointers.purpose == Purpose.REBUILD else when
             lines.append(f"Ran {inline(one.row.name)} {when}")
-        lines += (await _files(sources, [], [one]))[0]
+        is_a_rebuild = one.row.pointers.purpose == Purpose.REBUILD  # its row points to the old version for the recipe
+        lines += (await _files(sources, [], [replace(one, read={}) if is_a_rebuild else one]))[0]
     attached = await _attached(call, await call.stores.transcript.with_attachments(call.thread, before, _MOST_EARLIER))
     lines += [await sources.file("Was given", version) for version in attached[:_MOST_EARLIER]]
     return once(lines)[:_MOST_EARLIER]
@@ -231,31 +262,32 @@ async def why(call: CommandCall) -> Answer:
         return Answer(f"{heading}\n\n{NO_TRAIL}")
     number = await threads.number_of(call.database, thread)
     earlier = await stores.trail.tools_before(number, turn, _EARLIER_ROWS)
-    work = _work_of(turn, earlier)
-    rows = [row for one in work for row in await stores.trail.of_turn(number, one)]
-    askers = [asker for one in work for asker in await askers_of(stores, thread, one)]
+    work = await work_of(call, turn, earlier)
+    rows = [row for one in work.turns for row in await stores.trail.of_turn(number, one)]
     if not rows:
         wrote = [await sources.file("Wrote", v) for v in (await stores.files.of_turn(thread, turn))[:_MOST_LINES]]
-        return Answer("\n\n".join(filter(None, [heading, _asked_by(askers), NO_TRAIL, _section("**Files**", wrote)])))
-    requests = [asker.request for asker in askers if asker.request]
+        parts = [heading, asked_by(call, work), NO_TRAIL, _section("**Files**", wrote)]
+        return Answer("\n\n".join(filter(None, parts)))
+    models = [row for row in rows if not row.is_of_a_tool and row.pointers.purpose != Purpose.PROBE]
     calls = await followed(stores, thread, [row for row in rows if row.is_of_a_tool])
-    files, more = await _files(sources, await _attached(call, requests), calls)
-    of_servers = [one for one in calls if one.row.pointers.server]
-    runs = [one for one in calls if one.row.name == _CODE and not one.row.pointers.server]
-    others = [one.row for one in calls if one.row.name != _CODE and not one.row.pointers.server]
-    first = min((request.number for request in requests), default=reply.number if reply else 0)
-    before = await _earlier(call, sources, [row for row in earlier if row.turn not in work], first)
+    rebuilt = [v for one in work.askers if one.command for v in await stores.files.rebuilt_by(thread, one.command)]
+    files, more = await _files(sources, await _attached(call, work.messages), calls, rebuilt)
+    ours = [one for one in calls if not one.row.pointers.server]
+    others = [one.row for one in ours if one.row.name not in _JOBS and not _was_put(one.row)]
+    first = min((request.number for request in work.messages), default=reply.number if reply else 0)
+    before = await _earlier(call, sources, [row for row in earlier if row.turn not in work.turns], first)
     also = "It may also draw on" if calls else "It called no tool, so it rests on what the model knows, and on"
     latest = ", and on what was read or made earlier. The latest of that:" if before else "."
+    rest = f"{also} this conversation and the channel's notes{latest}"
     parts = [
         heading,
-        " ".join(filter(None, [_asked_by(askers), *_models(rows)])),
+        " ".join(filter(None, [asked_by(call, work), *_models(models)])),
         _section("**Files**", files, unlisted=more),
-        *await _code(call, sources, runs),
-        *await _server_calls(call, sources, of_servers),
+        *await _jobs(call, sources, [one for one in ours if one.row.name in _JOBS]),
+        *await _server_calls(call, sources, [one for one in calls if one.row.pointers.server]),
+        _section("**Questions**", questions_put(work)),
         _section("**Sources**", await sources.of(calls)),
         _other_calls(others),
-        _section(f"{also} this conversation and the channel's notes{latest}", before)
-        or f"{also} this conversation and the channel's notes.",
+        (_section(rest, before) or rest) if calls or _answered(models) else NO_RESPONSE,
     ]
     return Answer("\n\n".join(filter(None, parts)))

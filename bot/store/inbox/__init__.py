@@ -252,14 +252,6 @@ async def has_requests(reader: Reader, thread: str, turn: int) -> bool:
     return bool(await reader.rows("SELECT 1 FROM inbox WHERE thread = ? AND turn = ? AND addressed = 1", thread, turn))
 
 
-async def requests_of(reader: Reader, thread: str, turn: int, *, only_first: bool) -> list[tuple[str, str]]:
-    """The id and the speaker of the message that began it, and of those that it took in, which no index finds."""
-    its = "id = ?" if only_first else "turn = ?"
-    query = f"SELECT message_id, speaker_id FROM inbox WHERE thread = ? AND {its} AND speaker_id <> ''"
-    rows = await reader.rows(f"{query} ORDER BY id <> turn, id", thread, turn)
-    return [(row["message_id"], row["speaker_id"]) for row in rows]
-
-
 async def _newest(reader: Reader, condition: str, *values: object) -> float | None:
     (row,) = await reader.rows(f"SELECT MAX(sent_at) AS at FROM inbox WHERE {condition}", *values)
     return float(row["at"]) if row["at"] else None

@@ -1,10 +1,13 @@
-"""What the inbox knows of a thread's past, to set against the chat when the thread is read back."""
+"""What the inbox knows of a thread's past: for reading the thread back, and for saying what began a turn."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from agent.db.database import Reader, Transaction, columns, parameters
+from agent.store.transcript import FOLLOW_UP
 from bot.store.inbox import AFTER_EVERY_EDIT, AGENT, CALLED_OFF, HELD
+
+_HANDED_OVER = f"{FOLLOW_UP}command:"  # begins the id of the request that a command leaves for the agent
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,31 @@ class Request:
     edited_at: float
     mentioned: int
     turn: int | None
+
+
+@dataclass(frozen=True)
+class Asked:
+    message_id: str
+    speaker_id: str
+    scheduled: tuple[str, int] | None  # the key of the follow-up, routine or watch that sent it
+    command: str  # the id of the command that left it for the agent
+
+
+async def asked_in(reader: Reader, thread: str, turn: int, *, only_first: bool) -> list[Asked]:
+    """The message that began it, and those that it took in, which no index finds."""
+    rows = await reader.rows(
+        "SELECT message_id, speaker_id, run_thread, run_number FROM inbox "
+        f"WHERE thread = ? AND {'id' if only_first else 'turn'} = ? AND speaker_id <> '' ORDER BY id <> turn, id",
+        *(thread, turn),
+    )
+    found = []
+    for row in rows:
+        its, run = row["message_id"], (row["run_thread"], row["run_number"]) if row["run_thread"] else None
+        is_a_follow_up = its.startswith(FOLLOW_UP) and its.removeprefix(FOLLOW_UP).isdecimal()
+        scheduled = (thread, int(its.removeprefix(FOLLOW_UP))) if is_a_follow_up else run
+        command = its.removeprefix(_HANDED_OVER) if its.startswith(_HANDED_OVER) else ""
+        found.append(Asked(its, row["speaker_id"], scheduled, command))
+    return found
 
 
 async def heard(reader: Reader, thread: str) -> dict[str, Heard]:

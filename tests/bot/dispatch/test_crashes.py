@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from agent.store.trail import Ending
 from tests.fakes.model import Fail, Say, call, write
 from tests.fakes.serving import until
 
@@ -40,6 +41,9 @@ async def test_after_kill_9_each_turn_is_finished_once_from_where_it_stood(idle)
     assert not any(thread.spinning for thread in threads)
     assert sorted((r.asked, r.step) for r in world.model.requests[before:]) == [("in a tool", 3), ("in the model", 1)]
     assert world.sql("SELECT COUNT(*), MAX(number) FROM versions WHERE path NOT LIKE 'context/%'") == [(4, 1)]
+    assert world.sql("SELECT COUNT(*) FROM trail WHERE mark IS NULL") == [(len(world.model.requests),)]
+    await threads[1].answer()
+    assert "3 calls (1 cut off by a restart" in await world.bob.asks("!why", threads[1])
 
 
 async def test_a_stream_that_began_as_the_process_died_is_found_and_finished(idle):
@@ -70,6 +74,7 @@ async def test_sigterm_exits_cleanly_and_is_no_crash(idle):
     await world.restart()
     assert await thread.answer() == "You said: hello"
     assert "Traceback" not in world.log
+    assert not world.sql("SELECT 1 FROM trail WHERE ending = ?", int(Ending.INTERRUPTED))
 
 
 async def test_a_message_that_keeps_killing_is_set_aside_and_its_neighbour_is_not(idle):

@@ -94,6 +94,7 @@ async def test_a_call_that_waited_has_one_row_with_its_approver(idle, server):
     await idle.bob.mentions("!why", thread)
     await until(lambda: "".join(thread.replies).count("came about") == 2)
     assert "plums" not in thread.replies[-1]
+    assert "plums" not in (await idle.cli("trace", thread.key)).out
 
 
 @sqlite_only
