@@ -77,8 +77,7 @@ async def recipe_of(stores: Stores, version: Version) -> Told | None:
     templates = (f"{read.path} v{read.number}" for read in recipe.inputs if job.template and read.name == job.template)
     template = "".join(f", on the template {name}" for name in templates)
     sentence = f"{version.path} v{version.number} was made from {sources}, {_BY[job.kind]}{template}."
-    if job.kind == JobKind.CHART:
-        spec, printed = without_secrets([json.loads(job.body), printed])
-        return Told(sentence, json.dumps(spec, ensure_ascii=False, indent=1), "json", printed)
+    if job.kind == JobKind.CHART:  # it opens nothing, so a "pass" or a "token" in it is data
+        return Told(sentence, json.dumps(json.loads(job.body), ensure_ascii=False, indent=1), "json", printed)
     code, printed = without_secrets([job.body if job.kind == JobKind.CODE else "", printed])
     return Told(sentence, code, "python", printed)
