@@ -15,6 +15,7 @@ from bot.store import stored
 AGENT = "agent"  # the lane of messages for the agent; commands have lanes of their own
 CALLED_OFF = 0  # in place of a turn's id: the request was stopped before it had one
 RESUMPTION = f"{FOLLOW_UP}answer:"  # begins the id of our own message that takes work up again after an answer
+HANDED_OVER = f"{FOLLOW_UP}command:"  # begins the id of the request that a command leaves for the agent
 
 HELD = -1  # in place of a turn's id: it gets one when the call that waits for approval is settled
 _IS_HELD = f"payload IS NOT NULL AND turn = {HELD}"

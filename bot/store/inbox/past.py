@@ -5,9 +5,7 @@ from dataclasses import dataclass
 
 from agent.db.database import Reader, Transaction, columns, parameters
 from agent.store.transcript import FOLLOW_UP
-from bot.store.inbox import AFTER_EVERY_EDIT, AGENT, CALLED_OFF, HELD
-
-_HANDED_OVER = f"{FOLLOW_UP}command:"  # begins the id of the request that a command leaves for the agent
+from bot.store.inbox import AFTER_EVERY_EDIT, AGENT, CALLED_OFF, HANDED_OVER, HELD
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,7 @@ async def asked_in(reader: Reader, thread: str, turn: int, *, only_first: bool) 
         its, run = row["message_id"], (row["run_thread"], row["run_number"]) if row["run_thread"] else None
         is_a_follow_up = its.startswith(FOLLOW_UP) and its.removeprefix(FOLLOW_UP).isdecimal()
         scheduled = (thread, int(its.removeprefix(FOLLOW_UP))) if is_a_follow_up else run
-        command = its.removeprefix(_HANDED_OVER) if its.startswith(_HANDED_OVER) else ""
+        command = its.removeprefix(HANDED_OVER) if its.startswith(HANDED_OVER) else ""
         found.append(Asked(its, row["speaker_id"], scheduled, command))
     return found
 

@@ -180,7 +180,7 @@ async def announce(tx: Transaction, message: Message) -> None:
 
 async def hand_to_the_agent(tx: Transaction, command: Message, request: str) -> None:
     """It gets a turn of its own, as a follow-up does. Wake the lane AGENT afterwards."""
-    await _add_once(tx, command.standing_in(Origin.COMMAND, f"{FOLLOW_UP}command:{command.id}", request), AGENT)
+    await _add_once(tx, command.standing_in(Origin.COMMAND, inbox.HANDED_OVER + command.id, request), AGENT)
 
 
 async def verdict_on(reader: Reader, turn: OpenTurn) -> Verdict | None:
