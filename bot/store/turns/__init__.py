@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 from agent.db.database import Database, Reader, Transaction, insert, parameters
 from agent.db.fence import check_claim
-from agent.store.transcript import FOLLOW_UP
 from bot.chat.answer import Answer
 from bot.chat.commands import REBUILDING
 from bot.chat.memo import ReplyMemo, TurnMemo
