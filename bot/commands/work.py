@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from agent.store.trail import TrailRow
+from agent import prompts
+from agent.store.trail import Ending, TrailRow
 from agent.store.transcript import Entry
 from agent.text.lines import shortened
 from bot.chat.markdown import linked
@@ -30,10 +31,16 @@ class Work:
         return list({entry.number: entry for entry in found if entry}.values())
 
 
+def _brings_new_work(asker: Asker) -> bool:
+    decisions = (prompts.WAS_APPROVED, prompts.WAS_DENIED)
+    return asker.request.text not in decisions if asker.request else bool(asker.command)
+
+
 async def work_of(call: CommandCall, turn: int, earlier: Sequence[TrailRow]) -> Work:
     """The turn, after those that it carries on from.
 
     Whichever turn comes next takes up a call of `ask`, so only its answer says which one carries on from it.
+    Nor does new work carry on from the calls that it denies.
     """
     waits = await questions.with_work(call.database, call.thread)
     resumed_by = {its: wait for wait in waits for its in (wait.answer, wait.resumption_id)}
@@ -46,7 +53,10 @@ async def work_of(call: CommandCall, turn: int, earlier: Sequence[TrailRow]) -> 
             pending.add(wait.turn)
             if wait.answer:
                 answers[wait.turn] = await call.stores.transcript.get(call.thread, wait.answer)
-        for row in (row for row in taken_up if one in row.pointers.resumed_in):
+        its = [row for row in taken_up if one in row.pointers.resumed_in]
+        if any(row.ending == Ending.DENIED for row in its) and any(map(_brings_new_work, askers[one][:1])):
+            its = []
+        for row in its:
             pending |= {row.turn, *(other for other in row.pointers.resumed_in if other < turn)}
         pending -= askers.keys()
     turns = sorted(askers)

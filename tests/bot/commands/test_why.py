@@ -7,6 +7,7 @@ import pytest
 
 from bot.commands.why import NO_RESPONSE, WITHHELD
 from tests.agent.model.test_fallback import DOWN, FIRST, Models, in_a_hurry  # noqa: F401
+from tests.agent.tools.test_mcp import proposed
 from tests.bot.store.test_trail import trace
 from tests.bot.turns.test_routines import routine
 from tests.bot.turns.test_watches import app_posts
@@ -122,6 +123,21 @@ async def test_an_approval_brings_back_no_words_that_were_taken_back(idle, serve
     said = await said_to(world, thread)
     assert f"(done, approved by Alice). What it was given is {WITHHELD}" in said
     assert "zqplums" not in said + str(await trace(world, thread))
+
+
+@sqlite_only
+async def test_a_request_that_denies_a_call_is_not_explained_by_the_work_that_waited(idle, server):
+    stocked(server).configure(idle, team={})
+    world, idle.expects_pings = await idle.start(), True
+    step = Say(calls=[*write("p.md", "x").calls, *saving().calls])
+    thread, _ = await proposed(world, step, "Noon.")
+    await world.bob.mentions("what time is it?", thread)
+    said = await said_to(world, thread)
+    assert re.search(r"Asked by \[Bob\]\(\S+\)\. Model: \S+ 1 call,", said)
+    assert "It called no tool" in said
+    thread, _ = await proposed(world, step, "Then not.")
+    await world.alice.says("!deny", thread)
+    assert "`query` (denied)" in await said_to(world, thread)
 
 
 @sqlite_only
