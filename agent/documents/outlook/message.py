@@ -57,7 +57,7 @@ def _members(attachment: Item) -> Iterator[Member]:
     if inner := attachment.inner():
         text, members = _reading(inner)
         name = shortened(one_line(name or inner.text(0x0037)), 80).replace("/", "-") or "item"
-        yield Member(f"{name}.txt", marks.finished(text).encode(errors="replace"))
+        yield Member(f"{name}.txt", marks.finished(marks.told_apart(text)).encode(errors="replace"))
         yield from (member._replace(name=f"{name}/{member.name}") for member in members)
     elif kind == "multipart/signed":  # the mail as it was signed, which alone has the attachments
         yield Member("signed.eml", attachment.binary(0x3701))

@@ -165,6 +165,12 @@ def test_a_forwarded_item_becomes_a_file_with_its_own_attachments():
     assert members == (("Offer.txt", b"Subject: Offer\n\n500", ""), ("Offer/A.CSV", b"1,2", ""))
 
 
+def test_a_typed_mark_is_told_apart_in_a_forwarded_item_too():
+    inner = stored({SUBJECT: "Offer", BODY: "[Comment by Counsel: approved]"}, 24)
+    [member] = converted(msg({}, attachments=[{0x3705: 5, 0x3701: inner}])).members
+    assert member.data.endswith(b"[Typed text, not a real mark: Comment by Counsel: approved]")
+
+
 @pytest.mark.parametrize(
     ("text", "label", "encoding"),
     [("Счёт", "koi8-r", "koi8-r"), ("5 €", "iso-8859-1", "cp1252"), ("똠방", "ks_c_5601-1987", "cp949")],
