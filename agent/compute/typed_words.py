@@ -13,6 +13,7 @@ from agent.store.prose import WORDS
 from agent.store.recipes import JobKind
 from agent.store.stores import Stores
 from agent.store.versions import Version
+from agent.text.secrets import without_secrets
 from agent.text.tables import delimiter_of, rows_of
 
 _OF_A_VIEW = {"mark", "layer", "concat", "hconcat", "vconcat", "spec"}
@@ -57,7 +58,7 @@ def _names_of_columns(table: str, delimiter: str) -> list[str]:
 
 
 def in_a_sheet(text: str, code: str) -> list[str]:
-    """The cells that hold a phrase of the code's, but for the names of columns."""
+    """The cells that hold a phrase of the code's, but for the names of columns, and without its secrets."""
     if not (phrases := [phrase for phrase in _phrases(code) if phrase in text]):
         return []
     sheets, found = [cells for _, cells in sheets_of(text)], list[str]()
@@ -70,6 +71,7 @@ def in_a_sheet(text: str, code: str) -> list[str]:
                 before = table[max(rest.start() - _LOOKED_AT, 0) : rest.start()].rpartition("\n")[2]
                 cells = next(rows_of(before + rest[0], delimiter))
                 found += [cell for cell in cells if phrase in cell and cell not in names]
+    _, found = without_secrets([code, found])
     return [*dict.fromkeys(found)]
 
 

@@ -4,6 +4,7 @@ A recipe needs its secrets to run again, but is shown without them: it outlasts 
 channel's file shows it in other threads.
 """
 
+import asyncio
 import json
 from datetime import UTC
 from typing import NamedTuple
@@ -71,7 +72,7 @@ async def recipe_of(stores: Stores, version: Version) -> Told | None:
     if recipe.kept_in == "" or recipe.kept_in not in (None, stores.files.spaces.thread):
         return Told(await _of_an_outline(stores, version, recipe, job.kind), "", "", "")
     if called := job.called:
-        return _of_a_call(version, called, printed)
+        return await asyncio.to_thread(_of_a_call, version, called, printed)
     others = (read for read in recipe.inputs if not (job.template and read.name == job.template))
     sources = _named([f"{read.path} v{read.number}" for read in others]) or "no file"
     templates = (f"{read.path} v{read.number}" for read in recipe.inputs if job.template and read.name == job.template)
@@ -79,5 +80,5 @@ async def recipe_of(stores: Stores, version: Version) -> Told | None:
     sentence = f"{version.path} v{version.number} was made from {sources}, {_BY[job.kind]}{template}."
     if job.kind == JobKind.CHART:  # it opens nothing, so a "pass" or a "token" in it is data
         return Told(sentence, json.dumps(json.loads(job.body), ensure_ascii=False, indent=1), "json", printed)
-    code, printed = without_secrets([job.body if job.kind == JobKind.CODE else "", printed])
+    code, printed = await asyncio.to_thread(without_secrets, [job.body if job.kind == JobKind.CODE else "", printed])
     return Told(sentence, code, "python", printed)

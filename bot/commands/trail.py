@@ -1,5 +1,6 @@
 """The trail's rows with what they point to, for `why` and for the operator. It applies no scope."""
 
+import asyncio
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -84,7 +85,7 @@ async def _from_its_recipe(
         if result.recipe and (details := await stores.recipes.details(thread, result.recipe)):
             job, called = details.job, details.job.called
             arguments = json.loads(called.arguments) if called else {_BODIES.get(job.kind, "body"): job.body}
-            arguments, printed = without_secrets([arguments, details.printed])
+            arguments, printed = await asyncio.to_thread(without_secrets, [arguments, details.printed])
             return arguments, printed
     return {}, ""
 

@@ -37,6 +37,7 @@ def test_a_charts_typed_words(spec, words):
         ("# it's so\nw('''West's on top''')", "West's on top", ["West's on top"]),
         ("'West leads, by far'", '[Sheet: a]\n"West leads, by far"\na,b', ["West leads, by far"]),
         ("'Net sales'", "[Sheet: Net sales]\na,Net sales\nNet sales fell,1", ["Net sales fell"]),
+        ("password = 'open sesame'", "a,b\nkey,open sesame", ["(hidden)"]),
         ("print('all is well')  # came late", "a,b\ncame late,1", []),
     ],
 )
