@@ -16,7 +16,6 @@ from agent.model.failures import NoSuchModel
 from agent.model.request import Watch
 from agent.model.response import Response
 from agent.model.vigil import watch_over
-from agent.store.trail import Purpose
 
 log = logging.getLogger(__name__)
 
@@ -87,8 +86,7 @@ class Lineup:
         """For a call that may be given up, since there is another model to try."""
         if not (others := [other for other in self.choices if other is not seat]):
             return None
-        count = partial(meter.count, estimate=_GREETING_TOKENS, purpose=Purpose.PROBE)
-        return watch_over(seat.model, others[0].model, count)
+        return watch_over(seat.model, others[0].model, partial(meter.count, estimate=_GREETING_TOKENS))
 
     def rule_out(self, failure: ModelFailed) -> None:
         log.warning("The fallback model cannot take over (%s, status %s).", failure.blame.name, failure.status)

@@ -56,11 +56,12 @@ class Meter:
     async def count(self, call: ModelCall, estimate: float, purpose: Purpose | None = None) -> None:
         """`estimate` is the prompt's size, for a server that does not report it, and for a response that broke off."""
         report(call)
+        purpose = Purpose.PROBE if call.is_a_probe else purpose
         spent = await _spent_on(call, estimate) if call.is_billed else None
         row = row_of(call, spent, self.turn, self.person, purpose)
         if spent:
             also = partial(self.trail.put, thread=self.thread, call=row)
-            is_a_step = call.outcome == Outcome.ANSWERED and purpose != Purpose.PROBE  # as `calls` counts them
+            is_a_step = call.outcome == Outcome.ANSWERED and not call.is_a_probe  # as `calls` counts them
             await self.usage.add(
                 self.thread, self.turn, self.person, self.account, call.model, spent, also, is_a_step=is_a_step
             )

@@ -26,7 +26,6 @@ from agent.model.request import Request
 from agent.model.response import Response, with_calls
 from agent.model.stamp import revised
 from agent.model.wrapping import wrapped
-from agent.store.trail import Purpose
 from agent.tools.offer import Offer
 from agent.tools.toolbox import Toolbox
 
@@ -61,9 +60,7 @@ class ModelCalls(AgentMiddleware[ThreadState, Run]):
         offer = await self._toolbox.offer_to(run)
         first = Attempt(request.messages, {spec.name: spec.schema for spec in offer.direct})
         send, run.failing_since = partial(_send, run, offer, said, halt), None
-        find_refused = partial(
-            refused_tools, run.model, partial(run.meter.count, estimate=run.budget.fixed, purpose=Purpose.PROBE)
-        )
+        find_refused = partial(refused_tools, run.model, partial(run.meter.count, estimate=run.budget.fixed))
         was_refused = run.lineup.was_refused
         try:
             response, taken = await respond_somehow(

@@ -35,6 +35,7 @@ class ModelCall:
     tokens: Tokens | None  # as the server reported them
     is_billed: bool  # the response came to its end, or the server had begun to write or to count
     output: str = field(repr=False)  # all that the model wrote, for an estimate where there are no `tokens`
+    is_a_probe: bool = False  # as its request was
 
 
 OnCall = Callable[[ModelCall], Awaitable[None]]

@@ -87,7 +87,7 @@ class Model:
         response = await ask(request, on_text=on_text)
         if self.config.base_url and not self.ollama.is_here:
             try:
-                await self._cuts.refuse(request, response.heard.usage, partial(ask, on_text=lambda text: None))
+                await self._cuts.refuse(request, response.heard.usage, partial(ask, on_text=lambda text: None, tries=2))
             except ModelFailed:
                 on_text("")
                 raise
@@ -168,6 +168,7 @@ class Model:
                     tokens=heard.usage,
                     is_billed=has_ended or bool(heard.usage or heard.output),
                     output=heard.output,
+                    is_a_probe=request.is_a_probe,
                 )
             )
 

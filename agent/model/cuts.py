@@ -6,6 +6,7 @@ then sent a text as long, which no cache holds. It cuts if it counts too little 
 
 import asyncio
 import json
+import re
 import secrets
 from collections.abc import Awaitable, Callable
 
@@ -18,15 +19,16 @@ from agent.model.response import Response
 
 _MOST_CHARS, _USUAL_CHARS = 6, 4  # in a token
 _SMALLEST_WINDOW = 1000  # tokens. A lower count is of something else
+_PADDING = re.compile(r"(.)\1{3,}")  # spaces or dashes, of which one token holds dozens
 _FILLER = "the old man and his dog went down to see "  # no tokenizer joins two words
 _QUESTION = "What is the code in the first line? If there is none, say none."
 
 
-def _chars(request: Request) -> int:
+def _text(request: Request) -> str:
     """Without images and reasoning, which servers count in many ways."""
     calls = [call["args"] for message in request.messages if message.type == "ai" for call in message.tool_calls]
     data = json.dumps([request.tools, calls], ensure_ascii=False, separators=(",", ":"))
-    return len(request.instructions) + len(data) + sum(len(message.text) for message in request.messages)
+    return "".join([request.instructions, data, *(message.text for message in request.messages)])
 
 
 def _falls_short(used: Tokens | None, least: float) -> bool:
@@ -42,7 +44,9 @@ class Cuts:
         self, request: Request, used: Tokens | None, ask: Callable[[Request], Awaitable[Response]]
     ) -> None:
         """Raises ModelFailed if the server has read only a part of `request`, for which it counted `used`."""
-        chars = _chars(request)
+        if not _falls_short(used, len(text := _text(request)) / _MOST_CHARS):  # spares most calls the search
+            return
+        chars = len(_PADDING.sub("   ", text))
         if not _falls_short(used, least := chars / _MOST_CHARS):
             return
         async with self._testing:
@@ -51,10 +55,9 @@ class Cuts:
 
     async def _test(self, size: int, ask: Callable[[Request], Awaitable[Response]]) -> None:
         code, filler = str(100_000 + secrets.randbelow(900_000)), _FILLER * (size // len(_FILLER.split()))
+        test = Request("Be brief.", [HumanMessage(f"The code is {code}.\n{filler}\n{_QUESTION}")], is_a_probe=True)
         try:
-            heard = (
-                await ask(Request("Be brief.", [HumanMessage(f"The code is {code}.\n{filler}\n{_QUESTION}")]))
-            ).heard
+            heard = (await ask(test)).heard
         except Overflow:  # it refuses what does not fit
             pass
         except ModelFailed as failure:

@@ -24,6 +24,7 @@ class Request:
     cache_key: str = ""  # the same for requests that begin alike. Without one, none will follow that does
     watch: Watch | None = None  # entered around each call, which it may end with ModelFailed
     needs_a_slot: bool = True  # not if a call that holds one waits for it
+    is_a_probe: bool = False  # it asks after the server, and is no step of anybody's work
 
     @property
     def instructions(self) -> str:
@@ -32,7 +33,7 @@ class Request:
 
 def greeting(tools: Sequence[Schema] = ()) -> Request:
     """The least that can be asked. It tells a fault of the server or of `tools` from one of a conversation."""
-    return Request("Be brief.", [HumanMessage(prompts.GREETING)], tools)
+    return Request("Be brief.", [HumanMessage(prompts.GREETING)], tools, is_a_probe=True)
 
 
 def for_the_prompt(context_size: int) -> int:

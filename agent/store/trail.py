@@ -45,7 +45,7 @@ class Purpose(StrEnum):
     """Of a call that is no step of a turn."""
 
     SUMMARY = "summary"
-    PROBE = "probe"  # to find which tool a provider rejects, or whether a silent model is up
+    PROBE = "probe"  # to find which tool a provider rejects, whether a silent model is up, or whether prompts are cut
     REBUILD = "rebuild"
 
 

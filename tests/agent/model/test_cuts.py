@@ -1,5 +1,7 @@
 """A low count of a prompt's tokens does not stop a server that reads all of it."""
 
+import asyncio
+
 import pytest
 from langchain_core.messages import HumanMessage
 
@@ -29,6 +31,7 @@ def is_ours(request):
         pytest.param(lambda request: 3, "?", 0, id="what follows a cache mark"),
         pytest.param(lambda request: 1500 if is_ours(request) else request.tokens, "?", 1, id="what was not cached"),
         pytest.param(lambda request: 1500, lambda request: request.asked[:40], 1, id="always the same"),
+        pytest.param(lambda request: 1500, "", 2, id="and the test's answer is empty"),
         pytest.param(lambda request: 1500, TOO_LONG, 1, id="and it refuses what does not fit"),
     ],
 )
@@ -46,3 +49,19 @@ async def test_a_server_that_counts(count, to_the_test, tests):
         for _ in range(2):
             assert (await model.respond(PROMPT, note)).heard.text == "Whole."
     assert len(calls) == 2 + tests
+
+
+async def test_padding_raises_no_doubt():
+    report = "".join(f"{'harbour':<120}{number}\n" for number in range(400))
+    async with FakeModel() as server, Model(ModelConfig("any", "chat", f"{server.url}/v1")) as model:
+        await model.respond(Request("Be brief.", [HumanMessage(report)]), lambda call: asyncio.sleep(0))
+    assert len([*server.requests, *server.summaries]) == 1
+
+
+@pytest.mark.only_on("sqlite")
+async def test_the_test_is_no_step_of_the_turn(world):
+    counted = world.model._usage
+    world.model._usage = lambda step, request: (1500, 1) if request.tools else counted(step, request)
+    thread = await world.alice.starts()
+    assert ", 1 call, 1,501 tokens." in await world.alice.asks("!why", thread)
+    assert world.sql("SELECT SUM(calls), SUM(turn_calls) FROM usage") == [(2, 1)]
