@@ -214,6 +214,8 @@ class Chaos:
         for _ in range(self.workers):
             await world.spawn()
         await self.set_routines()
+        for _ in range(messages // 200):  # later, a kill leaves so many threads to be read back that few rounds end
+            await self.log.a_round_with(self.crash)
         pausing = asyncio.create_task(self.keep_pausing() if self.workers > 1 else asyncio.sleep(0))
         sending = asyncio.create_task(self.send(messages, thread_count))
         logging = asyncio.create_task(self.log.keep_writing(sending.done))

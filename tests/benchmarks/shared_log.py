@@ -23,6 +23,7 @@ class SharedLog:
     def __init__(self, world, seed, done):
         self.world, self.dice, self.done = world, random.Random(seed), done
         self.sent = {}  # each thread's lines
+        self._is_writing = asyncio.Event()
 
     async def brain(self, request):
         asked = next(text for text in reversed(request.texts("user")) if re.search(LINE, text))
@@ -33,6 +34,7 @@ class SharedLog:
             self.done["stale writes refused"] += bool(last)
             return read(PATH)
         await asyncio.sleep(self.dice.random() * 0.3)
+        self._is_writing.set()
         if _END in last and self.dice.random() < 0.5:
             return call("edit_file", file_path=PATH, old_string=_END, new_string=f"{line}\n{_END}")
         return write(PATH, "\n".join([*re.findall(LINE, last), line, _END]))
@@ -45,16 +47,26 @@ class SharedLog:
         await until(lambda: any(text.split()[-1] in reply for reply in thread.replies[before:]), 400)
         return thread
 
+    async def a_round(self):
+        """All write at once, so that they meet."""
+        number = len(self.sent[0][1]) if self.sent else 0
+        lines = [f"zqxjline{writer}x{number}" for writer in range(WRITERS)]
+        threads = [thread for thread, _ in self.sent.values()] or [None] * WRITERS
+        for writer, thread in enumerate(await asyncio.gather(*map(self._says, lines, threads))):
+            self.sent.setdefault(writer, (thread, []))[1].append(lines[writer])
+        self.done["lines in a shared file"] += WRITERS
+
+    async def a_round_with(self, crash):
+        """It comes as a write is on its way to the bot, or just after."""
+        self._is_writing.clear()
+        writing = asyncio.create_task(self.a_round())
+        await asyncio.wait_for(self._is_writing.wait(), 400)
+        await asyncio.sleep(self.dice.random() * 0.1)
+        await asyncio.gather(crash(), writing)
+
     async def keep_writing(self, is_over):
-        """In rounds, so that the writers meet."""
-        threads, number = [None] * WRITERS, 0
         while not is_over():
-            lines = [f"zqxjline{writer}x{number}" for writer in range(WRITERS)]
-            threads = await asyncio.gather(*map(self._says, lines, threads))
-            for writer, (thread, line) in enumerate(zip(threads, lines, strict=True)):
-                self.sent.setdefault(writer, (thread, []))[1].append(line)
-            self.done["lines in a shared file"] += WRITERS
-            number += 1
+            await self.a_round()
             await asyncio.sleep(self.dice.random() * 4)
 
     async def fetched(self):
