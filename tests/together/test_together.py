@@ -1,5 +1,6 @@
 """The features together, in a seeded order, against what must hold whatever the order. `make together` runs it long."""
 
+import asyncio
 import contextlib
 import os
 import re
@@ -168,7 +169,7 @@ async def audit(run, place):
         await check(run, place)
     await check_the_window(run, place)
     check_what_the_model_was_sent(run, removed)
-    check_the_database(run.world)
+    await asyncio.to_thread(check_the_database, run.world)  # the bot needs this loop to give up its lock
 
 
 @pytest.fixture(params=SEEDS)
