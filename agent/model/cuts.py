@@ -61,7 +61,7 @@ class Cuts:
         except Overflow:  # it refuses what does not fit
             pass
         except ModelFailed as failure:
-            if failure.blame == Blame.OUTAGE:  # which shows nothing, so the next doubt brings another test
+            if failure.blame in (Blame.OUTAGE, Blame.SETUP):  # which show nothing, so the next doubt tests again
                 return
         else:
             if heard.usage and _falls_short(heard.usage, size * 0.9) and code not in heard.text:

@@ -33,6 +33,7 @@ def is_ours(request):
         pytest.param(lambda request: 1500, lambda request: request.asked[:40], 1, id="always the same"),
         pytest.param(lambda request: 1500, "", 2, id="and the test's answer is empty"),
         pytest.param(lambda request: 1500, TOO_LONG, 1, id="and it refuses what does not fit"),
+        pytest.param(lambda request: 1500, Fail(402), 2, id="and is out of quota, which is no pass"),
     ],
 )
 async def test_a_server_that_counts(count, to_the_test, tests):
