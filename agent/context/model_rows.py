@@ -30,8 +30,6 @@ async def note_as_cut_off(trail: Trail, thread: str, number: int, turn: int, mod
 
     If an attempt at that step has left a row, the process may have ended between two attempts, so nothing is noted.
     """
-    steps = [
-        row for row in await trail.of_turn(number, turn) if not (row.pointers.purpose or row.pointers.is_of_a_subagent)
-    ]
+    steps = [row for row in await trail.of_turn(number, turn) if row.is_a_step]
     if not steps or steps[-1].is_of_a_tool:
         await trail.add(thread, TrailRow(turn, model, int(since), 0, Ending.INTERRUPTED))

@@ -98,6 +98,11 @@ class TrailRow:
     def is_of_a_tool(self) -> bool:
         return self.mark is not None
 
+    @property
+    def is_a_step(self) -> bool:
+        """Of the turn itself, and not of a subagent."""
+        return not (self.pointers.purpose or self.pointers.is_of_a_subagent)
+
 
 def mark_of(cause: str) -> int:
     """It need only tell apart the calls of one turn."""

@@ -88,8 +88,7 @@ def _models(rows: Sequence[TrailRow]) -> list[str]:
 
 def _answered(rows: Sequence[TrailRow]) -> list[TrailRow]:
     """The model's calls whose text people may have been shown."""
-    steps = [row for row in rows if not (row.pointers.purpose or row.pointers.is_of_a_subagent)]
-    return [row for row in steps if row.ending in (Ending.DONE, Ending.STOPPED)]
+    return [row for row in rows if row.is_a_step and row.ending in (Ending.DONE, Ending.STOPPED)]
 
 
 def _verb(row: TrailRow, version: Version | None) -> str:
