@@ -87,43 +87,46 @@ def too_slow(seconds: float) -> ModelFailed:
     )
 
 
-def _lasting(words: str, status: int | None, config: ModelConfig) -> tuple[Blame, str] | NoSuchModel | None:
+def _lasting(words: str, status: int | None, config: ModelConfig) -> ModelFailed | None:
+    def failed(blame: Blame, sentence: str) -> ModelFailed:
+        return ModelFailed(sentence, blame, words, status)
+
     if status == 402 or _QUOTA.search(words):
-        return Blame.SETUP, f"The model's account is out of quota, {_ASK} top it up."
+        return failed(Blame.SETUP, f"The model's account is out of quota, {_ASK} top it up.")
     if status == 429 or _BAD_CALL.search(words):
         return None
     if config.api == "chat" and NEEDS_RESPONSES.search(words):
-        return (
+        return failed(
             Blame.SETUP,
             f"This model takes tools only over the Responses API, {_ASK} set THREADPAD_MODEL_API=responses.",
         )
     if status not in (502, 503, 504) and _NO_MODEL.search(words):  # it may list other models, with any word in a name
         return _no_model(config, words, status)
     if status not in (401, 403) and _TOOLS.search(words):  # before the rest, since a tool's name may hold any word
-        return Blame.TOOLS, NO_TOOLS
+        return failed(Blame.TOOLS, NO_TOOLS)
     if _RATE.search(words):
         return None
     if status == 401 or _KEY.search(words):
-        return Blame.SETUP, f"The model refused my API key, {_ASK} check {key_setting(config)}."
+        return failed(Blame.SETUP, f"The model refused my API key, {_ASK} check {key_setting(config)}.")
     if _POLICY.search(words):
-        return (
+        return failed(
             Blame.POLICY,
             "The model's provider flagged this request under its content policy, so I have set it aside.",
         )
     if status == 403 or _NO_ACCESS.search(words):
-        return (
+        return failed(
             Blame.SETUP,
             f"The model's provider denies me access, {_ASK} check {key_setting(config)} with `threadpad doctor`.",
         )
     if status in (502, 503, 504):
         return None
     if _IMAGE.search(words.replace(config.name, "")):
-        return Blame.FORM, "The model rejected an image, so I have set this request aside."
+        return failed(Blame.FORM, "The model rejected an image, so I have set this request aside.")
     if status in (404, 405, 410):
         return _no_model(config, words, status)
     if status in (400, 413, 415, 422) or (status is None and _INVALID.search(words)):
         code = f" (HTTP {status})" if status else ""
-        return (
+        return failed(
             Blame.FORM,
             f"The model rejected this request{code}, so put it another way, or have `threadpad doctor` run.",
         )
@@ -159,7 +162,7 @@ def meaning_of(error: Exception, config: ModelConfig) -> ModelFailed | Overflow:
         named = _CONTEXT_SIZE.search(words)
         return Overflow(int(named[1].replace(",", "")) if named else None)
     if lasting := _lasting(words, status, config):
-        return lasting if isinstance(lasting, NoSuchModel) else ModelFailed(lasting[1], lasting[0], words, status)
+        return lasting
     wait = _asked_wait(fault)
     when = f"in {wait / 60:.0f} minutes" if wait and wait > 90 else "in a moment"
     blame, what = _passing(fault.kind, words, status)
