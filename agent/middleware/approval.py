@@ -16,6 +16,7 @@ from agent.errors import Refused
 from agent.events import Proposal, Question
 from agent.store import addresses, evidence
 from agent.store.transcript import APPROVED, Entry, Kind
+from agent.text.lines import as_visible_json
 from agent.tools.once import interrupted
 from agent.tools.spec import Call, Spec, cause
 
@@ -27,9 +28,7 @@ class Denied(Refused):
 
 
 def _shown(call: ToolCall) -> str:
-    """A character that cannot be seen is spelled out, so that nothing hides in what a person approves."""
-    text = json.dumps(call["args"], ensure_ascii=False, indent=2)
-    return "".join(char if char.isprintable() or char == "\n" else json.dumps(char)[1:-1] for char in text)
+    return as_visible_json(call["args"], indent=2)
 
 
 def _earlier(runtime: Call, call: ToolCall) -> Proposal | None:

@@ -150,3 +150,9 @@ def edit(text: str, old: str, new: str, *, everywhere: bool) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def as_visible_json(value: object, indent: int) -> str:
+    """A character that cannot be seen is spelled out, so that nothing hides in what a person reads or approves."""
+    text = json.dumps(value, ensure_ascii=False, indent=indent)
+    return "".join(char if char.isprintable() or char == "\n" else json.dumps(char)[1:-1] for char in text)

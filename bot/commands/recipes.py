@@ -13,6 +13,7 @@ from agent.store.recipes import Called, JobKind, Recipe
 from agent.store.standing import Standing
 from agent.store.stores import Stores
 from agent.store.versions import Version
+from agent.text.lines import as_visible_json
 from agent.text.secrets import without_secrets
 from bot.chat.markdown import when
 
@@ -40,9 +41,7 @@ def staleness(old: Standing) -> str:
 
 
 def shown_arguments(called: Called) -> str:
-    """A character that cannot be seen is spelled out, so that nothing hides in them."""
-    text = json.dumps(without_secrets(json.loads(called.arguments)), ensure_ascii=False, indent=1)
-    return "".join(char if char.isprintable() or char == "\n" else json.dumps(char)[1:-1] for char in text)
+    return as_visible_json(without_secrets(json.loads(called.arguments)), indent=1)
 
 
 def _of_a_call(version: Version, called: Called, said: str) -> Told:
